@@ -1,0 +1,62 @@
+"""Continued pretraining, fine-tuning and layer-wise features for BERT-style encoders."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tlkit.errors import TlkitError
+from tlkit.version import __version__
+
+if TYPE_CHECKING:
+    from tlkit.features.store import open_features
+    from tlkit.jobs.demo import demo
+    from tlkit.jobs.embedder import Embedder
+    from tlkit.jobs.evaluate import evaluate
+    from tlkit.jobs.extract import extract
+    from tlkit.jobs.finetune import finetune
+    from tlkit.jobs.glue import glue
+    from tlkit.jobs.predict import load, predict
+    from tlkit.jobs.pretrain import pretrain
+    from tlkit.jobs.run import recipes, run
+
+__all__ = [
+    "Embedder",
+    "TlkitError",
+    "__version__",
+    "demo",
+    "evaluate",
+    "extract",
+    "finetune",
+    "glue",
+    "load",
+    "open_features",
+    "predict",
+    "pretrain",
+    "recipes",
+    "run",
+]
+
+# Imported on first use, because torch and transformers take seconds to load.
+_HOMES = {
+    "Embedder": "jobs.embedder",
+    "demo": "jobs.demo",
+    "evaluate": "jobs.evaluate",
+    "extract": "jobs.extract",
+    "finetune": "jobs.finetune",
+    "glue": "jobs.glue",
+    "load": "jobs.predict",
+    "open_features": "features.store",
+    "predict": "jobs.predict",
+    "pretrain": "jobs.pretrain",
+    "recipes": "jobs.run",
+    "run": "jobs.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tlkit' has no attribute {name!r}")
+    return getattr(import_module(f"tlkit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

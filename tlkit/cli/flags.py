@@ -1,0 +1,55 @@
+"""A command's flags, made from its settings class."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, get_args, get_origin
+
+from cyclopts import Parameter
+
+from tlkit.config.fields import Flag, Settings
+
+JSON = Annotated[bool, Parameter(help="Print the result as one JSON object.", negative=())]
+
+
+def with_flags(
+    kind: type[Settings], action: Callable[[dict[str, Any], bool], None], preset: dict[str, Any] | None = None
+) -> Callable[..., None]:
+    """A function for cyclopts, which calls `action(the flags that were given, json)`.
+
+    cyclopts only parses: the settings class checks, so that flags, recipes and Python get the same messages.
+    """
+
+    def command(json: bool = False, **flags: Any) -> None:
+        action(flags, json)
+
+    parameters = []
+    for name, field in sorted(
+        kind.model_fields.items(), key=lambda item: _rank(item[0], item[1].is_required())
+    ):
+        marker = kind.marker(name, Flag)
+        parsed: Any = marker.type | None if marker else field.annotation
+        many = any(get_origin(part) is list for part in (parsed, *get_args(parsed)))
+        default = (preset or {}).get(name, inspect.Parameter.empty if field.is_required() else field.default)
+        options = Parameter(
+            help=field.description,
+            consume_multiple=many,
+            json_list=False,
+            negative=None if default is True or (parsed is bool and name in (preset or {})) else (),
+            allow_leading_hyphen=name == "layers",
+            show_default=default not in (None, False, inspect.Parameter.empty),
+        )
+        parameters.append(_keyword(name, Annotated[parsed, options], default))
+    parameters.append(_keyword("json", JSON, False))
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+
+def _rank(name: str, required: bool) -> int:
+    """What a first command needs comes first in the help."""
+    first = ["model", "train", "dev", "test", "data", "text", "tasks", "out"]
+    return first.index(name) if name in first else len(first) + (not required)

@@ -1,0 +1,110 @@
+"""The `tlkit` command. A job's module, and with it torch, loads only once its flags are known to be good."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from tlkit.cli.flags import JSON, with_flags
+from tlkit.cli.printing import print_json, print_result, print_tables
+from tlkit.config.recipes import read_recipe
+from tlkit.config.settings import COMMAND_SETTINGS, DemoSettings, PredictSettings
+from tlkit.errors import TlkitError
+from tlkit.files import json_line
+from tlkit.jobs.run import call, merged, recipes
+from tlkit.version import __version__
+
+SETTINGS = {"demo": DemoSettings, **COMMAND_SETTINGS}
+HELP = {
+    "demo": "Pretrain, fine-tune, evaluate, predict and extract on a small sample.",
+    "pretrain": "Continue masked language modelling on your own text.",
+    "finetune": "Train a classifier, a regressor or an entity tagger.",
+    "glue": "Fine-tune and score on the GLUE tasks.",
+    "evaluate": "Score a run, or anyone's checkpoint, on labelled data.",
+    "predict": "Label texts, as JSON Lines in input order.",
+    "extract": "Write contextual vectors from chosen layers to a feature store.",
+}
+
+
+def _app(name: str, help: str, **options: Any) -> App:
+    return App(name=name, help=help, help_format="plaintext", result_action="return_value", **options)
+
+
+def _execute(command: str, flags: dict[str, Any], as_json: bool) -> None:
+    settings = SETTINGS[command].parse(flags)
+    if not isinstance(settings, PredictSettings):
+        print_result(command, call(command, flags), as_json)
+    elif settings.out:
+        path = call(command, flags)
+        print_json({"out": str(path)}) if as_json else print(path)
+    elif as_json:
+        print_json({"predictions": call(command, flags)})
+    else:
+        from tlkit.jobs.predict import predictions
+
+        sys.stdout.writelines(map(json_line, predictions(settings)))
+
+
+def _run(recipe: str, /, *flags: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
+    """Run a recipe. Any flag of its command overrides it.
+
+    Parameters
+    ----------
+    recipe
+        A packaged name such as glue/mrpc, a YAML file, or a run folder.
+    flags
+        Flags of the recipe's command.
+    """
+    found = read_recipe(recipe)
+
+    def execute(given: dict[str, Any], as_json: bool) -> None:
+        _execute(found.command, merged(found, given), as_json)
+
+    app = _app(f"tlkit run {recipe}", found.description)
+    app.default(with_flags(SETTINGS[found.command], execute, found.values))
+    app(list(flags), exit_on_error=False, print_error=False)
+
+
+def _recipes(name: str | None = None, /, *, json: JSON = False) -> None:
+    """List the packaged recipes, or print one."""
+    found = recipes(name)
+    if json:
+        print_json(found if isinstance(found, dict) else {name: found})
+    elif isinstance(found, dict):
+        print_tables([[list(row) for row in found.items()]], numbers=False)
+    else:
+        print(found, end="")
+
+
+def build() -> App:
+    app = _app("tlkit", "Transfer learning with BERT-style encoders.", version=__version__)
+    for rank, (name, help) in enumerate(HELP.items()):
+        app.command(_app(name, help, sort_key=rank))
+    for command, kind in SETTINGS.items():
+        name, *task = command.split()
+        if task:
+            app[name].command(_app(task[0], kind.__doc__ or ""))
+        (app[name][task[0]] if task else app[name]).default(with_flags(kind, partial(_execute, command)))
+    app.command(_run, name="run", sort_key=len(HELP))
+    app.command(_recipes, name="recipes", sort_key=len(HELP) + 1)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, also through a pipe on Windows
+    try:
+        build()(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (TlkitError, CycloptsError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, OSError) else 2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,61 @@
+"""Results on standard output."""
+
+import json
+from typing import Any
+
+from rich.cells import cell_len
+
+from tlkit.reports.tables import Rows, glue_rows, split_tables
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, ensure_ascii=False))
+
+
+def print_tables(tables: list[Rows], *, numbers: bool = True) -> None:
+    """Aligned columns, never wrapped or shortened to fit a terminal."""
+    blocks = []
+    for rows in tables:
+        rows = [["".join(c if c.isprintable() else " " for c in text) for text in row] for row in rows]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        lines = []
+        for row in rows:
+            gaps = [" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)]
+            cells = [gaps[at] + text if at and numbers else text + gaps[at] for at, text in enumerate(row)]
+            lines.append("  ".join(cells).rstrip())
+        blocks.append("\n".join(lines))
+    print("\n\n".join(blocks))
+
+
+def print_result(command: str, result: Any, as_json: bool) -> None:
+    if command == "extract":
+        meta = result.meta
+        sizes = f"{meta['examples']:,} examples, {meta['rows']:,} rows of {meta['width']:,} {meta['dtype']}"
+        print_json(meta) if as_json else print(f"{result.path}: {sizes}")
+    elif as_json:
+        print_json(result if isinstance(result, dict) else result.metrics)
+    elif command == "evaluate":
+        print_tables(split_tables({"data": result}))
+    elif command == "glue":
+        print_tables([glue_rows(result.metrics)])
+        if any(summary["held_out"] for summary in result.metrics["tasks"].values()):
+            print("* Scored on rows held out from train, as there was no dev set; not in the average.")
+    elif command == "demo":
+        _print_demo(result)
+    else:
+        print_tables(split_tables(result.metrics))
+
+
+def _print_demo(result: dict[str, Any]) -> None:
+    before, after = (result["pretrain"][name]["perplexity"] for name in ("before", "dev"))
+    entities = ", ".join(f"{entity['text']} ({entity['label']})" for entity in result["predict"]["entities"])
+    scores, store = result["evaluate"], result["extract"]
+    rows = [
+        ["pretrain", f"held-out perplexity {before:.1f} -> {after:.1f}"],
+        ["finetune", f"dev F1 {result['finetune']['dev']['f1']:.3f}"],
+        ["evaluate", f"test F1 {scores['f1']:.3f} on {scores['entities']} entities with unseen names"],
+        ["predict", result["predict"]["text"]],
+        ["", entities or "no entities"],
+        ["extract", f"{store['rows']} word vectors of {store['width']} numbers"],
+    ]
+    print_tables([rows], numbers=False)

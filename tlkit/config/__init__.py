@@ -1,0 +1,1 @@
+"""Settings and recipes. Nothing here loads torch or transformers."""

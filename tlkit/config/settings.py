@@ -1,0 +1,225 @@
+"""The settings of each command."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from tlkit.config.fields import (
+    Data,
+    Encoding,
+    LabelMap,
+    Layers,
+    ModelName,
+    OptionalOutput,
+    Output,
+    Settings,
+    Sources,
+    Strings,
+)
+
+DEFAULT_MODEL = "FacebookAI/roberta-base"
+
+Format = Literal["csv", "tsv", "json", "jsonl", "parquet", "conll", "text"]
+GlueName = Literal["cola", "sst2", "mrpc", "stsb", "qqp", "mnli", "qnli", "rte", "wnli"]
+
+
+def glue_name(name: object) -> str:
+    """The Hub's spelling of a task's name: SST-2 is sst2."""
+    return str(name).lower().replace("-", "").replace("_", "")
+
+
+def _glue_names(value: str | list[str] | None) -> list[str] | None:
+    if value is None:
+        return None
+    items = [value] if isinstance(value, str) else value
+    return list(dict.fromkeys(glue_name(name) for item in items for name in str(item).split(",")))
+
+
+class ModelSettings(Settings):
+    model: ModelName = Field(DEFAULT_MODEL, description="A Hub name or a folder.")
+    max_length: int | None = Field(
+        None, ge=4, description="Tokens in a window. Default: what the model was trained with, up to 512."
+    )
+    device: str = Field(
+        "auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="auto, cpu, mps, cuda or cuda:N."
+    )
+    precision: Literal["auto", "bf16", "fp16", "fp32"] = Field(
+        "auto", description="auto is bf16 where the hardware runs it natively, else fp32."
+    )
+    fast: bool = Field(True, description="Run without padding where the model and the hardware allow it.")
+    batch_tokens: int | None = Field(
+        None, ge=1, description="Tokens in an inference batch. Default: 2,048 on a CPU, 16,384 on a GPU."
+    )
+    quiet: bool = Field(False, description="Print only results and warnings.")
+
+
+class InferenceSettings(ModelSettings):
+    batch_size: int | None = Field(None, ge=1, description="The most windows in an inference batch.")
+
+
+class ReadSettings(Settings):
+    format: Format | None = Field(None, description="The data's format. Default: told from name and content.")
+    encoding: Encoding = Field("utf-8", description="The encoding of text files.")
+    text_column: str | None = Field(
+        None, description="Name or number (from 1) of the column of texts or words."
+    )
+
+
+class ColumnSettings(ReadSettings):
+    pair_column: str | None = Field(None, description="Name or number of the column of second texts.")
+    label_column: str | None = Field(None, description="Name or number of the column of labels or tags.")
+    label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
+
+
+class ScoreSettings(Settings):
+    positive_label: str | None = Field(None, description="The class whose F1 is reported, of two.")
+    metric: Strings = Field(None, description="More scores: names or paths of evaluate modules.")
+
+
+class TrainSettings(ModelSettings):
+    out: Output = Field(description="The folder to write.")
+    overwrite: bool = Field(False, description="Replace a finished result in --out.")
+    epochs: int = Field(3, ge=1, description="Passes over the training data.")
+    max_steps: int | None = Field(
+        None, ge=1, description="Train for this many steps, whatever --epochs says."
+    )
+    batch_size: int = Field(16, ge=1, description="Windows in one optimizer step.")
+    micro_batch_size: int | None = Field(
+        None, ge=1, description="The most windows in one forward pass. It changes memory, not the gradient."
+    )
+    learning_rate: float = Field(3e-5, gt=0, description="The peak rate.")
+    warmup: float = Field(0.1, ge=0, lt=1, description="The share of steps over which the rate rises.")
+    schedule: Literal["linear", "cosine", "constant"] = Field("linear", description="The rate after warm-up.")
+    weight_decay: float = Field(0.01, ge=0, description="AdamW's decay. Biases and norms get none.")
+    adam_beta1: float = Field(0.9, ge=0, lt=1, description="AdamW's first beta.")
+    adam_beta2: float = Field(0.999, ge=0, lt=1, description="AdamW's second beta.")
+    adam_epsilon: float = Field(1e-8, gt=0, description="AdamW's epsilon.")
+    max_grad_norm: float = Field(1.0, ge=0, description="Clip gradients to this norm; 0 turns clipping off.")
+    dropout: float | None = Field(
+        None, ge=0, lt=1, description="Every dropout rate. Default: the model's own."
+    )
+    eval_every: int | None = Field(None, ge=1, description="Steps between scores on dev. Default: an epoch.")
+    patience: int = Field(3, ge=0, description="Stop after this many dev scores with no gain; 0 never stops.")
+    seed: int = Field(1, ge=0, lt=2**32, description="Seeds new weights, data order, masks and dropout.")
+
+
+class PretrainSettings(ReadSettings, TrainSettings):
+    train: Sources = Field(description="Text files: blank lines part documents, or else each line is one.")
+    dev: Data = Field(None, description="Held-out text. Default: a tenth of the documents of --train.")
+    mask_rate: float = Field(0.15, gt=0, lt=1, description="The share of tokens to predict.")
+    learning_rate: float = Field(5e-5, gt=0, description="The peak rate.")
+
+
+class FinetuneSettings(ScoreSettings, ColumnSettings, TrainSettings):
+    train: Data = Field(None, description="The training file.")
+    dev: Data = Field(None, description="The file that picks the best checkpoint. Default: a tenth of train.")
+    test: Data = Field(None, description="A file to score once, at the end.")
+    data: Data = Field(None, description="A folder of splits or a Hub id, in place of the three files.")
+    best_by: str | None = Field(None, description="The dev score that picks the best checkpoint.")
+
+    @model_validator(mode="after")
+    def _one_kind_of_source(self) -> Self:
+        if self.data is None and self.train is None:
+            raise ValueError("Give --train FILE, or --data with a folder of splits or a Hub id.")
+        if self.data is not None and any(split is not None for split in (self.train, self.dev, self.test)):
+            raise ValueError("Give either --data or --train, --dev and --test, not both.")
+        return self
+
+
+class ClassifySettings(FinetuneSettings):
+    """One class for each text or pair of texts."""
+
+
+class RegressSettings(FinetuneSettings):
+    """One number for each text or pair of texts."""
+
+
+class NerSettings(FinetuneSettings):
+    """Named entities, as one tag for each word."""
+
+    batch_size: int = Field(32, ge=1, description="Windows in one optimizer step.")
+    learning_rate: float = Field(5e-5, gt=0, description="The peak rate.")
+
+
+class GlueSettings(TrainSettings):
+    data: Data = Field("nyu-mll/glue", description="A Hub id, or a folder that holds a folder for each task.")
+    tasks: Annotated[list[GlueName] | None, BeforeValidator(_glue_names)] = Field(
+        None, description="The tasks to run. Default: all nine."
+    )
+
+
+class LoadSettings(InferenceSettings):
+    model: ModelName = Field(description="A run folder, or anyone's checkpoint by Hub name or folder.")
+    label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
+
+
+class EvaluateSettings(ScoreSettings, ColumnSettings, LoadSettings):
+    data: Data = Field(description="A labelled file, a folder of splits or a Hub id.")
+    split: str = Field("dev", description="The split to read, where --data has several.")
+
+
+class PredictSettings(ColumnSettings, LoadSettings):
+    data: Data = Field(None, description="A file, a folder of splits or a Hub id.")
+    split: str = Field("test", description="The split to read, where --data has several.")
+    text: Strings = Field(None, description="Texts, in place of --data.")
+    pair: Strings = Field(None, description="A second text for each --text.")
+    out: OptionalOutput = Field(None, description="A JSON Lines file to write. Default: standard output.")
+    overwrite: bool = Field(False, description="Replace --out if it exists.")
+
+    @model_validator(mode="after")
+    def _one_kind_of_source(self) -> Self:
+        if (self.data is None) == (self.text is None):
+            raise ValueError("Give either --data or --text.")
+        if self.pair is not None and len(self.pair) != len(self.text or []):
+            raise ValueError("Give one --pair for each --text.")
+        return self
+
+
+class EmbedderSettings(InferenceSettings):
+    layers: Layers = Field(
+        "last4", description="lastN, all, or a list such as 0,6,-1, where 0 is the embeddings and -1 the top."
+    )
+    combine: Literal["concat", "sum", "mean"] = Field(
+        "concat", description="concat puts the lowest layer first."
+    )
+    word_pool: Literal["first", "last", "mean"] = Field(
+        "first", description="The piece that stands for a word."
+    )
+    sentence_pool: Literal["mean", "max", "cls"] = Field(
+        "mean", description="How tokens make a sentence vector."
+    )
+
+
+class ExtractSettings(ReadSettings, EmbedderSettings):
+    data: Data = Field(description="A file, a folder of splits or a Hub id.")
+    split: str = Field("train", description="The split to read, where --data has several.")
+    level: Literal["word", "token", "sentence"] = Field("word", description="What gets a vector.")
+    dtype: Literal["float32", "float16"] = Field("float32", description="The type of the stored numbers.")
+    out: Output = Field(description="The folder to write.")
+    overwrite: bool = Field(False, description="Replace a finished result in --out.")
+
+
+class DemoSettings(Settings):
+    model: ModelName = Field("distilbert/distilroberta-base", description="A Hub name or a folder.")
+    out: Output = Field(
+        Path("runs/demo"), description="The folder to write. An earlier demo in it is replaced."
+    )
+    quiet: bool = Field(False, description="Print only results and warnings.")
+
+
+FINETUNE_SETTINGS: dict[str, type[FinetuneSettings]] = {
+    "classify": ClassifySettings,
+    "regress": RegressSettings,
+    "ner": NerSettings,
+}
+
+# The commands that a recipe can name, as they are typed.
+COMMAND_SETTINGS: dict[str, type[Settings]] = {
+    "pretrain": PretrainSettings,
+    **{f"finetune {task}": settings for task, settings in FINETUNE_SETTINGS.items()},
+    "glue": GlueSettings,
+    "evaluate": EvaluateSettings,
+    "predict": PredictSettings,
+    "extract": ExtractSettings,
+}

@@ -1,0 +1,1 @@
+"""File formats, tag schemes, and the alignment of words, tokens and windows."""

@@ -1,0 +1,35 @@
+"""Gathering lines into the documents that language modelling cuts into blocks."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from tlkit.data.examples import Example, Split
+
+# A longer document goes on as a new one at its next line, so that no example outgrows memory.
+MAX_CHARACTERS = 20_000
+
+
+def documents(splits: list[Split]) -> Split:
+    """An example for each document. In a source that marks none, each line or row is one."""
+
+    def read() -> Iterator[Example]:
+        for split in splits:
+            marked = any(example.document for example in split)
+            lines = enumerate(example for example in split if example.text.strip() or example.pair)
+            for _, group in groupby(lines, key=lambda line: line[1].document if marked else line[0]):
+                yield from _joined(example for _, example in group)
+
+    found = "; ".join(dict.fromkeys(split.found for split in splits))
+    return Split(", ".join(split.name for split in splits), read, found)
+
+
+def _joined(lines: Iterator[Example]) -> Iterator[Example]:
+    text = where = ""
+    for line in lines:
+        where = where or line.where
+        text = " ".join(filter(None, [text, line.text.strip(), (line.pair or "").strip()]))
+        if len(text) >= MAX_CHARACTERS:
+            yield Example(text, where=where)
+            text = where = ""
+    if text:
+        yield Example(text, where=where)

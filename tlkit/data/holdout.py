@@ -1,0 +1,94 @@
+"""Holding out a tenth of the training data where there is no dev data."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from hashlib import blake2b
+from itertools import compress
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from tlkit.data.examples import Example, Split
+from tlkit.errors import TlkitError
+
+SHARE = 0.1
+# Its own seed, so that runs with different --seed are scored on the same rows and can be compared.
+SEED = 0
+# Datelines and sign-offs recur in unrelated documents, so only longer sentences tie documents together.
+WORDS_THAT_TIE_DOCUMENTS = 8
+
+
+def hold_out(split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> tuple[Split, Split]:
+    """Train and dev. Duplicates and documents stay together; each stratum gives its share, and never all."""
+    members: dict[int, list[int]] = defaultdict(list)
+    group_strata: dict[int, set[Hashable]] = defaultdict(set)
+    groups = _groups(split)
+    for index, (group, example) in enumerate(zip(groups, split, strict=True)):
+        members[group].append(index)
+        group_strata[group].update(strata(example))
+    if len(members) < 2:
+        raise TlkitError(
+            f"{split.name} holds one distinct text or document, too few to hold any out. Give --dev."
+        )
+
+    left = Counter(stratum for found in group_strata.values() for stratum in found)
+    by_rarest: dict[str, list[int]] = defaultdict(list)
+    for group in np.random.default_rng(SEED).permutation(list(members)).tolist():
+        rarest = min(((left[stratum], str(stratum)) for stratum in group_strata[group]), default=(0, ""))
+        by_rarest[rarest[1]].append(group)
+
+    held = np.zeros(len(groups), dtype=bool)
+
+    def take(group: int) -> bool:
+        if any(left[stratum] == 1 for stratum in group_strata[group]):
+            return False
+        left.subtract(group_strata[group])
+        held[members[group]] = True
+        return True
+
+    owed = 0.0  # carried from one stratum to the next, so that many small ones still add up to the share
+    for _, candidates in sorted(by_rarest.items()):
+        owed += SHARE * sum(len(members[group]) for group in candidates)
+        for group in candidates:
+            if len(members[group]) <= 2 * owed and take(group):
+                owed -= len(members[group])
+    if not held.any() and not any(take(group) for group in sorted(members, key=lambda g: len(members[g]))):
+        raise TlkitError(f"{split.name} has too few examples of each label to hold any out. Give --dev.")
+    return (
+        replace(split, read=lambda: compress(split, ~held)),
+        replace(split, read=lambda: compress(split, held), found=f"held out from train; {split.found}"),
+    )
+
+
+def _groups(split: Split) -> list[int]:
+    """A group number for each example."""
+    units: list[int] = []  # a document, or an example outside any
+    contents: list[blake2b] = []
+    ties: list[tuple[int, bytes]] = []
+    previous = None
+    for example in split:
+        if example.document is None or example.document != previous:
+            contents.append(blake2b(digest_size=12))
+        previous = example.document
+        units.append(len(contents) - 1)
+        words = example.text.casefold().split()
+        text = "\t".join([" ".join(words), *(example.pair or "").casefold().split(), ""]).encode()
+        contents[-1].update(text)
+        if example.document is not None and len(words) >= WORDS_THAT_TIE_DOCUMENTS:
+            ties.append((units[-1], blake2b(text, digest_size=12).digest()))
+    copies = [(unit, content.digest()) for unit, content in enumerate(contents)]
+    groups = _components(len(contents), copies + ties)[units]
+    if ties and np.bincount(groups).max() > (1 - SHARE) * len(groups):  # boilerplate ties nearly all into one
+        groups = _components(len(contents), copies)[units]
+    return groups.tolist()
+
+
+def _components(count: int, keyed: list[tuple[int, bytes]]) -> np.ndarray:
+    first: dict[bytes, int] = {}
+    edges = np.array([(unit, first.setdefault(key, unit)) for unit, key in keyed], dtype=np.int64).reshape(
+        -1, 2
+    )
+    graph = coo_array((np.ones(len(edges)), (edges[:, 0], edges[:, 1])), shape=(count, count))
+    return connected_components(graph, directed=False)[1]

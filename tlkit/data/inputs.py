@@ -1,0 +1,33 @@
+"""Inputs that are given directly in Python or with --text."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tlkit.data.columns import as_text
+from tlkit.data.examples import Example, Shape
+from tlkit.data.sources import Reader
+from tlkit.errors import TlkitError, quoted
+
+
+def as_examples(inputs: Any, shape: Shape) -> list[Example]:
+    """Each input is a text or a list: of two texts where a task takes pairs, and else of words."""
+    if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
+        raise TlkitError(f"Give a list of inputs, even for one: [{quoted(inputs)}].")
+    is_table = hasattr(inputs, "columns") or hasattr(inputs, "features")
+    items = inputs if is_table else list(inputs)
+    if is_table or (items and isinstance(items[0], dict)):
+        return list(Reader(shape).read(items, labels=False, name="the input"))
+    return [_example(item, shape, f"input {number}") for number, item in enumerate(items, 1)]
+
+
+def _example(item: Any, shape: Shape, where: str) -> Example:
+    if isinstance(item, str):
+        return Example(as_text(item, where), where=where)
+    if isinstance(item, bytes) or not isinstance(item, Iterable):
+        raise TlkitError(f"{where} is {quoted(item)}, not a text.")
+    parts = [as_text(part, where) for part in item]
+    if shape in ("tags", "unlabelled"):
+        return Example(" ".join(parts), words=parts, where=where)
+    if len(parts) != 2:
+        raise TlkitError(f"{where} is a list of {len(parts)}. Give a text, or a pair of two texts.")
+    return Example(parts[0], pair=parts[1], where=where)

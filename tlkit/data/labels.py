@@ -1,0 +1,31 @@
+"""Matching the labels of data with those of a checkpoint."""
+
+import re
+from collections.abc import Iterable
+
+PLACEHOLDER = re.compile(r"LABEL_\d+")
+_NEGATIVE = re.compile(r"0|-1|false|no|neg|negative|ham|label_0|(not|non)[\W_].*|un(acceptable|related)")
+
+
+def sorted_labels(labels: Iterable[str]) -> list[str]:
+    """Whole numbers by value, so that class 10 gets index 10; names by alphabet."""
+    return sorted(labels, key=lambda name: (0, int(name), name) if name.isdecimal() else (1, 0, name))
+
+
+def match_names(names: Iterable[str], known: list[str]) -> dict[str, str]:
+    """For each name that `known` has, in any case, its spelling there."""
+    folded = {name.casefold(): name for name in known}
+    return {
+        name: name if name in known else folded[name.casefold()]
+        for name in names
+        if name.casefold() in folded
+    }
+
+
+def are_placeholders(labels: list[str]) -> bool:
+    return all(PLACEHOLDER.fullmatch(label) for label in labels)
+
+
+def positive_class(labels: Iterable[str]) -> str:
+    """Of two classes, the one that F1 is about. It depends on the names alone, never on their order."""
+    return max(sorted_labels(labels)[::-1], key=lambda name: not _NEGATIVE.fullmatch(name.casefold()))

@@ -1,0 +1,52 @@
+"""Tag schemes. IOB1, IOB2, IOBES and BILOU all become spans, and spans become IOB2."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tlkit.errors import TlkitError, quoted
+
+TAG = re.compile(r"O|[BIESLU]-\S.*")
+
+
+class Span(NamedTuple):
+    type: str
+    start: int  # in words
+    end: int  # exclusive
+
+
+def split_tag(tag: str) -> tuple[str, str]:
+    """The prefix and the type. A bare type, as some checkpoints predict, counts as inside."""
+    if tag == "O":
+        return "O", ""
+    return (tag[0], tag[2:]) if TAG.fullmatch(tag) else ("I", tag)
+
+
+def spans(tags: Sequence[str]) -> list[Span]:
+    """Entities as conlleval reads them: a tag that continues nothing starts an entity."""
+    found: list[Span] = []
+    open_type = None
+    for index, tag in enumerate(tags):
+        prefix, kind = split_tag(tag)
+        if prefix in "IEL" and kind == open_type:
+            found[-1] = found[-1]._replace(end=index + 1)
+        elif prefix != "O":
+            found.append(Span(kind, index, index + 1))
+        open_type = kind if prefix in "BI" else None
+    return found
+
+
+def iob2(entities: Iterable[Span], length: int) -> list[str]:
+    tags = ["O"] * length
+    for kind, start, end in entities:
+        tags[start:end] = [f"B-{kind}"] + [f"I-{kind}"] * (end - start - 1)
+    return tags
+
+
+def checked_tag(tag: str, where: str) -> str:
+    if not TAG.fullmatch(tag):
+        raise TlkitError(
+            f"{where}: {quoted(tag)} is not an entity tag such as O, B-PER or I-PER. Correct it, or name "
+            "the column of tags with --label-column."
+        )
+    return tag

@@ -1,0 +1,87 @@
+"""Texts and words as token ids, and the special tokens that frame them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from tlkit.errors import TlkitError
+
+
+@dataclass(frozen=True, slots=True)
+class Pieces:
+    ids: np.ndarray
+    bounds: np.ndarray  # word i is ids[bounds[i]:bounds[i + 1]], which is never empty
+
+
+class Tokens:
+    """A tokenizer with a window length. It never truncates or pads: tasks decide what fits."""
+
+    def __init__(self, tokenizer: Any, max_length: int) -> None:
+        self.tokenizer = tokenizer
+        self.max_length = max_length
+        self._backend = tokenizer.backend_tokenizer
+        self._backend.no_truncation()
+        self._backend.no_padding()
+        self._templates = [self._template("a"), self._template("a", "b")]
+        self.offset = len(self._templates[0][0][0])  # of the first real token in a framed text
+        # Byte-level tokenizers spell a word differently after a space, so split words need theirs back.
+        split, joined = self._encode([["a", "a"]], is_pretokenized=True)[0], self._encode(["a a"])[0]
+        self.marks_spaces = split.ids != joined.ids
+        self._unknown = tokenizer.unk_token_id or 0
+
+    def _encode(self, inputs: Sequence[Any], **options: bool) -> list[Any]:
+        return self._backend.encode_batch(inputs, add_special_tokens=False, **options)
+
+    def _template(self, *texts: str) -> list[tuple[np.ndarray, np.ndarray]]:
+        """(ids, types) of: the special tokens before the text, the text, those after it, and so on."""
+        sample = self._backend.encode(*texts)
+        empty = np.zeros(0, dtype=np.int32)
+        parts = [(empty, empty)] * (2 * len(texts) + 1)
+        at = 0
+        rows = zip(sample.special_tokens_mask, sample.sequence_ids, sample.ids, sample.type_ids, strict=True)
+        for (special, sequence), run in groupby(rows, key=lambda row: row[:2]):
+            at = at + at % 2 if special else 2 * sequence + 1
+            ids, types = np.array([row[2:] for row in run], dtype=np.int32).T
+            parts[at] = (ids, types)
+        return parts
+
+    def capacity(self, texts: int = 1) -> int:
+        """The real tokens that fit a window beside the special ones."""
+        special = sum(len(ids) for ids, _ in self._templates[texts - 1][::2])
+        if self.max_length < special + texts:
+            raise TlkitError(
+                f"--max-length {self.max_length} leaves no room beside {special} special tokens."
+            )
+        return self.max_length - special
+
+    def texts(self, texts: Sequence[str]) -> list[np.ndarray]:
+        encodings = self._backend.encode_batch_fast(texts, add_special_tokens=False)
+        return [np.array(encoding.ids, dtype=np.int32) for encoding in encodings]
+
+    def words(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
+        """A word that the tokenizer would drop, such as U+200B, becomes the unknown token."""
+        inputs = [[" " + word for word in words] for words in sentences] if self.marks_spaces else sentences
+        found = []
+        for words, encoding in zip(sentences, self._encode(inputs, is_pretokenized=True), strict=True):
+            ids = np.array(encoding.ids, dtype=np.int32)
+            counts = np.bincount(np.array(encoding.word_ids, dtype=np.int64), minlength=len(words))
+            if not counts.all():
+                ids = np.insert(ids, np.cumsum(counts)[counts == 0], self._unknown)
+            bounds = np.zeros(len(words) + 1, dtype=np.int64)
+            np.cumsum(np.maximum(counts, 1), out=bounds[1:])
+            found.append(Pieces(ids, bounds))
+        return found
+
+    def frame(self, ids: np.ndarray) -> np.ndarray:
+        before, _, after = self._templates[0]
+        return np.concatenate([before[0], ids, after[0]])
+
+    def frame_pair(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Ids and token types."""
+        parts = list(self._templates[1])
+        for at, ids in ((1, first), (3, second)):
+            parts[at] = (ids, np.full(len(ids), parts[at][1][0], dtype=np.int32))
+        return np.concatenate([ids for ids, _ in parts]), np.concatenate([types for _, types in parts])

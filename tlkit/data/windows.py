@@ -1,0 +1,59 @@
+"""Windows: the pieces of an example that fit the model."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+OVERLAP = 0.25  # of a window, shared with the next
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    ids: np.ndarray  # with the special tokens
+    picks: np.ndarray  # the positions whose outputs the task reads
+    targets: np.ndarray | None = None  # one for each pick
+    types: np.ndarray | None = None  # token types; None means all 0
+    # For tasks that pool: how many picks in a row make each output, and what each output is part of.
+    groups: np.ndarray | None = None
+    slots: np.ndarray | None = None
+    truncated: bool = False
+
+    @property
+    def outputs(self) -> int:
+        return len(self.picks if self.groups is None else self.groups)
+
+
+class Cut(NamedTuple):
+    """A window sees the tokens start:end and answers for own_start:own_end."""
+
+    start: int
+    end: int
+    own_start: int
+    own_end: int
+
+
+def overlapping_cuts(length: int, capacity: int, word_starts: np.ndarray | None = None) -> list[Cut]:
+    """Windows whose owned ranges tile 0:length, each token going to the window that gives it most context.
+
+    Edges move to the start of a word where one is near; a word longer than that is cut.
+    """
+    if length <= capacity:
+        return [Cut(0, length, 0, length)]
+    overlap = int(capacity * OVERLAP)
+
+    def snapped(position: int, lowest: int) -> int:
+        if word_starts is None:
+            return position
+        word_start = int(word_starts[np.searchsorted(word_starts, position, side="right") - 1])
+        return word_start if word_start >= lowest else position
+
+    cuts = []
+    start = own_start = 0
+    while start + capacity < length:
+        end = snapped(start + capacity, start + capacity - overlap)
+        next_start = snapped(end - overlap, max(start + 1, end - 2 * overlap))
+        own_end = max(snapped((next_start + end + 1) // 2, next_start + 1), own_start)
+        cuts.append(Cut(start, end, own_start, own_end))
+        start, own_start = next_start, own_end
+    return [*cuts, Cut(start, length, own_start, length)]

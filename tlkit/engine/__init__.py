@@ -1,0 +1,1 @@
+"""The training loop and the inference loop. Nothing here names a task."""

@@ -1,0 +1,131 @@
+"""The device and the precision of a job, and its share of process-wide state."""
+
+import os
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState, GradientState, PartialState
+
+from tlkit.config.settings import ModelSettings
+from tlkit.errors import TlkitError
+from tlkit.models.checkpoint import Head
+from tlkit.models.fast import make_network
+from tlkit.models.network import Network
+
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    precision: str
+    fast: bool
+    batch_tokens: int
+
+    @classmethod
+    def of(cls, settings: ModelSettings) -> "Runtime":
+        if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+            raise TlkitError(
+                "tlkit runs a job in one process. Start it without torchrun or `accelerate launch`."
+            )
+        device = _device(settings.device)
+        precision: str = settings.precision
+        if precision == "auto":
+            precision = "bf16" if has_native_bf16(device) else "fp32"
+        if precision == "fp16" and device.type != "cuda":
+            raise TlkitError("--precision fp16 needs a CUDA GPU. Use auto, bf16 or fp32.")
+        return cls(
+            device,
+            precision,
+            settings.fast,
+            settings.batch_tokens or (2048 if device.type == "cpu" else 16384),
+        )
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return DTYPES[self.precision]
+
+    @property
+    def hardware(self) -> str:
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_name(self.device)
+        return (
+            f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
+            if self.device.type == "cpu"
+            else "MPS"
+        )
+
+    def __str__(self) -> str:
+        return f"{self.device} ({self.hardware}), {self.precision}"
+
+    def network(self, model: Any, head: Head, layers: Sequence[int] = ()) -> Network:
+        return make_network(model, head, layers, device=self.device, dtype=self.dtype, fast=self.fast)
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        # No cache of cast weights: each is used once in a pass, and a CUDA graph must cast them anew.
+        half = self.precision != "fp32"
+        return torch.autocast(
+            self.device.type, self.dtype if half else None, enabled=half, cache_enabled=False
+        )
+
+    @contextmanager
+    def own_randomness(self, *key: int) -> Iterator[None]:
+        """Seed PyTorch for a block, and give the caller's random state back after it."""
+        devices = [] if self.device.type == "cpu" else [self.device]
+        with torch.random.fork_rng(devices, device_type=self.device.type if devices else "cuda"):
+            self.seed(*key)
+            yield
+
+    def seed(self, *key: int) -> None:
+        seed = int(np.random.SeedSequence(key).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.default_generators[self.device.index].manual_seed(seed)
+        elif self.device.type == "mps":
+            torch.mps.manual_seed(seed)
+
+    @contextmanager
+    def accelerator(self) -> Iterator[Any]:
+        """An Accelerator of this job's own. Accelerate keeps one state for a process, so the caller's is put back.
+
+        The engine places the model and owns autocast and accumulation, which Accelerate fixes for a process.
+        """
+        states = [kind._shared_state for kind in (AcceleratorState, PartialState, GradientState)]
+        saved = [dict(state) for state in states]
+        for state in states:
+            state.clear()
+        try:
+            with torch.cuda.device(self.device.index if self.device.type == "cuda" else -1):
+                yield Accelerator(cpu=self.device.type == "cpu", mixed_precision="no", device_placement=False)
+        finally:
+            for state, old in zip(states, saved, strict=True):
+                state.clear()
+                state.update(old)
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "mps" and not torch.backends.mps.is_available():
+        raise TlkitError("--device mps: PyTorch finds no Apple GPU. Use --device cpu.")
+    if device.type != "cuda":
+        return device
+    if (device.index or 0) >= torch.cuda.device_count():
+        raise TlkitError(
+            f"--device {name}: PyTorch finds {torch.cuda.device_count()} CUDA GPUs. Use --device auto."
+        )
+    torch.cuda.init()
+    return torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

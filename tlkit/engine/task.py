@@ -1,0 +1,34 @@
+"""All that the engine knows of a task."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from tlkit.data.examples import Example
+from tlkit.data.windows import Window
+from tlkit.models.batch import Batch
+
+
+class Task:
+    """Turns each example into windows, and their outputs back into one prediction."""
+
+    def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
+        """The windows of each example, which may be none. For training they carry targets."""
+        raise NotImplementedError
+
+    def draw(self, window: Window, key: tuple[int, ...]) -> Window:
+        """A training window as one epoch sees it. `key` is the only source of randomness."""
+        return window
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        """One loss for each target. The engine sums them and divides by the targets of the whole step."""
+        return torch.nn.functional.cross_entropy(outputs.float(), targets, reduction="none")
+
+    def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
+        """What `decode` needs of a batch's outputs, made small while it is still on the device."""
+        return outputs.float().softmax(-1)
+
+    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Choosing and combining layers, pooling, and the feature store."""

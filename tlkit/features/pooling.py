@@ -1,0 +1,30 @@
+"""One vector from the several of a word or a sentence."""
+
+import numpy as np
+import torch
+
+from tlkit.data.windows import Window
+
+
+def pool_groups(rows: torch.Tensor, groups: torch.Tensor, how: str) -> torch.Tensor:
+    """The mean or max of each run of `groups[i]` rows."""
+    if len(groups) == len(rows):
+        return rows
+    everything = torch.arange(len(rows), device=rows.device)
+    return torch.nn.functional.embedding_bag(everything, rows, groups.cumsum(0) - groups, mode=how)
+
+
+def merge_windows(windows: list[Window], outputs: list[np.ndarray], how: str) -> np.ndarray:
+    """Join the windows' pooled rows. A slot that several windows share is pooled again, as if in one."""
+    rows = np.concatenate(outputs)
+    if len(windows) == 1:
+        return rows
+    slots = np.concatenate([window.slots for window in windows if window.slots is not None])
+    starts = np.flatnonzero(np.diff(slots, prepend=-1))
+    if len(starts) == len(rows):
+        return rows
+    if how == "max":
+        return np.maximum.reduceat(rows, starts)
+    counts = np.concatenate([window.groups for window in windows if window.groups is not None])
+    weights = counts.astype(np.float32)[:, None]
+    return np.add.reduceat(rows * weights, starts) / np.add.reduceat(weights, starts)

@@ -1,0 +1,48 @@
+"""`tlkit extract`."""
+
+from typing import Any
+
+from tlkit.config.fields import Location
+from tlkit.config.recipes import stored_values
+from tlkit.config.settings import EmbedderSettings, ExtractSettings
+from tlkit.console import quietly, say
+from tlkit.data.sources import Reader, one_split
+from tlkit.features import store
+from tlkit.files import output_folder
+from tlkit.jobs.embedder import Embedder, refuse_pairs
+from tlkit.jobs.scoring import census
+from tlkit.reports.card import public_name
+from tlkit.reports.record import versions
+
+
+def extract(**flags: Any) -> store.FeatureStore:
+    """Stream contextual vectors into a feature store, and open it. The keywords are the command's flags."""
+    settings = ExtractSettings.parse(flags)
+    files = [store.FEATURES, store.OFFSETS, store.ROWS]
+    with (
+        quietly(settings.quiet),
+        output_folder(settings.out, marker=store.META, writes=files, overwrite=settings.overwrite) as staging,
+    ):
+        source = Reader.of("unlabelled", settings).read(
+            one_split(settings.data, settings.split), labels=False
+        )
+        count = census(source, labels=False)
+        refuse_pairs(count.pairs)
+        say(f"data: {source.name}: {count.examples:,} examples ({source.found})")
+        embedder = Embedder(**settings.model_dump(include=set(EmbedderSettings.model_fields)))
+        checkpoint, layers = embedder.checkpoint, ", ".join(map(str, embedder.layers))
+        say(f"model: {checkpoint.name}: {settings.combine} of layers {layers}, on {embedder.runtime}")
+        meta = {
+            "model": public_name(checkpoint.name, Location(hub=True)),
+            "revision": checkpoint.revision,
+            "layers": embedder.layers,
+            "combine": settings.combine,
+            "level": settings.level,
+            "max_length": embedder.max_length,
+            "precision": embedder.runtime.precision,
+            "settings": stored_values(settings, settings.out),
+            "versions": versions(),
+        }
+        rows = embedder.stream(source, settings.level, count.examples)
+        store.write_store(staging, rows, embedder.width, settings.dtype, meta)
+    return store.open_features(settings.out)

@@ -1,0 +1,79 @@
+"""The built-in metrics, as `evaluate` modules that need no download."""
+
+import warnings
+from typing import Any
+
+import datasets
+import evaluate
+import numpy as np
+from scipy import stats
+from seqeval.metrics import classification_report
+from sklearn import metrics
+
+
+def _info(description: str, feature: Any) -> Any:
+    features = datasets.Features({"predictions": feature, "references": feature})
+    return evaluate.MetricInfo(description=description, citation="", features=features)
+
+
+def _row(precision: float, recall: float, f1: float, support: int) -> dict[str, Any]:
+    return {"precision": float(precision), "recall": float(recall), "f1": float(f1), "support": int(support)}
+
+
+class Classification(evaluate.Metric):
+    def _info(self) -> Any:
+        return _info("Accuracy, F1 and Matthews correlation of class indices.", datasets.Value("int64"))
+
+    def _compute(
+        self, predictions: list[int], references: list[int], names: list[str], positive: int | None
+    ) -> dict[str, Any]:
+        gold, found = np.array(references), np.array(predictions)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a set that has one class
+            table = metrics.precision_recall_fscore_support(
+                gold, found, labels=range(len(names)), zero_division=0
+            )
+            rows = [_row(*row) for row in zip(*table, strict=True)]
+            binary = (
+                {}
+                if positive is None
+                else {name: rows[positive][name] for name in ("f1", "precision", "recall")}
+            )
+            present = np.union1d(gold, found).tolist()
+            accuracy = float(metrics.accuracy_score(gold, found))
+            return {
+                "accuracy": accuracy,
+                **binary,
+                "macro_f1": float(np.mean([rows[index]["f1"] for index in present])),
+                **({"micro_f1": accuracy} if positive is None else {"positive_label": names[positive]}),
+                "matthews": float(metrics.matthews_corrcoef(gold, found)),
+                "by_class": {names[index]: rows[index] for index in present},
+            }
+
+
+class Regression(evaluate.Metric):
+    def _info(self) -> Any:
+        return _info("Correlations, and the mean squared error as `loss`.", datasets.Value("float64"))
+
+    def _compute(self, predictions: list[float], references: list[float]) -> dict[str, float]:
+        defined = len(set(predictions)) > 1 and len(set(references)) > 1
+        return {
+            "pearson": float(stats.pearsonr(predictions, references)[0]) if defined else 0.0,
+            "spearman": float(stats.spearmanr(predictions, references)[0]) if defined else 0.0,
+            "loss": float(np.mean(np.square(np.subtract(predictions, references)))),
+        }
+
+
+class Entities(evaluate.Metric):
+    def _info(self) -> Any:
+        return _info("seqeval's entity scores.", datasets.List(datasets.Value("string")))
+
+    def _compute(self, predictions: list[list[str]], references: list[list[str]]) -> dict[str, Any]:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a set with no entity
+            report = classification_report(references, predictions, output_dict=True, zero_division=0)
+        rows = {
+            name: _row(x["precision"], x["recall"], x["f1-score"], x["support"]) for name, x in report.items()
+        }
+        overall = rows.pop("micro avg")
+        del rows["macro avg"], rows["weighted avg"]
+        scores = {name: overall[name] for name in ("f1", "precision", "recall")}
+        return {**scores, "entities": overall["support"], "by_type": rows}

@@ -1,0 +1,93 @@
+"""A model as the engine runs it: windows in, one row of output for each pick.
+
+This is the ordinary path, which pads each batch and suits any encoder. `fast.py` has the other.
+"""
+
+import inspect
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from tlkit.data.windows import Window
+from tlkit.models.batch import Batch, as_batch, task_arrays
+from tlkit.models.checkpoint import Head
+from tlkit.models.heads import output_layer
+
+
+class Network(nn.Module):
+    """Gives logits (picks, classes) or, for the head "none", hidden states (picks, layers, width)."""
+
+    pads = True
+
+    def __init__(self, model: Any, head: Head, layers: Sequence[int] = ()) -> None:
+        super().__init__()
+        self.model = model
+        self.head = head
+        self.layers = list(layers)
+        accepted = inspect.signature(model.forward).parameters
+        self.has_types = "token_type_ids" in accepted and getattr(model.config, "type_vocab_size", 2) > 1
+        self.pad_id = getattr(model.config, "pad_token_id", None) or 0
+        self._hooked = threading.Lock()
+        if head in ("sequence", "token"):
+            _keep_in_fp32(output_layer(model))
+
+    def collate(self, windows: Sequence[Window]) -> Batch:
+        lengths = [len(window.ids) for window in windows]
+        mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
+        arrays = task_arrays(windows, range(0, mask.size, mask.shape[1]))
+        for name, values in self._token_arrays(windows).items():
+            arrays[name] = np.full(mask.shape, self.pad_id if name == "input_ids" else 0, dtype=np.int64)
+            arrays[name][mask] = values
+        return as_batch({**arrays, "attention_mask": mask.astype(np.int64)}, lengths, max(lengths))
+
+    def _token_arrays(self, windows: Sequence[Window]) -> dict[str, np.ndarray]:
+        arrays = {"input_ids": np.concatenate([window.ids for window in windows], dtype=np.int64)}
+        if self.has_types:
+            types = [
+                np.zeros_like(window.ids) if window.types is None else window.types for window in windows
+            ]
+            arrays["token_type_ids"] = np.concatenate(types, dtype=np.int64)
+        return arrays
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        names = ("input_ids", "attention_mask", "token_type_ids")
+        inputs = {name: batch[name] for name in names if name in batch.tensors}
+
+        def picked(states: torch.Tensor) -> torch.Tensor:
+            return states.flatten(0, 1).index_select(0, batch["picks"])
+
+        if self.head == "sequence":
+            return self.model(**inputs).logits
+        if self.head == "token":
+            return picked(self.model(**inputs).logits)
+        if self.head == "none":
+            states = self.model(**inputs, output_hidden_states=True).hidden_states
+            return torch.stack([picked(states[layer]).float() for layer in self.layers], dim=1)
+
+        # A language model's head is as costly as several layers, so it gets the picked positions alone.
+        def keep_picks(module: nn.Module, arguments: Any, output: Any) -> None:
+            output.last_hidden_state = picked(output.last_hidden_state)[None]
+
+        with self._hooked, self.model.base_model.register_forward_hook(keep_picks):
+            return self.model(**inputs).logits[0]
+
+    def for_inference(self, dtype: torch.dtype) -> None:
+        """Cast the encoder's matrices once, not for each batch. Norms and residual sums stay in fp32."""
+        self.requires_grad_(False)
+        for module in self.model.base_model.modules():
+            if type(module) is nn.Linear:
+                module.to(dtype)
+
+
+def _keep_in_fp32(layer: nn.Linear) -> None:
+    """bf16 has three digits: too few for a regression's output or a class's probability."""
+
+    def forward(states: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(states.device.type, enabled=False):
+            return nn.functional.linear(states.float(), layer.weight, layer.bias)
+
+    layer.forward = forward  # type: ignore[assignment]

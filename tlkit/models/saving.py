@@ -1,0 +1,55 @@
+"""Writing a model as an ordinary transformers folder."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from tokenizers import pre_tokenizers
+from transformers.modeling_utils import load_state_dict
+
+from tlkit.files import read_json
+from tlkit.models.checkpoint import Checkpoint, quiet_transformers
+
+WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+# Parts of a pretrained checkpoint that the masked language model lacks, and that later tasks start from.
+UNUSED_BY_MLM = ("pooler.", "seq_relationship.", "sop_classifier.")
+
+
+def unused_tensors(checkpoint: Checkpoint, model: Any) -> dict[str, torch.Tensor]:
+    """The checkpoint's pooler and next-sentence head, where `model` does not hold them."""
+    first = next(filter(None, map(checkpoint.file, WEIGHT_FILES)), None)
+    files = [first] if first else []
+    if first and first.suffix == ".json":
+        shards = {shard for name, shard in read_json(first)["weight_map"].items() if _unused(name)}
+        files = list(filter(None, map(checkpoint.file, sorted(shards))))
+    held = model.state_dict()
+    return {
+        name: tensor.to(torch.float32, copy=True)
+        for file in files
+        for name, tensor in load_state_dict(str(file)).items()
+        if _unused(name) and name not in held
+    }
+
+
+def _unused(name: str) -> bool:
+    return any(part in name for part in UNUSED_BY_MLM)
+
+
+def mark_first_words(tokenizer: Any) -> None:
+    """Have a byte-level tokenizer spell a text's first word like the others, as a tagger saw it in training.
+
+    ModernBERT's tokenizer ignores the `add_prefix_space` argument, so the backend is set too.
+    """
+    first = tokenizer.backend_tokenizer.pre_tokenizer
+    for step in first if isinstance(first, pre_tokenizers.Sequence) else [first]:
+        if isinstance(step, pre_tokenizers.ByteLevel):
+            step.add_prefix_space = True
+            tokenizer.add_prefix_space = tokenizer.init_kwargs["add_prefix_space"] = True
+
+
+def save_model(folder: Path, model: Any, tokenizer: Any, extra: dict[str, torch.Tensor]) -> None:
+    for name in ("name_or_path", "is_local", "local_files_only"):
+        tokenizer.init_kwargs.pop(name, None)
+    with quiet_transformers():
+        model.save_pretrained(folder, state_dict={**model.state_dict(), **extra})
+        tokenizer.save_pretrained(folder)

@@ -1,0 +1,102 @@
+"""The model card. It holds only recorded facts, and no path of the machine that trained the model."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tlkit.config.fields import Location, Settings, flag
+from tlkit.config.recipes import NOT_STORED, map_locations
+from tlkit.reports.tables import Rows, split_tables
+
+USAGE = {
+    "text-classification": 'tlkit.load("FOLDER").predict([{sample}])',
+    "token-classification": 'tlkit.load("FOLDER").predict(["Ada Lovelace lived in London."])',
+    "fill-mask": 'tlkit.Embedder("FOLDER", layers="-1").sentences(["A text."])',
+}
+
+
+def public_name(value: str, location: Location) -> str:
+    """A Hub name as it is; of a path, only its last part."""
+    return value if location.hub and not Path(value).exists() else Path(value).resolve().name
+
+
+def command_line(command: str, settings: Settings) -> str:
+    """The command, with the model and every setting that differs from its default."""
+    kind = type(settings)
+    values = map_locations(kind, dict(settings), public_name)
+    words = ["tlkit", *command.split()]
+    for name, value in values.items():
+        if (
+            name in NOT_STORED
+            or value is None
+            or (value == kind.model_fields[name].default and name != "model")
+        ):
+            continue
+        if isinstance(value, bool):
+            words.append(flag(name if value else f"no_{name}"))
+        elif isinstance(value, dict):
+            words += [flag(name), *(f"{old}={new}" for old, new in value.items())]
+        else:
+            words += [flag(name), *map(str, value if isinstance(value, list) else [value])]
+    return shlex.join(words)
+
+
+def escaped(text: object) -> str:
+    """Text that Markdown shows as it is, on one line."""
+    text = " ".join(str(text).split()).replace("&", "&amp;").replace("<", "&lt;")
+    return re.sub(r"([\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//))", r"\\\1", text)
+
+
+def _table(rows: Rows) -> str:
+    lines = [[escaped(text) for text in row] for row in rows]
+    lines.insert(1, ["---"] * len(rows[0]))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
+    base, training = record["base_model"], record["training"]
+    metadata = {
+        "library_name": "transformers",
+        "pipeline_tag": record["pipeline"],
+        "tags": ["tlkit", record["task"]],
+        **({"base_model": base["name"]} if base["revision"] else {}),
+    }
+    facts = [
+        ["Base model", base["name"] + (f" at {base['revision']}" if base["revision"] else "")],
+        *([f"Data: {split}", f"{data['name']} ({data['found']})"] for split, data in record["data"].items()),
+        *([["Labels", ", ".join(record["labels"])]] if record["labels"] else []),
+        ["Window", f"{record['max_length']} tokens"],
+        ["Training examples", f"{training['examples']:,}, of which {training['truncated']:,} were cut"],
+        [
+            "Steps",
+            f"{training['steps']:,}; kept step {training['best_step']:,}, best by dev {training['best_by']}",
+        ],
+        ["Seed", record["seed"]],
+        [
+            "Time",
+            f"{training['seconds']:,.0f} s with dev scoring, for {training['tokens']:,} training tokens",
+        ],
+        ["Hardware", f"{record['hardware']}, {record['precision']}"],
+        ["Versions", ", ".join(f"{library} {number}" for library, number in record["versions"].items())],
+    ]
+    sample = '("A text.", "A second text.")' if record["pairs"] else '"A text."'
+    parts = [
+        f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---",
+        f"# {escaped(name)}",
+        f"{escaped(base['name'])}, trained with tlkit for the task `{record['task']}`.",
+        "## Scores",
+        *map(_table, split_tables(metrics)),
+        "## Use",
+        "FOLDER is the folder that holds this card.",
+        f"```python\nimport tlkit\n\nresult = {USAGE[record['pipeline']].format(sample=sample)}\n```",
+        "## Training",
+        "\n".join(
+            "    " + line for line in record["command"].splitlines()
+        ),  # no text can close an indented block
+        _table([["Fact", "Value"], *facts]),
+        "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run.",
+    ]
+    return "\n\n".join(parts) + "\n"

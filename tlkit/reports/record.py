@@ -1,0 +1,57 @@
+"""tlkit.json: what prediction needs from a run folder, and what the run recorded about itself."""
+
+import platform
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from tlkit.errors import TlkitError, listing
+from tlkit.files import check_version, read_json, write_json
+from tlkit.version import __version__
+
+FORMAT_VERSION = 1
+RECORD = "tlkit.json"
+METRICS = "metrics.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished job: its folder, and the content of its metrics.json."""
+
+    path: Path
+    metrics: dict[str, Any]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def write_record(folder: Path, record: dict[str, Any], metrics: dict[str, Any]) -> None:
+    write_json(folder / METRICS, metrics)
+    write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **record})
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """Empty for a folder that tlkit did not write."""
+    if not (folder / RECORD).is_file():
+        return {}
+    record = read_json(folder / RECORD)
+    check_version(record, FORMAT_VERSION, folder / RECORD)
+    return record
+
+
+def model_folder(folder: Path) -> Path:
+    """The folder itself, or the best run below it if it sums up several runs of one task."""
+    record = read_record(folder)
+    if "best" in record:
+        return folder / Path(record["best"]).name
+    if "tasks" in record:
+        raise TlkitError(
+            f"{folder} holds a model for each of {listing(record['tasks'])}. Name one of those folders."
+        )
+    return folder
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("torch", "transformers", "accelerate")}
+    return {"tlkit": __version__, **libraries, "python": platform.python_version()}

@@ -1,0 +1,50 @@
+"""Scores as rows of text, for the terminal and for cards."""
+
+from typing import Any
+
+Rows = list[list[str]]  # the header first
+
+BREAKDOWNS = {"by_type": "type", "by_class": "class"}
+
+
+def cell(value: Any) -> str:
+    if value is None:
+        return ""
+    return (
+        f"{value:.4f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+    )
+
+
+def score_rows(title: str, scores: dict[str, dict[str, Any]]) -> Rows:
+    """A row for each entry, and a column for each number that any of them has."""
+    names = dict.fromkeys(
+        name for row in scores.values() for name, x in row.items() if isinstance(x, int | float)
+    )
+    return [
+        [title, *names],
+        *([key, *(cell(row.get(name)) for name in names)] for key, row in scores.items()),
+    ]
+
+
+def split_tables(metrics: dict[str, Any]) -> list[Rows]:
+    """The scores of each split, then each split's scores by type or class."""
+    tables = [score_rows("split", metrics)]
+    for split, scores in metrics.items():
+        tables += [
+            score_rows(f"{split} {word}", scores[key]) for key, word in BREAKDOWNS.items() if scores.get(key)
+        ]
+    return tables
+
+
+def glue_rows(metrics: dict[str, Any]) -> Rows:
+    rows = [["task", "metric", "dev", "examples"]]
+    for task, summary in metrics["tasks"].items():
+        for split in (name for name in summary if name.startswith("dev")):
+            scores = " / ".join(cell(summary[split][name]) for name in summary["official"])
+            name = task + split.removeprefix("dev").replace("_", " ") + ("*" if summary["held_out"] else "")
+            rows.append([name, " / ".join(summary["official"]), scores, cell(summary[split]["examples"])])
+    if metrics["averaged"]:
+        rows.append(
+            ["average", f"{len(metrics['averaged'])} of 8 tasks", cell(metrics["dev"]["average"]), ""]
+        )
+    return rows

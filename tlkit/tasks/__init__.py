@@ -1,0 +1,1 @@
+"""What is particular to each task: encode, loss, decode, score. No loop."""

@@ -1,0 +1,93 @@
+"""One class for each text or pair."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from tlkit.console import say
+from tlkit.data.examples import Example, Split
+from tlkit.data.labels import are_placeholders, match_names, positive_class, sorted_labels
+from tlkit.data.tokens import Tokens
+from tlkit.data.windows import Window
+from tlkit.errors import TlkitError, listing, quoted, suggestion
+from tlkit.metrics.scoring import built_in
+from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.heads import load_with_labels
+from tlkit.tasks.sequence import SequenceTask
+
+
+class Classify(SequenceTask):
+    name = "classify"
+    shape = "class"
+    best_by = "macro_f1"
+
+    @classmethod
+    def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
+        found = {example.label for example in train}
+        if len(found) < 2:
+            raise TlkitError(
+                f"{train.name} has only the label {listing(found)}. A classifier needs two or more."
+            )
+        return cls(tokens, cls.in_checkpoint_order(train.class_names or sorted_labels(found), checkpoint))
+
+    def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
+        keep = self.keeps_head(checkpoint)
+        changes["problem_type"] = "single_label_classification"
+        return load_with_labels(checkpoint, self.head, self.labels, keep=keep, **changes)
+
+    @classmethod
+    def label_names(cls, example: Example) -> Iterable[str]:
+        return [example.label]
+
+    strata = label_names
+
+    @classmethod
+    def rename(cls, label: str, names: Mapping[str, str]) -> str:
+        return names.get(label, label)
+
+    def conform(self, gold: Split) -> Split:
+        places = self.label_places(gold)
+        names = match_names(places, self.labels)
+        indices = {str(index): label for index, label in enumerate(self.labels)}
+        if not names and places.keys() <= indices.keys():
+            names = indices
+            say(
+                f"{gold.name} has numbers for labels: {', '.join(f'{n} is {x}' for n, x in indices.items())}."
+            )
+        for label in sorted(places.keys() - names.keys()):
+            example = " ".join(f"{old}={new}" for old, new in zip(self.labels, sorted(places), strict=False))
+            remedy = (
+                f" Say what each stands for with --label-map, in the form {example}."
+                if are_placeholders(self.labels)
+                else f"{suggestion(label, self.labels)} Correct it, or rename labels with --label-map OLD=NEW."
+            )
+            raise TlkitError(
+                f"{places[label]}: the label {quoted(label)} is not one of the model's: {listing(self.labels)}.{remedy}"
+            )
+        return gold.relabelled(lambda example: names[example.label])
+
+    def target(self, label: str) -> int:
+        return self.index[label]
+
+    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
+        best = int(outputs[0][0].argmax())
+        return {**self.echo(example), "label": self.labels[best], "score": float(outputs[0][0, best])}
+
+    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
+        return [self.index[prediction["label"]] for prediction in predictions], [
+            self.index[name] for name in gold
+        ]
+
+    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+        positive = self.index[positive_class(self.labels)] if len(self.labels) == 2 else None
+        if positive_label is not None:
+            named = match_names([positive_label], self.labels)
+            if not named:
+                raise TlkitError(
+                    f"--positive-label {quoted(positive_label)} is not one of {listing(self.labels)}."
+                )
+            positive = self.index[named[positive_label]]
+        return built_in(
+            "Classification", *self.metric_inputs(predictions, gold), names=self.labels, positive=positive
+        )

@@ -1,0 +1,29 @@
+"""The tasks by name, and the one that a checkpoint was trained for."""
+
+from tlkit.errors import TlkitError
+from tlkit.models.checkpoint import Checkpoint
+from tlkit.tasks.base import ScoredTask
+from tlkit.tasks.classify import Classify
+from tlkit.tasks.mlm import Mlm
+from tlkit.tasks.ner import Ner
+from tlkit.tasks.regress import Regress
+
+TASKS: dict[str, type[ScoredTask]] = {task.name: task for task in (Classify, Regress, Ner, Mlm)}
+
+
+def task_of(checkpoint: Checkpoint) -> type[ScoredTask]:
+    if checkpoint.record.get("task") in TASKS:
+        return TASKS[checkpoint.record["task"]]
+    problem = getattr(checkpoint.config, "problem_type", None)
+    if checkpoint.head == "sequence" and len(checkpoint.labels) == 1:
+        return Regress
+    if checkpoint.head == "sequence" and problem not in (None, "single_label_classification"):
+        raise TlkitError(
+            f"{checkpoint.name} gives several outputs for each text ({problem}), which tlkit can't read."
+        )
+    if checkpoint.head == "none" and checkpoint.config.architectures:
+        raise TlkitError(
+            f"{checkpoint.name} is a {checkpoint.config.architectures[0]}, not a classifier, a tagger or a masked "
+            "language model. Train a head with `tlkit finetune`, or get vectors with `tlkit extract`."
+        )
+    return {"sequence": Classify, "token": Ner}.get(checkpoint.head, Mlm)
