@@ -61,9 +61,7 @@ def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[...,
         elapsed = max(now - started, 1e-9)
         count = f"{done:,}/{total:,}" if total else f"{done:,}"
         left = f"{timedelta(seconds=round(elapsed * (total - done) / done))} left" if total and done else ""
-        status = ", ".join(
-            filter(None, [f"{count} {unit}", f"{tokens_done / elapsed:,.0f} tokens/s", left, note])
-        )
+        status = ", ".join(filter(None, [f"{count} {unit}", f"{tokens_done / elapsed:,.0f} tokens/s", left, note]))
         if live:
             bar.update(row, completed=done, description=status)
         else:

@@ -38,9 +38,7 @@ def check_version(stored: Any, newest: int, where: object) -> None:
     if not isinstance(version, int):
         raise TlkitError(f"{where} has no format_version, so tlkit did not write it.")
     if version > newest:
-        raise TlkitError(
-            f"{where} has format version {version}; this tlkit reads up to {newest}. Upgrade tlkit."
-        )
+        raise TlkitError(f"{where} has format version {version}; this tlkit reads up to {newest}. Upgrade tlkit.")
 
 
 @contextmanager
@@ -68,13 +66,9 @@ def locked(folder: Path) -> Iterator[None]:
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(folder / LOCK, timeout=0))
         except Timeout as error:
-            raise TlkitError(
-                f"Another job is writing to {folder}. Wait for it, or choose another --out."
-            ) from error
+            raise TlkitError(f"Another job is writing to {folder}. Wait for it, or choose another --out.") from error
         except OSError as error:
-            raise TlkitError(
-                f"Can't use {folder} as a folder: {error.strerror}. Choose another --out."
-            ) from error
+            raise TlkitError(f"Can't use {folder} as a folder: {error.strerror}. Choose another --out.") from error
         try:
             yield
         finally:
@@ -124,11 +118,7 @@ def _owned(folder: Path) -> set[str]:
     # The folder may be a download: its list gives no right to anything outside it.
     inside = folder.resolve()
     names = read_json(folder / MANIFEST)
-    return {
-        name
-        for name in names
-        if (folder / name).is_file() and (folder / name).resolve().is_relative_to(inside)
-    }
+    return {name for name in names if (folder / name).is_file() and (folder / name).resolve().is_relative_to(inside)}
 
 
 def _publish(staging: Path, folder: Path, marker: str, old: list[str]) -> None:

@@ -23,9 +23,7 @@ def with_flags(
         action(flags, json)
 
     parameters = []
-    for name, field in sorted(
-        kind.model_fields.items(), key=lambda item: _rank(item[0], item[1].is_required())
-    ):
+    for name, field in sorted(kind.model_fields.items(), key=lambda item: _rank(item[0], item[1].is_required())):
         marker = kind.marker(name, Flag)
         parsed: Any = marker.type | None if marker else field.annotation
         many = any(get_origin(part) is list for part in (parsed, *get_args(parsed)))

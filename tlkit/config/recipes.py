@@ -34,9 +34,7 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             name = str(key.value).replace("-", "_")
             if name in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"{quoted(key.value)} is set twice", problem_mark=key.start_mark
-                )
+                raise yaml.MarkedYAMLError(problem=f"{quoted(key.value)} is set twice", problem_mark=key.start_mark)
             seen.add(name)
         return super().construct_mapping(node, deep)
 
@@ -69,9 +67,7 @@ def read_recipe(name: str | os.PathLike[str]) -> Recipe:
     check_version({"format_version": int(version) if version.isdecimal() else None}, FORMAT_VERSION, path)
     command, description = " ".join(str(values.pop("command", "")).split()), values.pop("description", "")
     if command not in COMMAND_SETTINGS:
-        raise TlkitError(
-            f"{path}: `command` must be one of {listing(COMMAND_SETTINGS)}, not {quoted(command)}."
-        )
+        raise TlkitError(f"{path}: `command` must be one of {listing(COMMAND_SETTINGS)}, not {quoted(command)}.")
 
     def resolve(value: str, location: Location) -> str:
         beside = path.parent / Path(value).expanduser()

@@ -41,9 +41,7 @@ class ModelSettings(Settings):
     max_length: int | None = Field(
         None, ge=4, description="Tokens in a window. Default: what the model was trained with, up to 512."
     )
-    device: str = Field(
-        "auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="auto, cpu, mps, cuda or cuda:N."
-    )
+    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="auto, cpu, mps, cuda or cuda:N.")
     precision: Literal["auto", "bf16", "fp16", "fp32"] = Field(
         "auto", description="auto is bf16 where the hardware runs it natively, else fp32."
     )
@@ -61,9 +59,7 @@ class InferenceSettings(ModelSettings):
 class ReadSettings(Settings):
     format: Format | None = Field(None, description="The data's format. Default: told from name and content.")
     encoding: Encoding = Field("utf-8", description="The encoding of text files.")
-    text_column: str | None = Field(
-        None, description="Name or number (from 1) of the column of texts or words."
-    )
+    text_column: str | None = Field(None, description="Name or number (from 1) of the column of texts or words.")
 
 
 class ColumnSettings(ReadSettings):
@@ -81,9 +77,7 @@ class TrainSettings(ModelSettings):
     out: Output = Field(description="The folder to write.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
     epochs: int = Field(3, ge=1, description="Passes over the training data.")
-    max_steps: int | None = Field(
-        None, ge=1, description="Train for this many steps, whatever --epochs says."
-    )
+    max_steps: int | None = Field(None, ge=1, description="Train for this many steps, whatever --epochs says.")
     batch_size: int = Field(16, ge=1, description="Windows in one optimizer step.")
     micro_batch_size: int | None = Field(
         None, ge=1, description="The most windows in one forward pass. It changes memory, not the gradient."
@@ -96,9 +90,7 @@ class TrainSettings(ModelSettings):
     adam_beta2: float = Field(0.999, ge=0, lt=1, description="AdamW's second beta.")
     adam_epsilon: float = Field(1e-8, gt=0, description="AdamW's epsilon.")
     max_grad_norm: float = Field(1.0, ge=0, description="Clip gradients to this norm; 0 turns clipping off.")
-    dropout: float | None = Field(
-        None, ge=0, lt=1, description="Every dropout rate. Default: the model's own."
-    )
+    dropout: float | None = Field(None, ge=0, lt=1, description="Every dropout rate. Default: the model's own.")
     eval_every: int | None = Field(None, ge=1, description="Steps between scores on dev. Default: an epoch.")
     patience: int = Field(3, ge=0, description="Stop after this many dev scores with no gain; 0 never stops.")
     seed: int = Field(1, ge=0, lt=2**32, description="Seeds new weights, data order, masks and dropout.")
@@ -180,15 +172,9 @@ class EmbedderSettings(InferenceSettings):
     layers: Layers = Field(
         "last4", description="lastN, all, or a list such as 0,6,-1, where 0 is the embeddings and -1 the top."
     )
-    combine: Literal["concat", "sum", "mean"] = Field(
-        "concat", description="concat puts the lowest layer first."
-    )
-    word_pool: Literal["first", "last", "mean"] = Field(
-        "first", description="The piece that stands for a word."
-    )
-    sentence_pool: Literal["mean", "max", "cls"] = Field(
-        "mean", description="How tokens make a sentence vector."
-    )
+    combine: Literal["concat", "sum", "mean"] = Field("concat", description="concat puts the lowest layer first.")
+    word_pool: Literal["first", "last", "mean"] = Field("first", description="The piece that stands for a word.")
+    sentence_pool: Literal["mean", "max", "cls"] = Field("mean", description="How tokens make a sentence vector.")
 
 
 class ExtractSettings(ReadSettings, EmbedderSettings):
@@ -202,9 +188,7 @@ class ExtractSettings(ReadSettings, EmbedderSettings):
 
 class DemoSettings(Settings):
     model: ModelName = Field("distilbert/distilroberta-base", description="A Hub name or a folder.")
-    out: Output = Field(
-        Path("runs/demo"), description="The folder to write. An earlier demo in it is replaced."
-    )
+    out: Output = Field(Path("runs/demo"), description="The folder to write. An earlier demo in it is replaced.")
     quiet: bool = Field(False, description="Print only results and warnings.")
 
 

@@ -132,9 +132,7 @@ def table_split(table: Table, shape: Shape, columns: Columns, *, labels: bool | 
         if label is None and labels:
             raise _missing(table, "no column of labels was found", "--label-column")
     if label is not None and label in (text, pair):
-        raise TlkitError(
-            f"{table.name}: {quoted(label)} is both the text and the label. Check --label-column."
-        )
+        raise TlkitError(f"{table.name}: {quoted(label)} is both the text and the label. Check --label-column.")
     names = table.class_names.get(label or "", [])
 
     def read() -> Iterator[Example]:
@@ -143,9 +141,7 @@ def table_split(table: Table, shape: Shape, columns: Columns, *, labels: bool | 
             if isinstance(cell, list):
                 words = [as_text(word, where) for word in cell]
             elif shape == "tags" and label:
-                raise TlkitError(
-                    f"{where}: {quoted(text)} should be a list of words, as the tags are for words."
-                )
+                raise TlkitError(f"{where}: {quoted(text)} should be a list of words, as the tags are for words.")
             yield Example(
                 as_text(cell, where) if words is None else " ".join(words),
                 as_text(_cell(row, pair, where), where) if pair else None,
@@ -190,9 +186,7 @@ def _label(cell: Any, shape: Shape, names: list[str], words: list[str], where: s
     if shape == "class":
         return _class(cell, names, where)
     if not isinstance(cell, list) or len(cell) != len(words):
-        raise TlkitError(
-            f"{where}: expected a list of {len(words)} tags, one for each word, not {quoted(cell)}."
-        )
+        raise TlkitError(f"{where}: expected a list of {len(words)} tags, one for each word, not {quoted(cell)}.")
     return iob2(spans([checked_tag(_class(tag, names, where) or "", where) for tag in cell]), len(cell))
 
 

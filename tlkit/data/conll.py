@@ -28,9 +28,7 @@ def _index(column: str | None, default: int, width: int, where: str) -> int:
     if column is None:
         return default
     if not column.isdecimal() or not 1 <= int(column) <= width:
-        raise TlkitError(
-            f"{where}: CoNLL columns go by number, here from 1 to {width}, not {quoted(column)}."
-        )
+        raise TlkitError(f"{where}: CoNLL columns go by number, here from 1 to {width}, not {quoted(column)}.")
     return int(column) - 1
 
 

@@ -28,9 +28,7 @@ def read_delimited(path: Path, encoding: str, format: str, has_header: Callable[
     header = has_header(first[1])
     columns = [(cell.strip() if header else "") or str(number) for number, cell in enumerate(first[1], 1)]
     if repeated := {name for name in columns if columns.count(name) > 1}:
-        raise TlkitError(
-            f"{path} line {first[0]}: several columns are named {listing(repeated)}. Rename them."
-        )
+        raise TlkitError(f"{path} line {first[0]}: several columns are named {listing(repeated)}. Rename them.")
     # Spreadsheets pad every row with empty cells. Anything in those was split off a text by mistake.
     width = max(number for number, cell in enumerate(first[1], 1) if cell.strip()) if header else len(columns)
 

@@ -53,9 +53,7 @@ def read_glue(data: Any, name: str) -> dict[str, Split]:
     for split, source in sources.items():
         if source is not None:
             headless = name == "cola" and is_path(source) and Path(source).suffix == ".tsv"
-            reader = Reader(
-                "class" if task.labels else "number", columns=COLA_COLUMNS if headless else Columns()
-            )
+            reader = Reader("class" if task.labels else "number", columns=COLA_COLUMNS if headless else Columns())
             read = reader.read(source, labels=True, name=f"{name} {split}")
             splits[split] = replace(read.relabelled(label), class_names=task.labels) if task.labels else read
     return splits
@@ -69,6 +67,4 @@ def _task_source(data: Any, name: str) -> Any:
         if candidate.is_dir() and glue_name(candidate.resolve().name) == name:
             return candidate
     inside = sorted(entry.name for entry in folder.iterdir())
-    raise TlkitError(
-        f"{folder} has no folder for {name}; it holds {listing(inside)}. Choose tasks with --tasks."
-    )
+    raise TlkitError(f"{folder} has no folder for {name}; it holds {listing(inside)}. Choose tasks with --tasks.")

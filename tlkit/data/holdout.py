@@ -29,9 +29,7 @@ def hold_out(split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> t
         members[group].append(index)
         group_strata[group].update(strata(example))
     if len(members) < 2:
-        raise TlkitError(
-            f"{split.name} holds one distinct text or document, too few to hold any out. Give --dev."
-        )
+        raise TlkitError(f"{split.name} holds one distinct text or document, too few to hold any out. Give --dev.")
 
     left = Counter(stratum for found in group_strata.values() for stratum in found)
     by_rarest: dict[str, list[int]] = defaultdict(list)
@@ -87,8 +85,6 @@ def _groups(split: Split) -> list[int]:
 
 def _components(count: int, keyed: list[tuple[int, bytes]]) -> np.ndarray:
     first: dict[bytes, int] = {}
-    edges = np.array([(unit, first.setdefault(key, unit)) for unit, key in keyed], dtype=np.int64).reshape(
-        -1, 2
-    )
+    edges = np.array([(unit, first.setdefault(key, unit)) for unit, key in keyed], dtype=np.int64).reshape(-1, 2)
     graph = coo_array((np.ones(len(edges)), (edges[:, 0], edges[:, 1])), shape=(count, count))
     return connected_components(graph, directed=False)[1]

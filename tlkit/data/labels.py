@@ -15,11 +15,7 @@ def sorted_labels(labels: Iterable[str]) -> list[str]:
 def match_names(names: Iterable[str], known: list[str]) -> dict[str, str]:
     """For each name that `known` has, in any case, its spelling there."""
     folded = {name.casefold(): name for name in known}
-    return {
-        name: name if name in known else folded[name.casefold()]
-        for name in names
-        if name.casefold() in folded
-    }
+    return {name: name if name in known else folded[name.casefold()] for name in names if name.casefold() in folded}
 
 
 def are_placeholders(labels: list[str]) -> bool:

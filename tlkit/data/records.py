@@ -17,9 +17,7 @@ def _table(name: str, format: str, records: Callable[[], Iterable[tuple[str, Any
     def rows() -> Iterator[tuple[str, dict[str, Any]]]:
         for where, record in records():
             if not isinstance(record, dict):
-                raise TlkitError(
-                    f'{where}: expected an object such as {{"text": ...}}, not {quoted(record)}.'
-                )
+                raise TlkitError(f'{where}: expected an object such as {{"text": ...}}, not {quoted(record)}.')
             yield where, {str(key): value for key, value in record.items()}
 
     columns = list(dict.fromkeys(key for _, row in islice(rows(), ROWS_AT_A_TIME) for key in row))
@@ -38,9 +36,7 @@ def _parse(text: str, path: Path, first: int) -> Any:
     except json.JSONDecodeError as error:
         raise TlkitError(f"{path} line {first + error.lineno - 1}: not valid JSON ({error.msg}).") from error
     except RecursionError as error:
-        raise TlkitError(
-            f"{path} line {first}: the JSON is nested too deeply to be a row of data."
-        ) from error
+        raise TlkitError(f"{path} line {first}: the JSON is nested too deeply to be a row of data.") from error
 
 
 def read_json(path: Path, encoding: str) -> Table:
@@ -66,9 +62,7 @@ def read_parquet(paths: list[Path]) -> Table:
         for path in paths:
             try:
                 with parquet.ParquetFile(path) as file:
-                    records = (
-                        row for batch in file.iter_batches(ROWS_AT_A_TIME) for row in batch.to_pylist()
-                    )
+                    records = (row for batch in file.iter_batches(ROWS_AT_A_TIME) for row in batch.to_pylist())
                     yield from _numbered(str(path), records)
             except (pyarrow.ArrowException, OSError) as error:
                 raise TlkitError(f"Can't read {path} as Parquet: {first_line(error)}") from error

@@ -62,9 +62,7 @@ class Reader:
         if isinstance(source, Split):
             return source
         table = self._table(source, name) if not is_path(source) else self._file(Path(source), labels)
-        return (
-            table_split(table, self.shape, self.columns, labels=labels) if isinstance(table, Table) else table
-        )
+        return table_split(table, self.shape, self.columns, labels=labels) if isinstance(table, Table) else table
 
     def _table(self, source: Any, name: str) -> Table:
         return read_parquet(source.paths) if isinstance(source, Shards) else read_memory(source, name)
@@ -86,16 +84,12 @@ class Reader:
             return Split(str(path), partial(read_text, path, self.encoding), "plain text")
         labelled = labels is not False and self.shape == "tags"
         columns = {"word_column": self.columns.text, "tag_column": self.columns.label}
-        return Split(
-            str(path), partial(read_conll, path, self.encoding, labelled=labelled, **columns), "CoNLL"
-        )
+        return Split(str(path), partial(read_conll, path, self.encoding, labelled=labelled, **columns), "CoNLL")
 
     def _format(self, path: Path, labels: bool | None) -> str:
         suffix = path.suffix.lower()
         if suffix in UNREAD_EXTENSIONS:
-            raise TlkitError(
-                f"{path}: tlkit does not read {suffix} files. Save it as CSV, JSON Lines or text."
-            )
+            raise TlkitError(f"{path}: tlkit does not read {suffix} files. Save it as CSV, JSON Lines or text.")
         format = EXTENSIONS.get(suffix, "text")
         if format not in ("tsv", "text") or self.shape in ("class", "number"):
             return format
@@ -140,9 +134,7 @@ class Splits:
         else:
             raise _no_file(Path(source))
         if not isinstance(parts, Mapping):
-            raise TlkitError(
-                "`data` should map split names to data, as a DatasetDict does. Pass one split as `train`."
-            )
+            raise TlkitError("`data` should map split names to data, as a DatasetDict does. Pass one split as `train`.")
         self._parts = parts
 
     def get(self, split: str) -> Any:
@@ -151,9 +143,7 @@ class Splits:
             return self._parts[split]
         found = [name for name in self._parts if split_name(name) == (split_name(split) or split)]
         if len(found) > 1:
-            raise TlkitError(
-                f"{self.name}: {listing(found)} could each be the {split} split. Name the file itself."
-            )
+            raise TlkitError(f"{self.name}: {listing(found)} could each be the {split} split. Name the file itself.")
         return self._parts[found[0]] if found else None
 
     def require(self, split: str) -> Any:
@@ -165,9 +155,7 @@ class Splits:
 
 def one_split(source: Any, split: str) -> Any:
     """`source` itself, or its split of that name if it has several."""
-    several = (
-        Path(source).is_dir() or _is_hub_id(str(source)) if is_path(source) else isinstance(source, Mapping)
-    )
+    several = Path(source).is_dir() or _is_hub_id(str(source)) if is_path(source) else isinstance(source, Mapping)
     return Splits(source).require(split) if several else source
 
 

@@ -52,9 +52,7 @@ class Tokens:
         """The real tokens that fit a window beside the special ones."""
         special = sum(len(ids) for ids, _ in self._templates[texts - 1][::2])
         if self.max_length < special + texts:
-            raise TlkitError(
-                f"--max-length {self.max_length} leaves no room beside {special} special tokens."
-            )
+            raise TlkitError(f"--max-length {self.max_length} leaves no room beside {special} special tokens.")
         return self.max_length - special
 
     def texts(self, texts: Sequence[str]) -> list[np.ndarray]:

@@ -76,9 +76,7 @@ class _Chunk:
         self.tokens = sum(lengths)
         cost = PASS_COST[runtime.device.type] if network.pads else None
         self.groups = passes(lengths, max_tokens=runtime.batch_tokens, max_windows=batch_size, pass_cost=cost)
-        self.outputs = [
-            _forward(network, task, [self.windows[i] for i in group], runtime) for group in self.groups
-        ]
+        self.outputs = [_forward(network, task, [self.windows[i] for i in group], runtime) for group in self.groups]
         on_gpu = runtime.device.type == "cuda"
         self.done = torch.cuda.current_stream(runtime.device).record_event() if on_gpu else None
 

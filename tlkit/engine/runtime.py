@@ -31,9 +31,7 @@ class Runtime:
     @classmethod
     def of(cls, settings: ModelSettings) -> "Runtime":
         if int(os.environ.get("WORLD_SIZE", "1")) > 1:
-            raise TlkitError(
-                "tlkit runs a job in one process. Start it without torchrun or `accelerate launch`."
-            )
+            raise TlkitError("tlkit runs a job in one process. Start it without torchrun or `accelerate launch`.")
         device = _device(settings.device)
         precision: str = settings.precision
         if precision == "auto":
@@ -55,11 +53,7 @@ class Runtime:
     def hardware(self) -> str:
         if self.device.type == "cuda":
             return torch.cuda.get_device_name(self.device)
-        return (
-            f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
-            if self.device.type == "cpu"
-            else "MPS"
-        )
+        return f"{platform.machine()} CPU, {torch.get_num_threads()} threads" if self.device.type == "cpu" else "MPS"
 
     def __str__(self) -> str:
         return f"{self.device} ({self.hardware}), {self.precision}"
@@ -70,9 +64,7 @@ class Runtime:
     def autocast(self) -> AbstractContextManager[Any]:
         # No cache of cast weights: each is used once in a pass, and a CUDA graph must cast them anew.
         half = self.precision != "fp32"
-        return torch.autocast(
-            self.device.type, self.dtype if half else None, enabled=half, cache_enabled=False
-        )
+        return torch.autocast(self.device.type, self.dtype if half else None, enabled=half, cache_enabled=False)
 
     @contextmanager
     def own_randomness(self, *key: int) -> Iterator[None]:
@@ -118,9 +110,7 @@ def _device(name: str) -> torch.device:
     if device.type != "cuda":
         return device
     if (device.index or 0) >= torch.cuda.device_count():
-        raise TlkitError(
-            f"--device {name}: PyTorch finds {torch.cuda.device_count()} CUDA GPUs. Use --device auto."
-        )
+        raise TlkitError(f"--device {name}: PyTorch finds {torch.cuda.device_count()} CUDA GPUs. Use --device auto.")
     torch.cuda.init()
     return torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
 

@@ -36,9 +36,7 @@ class Stepper:
         self.prepared = accelerator.prepare(network)
         self.optimizer = make_optimizer(network, settings)
         self.schedule = make_schedule(self.optimizer, settings, steps)
-        self.parameters = [
-            parameter for group in self.optimizer.param_groups for parameter in group["params"]
-        ]
+        self.parameters = [parameter for group in self.optimizer.param_groups for parameter in group["params"]]
         self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
         self.graphed = runtime.device.type == "cuda" and not network.pads
         self._run: Callable[[Batch], torch.Tensor] = (

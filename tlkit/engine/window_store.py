@@ -46,9 +46,7 @@ class WindowStore:
         self._file.seek(self._starts[index])
         stored, offset = self._file.read(self._starts[index + 1] - self._starts[index]), 0
         fields = {}
-        for name, size in zip(
-            FIELDS, self._sizes[index * len(FIELDS) : (index + 1) * len(FIELDS)], strict=True
-        ):
+        for name, size in zip(FIELDS, self._sizes[index * len(FIELDS) : (index + 1) * len(FIELDS)], strict=True):
             if size != ABSENT:
                 fields[name] = np.frombuffer(stored, self._dtypes[name], size, offset)
                 offset += 4 * size

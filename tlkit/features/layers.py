@@ -15,18 +15,14 @@ def parse_layers(choice: str, depth: int) -> list[int]:
     if last := re.fullmatch(r"last(\d{0,9})", text):
         count = int(last[1] or 1)
         if not 1 <= count <= depth:
-            raise TlkitError(
-                f"--layers {choice}: the model has {depth} layers. Ask for last1 to last{depth}, or all."
-            )
+            raise TlkitError(f"--layers {choice}: the model has {depth} layers. Ask for last1 to last{depth}, or all.")
         return list(range(depth - count + 1, depth + 1))
     if not re.fullmatch(r"-?\d{1,9}(,-?\d{1,9})*", text):
         raise TlkitError(f"--layers takes lastN, all or a list such as 0,6,-1, not {quoted(choice)}.")
     numbers = [int(part) for part in text.split(",")]
     for number in numbers:
         if not -depth - 1 <= number <= depth:
-            raise TlkitError(
-                f"--layers: there is no layer {number}. They run from 0 (the embeddings) to {depth}."
-            )
+            raise TlkitError(f"--layers: there is no layer {number}. They run from 0 (the embeddings) to {depth}.")
     layers = sorted({number % (depth + 1) for number in numbers})
     if len(layers) < len(numbers):
         raise TlkitError(f"--layers {choice} names a layer twice; -1 is layer {depth}.")

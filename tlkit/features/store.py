@@ -36,9 +36,7 @@ def write_store(
                 with np.errstate(over="raise"):
                     features.write(np.ascontiguousarray(rows, dtype=dtype).reshape(-1).data)
             except FloatingPointError as error:
-                raise TlkitError(
-                    f"Example {len(offsets)} has values too large for {dtype}. Use float32."
-                ) from error
+                raise TlkitError(f"Example {len(offsets)} has values too large for {dtype}. Use float32.") from error
             lines.write(json_line(description))
             offsets.append(offsets[-1] + len(rows))
         features.seek(0)

@@ -30,9 +30,7 @@ class Embedder:
         self.checkpoint = checkpoint = Checkpoint(settings.model)
         self.layers = parse_layers(settings.layers, checkpoint.config.num_hidden_layers)
         self.width = checkpoint.config.hidden_size * (len(self.layers) if settings.combine == "concat" else 1)
-        self._tokens = checkpoint.tokens(
-            settings.max_length, checkpoint.record.get("max_length", USUAL_LENGTH)
-        )
+        self._tokens = checkpoint.tokens(settings.max_length, checkpoint.record.get("max_length", USUAL_LENGTH))
         self.max_length = self._tokens.max_length
         with self.runtime.own_randomness(0):  # a pooler that the checkpoint lacks is drawn, though never used
             self._network = self.runtime.network(checkpoint.load("none"), "none", self.layers)
@@ -48,9 +46,7 @@ class Embedder:
 
     def sentences(self, inputs: Any) -> np.ndarray:
         """One (inputs, width) array."""
-        return np.concatenate(
-            [np.zeros((0, self.width), dtype=np.float32), *self._arrays(inputs, "sentence")]
-        )
+        return np.concatenate([np.zeros((0, self.width), dtype=np.float32), *self._arrays(inputs, "sentence")])
 
     def _arrays(self, inputs: Any, level: str) -> list[np.ndarray]:
         examples = as_examples(inputs, "unlabelled")
@@ -72,6 +68,4 @@ class Embedder:
 
 def refuse_pairs(pairs: bool) -> None:
     if pairs:
-        raise TlkitError(
-            "The data has pairs of texts, and features are for one. Choose it with --text-column."
-        )
+        raise TlkitError("The data has pairs of texts, and features are for one. Choose it with --text-column.")

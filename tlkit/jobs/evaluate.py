@@ -28,9 +28,7 @@ def evaluate(**flags: Any) -> dict[str, Any]:
         say(f"data: {gold.name}: {count.examples:,} examples ({gold.found})")
         gold = task.conform(gold)
         predictor.announce()
-        scorer = Scorer(
-            task, predictor.runtime, settings.positive_label, settings.metric, settings.batch_size
-        )
+        scorer = Scorer(task, predictor.runtime, settings.positive_label, settings.metric, settings.batch_size)
         scores = scorer(predictor.network, gold, count.examples).scores
         warn_truncated(scores.get("truncated", 0), count.examples, gold.name, task.tokens.max_length)
         return scores

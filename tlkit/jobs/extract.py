@@ -23,9 +23,7 @@ def extract(**flags: Any) -> store.FeatureStore:
         quietly(settings.quiet),
         output_folder(settings.out, marker=store.META, writes=files, overwrite=settings.overwrite) as staging,
     ):
-        source = Reader.of("unlabelled", settings).read(
-            one_split(settings.data, settings.split), labels=False
-        )
+        source = Reader.of("unlabelled", settings).read(one_split(settings.data, settings.split), labels=False)
         count = census(source, labels=False)
         refuse_pairs(count.pairs)
         say(f"data: {source.name}: {count.examples:,} examples ({source.found})")

@@ -75,15 +75,10 @@ def prepare(
 ) -> Fit:
     """Everything up to loading the weights, so that a mistake costs seconds."""
     runtime = Runtime.of(settings)
-    counts = {
-        name: census(split, labels=None if name.startswith("test") else True)
-        for name, split in splits.items()
-    }
+    counts = {name: census(split, labels=None if name.startswith("test") else True) for name, split in splits.items()}
     for name, count in counts.items():
         if count.pairs != counts["train"].pairs:
-            raise TlkitError(
-                f"Only one of train and {name} has pairs of texts. Set --text-column and --pair-column."
-            )
+            raise TlkitError(f"Only one of train and {name} has pairs of texts. Set --text-column and --pair-column.")
     held_out = "dev" not in splits
     if held_out:
         train, dev = hold_out(splits["train"], kind.strata)
@@ -91,9 +86,7 @@ def prepare(
         counts |= {"train": census(train, labels=True), "dev": census(dev, labels=True)}
         say(f"No dev data: holding out {counts['dev'].examples:,} examples of train, about a tenth.")
     checkpoint = Checkpoint(settings.model)
-    task = kind.for_training(
-        checkpoint.tokens(settings.max_length, kind.default_length), splits["train"], checkpoint
-    )
+    task = kind.for_training(checkpoint.tokens(settings.max_length, kind.default_length), splits["train"], checkpoint)
     others = sorted(splits.keys() - {"train"})
     splits = {"train": splits["train"]} | {
         name: task.conform(splits[name]) if counts[name].labelled else splits[name] for name in others
@@ -102,9 +95,7 @@ def prepare(
     best_by = best_by or kind.best_by
     if best_by != kind.best_by or positive_label or metric:
         _try_scoring(scorer, splits["dev"], best_by)
-    return Fit(
-        command, settings, out, checkpoint, scorer, splits, counts, best_by, recorded={"held_out": held_out}
-    )
+    return Fit(command, settings, out, checkpoint, scorer, splits, counts, best_by, recorded={"held_out": held_out})
 
 
 def _try_scoring(scorer: Scorer, dev: Split, best_by: str) -> None:
@@ -113,6 +104,4 @@ def _try_scoring(scorer: Scorer, dev: Split, best_by: str) -> None:
     scores = scorer.scores([{"label": label, "score": label, "tags": label} for label in gold], gold)
     names = [name for name, value in scores.items() if isinstance(value, float)]
     if best_by not in names:
-        raise TlkitError(
-            f"--best-by {quoted(best_by)} is not one of {listing(names)}.{suggestion(best_by, names)}"
-        )
+        raise TlkitError(f"--best-by {quoted(best_by)} is not one of {listing(names)}.{suggestion(best_by, names)}")

@@ -65,9 +65,7 @@ class Fit:
                 raise TlkitError(f"{self.splits['train'].name} has no token that this model knows.")
             warn_truncated(store.truncated, store.examples, "train", task.tokens.max_length)
             with runtime.own_randomness(settings.seed):
-                model = task.load_for_training(
-                    self.checkpoint, **self.checkpoint.dropout_changes(settings.dropout)
-                )
+                model = task.load_for_training(self.checkpoint, **self.checkpoint.dropout_changes(settings.dropout))
             extra = unused_tensors(self.checkpoint, model) if task.head == "mlm" else {}
             network = runtime.network(model, task.head)
 
@@ -83,18 +81,14 @@ class Fit:
             if self.counts[name].labelled or name == "dev":
                 metrics[name] = scores
             if task.shape != "unlabelled":
-                _write_predictions(
-                    staging / "predictions" / f"{name}.jsonl", self.splits[name], evaluation.predictions
-                )
+                _write_predictions(staging / "predictions" / f"{name}.jsonl", self.splits[name], evaluation.predictions)
         task.finish(model)
         save_model(staging, model, self.checkpoint.tokenizer, extra)
         record = self._record(outcome, store)
         write_record(staging, record, metrics)
         recipe = recipe_text(self.command, stored_values(settings, self.out))
         (staging / "recipe.yaml").write_text(recipe, encoding="utf-8")
-        (staging / "README.md").write_text(
-            card(settings.out.resolve().name, record, metrics), encoding="utf-8"
-        )
+        (staging / "README.md").write_text(card(settings.out.resolve().name, record, metrics), encoding="utf-8")
         return Run(self.out, metrics)
 
     def _training_windows(self) -> Iterator[list[Window]]:
@@ -129,10 +123,7 @@ class Fit:
                 "windows": len(store),
                 "truncated": store.truncated,
                 "best_by": self.best_by,
-                **{
-                    name: getattr(outcome, name)
-                    for name in ("best_step", "steps", "tokens", "seconds", "history")
-                },
+                **{name: getattr(outcome, name) for name in ("best_step", "steps", "tokens", "seconds", "history")},
             },
             "hardware": runtime.hardware,
             "precision": runtime.precision,
@@ -144,6 +135,4 @@ def _write_predictions(path: Path, split: Split, predictions: list[dict[str, Any
     path.parent.mkdir(exist_ok=True)
     with path.open("w", encoding="utf-8") as file:
         for example, prediction in zip(split, predictions, strict=True):
-            file.write(
-                json_line(prediction if example.label is None else {**prediction, "gold": example.label})
-            )
+            file.write(json_line(prediction if example.label is None else {**prediction, "gold": example.label}))

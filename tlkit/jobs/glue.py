@@ -36,9 +36,7 @@ def glue(**flags: Any) -> Run:
             _check_summary_folder(folder)
         runs = {name: settings.model_copy(update={"tasks": [name]}) for name in names}
         pending = {name: read_glue(settings.data, name) for name in names if not _finished(runs[name], name)}
-        for (
-            splits
-        ) in pending.values():  # a fault in the last task's files should not wait for the first eight
+        for splits in pending.values():  # a fault in the last task's files should not wait for the first eight
             for split in splits.values():
                 census(split, labels=True)
         for name, splits in pending.items():
@@ -104,12 +102,8 @@ def _summarise_task(folder: Path, official: list[str]) -> dict[str, Any]:
     for split, scores in runs[best].items():
         numbers = [name for name, value in scores.items() if isinstance(value, float)]
         columns = {name: [run[split][name] for run in runs.values() if split in run] for name in numbers}
-        means[split] = {name: fmean(values) for name, values in columns.items()} | {
-            "examples": scores["examples"]
-        }
-        spreads[split] = {
-            name: stdev(values) if len(values) > 1 else None for name, values in columns.items()
-        }
+        means[split] = {name: fmean(values) for name, values in columns.items()} | {"examples": scores["examples"]}
+        spreads[split] = {name: stdev(values) if len(values) > 1 else None for name, values in columns.items()}
     summary = {
         **means,
         "std": spreads,

@@ -56,13 +56,9 @@ class Predictor:
     def check_pairs(self, pairs: bool) -> None:
         trained = self.checkpoint.record.get("pairs", pairs and self.task.head == "sequence")
         if trained and not pairs:
-            raise TlkitError(
-                "This model was trained on pairs of texts. Give the second with --pair or --pair-column."
-            )
+            raise TlkitError("This model was trained on pairs of texts. Give the second with --pair or --pair-column.")
         if pairs and not trained:
-            raise TlkitError(
-                "This model reads single texts, and the input has pairs. Choose one with --text-column."
-            )
+            raise TlkitError("This model reads single texts, and the input has pairs. Choose one with --text-column.")
 
     def check_predicts(self) -> None:
         if self.task.shape == "unlabelled":
@@ -71,13 +67,9 @@ class Predictor:
                 "Train it with `tlkit finetune`, or get vectors with `tlkit extract`."
             )
         if self.gold_names:
-            raise TlkitError(
-                f"--label-map renames {listing(self.gold_names)}; the model has {listing(self.labels)}."
-            )
+            raise TlkitError(f"--label-map renames {listing(self.gold_names)}; the model has {listing(self.labels)}.")
         if self.task.shape == "tags" and are_placeholders(self.labels):
-            raise TlkitError(
-                "This model's tags have no names. Give them with --label-map LABEL_0=O LABEL_1=B-PER ..."
-            )
+            raise TlkitError("This model's tags have no names. Give them with --label-map LABEL_0=O LABEL_1=B-PER ...")
 
     def predict(self, inputs: Any) -> list[dict[str, Any]]:
         """One result for each input: a text, a pair of texts or, for a tagger, a list of words.
@@ -135,13 +127,9 @@ def predict(**flags: Any) -> list[dict[str, Any]] | Path:
     if settings.out is None:
         return list(predictions(settings))
     if settings.out.suffix.lower() not in (".jsonl", ".ndjson"):
-        raise TlkitError(
-            f"--out is written as JSON Lines, so end it in .jsonl, not {quoted(settings.out.suffix)}."
-        )
+        raise TlkitError(f"--out is written as JSON Lines, so end it in .jsonl, not {quoted(settings.out.suffix)}.")
     if settings.out.is_dir() or (settings.out.exists() and not settings.overwrite):
-        raise TlkitError(
-            f"{settings.out} exists. Choose another --out, or pass --overwrite to replace a file."
-        )
+        raise TlkitError(f"{settings.out} exists. Choose another --out, or pass --overwrite to replace a file.")
     if isinstance(settings.data, str) and Path(settings.data).resolve() == settings.out.resolve():
         raise TlkitError("--out is the same file as --data, which would be lost. Choose another --out.")
     with atomic_file(settings.out) as partial, partial.open("w", encoding="utf-8") as file:

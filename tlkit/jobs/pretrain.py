@@ -24,9 +24,7 @@ def pretrain(**flags: Any) -> Run:
         runtime, reader = Runtime.of(settings), Reader.of(Mlm.shape, settings)
 
         def read(sources: list[Any], name: str) -> Split:
-            return documents(
-                [reader.read(one_split(source, name), labels=False, name=name) for source in sources]
-            )
+            return documents([reader.read(one_split(source, name), labels=False, name=name) for source in sources])
 
         train = read(settings.train or [], "train")
         census(train, labels=False)
@@ -39,9 +37,7 @@ def pretrain(**flags: Any) -> Run:
             say("No dev text: holding out about a tenth of the documents.")
         else:
             dev = replace(train, found=f"the training text itself; {train.found}")
-            warn(
-                "The text is one document, so none can be held out: perplexity is on the training text. Give --dev."
-            )
+            warn("The text is one document, so none can be held out: perplexity is on the training text. Give --dev.")
         splits = {"train": train, "dev": dev}
         counts = {name: census(split, labels=False) for name, split in splits.items()}
         fit = Fit(
@@ -58,9 +54,7 @@ def pretrain(**flags: Any) -> Run:
         )
         run = fit.run(staging)
     if run.metrics["dev"]["perplexity"] >= run.metrics["before"]["perplexity"]:
-        warn(
-            "Held-out perplexity did not fall. Try more text or a lower --learning-rate, or keep the base model."
-        )
+        warn("Held-out perplexity did not fall. Try more text or a lower --learning-rate, or keep the base model.")
     return run
 
 

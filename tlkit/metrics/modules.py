@@ -29,15 +29,9 @@ class Classification(evaluate.Metric):
     ) -> dict[str, Any]:
         gold, found = np.array(references), np.array(predictions)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a set that has one class
-            table = metrics.precision_recall_fscore_support(
-                gold, found, labels=range(len(names)), zero_division=0
-            )
+            table = metrics.precision_recall_fscore_support(gold, found, labels=range(len(names)), zero_division=0)
             rows = [_row(*row) for row in zip(*table, strict=True)]
-            binary = (
-                {}
-                if positive is None
-                else {name: rows[positive][name] for name in ("f1", "precision", "recall")}
-            )
+            binary = {} if positive is None else {name: rows[positive][name] for name in ("f1", "precision", "recall")}
             present = np.union1d(gold, found).tolist()
             accuracy = float(metrics.accuracy_score(gold, found))
             return {
@@ -70,9 +64,7 @@ class Entities(evaluate.Metric):
     def _compute(self, predictions: list[list[str]], references: list[list[str]]) -> dict[str, Any]:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a set with no entity
             report = classification_report(references, predictions, output_dict=True, zero_division=0)
-        rows = {
-            name: _row(x["precision"], x["recall"], x["f1-score"], x["support"]) for name, x in report.items()
-        }
+        rows = {name: _row(x["precision"], x["recall"], x["f1-score"], x["support"]) for name, x in report.items()}
         overall = rows.pop("micro avg")
         del rows["macro avg"], rows["weighted avg"]
         scores = {name: overall[name] for name in ("f1", "precision", "recall")}

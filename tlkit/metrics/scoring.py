@@ -16,15 +16,11 @@ def _private_cache() -> Iterator[dict[str, Any]]:
         yield {"cache_dir": folder, "keep_in_memory": True}
 
 
-def built_in(
-    name: str, predictions: Sequence[Any], references: Sequence[Any], **options: Any
-) -> dict[str, Any]:
+def built_in(name: str, predictions: Sequence[Any], references: Sequence[Any], **options: Any) -> dict[str, Any]:
     from tlkit.metrics import modules
 
     with _private_cache() as cache:
-        return getattr(modules, name)(**cache).compute(
-            predictions=predictions, references=references, **options
-        )
+        return getattr(modules, name)(**cache).compute(predictions=predictions, references=references, **options)
 
 
 def from_module(name: str, predictions: Sequence[Any], references: Sequence[Any]) -> dict[str, float]:

@@ -25,9 +25,7 @@ class Batch:
             return replace(self, tensors={name: tensor.to(device) for name, tensor in self.tensors.items()})
         # Pinned, so that the host goes on to the next batch while this one is copied and run.
         pinned = {name: tensor.pin_memory() for name, tensor in self.tensors.items()}
-        return replace(
-            self, tensors={name: tensor.to(device, non_blocking=True) for name, tensor in pinned.items()}
-        )
+        return replace(self, tensors={name: tensor.to(device, non_blocking=True) for name, tensor in pinned.items()})
 
 
 def task_arrays(windows: Sequence[Window], starts: Sequence[int]) -> dict[str, np.ndarray]:

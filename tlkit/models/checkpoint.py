@@ -63,13 +63,9 @@ class Checkpoint:
         if not hasattr(self.tokenizer, "backend_tokenizer"):
             raise TlkitError(f"{name} has no fast tokenizer (tokenizer.json), which aligning words needs.")
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):  # transformers makes up an empty one
-            raise TlkitError(
-                f"{name} has no tokenizer files. Save the tokenizer in the same folder as the model."
-            )
+            raise TlkitError(f"{name} has no tokenizer files. Save the tokenizer in the same folder as the model.")
         if self.config.is_encoder_decoder or self.tokenizer.pad_token_id is None:
-            raise TlkitError(
-                f"{name} is a {self.config.model_type} model. tlkit needs an encoder such as BERT."
-            )
+            raise TlkitError(f"{name} is a {self.config.model_type} model. tlkit needs an encoder such as BERT.")
 
     @contextmanager
     def _opening(self) -> Iterator[None]:
@@ -77,11 +73,7 @@ class Checkpoint:
             with quiet_transformers():
                 yield
         except (OSError, ValueError, HFValidationError, SafetensorError) as error:
-            remedy = (
-                ""
-                if self.local
-                else " Give a folder, or a full Hub name such as google-bert/bert-base-cased."
-            )
+            remedy = "" if self.local else " Give a folder, or a full Hub name such as google-bert/bert-base-cased."
             raise TlkitError(f"Can't open the model {self.name}: {first_line(error)}{remedy}") from error
 
     def file(self, name: str) -> Path | None:
@@ -117,9 +109,7 @@ class Checkpoint:
     def tokens(self, max_length: int | None, default: int = USUAL_LENGTH) -> Tokens:
         limit = self.length_limit()
         if max_length is not None and max_length > limit:
-            raise TlkitError(
-                f"--max-length {max_length} is more than {self.name} can read. Its limit is {limit}."
-            )
+            raise TlkitError(f"--max-length {max_length} is more than {self.name} can read. Its limit is {limit}.")
         return Tokens(self.tokenizer, max_length or min(default, limit))
 
     def load(self, head: Head, *, may_be_new: bool = False, **changes: Any) -> Any:

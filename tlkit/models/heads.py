@@ -10,14 +10,10 @@ from tlkit.models.checkpoint import Checkpoint, Head
 
 def output_layer(model: Any) -> nn.Linear:
     encoder = set(model.base_model.modules())
-    return [module for module in model.modules() if isinstance(module, nn.Linear) and module not in encoder][
-        -1
-    ]
+    return [module for module in model.modules() if isinstance(module, nn.Linear) and module not in encoder][-1]
 
 
-def load_with_labels(
-    checkpoint: Checkpoint, head: Head, labels: list[str], *, keep: bool, **changes: Any
-) -> Any:
+def load_with_labels(checkpoint: Checkpoint, head: Head, labels: list[str], *, keep: bool, **changes: Any) -> Any:
     """The model with an output for each label. Unless `keep`, that layer is new even if the old one would fit."""
     model = checkpoint.load(
         head,

@@ -47,9 +47,7 @@ class Network(nn.Module):
     def _token_arrays(self, windows: Sequence[Window]) -> dict[str, np.ndarray]:
         arrays = {"input_ids": np.concatenate([window.ids for window in windows], dtype=np.int64)}
         if self.has_types:
-            types = [
-                np.zeros_like(window.ids) if window.types is None else window.types for window in windows
-            ]
+            types = [np.zeros_like(window.ids) if window.types is None else window.types for window in windows]
             arrays["token_type_ids"] = np.concatenate(types, dtype=np.int64)
         return arrays
 

@@ -29,11 +29,7 @@ def command_line(command: str, settings: Settings) -> str:
     values = map_locations(kind, dict(settings), public_name)
     words = ["tlkit", *command.split()]
     for name, value in values.items():
-        if (
-            name in NOT_STORED
-            or value is None
-            or (value == kind.model_fields[name].default and name != "model")
-        ):
+        if name in NOT_STORED or value is None or (value == kind.model_fields[name].default and name != "model"):
             continue
         if isinstance(value, bool):
             words.append(flag(name if value else f"no_{name}"))
@@ -93,9 +89,7 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
         "FOLDER is the folder that holds this card.",
         f"```python\nimport tlkit\n\nresult = {USAGE[record['pipeline']].format(sample=sample)}\n```",
         "## Training",
-        "\n".join(
-            "    " + line for line in record["command"].splitlines()
-        ),  # no text can close an indented block
+        "\n".join("    " + line for line in record["command"].splitlines()),  # no text can close an indented block
         _table([["Fact", "Value"], *facts]),
         "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run.",
     ]

@@ -46,9 +46,7 @@ def model_folder(folder: Path) -> Path:
     if "best" in record:
         return folder / Path(record["best"]).name
     if "tasks" in record:
-        raise TlkitError(
-            f"{folder} holds a model for each of {listing(record['tasks'])}. Name one of those folders."
-        )
+        raise TlkitError(f"{folder} holds a model for each of {listing(record['tasks'])}. Name one of those folders.")
     return folder
 
 

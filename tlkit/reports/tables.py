@@ -10,16 +10,12 @@ BREAKDOWNS = {"by_type": "type", "by_class": "class"}
 def cell(value: Any) -> str:
     if value is None:
         return ""
-    return (
-        f"{value:.4f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
-    )
+    return f"{value:.4f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def score_rows(title: str, scores: dict[str, dict[str, Any]]) -> Rows:
     """A row for each entry, and a column for each number that any of them has."""
-    names = dict.fromkeys(
-        name for row in scores.values() for name, x in row.items() if isinstance(x, int | float)
-    )
+    names = dict.fromkeys(name for row in scores.values() for name, x in row.items() if isinstance(x, int | float))
     return [
         [title, *names],
         *([key, *(cell(row.get(name)) for name in names)] for key, row in scores.items()),
@@ -30,9 +26,7 @@ def split_tables(metrics: dict[str, Any]) -> list[Rows]:
     """The scores of each split, then each split's scores by type or class."""
     tables = [score_rows("split", metrics)]
     for split, scores in metrics.items():
-        tables += [
-            score_rows(f"{split} {word}", scores[key]) for key, word in BREAKDOWNS.items() if scores.get(key)
-        ]
+        tables += [score_rows(f"{split} {word}", scores[key]) for key, word in BREAKDOWNS.items() if scores.get(key)]
     return tables
 
 
@@ -44,7 +38,5 @@ def glue_rows(metrics: dict[str, Any]) -> Rows:
             name = task + split.removeprefix("dev").replace("_", " ") + ("*" if summary["held_out"] else "")
             rows.append([name, " / ".join(summary["official"]), scores, cell(summary[split]["examples"])])
     if metrics["averaged"]:
-        rows.append(
-            ["average", f"{len(metrics['averaged'])} of 8 tasks", cell(metrics["dev"]["average"]), ""]
-        )
+        rows.append(["average", f"{len(metrics['averaged'])} of 8 tasks", cell(metrics["dev"]["average"]), ""])
     return rows

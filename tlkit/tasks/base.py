@@ -84,9 +84,7 @@ class ScoredTask(Task):
         old = [label.casefold() for label in checkpoint.labels]
         keep = checkpoint.head == self.head and old == [label.casefold() for label in self.labels]
         if not keep and checkpoint.head in ("sequence", "token"):
-            say(
-                f"Training a new head for {listing(self.labels)}: the model's is for {listing(checkpoint.labels)}."
-            )
+            say(f"Training a new head for {listing(self.labels)}: the model's is for {listing(checkpoint.labels)}.")
         return keep
 
     def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:

@@ -26,9 +26,7 @@ class Classify(SequenceTask):
     def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
         found = {example.label for example in train}
         if len(found) < 2:
-            raise TlkitError(
-                f"{train.name} has only the label {listing(found)}. A classifier needs two or more."
-            )
+            raise TlkitError(f"{train.name} has only the label {listing(found)}. A classifier needs two or more.")
         return cls(tokens, cls.in_checkpoint_order(train.class_names or sorted_labels(found), checkpoint))
 
     def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
@@ -52,9 +50,7 @@ class Classify(SequenceTask):
         indices = {str(index): label for index, label in enumerate(self.labels)}
         if not names and places.keys() <= indices.keys():
             names = indices
-            say(
-                f"{gold.name} has numbers for labels: {', '.join(f'{n} is {x}' for n, x in indices.items())}."
-            )
+            say(f"{gold.name} has numbers for labels: {', '.join(f'{n} is {x}' for n, x in indices.items())}.")
         for label in sorted(places.keys() - names.keys()):
             example = " ".join(f"{old}={new}" for old, new in zip(self.labels, sorted(places), strict=False))
             remedy = (
@@ -75,19 +71,13 @@ class Classify(SequenceTask):
         return {**self.echo(example), "label": self.labels[best], "score": float(outputs[0][0, best])}
 
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        return [self.index[prediction["label"]] for prediction in predictions], [
-            self.index[name] for name in gold
-        ]
+        return [self.index[prediction["label"]] for prediction in predictions], [self.index[name] for name in gold]
 
     def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
         positive = self.index[positive_class(self.labels)] if len(self.labels) == 2 else None
         if positive_label is not None:
             named = match_names([positive_label], self.labels)
             if not named:
-                raise TlkitError(
-                    f"--positive-label {quoted(positive_label)} is not one of {listing(self.labels)}."
-                )
+                raise TlkitError(f"--positive-label {quoted(positive_label)} is not one of {listing(self.labels)}.")
             positive = self.index[named[positive_label]]
-        return built_in(
-            "Classification", *self.metric_inputs(predictions, gold), names=self.labels, positive=positive
-        )
+        return built_in("Classification", *self.metric_inputs(predictions, gold), names=self.labels, positive=positive)

@@ -27,15 +27,9 @@ class Embed(Task):
     def _pieces(self, examples: Sequence[Example]) -> list[Pieces]:
         """Words are tokenized one by one. Other raw text is tokenized whole, each token counting as a word."""
         by_word = [self.level == "word" or example.words is not None for example in examples]
-        split = iter(
-            self.tokens.words([words_of(x) for x, flag in zip(examples, by_word, strict=True) if flag])
-        )
-        whole = iter(
-            self.tokens.texts([x.text for x, flag in zip(examples, by_word, strict=True) if not flag])
-        )
-        return [
-            next(split) if flag else Pieces(ids := next(whole), np.arange(len(ids) + 1)) for flag in by_word
-        ]
+        split = iter(self.tokens.words([words_of(x) for x, flag in zip(examples, by_word, strict=True) if flag]))
+        whole = iter(self.tokens.texts([x.text for x, flag in zip(examples, by_word, strict=True) if not flag]))
+        return [next(split) if flag else Pieces(ids := next(whole), np.arange(len(ids) + 1)) for flag in by_word]
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         encoded = []
@@ -57,9 +51,7 @@ class Embed(Task):
         pool = self.settings.word_pool
         if self.level == "token" or pool == "mean":
             positions = np.arange(cut.own_start, cut.own_end)
-            units = (
-                positions if self.level == "token" else np.searchsorted(pieces.bounds, positions, "right") - 1
-            )
+            units = positions if self.level == "token" else np.searchsorted(pieces.bounds, positions, "right") - 1
             slots, groups = np.unique(units, return_counts=True)
         else:
             standing_for = pieces.bounds[:-1] if pool == "first" else pieces.bounds[1:] - 1
@@ -75,11 +67,7 @@ class Embed(Task):
         self, example: Example, windows: list[Window], outputs: list[np.ndarray]
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """The rows, and what they stand for."""
-        rows = (
-            merge_windows(windows, outputs, self.pooling)
-            if windows
-            else np.zeros((0, self.width), np.float32)
-        )
+        rows = merge_windows(windows, outputs, self.pooling) if windows else np.zeros((0, self.width), np.float32)
         if self.level == "token":
             ids = [int(token) for window in windows for token in window.ids[window.picks]]
             return rows, {"tokens": self.tokens.tokenizer.convert_ids_to_tokens(ids)}

@@ -32,9 +32,7 @@ class Mlm(ScoredTask):
         super().__init__(tokens)
         self.mask_rate, self.mask_id = mask_rate, tokens.tokenizer.mask_token_id
         if self.mask_id is None:
-            raise TlkitError(
-                "This model's tokenizer has no mask token, so it is not a masked language model."
-            )
+            raise TlkitError("This model's tokenizer has no mask token, so it is not a masked language model.")
         self.is_special = np.zeros(len(tokens.tokenizer), dtype=bool)
         self.is_special[tokens.tokenizer.all_special_ids] = True
         self.ordinary_ids = np.flatnonzero(~self.is_special)
@@ -51,15 +49,10 @@ class Mlm(ScoredTask):
         encoded = []
         for ids in self.tokens.texts([example.text for example in examples]):
             parts = np.array_split(ids, max(1, math.ceil(len(ids) / self.tokens.capacity())))
-            blocks = [
-                Window(block, np.flatnonzero(~self.is_special[block]))
-                for block in map(self.tokens.frame, parts)
-            ]
+            blocks = [Window(block, np.flatnonzero(~self.is_special[block])) for block in map(self.tokens.frame, parts)]
             blocks = [block for block in blocks if len(block.picks)]
             # A block's own content seeds its masks for scoring: the same in any order, batch or run.
-            encoded.append(
-                blocks if training else [self.draw(b, (zlib.crc32(b.ids.tobytes()),)) for b in blocks]
-            )
+            encoded.append(blocks if training else [self.draw(b, (zlib.crc32(b.ids.tobytes()),)) for b in blocks])
         return encoded
 
     def draw(self, window: Window, key: tuple[int, ...]) -> Window:

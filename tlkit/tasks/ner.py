@@ -80,9 +80,7 @@ class Ner(ScoredTask):
                 f"{listing(known)}. Match them with --label-map, in the form LABEL_1=B-PER or PERSON=PER."
             )
         if unknown := sorted(places.keys() - names.keys()):
-            warn(
-                f"{places[unknown[0]]}: the model lacks the types {listing(unknown)}, so these count as missed."
-            )
+            warn(f"{places[unknown[0]]}: the model lacks the types {listing(unknown)}, so these count as missed.")
         return gold.relabelled(lambda example: self.rename(example.label, names))
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
@@ -110,9 +108,7 @@ class Ner(ScoredTask):
         for label, first, after in entities:
             start, end = places[first][0], places[after - 1][1]
             score = float(confidence[first:after].mean())
-            found.append(
-                {"text": example.text[start:end], "label": label, "start": start, "end": end, "score": score}
-            )
+            found.append({"text": example.text[start:end], "label": label, "start": start, "end": end, "score": score})
         return {"text": example.text, "entities": found}
 
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:

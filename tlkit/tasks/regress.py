@@ -37,9 +37,7 @@ class Regress(SequenceTask):
 
     def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
         keep = self.keeps_head(checkpoint)
-        model = load_with_labels(
-            checkpoint, self.head, self.labels, keep=keep, problem_type="regression", **changes
-        )
+        model = load_with_labels(checkpoint, self.head, self.labels, keep=keep, problem_type="regression", **changes)
         if keep:
             rescale_output(model, 1 / self.spread, -self.mean / self.spread)
         return model

@@ -49,6 +49,4 @@ class SequenceTask(ScoredTask):
 
     @staticmethod
     def echo(example: Example) -> dict[str, Any]:
-        return (
-            {"text": example.text} if example.pair is None else {"text": example.text, "pair": example.pair}
-        )
+        return {"text": example.text} if example.pair is None else {"text": example.text, "pair": example.pair}

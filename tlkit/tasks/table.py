@@ -18,9 +18,7 @@ def task_of(checkpoint: Checkpoint) -> type[ScoredTask]:
     if checkpoint.head == "sequence" and len(checkpoint.labels) == 1:
         return Regress
     if checkpoint.head == "sequence" and problem not in (None, "single_label_classification"):
-        raise TlkitError(
-            f"{checkpoint.name} gives several outputs for each text ({problem}), which tlkit can't read."
-        )
+        raise TlkitError(f"{checkpoint.name} gives several outputs for each text ({problem}), which tlkit can't read.")
     if checkpoint.head == "none" and checkpoint.config.architectures:
         raise TlkitError(
             f"{checkpoint.name} is a {checkpoint.config.architectures[0]}, not a classifier, a tagger or a masked "

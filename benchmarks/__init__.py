@@ -1,0 +1,1 @@
+"""tlkit against its peers: `python -m benchmarks --help`."""

@@ -1,0 +1,58 @@
+import functools
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+import tlkit
+from tests import tiny
+from tlkit.engine import runtime
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)  # faster for models this small
+
+
+@pytest.fixture(scope="session", autouse=True)
+def auto_is_cpu_and_fp32():
+    """So that tests give the same numbers on any machine. Those for a GPU or bf16 name it."""
+    device, native = runtime._device, runtime.has_native_bf16
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runtime, "_device", lambda name: device("cpu" if name == "auto" else name))
+        patch.setattr(runtime, "has_native_bf16", lambda chosen: chosen.type != "cpu" and native(chosen))
+        yield
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """`model(family, ...)` is the folder of a tiny checkpoint, made once."""
+
+    @functools.cache
+    def make(family="bert", auto="AutoModelForMaskedLM", labels=None, **changes):
+        return tiny.save_model(tmp_path_factory.mktemp(family), family, auto, labels, **changes)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the public data sets are not in ../shared/data")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def tagger(model, tmp_path_factory):
+    data = {"train": tiny.tagged(160, longest=20), "dev": tiny.tagged(20, seed=1)}
+    out = tmp_path_factory.mktemp("tagger")
+    return tlkit.finetune("ner", model=model(), **data, out=out, max_length=16, learning_rate=5e-3, epochs=6)
+
+
+@pytest.fixture(scope="session")
+def classifier(model, tmp_path_factory):
+    data = {"train": tiny.reviews(160), "dev": tiny.reviews(20, seed=1)}
+    out = tmp_path_factory.mktemp("classifier")
+    return tlkit.finetune("classify", model=model(), **data, out=out, learning_rate=3e-3, epochs=5, best_by="accuracy")

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+import torch
+
+import tlkit
+from tests import parts, tiny
+from tlkit.engine.step import Stepper
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+@pytest.mark.parametrize("task", ["classify", "ner", "mlm"])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.06)])
+def test_a_step_matches_the_cpu(model, family, task, precision, tolerance):
+    loss, gradient = parts.step(model(family), task)
+    # The first repeat runs as usual, the second records a graph, and the third only replays it.
+    found_loss, found = parts.step(model(family), task, repeats=3, device="cuda", precision=precision)
+    assert found_loss == pytest.approx(loss, rel=tolerance)
+    assert parts.distance(found, gradient) < tolerance
+
+
+def test_a_graph_follows_new_batches_and_new_weights(model):
+    def losses(**flags):
+        rows = tiny.tagged(240, longest=60)
+        network, task, windows, settings, runtime = parts.set_up(model(), "ner", rows, learning_rate=1e-3, **flags)
+        with runtime.accelerator() as accelerator:
+            stepper, found = Stepper(network, task, settings, runtime, accelerator, steps=30), []
+            for start in range(0, 240, 8):
+                found.append(stepper.accumulate(windows[start : start + 8]).item())
+                stepper.update()
+        return found, stepper
+
+    expected, _ = losses()
+    found, stepper = losses(device="cuda")
+    assert len(stepper._run._graphs) > 1
+    assert expected[-1] < expected[0] / 2
+    assert found == pytest.approx(expected, abs=0.02)
+
+
+def test_dropout_in_a_graph_follows_the_seed(model):
+    network, task, windows, settings, runtime = parts.set_up(model(), "ner", device="cuda", dropout=0.3)
+    with runtime.accelerator() as accelerator, runtime.own_randomness(0):
+        stepper, losses = Stepper(network, task, settings, runtime, accelerator, steps=10), []
+        for seed in (1, 1, 2, 1):
+            runtime.seed(seed)
+            losses.append(stepper.accumulate(windows).item())
+    assert losses[0] == losses[1] == losses[3] != losses[2]
+
+
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
+def test_a_step_never_waits_for_the_gpu(model):
+    network, task, windows, settings, runtime = parts.set_up(model(), "mlm", device="cuda")
+    with runtime.accelerator() as accelerator:
+        stepper = Stepper(network, task, settings, runtime, accelerator, steps=10)
+        try:
+            for step in range(4):
+                torch.cuda.set_sync_debug_mode("error" if step > 1 else "default")
+                loss = stepper.accumulate(windows)
+                stepper.update()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()
+
+
+@pytest.mark.parametrize(
+    "flags", [{"precision": "bf16"}, {"precision": "fp16"}, {"precision": "fp32"}, {"fast": False}]
+)
+def test_a_tagger_learns_and_opens_on_the_cpu(model, tmp_path, flags):
+    data = {"train": tiny.tagged(320), "dev": tiny.tagged(40, seed=1)}
+    run = tlkit.finetune(
+        "ner", model=model(), **data, out=tmp_path, learning_rate=5e-3, epochs=5, device="cuda", **flags
+    )
+    assert run.metrics["dev"]["f1"] > 0.95
+    assert tlkit.evaluate(model=run, data=data["dev"], device="cpu")["f1"] > 0.95
+
+
+def test_pretraining_lowers_perplexity(model, tmp_path):
+    run = tlkit.pretrain(
+        model=model("roberta"), train=tiny.reviews(300), out=tmp_path, learning_rate=3e-3, device="cuda"
+    )
+    assert run.metrics["dev"]["perplexity"] < run.metrics["before"]["perplexity"] / 2
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_features_match_the_cpu_over_many_chunks(model, family):
+    sentences = [row["tokens"] for row in tiny.tagged(2500, longest=40)]
+    embedders = [tlkit.Embedder(model(family), device=device, max_length=24) for device in ("cpu", "cuda")]
+    for method in ("words", "sentences"):
+        expected, found = (torch.from_numpy(np.vstack(getattr(x, method)(sentences))) for x in embedders)
+        assert torch.cosine_similarity(found, expected).min() > 0.999

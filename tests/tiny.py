@@ -1,0 +1,112 @@
+"""Tiny random models of each family with their real tokenizer classes, and data to go with them."""
+
+import json
+import string
+
+import numpy as np
+import tokenizers
+import torch
+import transformers
+from tokenizers import models, pre_tokenizers, processors, trainers
+
+FAMILIES = ["bert", "roberta", "distilbert", "xlm-roberta", "modernbert"]
+FAST_FAMILIES = FAMILIES[:4]
+
+PEOPLE = ["Ana", "Omar", "Ingrid", "Tariq"]
+PLACES = ["Oslo", "Lima", "Rome", "Accra"]
+FILLER = ["the", "we", "met", "left", "then", "in", "saw", "a", "bank", "film", "was", "very", "today"]
+WORDS = [*PEOPLE, *PLACES, *FILLER, "good", "bad", "dull"]
+CHARACTERS = string.ascii_letters + string.digits + string.punctuation
+
+
+def _byte_pairs(special):
+    backend = tokenizers.Tokenizer(models.BPE())
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(special_tokens=special, initial_alphabet=alphabet, show_progress=False)
+    backend.train_from_iterator([" " + " ".join(WORDS)], trainer)
+    return backend
+
+
+def tokenizer(family):
+    if family in ("bert", "distilbert"):
+        pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS, *CHARACTERS, *(f"##{c}" for c in CHARACTERS)]
+        kind = transformers.BertTokenizer if family == "bert" else transformers.DistilBertTokenizer
+        return kind(vocab={piece: at for at, piece in enumerate(dict.fromkeys(pieces))}, do_lower_case=False)
+    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    if family == "xlm-roberta":
+        pieces = [*special, "\u2581", *(f"\u2581{word}" for word in WORDS), *CHARACTERS]
+        return transformers.XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces])
+    if family == "roberta":
+        trained = json.loads(_byte_pairs(special).to_str())["model"]
+        return transformers.RobertaTokenizer(vocab=trained["vocab"], merges=list(map(tuple, trained["merges"])))
+    names = {f"{name}_token": f"[{name.upper()}]" for name in ("unk", "cls", "sep", "pad", "mask")}
+    backend = _byte_pairs(list(names.values()))
+    backend.post_processor = processors.TemplateProcessing(
+        "[CLS] $A [SEP]", "[CLS] $A [SEP] $B [SEP]", [("[CLS]", 1), ("[SEP]", 2)]
+    )
+    inputs = ["input_ids", "attention_mask"]
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=inputs, **names)
+
+
+def save_model(folder, family, auto="AutoModelForMaskedLM", labels=None, **changes):
+    words = tokenizer(family)
+    options = {
+        "vocab_size": len(words),
+        "hidden_size": 32,
+        "num_hidden_layers": 4,
+        "num_attention_heads": 2,
+        "hidden_dim" if family == "distilbert" else "intermediate_size": 64,
+        "max_position_embeddings": 514 if "roberta" in family else 512,
+        "pad_token_id": words.pad_token_id,
+        "bos_token_id": words.cls_token_id,
+        "eos_token_id": words.sep_token_id,
+        "initializer_range": 0.1,  # large enough that attention matters, and a leak between windows shows
+        **({"type_vocab_size": 1} if "roberta" in family else {}),
+        **({"cls_token_id": 1, "sep_token_id": 2} if family == "modernbert" else {}),
+        **({"id2label": dict(enumerate(labels))} if labels else {}),
+        **changes,
+    }
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        model = getattr(transformers, auto).from_config(transformers.AutoConfig.for_model(family, **options))
+    model.save_pretrained(folder)
+    words.save_pretrained(folder)
+    return str(folder)
+
+
+def tagged(count, seed=0, longest=9):
+    random, rows = np.random.default_rng(seed), []
+    for _ in range(count):
+        words = random.choice([*PEOPLE, *PLACES, *FILLER], random.integers(2, longest + 1)).tolist()
+        tags = ["B-PER" if word in PEOPLE else "B-LOC" if word in PLACES else "O" for word in words]
+        rows.append({"tokens": words, "ner_tags": tags})
+    return rows
+
+
+def reviews(count, seed=0, labels=("bad", "good")):
+    """The label is the text's last word."""
+    random = np.random.default_rng(seed)
+    texts = [" ".join(random.choice(FILLER, random.integers(1, 7))) for _ in range(count)]
+    return [
+        {"text": f"{t} {labels[at % len(labels)]}", "label": labels[at % len(labels)]} for at, t in enumerate(texts)
+    ]
+
+
+def rated(count, seed=0):
+    return [{**row, "label": 9000.0 if row["label"] == "good" else 1000.0} for row in reviews(count, seed)]
+
+
+def write_conll(path, rows):
+    sentences = ("".join(f"{w} {t}\n" for w, t in zip(r["tokens"], r["ner_tags"], strict=True)) for r in rows)
+    path.write_text("\n".join(sentences), encoding="utf-8")
+    return path
+
+
+def write_jsonl(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
