@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from tlkit.cli.flags import JSON, with_flags
 from tlkit.cli.printing import print_json, print_result, print_tables
+from tlkit.config.fields import Settings
 from tlkit.config.recipes import read_recipe
 from tlkit.config.settings import COMMAND_SETTINGS, DemoSettings, PredictSettings
 from tlkit.errors import TlkitError
@@ -18,7 +19,7 @@ from tlkit.files import json_line
 from tlkit.jobs.run import call, merged, recipes
 from tlkit.version import __version__
 
-SETTINGS = {"demo": DemoSettings, **COMMAND_SETTINGS}
+SETTINGS: dict[str, type[Settings]] = {"demo": DemoSettings, **COMMAND_SETTINGS}
 HELP = {
     "demo": "Pretrain, fine-tune, evaluate, predict and extract on a small sample.",
     "pretrain": "Continue masked language modelling on your own text.",

@@ -14,7 +14,7 @@ def as_examples(inputs: Any, shape: Shape) -> list[Example]:
     if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
         raise TlkitError(f"Give a list of inputs, even for one: [{quoted(inputs)}].")
     is_table = hasattr(inputs, "columns") or hasattr(inputs, "features")
-    items = inputs if is_table else list(inputs)
+    items: Any = inputs if is_table else list(inputs)
     if is_table or (items and isinstance(items[0], dict)):
         return list(Reader(shape).read(items, labels=False, name="the input"))
     return [_example(item, shape, f"input {number}") for number, item in enumerate(items, 1)]

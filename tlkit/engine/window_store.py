@@ -45,7 +45,7 @@ class WindowStore:
     def __getitem__(self, index: int) -> Window:
         self._file.seek(self._starts[index])
         stored, offset = self._file.read(self._starts[index + 1] - self._starts[index]), 0
-        fields = {}
+        fields: dict[str, np.ndarray] = {}
         for name, size in zip(FIELDS, self._sizes[index * len(FIELDS) : (index + 1) * len(FIELDS)], strict=True):
             if size != ABSENT:
                 fields[name] = np.frombuffer(stored, self._dtypes[name], size, offset)

@@ -41,7 +41,8 @@ def mark_first_words(tokenizer: Any) -> None:
     ModernBERT's tokenizer ignores the `add_prefix_space` argument, so the backend is set too.
     """
     first = tokenizer.backend_tokenizer.pre_tokenizer
-    for step in first if isinstance(first, pre_tokenizers.Sequence) else [first]:
+    steps: Any = first if isinstance(first, pre_tokenizers.Sequence) else [first]
+    for step in steps:
         if isinstance(step, pre_tokenizers.ByteLevel):
             step.add_prefix_space = True
             tokenizer.add_prefix_space = tokenizer.init_kwargs["add_prefix_space"] = True

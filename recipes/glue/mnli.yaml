@@ -1,0 +1,13 @@
+# The settings of transformers' published bert-base-cased results.
+format_version: 1
+command: glue
+description: MNLI, entailment in three classes (accuracy on both dev sets)
+model: google-bert/bert-base-cased
+tasks: [mnli]
+max_length: 128
+batch_size: 32
+learning_rate: 2e-5
+epochs: 3
+warmup: 0
+weight_decay: 0
+patience: 0

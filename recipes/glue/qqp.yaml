@@ -1,0 +1,13 @@
+# The settings of transformers' published bert-base-cased results.
+format_version: 1
+command: glue
+description: QQP, duplicate questions (F1 and accuracy)
+model: google-bert/bert-base-cased
+tasks: [qqp]
+max_length: 128
+batch_size: 32
+learning_rate: 2e-5
+epochs: 3
+warmup: 0
+weight_decay: 0
+patience: 0
