@@ -7,7 +7,7 @@ import numpy as np
 import tokenizers
 import torch
 import transformers
-from tokenizers import models, pre_tokenizers, processors, trainers
+from tokenizers import decoders, models, pre_tokenizers, processors, trainers
 
 FAMILIES = ["bert", "roberta", "distilbert", "xlm-roberta", "modernbert"]
 FAST_FAMILIES = FAMILIES[:4]
@@ -22,6 +22,7 @@ CHARACTERS = string.ascii_letters + string.digits + string.punctuation
 def _byte_pairs(special):
     backend = tokenizers.Tokenizer(models.BPE())
     backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(special_tokens=special, initial_alphabet=alphabet, show_progress=False)
     backend.train_from_iterator([" " + " ".join(WORDS)], trainer)

@@ -154,7 +154,7 @@ class EvaluateSettings(ScoreSettings, ColumnSettings, LoadSettings):
 class PredictSettings(ColumnSettings, LoadSettings):
     data: Data = Field(None, description="A file, a folder of splits or a Hub id.")
     split: str = Field("test", description="The split to read, where --data has several.")
-    text: Strings = Field(None, description="Texts, in place of --data.")
+    text: Strings = Field(None, description="Texts, in place of --data. Write --text=... for one that starts with -.")
     pair: Strings = Field(None, description="A second text for each --text.")
     out: OptionalOutput = Field(None, description="A JSON Lines file to write. Default: standard output.")
     overwrite: bool = Field(False, description="Replace --out if it exists.")

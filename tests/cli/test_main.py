@@ -1,0 +1,118 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests import tiny
+from tlkit.cli.main import SETTINGS, main
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            main(list(map(str, arguments)))
+        except SystemExit as stop:
+            return stop.code, *capsys.readouterr()
+        return 0, *capsys.readouterr()
+
+    return run
+
+
+def test_train_evaluate_and_predict(cli, model, tmp_path):
+    data, run = tiny.write_conll(tmp_path / "a.txt", tiny.tagged(40)), tmp_path / "run"
+    flags = ["--model", model(), "--train", data, "--dev", data, "--test", data, "--out", run, "--no-fast"]
+    code, out, err = cli("finetune", "ner", *flags, "--json")
+    trained = json.loads(out)
+    assert (code, list(trained)) == (0, ["dev", "test"])
+    assert "CoNLL" in err and "cpu" in err and "fp32" in err
+    assert cli("evaluate", "--model", run, "--data", data, "--json", "--quiet") == (
+        0,
+        json.dumps(trained["dev"]) + "\n",
+        "",
+    )
+    assert {"PER", "LOC", "f1"} <= set(cli("evaluate", "--model", run, "--data", data)[1].split())
+    printed = cli("predict", "--model", run, "--data", data)[1]
+    assert [json.loads(line)["words"] for line in printed.splitlines()] == [row["tokens"] for row in tiny.tagged(40)]
+    assert cli("predict", "--model", run, "--data", data, "--out", tmp_path / "p.jsonl")[0] == 0
+    assert (tmp_path / "p.jsonl").read_text() == printed
+    assert cli("predict", "--model", run, "--data", data, "--out", tmp_path / "p.jsonl")[0] == 2
+
+
+def test_texts_on_the_command_line_stay_as_typed(cli, classifier):
+    texts = ["Rome", "", "007", '["a", "b"]', "a, b", "None", "null"]
+    out = cli("predict", "--model", classifier.path, "--text", *texts, "--text=- a point")[1]
+    assert [json.loads(line)["text"] for line in out.splitlines()] == [*texts, "- a point"]
+
+
+def test_a_recipe_takes_its_commands_flags(cli, model, tmp_path):
+    data = tiny.write_conll(tmp_path / "a.txt", tiny.tagged(4))
+    flags = ["--model", model(), "--data", data, "--out", tmp_path / "store", "--layers", "-1,-2", "--json"]
+    meta = json.loads(cli("run", "features/sum-last4", *flags)[1])
+    assert (meta["layers"], meta["combine"]) == ([3, 4], "sum")
+    assert "glue/mrpc" in cli("recipes")[1] and "tasks: [mrpc]" in cli("recipes", "glue/mrpc")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("finetune ner --out run", "--train"),
+        ("finetune ner --train gone.txt --out run", "gone.txt does not exist"),
+        ("finetune ner --train a --out run --epochs 0", "--epochs"),
+        ("finetune ner --train a --out run --epochs many", "--epochs"),
+        ("finetune nre --train a --out run", "ner"),
+        ("glue --tasks mprc --out run", "mrpc"),
+        ("extract --data a", "--out"),
+        ("run glue/mprc", "glue/mrpc"),
+        ("predict --model . --text a", "config.json"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_one_message(cli, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    code, out, err = cli(*arguments.split())
+    assert (code, out) == (2, "")
+    assert err.startswith("Error: ") and message in err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", SETTINGS)
+def test_help_lists_every_setting(cli, command):
+    out = cli(*command.split(), "--help")[1]
+    assert all(f"--{name.replace('_', '-')}" in out for name in SETTINGS[command].model_fields)
+
+
+@pytest.mark.parametrize("arguments", ["--help", "finetune ner --help", "recipes"])
+def test_help_loads_no_heavy_library(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "tlkit", *arguments.split()]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "cyclopts" in imported and not {"torch", "transformers", "datasets", "numpy"} & set(imported)
+
+
+OFFLINE = """
+import sys
+
+def refuse(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        print("NETWORK", file=sys.stderr)
+        raise OSError("no network")
+
+sys.addaudithook(refuse)
+from tlkit.cli.main import main
+main()
+"""
+
+
+def test_two_offline_runs_at_once_download_and_share_nothing(model, tmp_path):
+    data, home = tiny.write_conll(tmp_path / "a.txt", tiny.tagged(60)), tmp_path / "home"
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    environment |= {"HF_HOME": str(home), "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", OFFLINE, "finetune", "ner", "--device", "cpu", "--model", model(), "--train", data]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    jobs = [subprocess.Popen([*command, "--out", tmp_path / out], env=environment, **pipes) for out in "ab"]
+    (first, said), (second, also_said) = (job.communicate() for job in jobs)
+    assert [job.returncode for job in jobs] == [0, 0], said + also_said
+    assert first == second and "NETWORK" not in said + also_said
+    assert not [path for path in home.rglob("*") if path.is_file()]

@@ -1,0 +1,54 @@
+import pytest
+
+import tlkit
+from tests import tiny
+from tlkit import TlkitError
+from tlkit.config.recipes import read_recipe
+from tlkit.config.settings import COMMAND_SETTINGS
+from tlkit.data.glue import GLUE
+from tlkit.jobs.run import merged
+
+
+@pytest.mark.parametrize("name", tlkit.recipes())
+def test_every_packaged_recipe_is_valid(name):
+    recipe = read_recipe(name)
+    data = {"train" if recipe.command == "pretrain" else "data": "somewhere"}
+    settings = COMMAND_SETTINGS[recipe.command].parse(merged(recipe, {"out": "run", **data}))
+    assert recipe.description and settings.model.count("/") == 1
+
+
+def test_each_glue_task_has_a_recipe():
+    assert [read_recipe(f"glue/{task}").values["tasks"] for task in GLUE] == [[task] for task in GLUE]
+
+
+@pytest.mark.parametrize(("combine", "width"), [("sum", 32), ("concat", 128)])
+def test_flags_override_a_recipe(model, tmp_path, combine, width):
+    store = tlkit.run(f"features/{combine}-last4", model=model(), data=tiny.tagged(3), out=tmp_path)
+    assert store[0].shape[1] == width
+
+
+def test_a_recipe_is_read_as_typed_with_paths_beside_it(tmp_path):
+    text = "\ufeffcommand: finetune classify\r\ntrain: ./a.csv\r\nlearning-rate: 2e-5\r\nlabel_map: {no: 007}\r\n"
+    (tmp_path / "a.yaml").write_bytes(text.encode())
+    recipe = read_recipe(tmp_path / "a.yaml")
+    settings = COMMAND_SETTINGS[recipe.command].parse(merged(recipe, {"out": "run"}))
+    assert (settings.train, settings.learning_rate) == (str(tmp_path / "a.csv"), 2e-5)
+    assert settings.label_map == {"no": "007"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("command: glue\nlearning_rat: 1", 'Did you mean "learning_rate"'),
+        ("command: glue\nepochs: 1\nepochs: 2", 'line 3: .*"epochs" is set twice'),
+        ("command: glue\n\tepochs: 1", "line 2: not valid YAML"),
+        ("command: glue\nepochs: 0", "--epochs can't be"),
+        ("command: glue\nformat_version: 2", "Upgrade tlkit"),
+        ("command: train", "`command` must be one of"),
+        ("- glue", "not a recipe"),
+    ],
+)
+def test_a_mistake_in_a_recipe_is_named(tmp_path, text, message):
+    (tmp_path / "a.yaml").write_text(text)
+    with pytest.raises(TlkitError, match=message):
+        tlkit.run(tmp_path / "a.yaml", out=tmp_path / "run")

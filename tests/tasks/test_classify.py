@@ -1,0 +1,101 @@
+import pytest
+import torch
+import transformers
+from scipy import stats
+from sklearn import metrics
+
+import tlkit
+from tests import tiny
+from tlkit import TlkitError
+
+AUTO = "AutoModelForSequenceClassification"
+NLI = ("CONTRADICTION", "NEUTRAL", "ENTAILMENT")
+
+
+def plain_probabilities(folder, texts, **options):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    inputs = (tokenizer(*text, return_tensors="pt", **options) for text in texts)
+    return torch.cat([model(**one).logits.softmax(-1) for one in inputs]).detach()
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_texts_and_pairs_get_transformers_answers_also_when_cut(model, family, capsys):
+    folder, long = model(family, AUTO, NLI), "Ana met Omar in Rome " * 4
+    for texts in ([("we met",), (long,)], [("we met", "Ana left"), (long, "a"), ("a", long), (long, "a " + long)]):
+        expected = plain_probabilities(folder, texts, truncation=True, max_length=17)
+        found = tlkit.load(folder, max_length=17).predict([text if len(text) == 2 else text[0] for text in texts])
+        assert [result["label"] for result in found] == [NLI[index] for index in expected.argmax(1)]
+        assert [result["score"] for result in found] == pytest.approx(expected.amax(1).tolist(), abs=1e-5)
+        assert f"{len(texts) - 1} of {len(texts)} rows of the input were cut to 17 tokens" in capsys.readouterr().err
+
+
+def test_a_length_that_roberta_cannot_read_is_refused(model):
+    folder = model("roberta", AUTO, NLI)
+    with pytest.raises(TlkitError, match=r"--max-length 514 .* limit is 512"):
+        tlkit.load(folder, max_length=514)
+    assert len(tlkit.load(folder, max_length=512).predict(["the " * 600])) == 1
+
+
+def test_labels_are_matched_by_name_in_any_order_and_case(model):
+    import datasets
+
+    folder, rows = model("bert", AUTO, NLI), tiny.reviews(30)
+    best = plain_probabilities(folder, [(row["text"],) for row in rows]).argmax(1).tolist()
+    names = datasets.ClassLabel(names=["entailment", "neutral", "contradiction"])
+    data = datasets.Dataset.from_dict({"text": [row["text"] for row in rows], "label": [2 - index for index in best]})
+    assert set(best) != {1}
+    assert tlkit.evaluate(model=folder, data=data.cast_column("label", names))["accuracy"] == 1.0
+
+
+def test_unnamed_labels_need_a_label_map(model):
+    folder, rows = model("bert", AUTO), tiny.reviews(11)
+    with pytest.raises(TlkitError, match="--label-map, in the form LABEL_0=bad LABEL_1=good"):
+        tlkit.evaluate(model=folder, data=rows)
+    maps = (["LABEL_0=bad", "LABEL_1=good"], "LABEL_0=good,LABEL_1=bad", {"bad": "LABEL_0", "good": "LABEL_1"})
+    straight, crossed, reverse = (tlkit.evaluate(model=folder, data=rows, label_map=x)["accuracy"] for x in maps)
+    assert straight == reverse == pytest.approx(1 - crossed)
+
+
+@pytest.mark.parametrize(
+    ("labels", "new"), [(("bad", "good", "dull"), True), (("Ana", "Omar"), True), (("good", "bad"), False)]
+)
+def test_other_classes_get_a_new_head_and_one_line(classifier, tmp_path, capsys, labels, new):
+    train = tiny.reviews(30, labels=labels)
+    tlkit.finetune("classify", model=classifier, train=train, out=tmp_path, max_steps=1, learning_rate=1e-9)
+    assert capsys.readouterr().err.count("new head") == new
+    old, trained = (getattr(transformers, AUTO).from_pretrained(folder) for folder in (classifier.path, tmp_path))
+    assert set(trained.config.label2id) == set(labels)
+    assert torch.allclose(old.classifier.weight, trained.classifier.weight[:2], atol=1e-6) != new
+
+
+@pytest.mark.parametrize("labels", [("bad", "good"), ("bad", "dull", "good")])
+def test_scores_are_scikit_learns_on_what_predict_returns(model, labels):
+    folder, rows = model("modernbert", AUTO, labels), tiny.reviews(61, labels=labels)
+    gold, found = [row["label"] for row in rows], [result["label"] for result in tlkit.load(folder).predict(rows)]
+    scores = tlkit.evaluate(model=folder, data=rows)
+    assert scores["examples"] == 61
+    assert scores["accuracy"] == metrics.accuracy_score(gold, found)
+    assert scores["macro_f1"] == pytest.approx(metrics.f1_score(gold, found, average="macro"))
+    assert scores["matthews"] == pytest.approx(metrics.matthews_corrcoef(gold, found))
+    if len(labels) == 2:
+        assert scores["f1"] == metrics.f1_score(gold, found, pos_label="good")
+        other = tlkit.evaluate(model=folder, data=rows, positive_label="bad")
+        assert other["f1"] == metrics.f1_score(gold, found, pos_label="bad")
+
+
+def test_repeated_and_empty_texts_each_get_a_result(classifier):
+    assert [x["text"] for x in tlkit.load(classifier).predict(["Rome", "", "Rome"])] == ["Rome", "", "Rome"]
+
+
+def test_regression_learns_large_values_and_saves_a_model_that_gives_them(model, tmp_path):
+    dev = tiny.rated(20, seed=1)
+    run = tlkit.finetune(
+        "regress", model=model(), train=tiny.rated(160), dev=dev, out=tmp_path, learning_rate=3e-3, epochs=8
+    )
+    plain = transformers.pipeline("text-classification", model=str(tmp_path), device="cpu")
+    found, gold = [plain(row["text"])[0]["score"] for row in dev], [row["label"] for row in dev]
+    assert found == pytest.approx(gold, abs=2000)
+    assert run.metrics["dev"]["pearson"] == pytest.approx(stats.pearsonr(found, gold)[0], abs=1e-5)
+    assert run.metrics["dev"]["spearman"] == pytest.approx(stats.spearmanr(found, gold)[0], abs=1e-5)
+    assert run.metrics["dev"]["loss"] == pytest.approx(metrics.mean_squared_error(gold, found), rel=1e-3)
