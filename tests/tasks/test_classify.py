@@ -21,13 +21,18 @@ def plain_probabilities(folder, texts, **options):
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_texts_and_pairs_get_transformers_answers_also_when_cut(model, family, capsys):
-    folder, long = model(family, AUTO, NLI), "Ana met Omar in Rome " * 4
+    folder, long = model(family, AUTO, NLI), " ".join(["Ana met Omar in Rome"] * 4)
     for texts in ([("we met",), (long,)], [("we met", "Ana left"), (long, "a"), ("a", long), (long, "a " + long)]):
         expected = plain_probabilities(folder, texts, truncation=True, max_length=17)
         found = tlkit.load(folder, max_length=17).predict([text if len(text) == 2 else text[0] for text in texts])
         assert [result["label"] for result in found] == [NLI[index] for index in expected.argmax(1)]
         assert [result["score"] for result in found] == pytest.approx(expected.amax(1).tolist(), abs=1e-5)
         assert f"{len(texts) - 1} of {len(texts)} rows of the input were cut to 17 tokens" in capsys.readouterr().err
+
+
+def test_stray_spaces_around_a_text_change_nothing(model):
+    clean, stray = tlkit.load(model("roberta", AUTO, NLI), batch_size=1).predict(["we met", " we met "])
+    assert stray == {**clean, "text": " we met "}
 
 
 def test_a_length_that_roberta_cannot_read_is_refused(model):

@@ -56,7 +56,8 @@ class Tokens:
         return self.max_length - special
 
     def texts(self, texts: Sequence[str]) -> list[np.ndarray]:
-        encodings = self._backend.encode_batch_fast(texts, add_special_tokens=False)
+        """Without the spaces around each, which a byte-level tokenizer would make into tokens."""
+        encodings = self._backend.encode_batch_fast([text.strip() for text in texts], add_special_tokens=False)
         return [np.array(encoding.ids, dtype=np.int32) for encoding in encodings]
 
     def words(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
