@@ -1,10 +1,12 @@
 import numpy as np
+import peft
 import pytest
 import torch
 from scipy import stats
 
 import tlkit
 from tests import parts, tiny
+from tlkit.models import attention, linear
 from tlkit.models.dropout import dropout
 from tlkit.models.fast import PackedNetwork
 
@@ -69,3 +71,81 @@ def test_bf16_stays_close_to_fp32(model, family):
         < parts.distance(parts.step(model(family), "ner", precision="bf16")[1], parts.step(model(family), "ner")[1])
         < 0.05
     )
+
+
+@pytest.mark.parametrize("family", tiny.FAST_FAMILIES)
+@pytest.mark.parametrize("group_cost", [0, 400, 10**6])
+def test_attention_with_dropout_agrees_with_the_ordinary_path(model, family, group_cost, monkeypatch):
+    monkeypatch.setattr(attention, "GROUP_COST", group_cost)
+    attention._padded_layout.cache_clear()
+    loss, gradient = parts.step(model(family), "ner", fast=False)
+    found_loss, found = parts.step(model(family), "ner", dropout=1e-9)  # too low to drop anything
+    assert attention._padded_layout.cache_info().hits
+    assert found_loss == pytest.approx(loss, rel=1e-5)
+    assert parts.distance(found, gradient) < 1e-5
+
+
+@pytest.mark.parametrize("onednn", [True, False])
+def test_a_vocabulary_in_blocks_gives_the_same_gradient_at_every_step(model, onednn, monkeypatch):
+    monkeypatch.setattr(linear, "BLOCK", 1500)
+    if not onednn:
+        monkeypatch.setattr(linear, "_products", lambda dtype: [torch.nn.functional.linear] * 2)
+    _, gradient = parts.step(model("roberta"), "mlm", fast=False)
+    assert parts.distance(parts.step(model("roberta"), "mlm", repeats=2)[1], gradient) < 1e-5
+
+
+def test_the_padding_tokens_embedding_is_not_trained(model):
+    rows = [{"tokens": ["Ana", "[PAD]"], "tags": ["B-PER", "O"]}]
+    found, expected = (parts.step(model(), "ner", rows=rows, fast=fast)[1] for fast in (True, False))
+    assert parts.distance(found, expected) < 1e-5
+
+
+@pytest.mark.parametrize("onednn", [True, False])
+@pytest.mark.parametrize("activation", ["gelu", "gelu_new", "relu"])
+def test_inference_keeps_the_models_activation(model, activation, onednn, monkeypatch):
+    if not onednn:
+        monkeypatch.setattr(linear, "onednn_works", lambda dtype: False)
+        monkeypatch.setattr(linear, "_products", lambda dtype: [torch.nn.functional.linear] * 2)
+    for folder in (model(hidden_act=activation), model("distilbert", activation=activation)):
+        fast, ordinary = (tlkit.Embedder(folder, fast=x).sentences(["we met Omar", "a"]) for x in (True, False))
+        np.testing.assert_allclose(fast, ordinary, atol=1e-5)
+
+
+@pytest.mark.parametrize("family", tiny.FAST_FAMILIES)
+def test_lora_gets_the_same_gradient_on_both_paths(model, family):
+    gradients = []
+    for fast in (True, False):
+        network, task, windows, _, runtime = parts.set_up(model(family), "ner", fast=fast)
+        targets = ["q_lin", "lin1"] if family == "distilbert" else ["query", "intermediate.dense"]
+        with runtime.own_randomness(0):
+            peft.inject_adapter_in_model(
+                peft.LoraConfig(target_modules=targets, init_lora_weights=False), network.model
+            )
+        batch = network.collate(windows)
+        task.loss(network(batch), batch["targets"]).mean().backward()
+        trained = {name: x.grad for name, x in network.named_parameters() if x.grad is not None}
+        assert len(trained) == 16 and all("lora_" in name for name in trained)
+        gradients.append(torch.cat([x.flatten() for x in trained.values()]))
+    assert parts.distance(*gradients) < 1e-5
+
+
+@pytest.mark.parametrize(("family", "fast"), [("bert", True), ("distilbert", True), ("bert", False)])
+def test_compiled_layers_give_the_same_gradient(model, family, fast):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph.forward
+
+    with torch.compiler.set_stance(force_backend=backend):
+        _, found = parts.step(model(family), "ner", fast=fast, compile=True)
+    assert any("gelu" in graph.code for graph in graphs)
+    assert parts.distance(found, parts.step(model(family), "ner")[1]) < 1e-5
+
+
+def test_a_missing_compiler_is_named(model):
+    def backend(graph, inputs):
+        raise FileNotFoundError("no g++")
+
+    with torch.compiler.set_stance(force_backend=backend), pytest.raises(tlkit.TlkitError, match="--compile does not"):
+        tlkit.Embedder(model(), compile=True)

@@ -103,7 +103,7 @@ class LiveBytes(TorchDispatchMode):
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         result = operator(*args, **(kwargs or {}))
-        if isinstance(result, torch.Tensor) and not result.is_meta:
+        if isinstance(result, torch.Tensor) and not result.is_meta and not result.is_mkldnn:
             self.live[result.untyped_storage()] = result.untyped_storage().nbytes()
             self.peak = max(self.peak, sum(self.live.values()))
         return result

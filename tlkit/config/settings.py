@@ -46,8 +46,9 @@ class ModelSettings(Settings):
         "auto", description="auto is bf16 where the hardware runs it natively, else fp32."
     )
     fast: bool = Field(True, description="Run without padding where the model and the hardware allow it.")
+    compile: bool = Field(False, description="Run the layers through torch.compile, for long jobs on a GPU.")
     batch_tokens: int | None = Field(
-        None, ge=1, description="Tokens in an inference batch. Default: 2,048 on a CPU, 16,384 on a GPU."
+        None, ge=1, description="Tokens in an inference batch. Default: 1,024 on a CPU, 16,384 on a GPU."
     )
     quiet: bool = Field(False, description="Print only results and warnings.")
 

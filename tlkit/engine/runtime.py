@@ -13,7 +13,7 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState, GradientState, PartialState
 
 from tlkit.config.settings import ModelSettings
-from tlkit.errors import TlkitError
+from tlkit.errors import TlkitError, first_line
 from tlkit.models.checkpoint import Head
 from tlkit.models.fast import make_network
 from tlkit.models.network import Network
@@ -26,6 +26,7 @@ class Runtime:
     device: torch.device
     precision: str
     fast: bool
+    compile: bool
     batch_tokens: int
 
     @classmethod
@@ -38,11 +39,14 @@ class Runtime:
             precision = "bf16" if has_native_bf16(device) else "fp32"
         if precision == "fp16" and device.type != "cuda":
             raise TlkitError("--precision fp16 needs a CUDA GPU. Use auto, bf16 or fp32.")
+        if settings.compile:
+            _check_compiler(device)
         return cls(
             device,
             precision,
             settings.fast,
-            settings.batch_tokens or (2048 if device.type == "cpu" else 16384),
+            settings.compile,
+            settings.batch_tokens or (1024 if device.type == "cpu" else 16384),
         )
 
     @property
@@ -59,7 +63,9 @@ class Runtime:
         return f"{self.device} ({self.hardware}), {self.precision}"
 
     def network(self, model: Any, head: Head, layers: Sequence[int] = ()) -> Network:
-        return make_network(model, head, layers, device=self.device, dtype=self.dtype, fast=self.fast)
+        return make_network(
+            model, head, layers, device=self.device, dtype=self.dtype, fast=self.fast, compile=self.compile
+        )
 
     def autocast(self) -> AbstractContextManager[Any]:
         # No cache of cast weights: each is used once in a pass, and a CUDA graph must cast them anew.
@@ -113,6 +119,16 @@ def _device(name: str) -> torch.device:
         raise TlkitError(f"--device {name}: PyTorch finds {torch.cuda.device_count()} CUDA GPUs. Use --device auto.")
     torch.cuda.init()
     return torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
+
+
+def _check_compiler(device: torch.device) -> None:
+    try:
+        torch.compile(lambda values: values + 1)(torch.zeros(2, device=device))
+    except RuntimeError as error:
+        raise TlkitError(
+            f"--compile does not work here: {first_line(error)} "
+            "Install a C++ compiler and, for CUDA, Triton, or leave the flag out."
+        ) from error
 
 
 def has_native_bf16(device: torch.device) -> bool:

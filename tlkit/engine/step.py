@@ -76,4 +76,5 @@ class Stepper:
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.schedule.step()
-        self.optimizer.zero_grad(set_to_none=not self.graphed)
+        # The fast path adds to gradients where they lie.
+        self.optimizer.zero_grad(set_to_none=self.network.pads)

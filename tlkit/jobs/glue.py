@@ -22,7 +22,7 @@ from tlkit.tasks.regress import Regress
 
 NOT_AVERAGED = "wnli"  # as in the BERT paper: its dev set is adversarial to its training set
 # Runs that differ only in these can be summed up together.
-MAY_DIFFER = {"seed", "out", "device", "fast", "batch_tokens", "micro_batch_size"}
+MAY_DIFFER = {"seed", "out", "device", "fast", "compile", "batch_tokens", "micro_batch_size"}
 
 
 def glue(**flags: Any) -> Run:

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from transformers.activations import GELUActivation
 from transformers.modeling_outputs import BaseModelOutputWithPastAndCrossAttentions
 
 from tlkit.data.windows import Window
-from tlkit.models import attention, dropout
+from tlkit.models import attention, dropout, linear
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.checkpoint import Head
 from tlkit.models.network import Network
@@ -26,6 +27,7 @@ FAMILIES = {
     "xlm-roberta": ("encoder", True),
     "distilbert": ("transformer", False),
 }
+CPU_LAYERS = {nn.Dropout: dropout.Dropout, nn.Linear: linear.Linear, nn.Embedding: linear.Embedding}
 
 
 def make_network(
@@ -36,10 +38,11 @@ def make_network(
     device: torch.device,
     dtype: torch.dtype,
     fast: bool,
+    compile: bool,
 ) -> Network:
     """The fast path where the model and the hardware allow it, and else the ordinary one."""
     kind = PackedNetwork if fast and _can_pack(model.config, device, dtype) else Network
-    return kind(model.to(device), head, layers).eval()
+    return kind(model.to(device), head, layers, compile=compile).eval()
 
 
 def _can_pack(config: Any, device: torch.device, dtype: torch.dtype) -> bool:
@@ -55,22 +58,37 @@ def _can_pack(config: Any, device: torch.device, dtype: torch.dtype) -> bool:
 class PackedNetwork(Network):
     pads = False
 
-    def __init__(self, model: Any, head: Head, layers: Sequence[int] = ()) -> None:
+    def __init__(self, model: Any, head: Head, layers: Sequence[int] = (), *, compile: bool = False) -> None:
         super().__init__(model, head, layers)
         stack_name, self._offset_positions = FAMILIES[model.config.model_type]
         stack = getattr(model.base_model, stack_name)
         stack.forward = self._run_stack
         self._blocks = list(stack.layer)
-        self._splits_top_block = stack_name == "encoder"  # DistilBERT's block is one piece
+        self._is_bert = stack_name == "encoder"  # DistilBERT's block has other parts, and runs as one piece
         config = copy.copy(model.config)
         config._attn_implementation = attention.NAME
         for module in [model.base_model, *stack.modules()]:
             if hasattr(module, "config"):
                 module.config = config
-        if model.device.type == "cpu":
+        self._own_layers = model.device.type == "cpu" and not compile
+        if compile:
+            # The parts that treat each token alone, whose only changing size is the number of tokens.
+            for block in self._blocks:
+                parts = [block.attention.output, block.intermediate, block.output] if self._is_bert else [block.ffn]
+                for part in parts:
+                    part.compile(dynamic=True)
+        if self._own_layers:
             for module in model.modules():
-                if type(module) is nn.Dropout:
-                    module.__class__ = dropout.Dropout
+                module.__class__ = CPU_LAYERS.get(type(module), type(module))
+        for block in self._blocks:
+            (block.attention.self if self._is_bert else block.attention).register_forward_pre_hook(_cast_once)
+
+    def for_inference(self, dtype: torch.dtype) -> None:
+        if self._own_layers and linear.onednn_works(dtype):
+            for block in self._blocks[: self.layers[-1] if self.layers else None]:
+                _prepack(block, dtype)
+        else:
+            super().for_inference(dtype)
 
     def collate(self, windows: Sequence[Window]) -> Batch:
         lengths = [len(window.ids) for window in windows]
@@ -105,7 +123,7 @@ class PackedNetwork(Network):
 
         kept = [picked(hidden)] if layers[0] == 0 else []
         for number, block in enumerate(self._blocks[: layers[-1]], 1):
-            if number == layers[-1] and self._splits_top_block:
+            if number == layers[-1] and self._is_bert:
                 # After attention no token reads another, so three quarters of this block is for picks alone.
                 context = block.attention.self(hidden, packed=batch)[0]
                 kept.append(block.feed_forward_chunk(block.attention.output(picked(context), picked(hidden))))
@@ -114,3 +132,22 @@ class PackedNetwork(Network):
                 if number in layers:
                     kept.append(picked(hidden))
         return [states.squeeze(0) for states in kept]
+
+
+def _cast_once(module: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    """Autocast would cast, and keep, a copy for each of query, key and value."""
+    kind = inputs[0].device.type
+    return (inputs[0].to(torch.get_autocast_dtype(kind)), *inputs[1:]) if torch.is_autocast_enabled(kind) else inputs
+
+
+def _prepack(block: nn.Module, dtype: torch.dtype) -> None:
+    for parent in list(block.modules()):
+        children = dict(parent.named_children())
+        layers = [name for name, child in children.items() if type(child) is linear.Linear]
+        # The feed-forward part's activation follows the first layer beside it, and oneDNN applies it for free.
+        gelu = next((name for name, child in children.items() if type(child) is GELUActivation), None)
+        for name in layers:
+            fused = gelu is not None and name == layers[0]
+            setattr(parent, name, linear.Prepacked(children[name].weight, children[name].bias, dtype, gelu=fused))
+        if gelu and layers:
+            setattr(parent, gelu, nn.Identity())

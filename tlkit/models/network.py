@@ -23,7 +23,7 @@ class Network(nn.Module):
 
     pads = True
 
-    def __init__(self, model: Any, head: Head, layers: Sequence[int] = ()) -> None:
+    def __init__(self, model: Any, head: Head, layers: Sequence[int] = (), *, compile: bool = False) -> None:
         super().__init__()
         self.model = model
         self.head = head
@@ -34,6 +34,11 @@ class Network(nn.Module):
         self._hooked = threading.Lock()
         if head in ("sequence", "token"):
             _keep_in_fp32(output_layer(model))
+        if compile:
+            # Layer by layer: they share one compiled graph, which is ready far sooner than the whole model's.
+            stacks = [module for module in model.base_model.modules() if isinstance(module, nn.ModuleList)]
+            for block in max(stacks, key=len, default=[model.base_model]):
+                block.compile(dynamic=True)
 
     def collate(self, windows: Sequence[Window]) -> Batch:
         lengths = [len(window.ids) for window in windows]

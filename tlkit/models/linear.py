@@ -1,0 +1,125 @@
+"""Linear and embedding layers for the CPU.
+
+A training step of BERT-base would allocate and free half a gigabyte of gradients and cast weights, and having the
+system map that memory anew can take a third of the step. These layers add to `weight.grad` in place instead, so
+autograd's hooks on those weights do not run.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import nn
+
+# A vocabulary's matrix is multiplied in blocks of this many numbers, which the allocator can reuse.
+BLOCK = 2**22
+
+
+@cache
+def onednn_works(dtype: torch.dtype) -> bool:
+    """Whether this processor and this build of PyTorch run oneDNN's linear operator."""
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        return False
+    try:
+        Prepacked(torch.zeros(8, 8), None, dtype, gelu=True)(torch.zeros(2, 8))
+    except (RuntimeError, AttributeError):
+        return False
+    return True
+
+
+class Prepacked(nn.Module):
+    """For inference: the matrix is cast and laid out for oneDNN once, not for each batch."""
+
+    def __init__(
+        self, weight: torch.Tensor, bias: torch.Tensor | None, dtype: torch.dtype, *, gelu: bool = False
+    ) -> None:
+        super().__init__()
+        self._dtype = dtype
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(dtype), 1024)
+        self._bias = None if bias is None else bias.detach().to(dtype)
+        self._after = ("gelu", [], "none") if gelu else ("none", [], "")
+
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(states.to(self._dtype), self._weight, self._bias, *self._after)
+
+
+class Linear(nn.Linear):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else self.weight.dtype
+        rows = _Product.apply(input.to(dtype).flatten(0, -2), self.weight, self.bias)
+        return rows.unflatten(0, input.shape[:-1])
+
+
+class Embedding(nn.Embedding):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return _Lookup.apply(input, self.weight, self.padding_idx)
+
+
+def _onednn_product(left: torch.Tensor, right: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
+
+
+@cache
+def _products(dtype: torch.dtype) -> tuple[Callable[..., torch.Tensor], Callable[..., torch.Tensor]]:
+    """The quickest `left @ right.T + bias` for the forward pass, and for the backward pass.
+
+    oneDNN's operator adds the bias for free, but copies a transposed `left`. That still pays in fp32 on AMD
+    processors, where PyTorch's default, MKL, runs at half the speed.
+    """
+    if not onednn_works(dtype):
+        return nn.functional.linear, nn.functional.linear
+    slow_mkl = dtype == torch.float32 and "AMD" in torch.cpu.get_capabilities()["cpu_name"]
+    return _onednn_product, _onednn_product if slow_mkl else nn.functional.linear
+
+
+def _blocks(weight: torch.Tensor) -> list[slice]:
+    rows = max(1, BLOCK // weight.shape[1])
+    return [slice(start, start + rows) for start in range(0, len(weight), rows)]
+
+
+def _gradient(weight: torch.Tensor) -> torch.Tensor:
+    if weight.grad is None:
+        weight.grad = torch.zeros_like(weight)
+    return weight.grad
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        context.save_for_backward(states if weight.requires_grad else None)
+        context.weight, dtype = weight, states.dtype
+        product, context.product = _products(dtype)
+        parts = [
+            product(states, weight[block].to(dtype), None if bias is None else bias[block].to(dtype))
+            for block in _blocks(weight)
+        ]
+        return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[Any, None, Any]:
+        (states,), weight, product = context.saved_tensors, context.weight, context.product
+        parts = []
+        for block in _blocks(weight):
+            part = gradient[:, block].contiguous()
+            if weight.requires_grad:
+                _gradient(weight)[block] += product(part.T, states.T)
+            if context.needs_input_grad[0]:
+                parts.append(product(part, weight[block].to(part.dtype).T))
+        for_states = torch.stack(parts).sum(0) if len(parts) > 1 else next(iter(parts), None)
+        return for_states, None, gradient.sum(0) if context.needs_input_grad[2] else None
+
+
+class _Lookup(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, ids: torch.Tensor, weight: torch.Tensor, padding: int | None) -> torch.Tensor:
+        context.ids, context.weight, context.padding = ids.flatten(), weight, padding
+        return nn.functional.embedding(ids, weight)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[None, None, None]:
+        rows = gradient.flatten(0, -2)
+        if context.padding is not None:
+            rows = rows * (context.ids != context.padding)[:, None]
+        _gradient(context.weight).index_add_(0, context.ids, rows)
+        return None, None, None
