@@ -8,13 +8,15 @@ from tlkit.version import __version__
 
 if TYPE_CHECKING:
     from tlkit.features.store import open_features
+    from tlkit.jobs.check import check
     from tlkit.jobs.demo import demo
     from tlkit.jobs.embedder import Embedder
     from tlkit.jobs.evaluate import evaluate
     from tlkit.jobs.extract import extract
     from tlkit.jobs.finetune import finetune
     from tlkit.jobs.glue import glue
-    from tlkit.jobs.predict import load, predict
+    from tlkit.jobs.predict import predict
+    from tlkit.jobs.predictor import load
     from tlkit.jobs.pretrain import pretrain
     from tlkit.jobs.run import recipes, run
 
@@ -22,6 +24,7 @@ __all__ = [
     "Embedder",
     "TlkitError",
     "__version__",
+    "check",
     "demo",
     "evaluate",
     "extract",
@@ -38,12 +41,13 @@ __all__ = [
 # Imported on first use, because torch and transformers take seconds to load.
 _HOMES = {
     "Embedder": "jobs.embedder",
+    "check": "jobs.check",
     "demo": "jobs.demo",
     "evaluate": "jobs.evaluate",
     "extract": "jobs.extract",
     "finetune": "jobs.finetune",
     "glue": "jobs.glue",
-    "load": "jobs.predict",
+    "load": "jobs.predictor",
     "open_features": "features.store",
     "predict": "jobs.predict",
     "pretrain": "jobs.pretrain",

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import subprocess
@@ -116,3 +117,21 @@ def test_two_offline_runs_at_once_download_and_share_nothing(model, tmp_path):
     assert [job.returncode for job in jobs] == [0, 0], said + also_said
     assert first == second and "NETWORK" not in said + also_said
     assert not [path for path in home.rglob("*") if path.is_file()]
+
+
+def test_check_prints_its_tables_and_exits_with_2_on_an_error(cli, model, tmp_path):
+    train = tiny.write_jsonl(tmp_path / "a.jsonl", tiny.reviews(8))
+    code, out, _ = cli("check", "classify", "--train", train, "--model", model())
+    assert code == 0 and "unknown tokens" in out and ["good", "4"] in map(str.split, out.splitlines())
+    tiny.write_jsonl(train, [*tiny.reviews(8), {"text": "a", "label": "Good"}])
+    code, out, _ = cli("check", "classify", "--train", train)
+    assert code == 2 and f"Error: {train} line 9" in out
+
+
+def test_a_terminal_gets_entities_in_their_text(cli, tagger, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"Ana left [red]\x1b[2J")))
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    out = cli("predict", "--model", tagger.path, "--data", "-")[1]
+    assert out.startswith("\x1b[1;36mAna\x1b[0m\x1b[36m [PER]") and "\x1b[2J" not in out and "red" in out

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from seqeval.metrics.sequence_labeling import get_entities
 
 from tlkit import TlkitError
+from tlkit.data.columns import Columns
 from tlkit.data.sources import Reader
 from tlkit.data.tags import spans
 
@@ -46,14 +47,30 @@ def test_a_bad_line_is_named(parse, text, message):
         parse(text)
 
 
+CONLLU = """# newdoc id = a
+# text = Ana's
+1-2\tAna's\t_\t_\t_\t_\t_\t_\t_\t_
+1\tAna\tAna\tPROPN\tNNP\t_\t0\troot\t_\tSpaceAfter=No|NE=B-PER
+2\t's\t's\tPART\tPOS\t_\t1\tcase\t_\t_
+2.1\tis\tbe\tAUX\tVBZ\t_\t_\t_\t_\t_
+
+# newdoc id = b
+1\t#\t#\tSYM\tNN\t_\t0\troot\t_\t_
+"""
+
+
+@pytest.mark.parametrize("name", ["a.conllu", "a.txt"])
 @pytest.mark.parametrize(
-    ("name", "sentences", "entities"), [("conll2003/valid.txt", 3250, 5942), ("wnut17/wnut17train.conll", 3394, 1975)]
+    ("shape", "column", "labels"),
+    [("word_labels", None, ["PROPN", "PART"]), ("word_labels", "XPOS", ["NNP", "POS"]), ("tags", None, ["B-PER", "O"])],
 )
-def test_public_files_have_their_published_counts(shared, name, sentences, entities):
-    examples = read(shared / name)
-    assert (len(examples), sum(len(spans(example.label)) for example in examples)) == (sentences, entities)
-
-
-def test_the_original_iob1_file_reads_as_the_iob2_one(shared):
-    old, new = (read(shared / name) for name in ("conll2003-iob1/eng.testa", "conll2003/valid.txt"))
-    assert [(x.words, x.label, x.document) for x in old] == [(x.words, x.label, x.document) for x in new]
+def test_conllu(tmp_path, name, shape, column, labels):
+    (tmp_path / name).write_text(CONLLU)
+    first, second = Reader(shape, columns=Columns(label=column)).read(tmp_path / name, labels=True)
+    assert (first.words, first.label, first.document, second.words, second.document) == (
+        ["Ana", "'s"],
+        labels,
+        1,
+        ["#"],
+        2,
+    )

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 
@@ -9,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tlkit import TlkitError
+from tlkit.data import json_files
 from tlkit.data.columns import Columns
-from tlkit.data.sources import Reader, Splits
+from tlkit.data.sources import Reader
+from tlkit.data.splits import Splits
 
 ROWS = [("null", "None"), ("NA", "spam"), ("007", "None"), ("caf\u00e9, late", "spam")]
 CLEAN = 'text,label\nnull,None\nNA,spam\n007,None\n"caf\u00e9, late",spam\n'
@@ -40,6 +43,12 @@ def file(tmp_path):
         ("a.csv", CLEAN.replace("text,label", " Text , LABEL").replace("spam", " spam ")),
         ("a.csv", "text;label\n" + "\n".join(map(";".join, ROWS))),
         ("a.tsv", "text\tlabel\n" + "\n".join(map("\t".join, ROWS))),
+        ("a.csv", "Reviews\nExported in May, by the shop\n\n" + CLEAN),
+        ("a.csv", "Reviews, all;\ntext;label\n" + "\n".join(map(";".join, ROWS))),
+        ("a.csv", "sep=|\ntext|label\n" + "\n".join(map("|".join, ROWS))),
+        ("a.csv", CLEAN.replace("spam", "['spam']")),
+        ("a.txt", CLEAN),
+        ("export", "\n".join(map(json.dumps, RECORDS))),
         ("a.json", json.dumps(RECORDS, indent=1)),
         ("a.json", "\n\n".join(map(json.dumps, RECORDS))),
         ("a.jsonl", "\ufeff" + "\r\n".join(map(json.dumps, RECORDS))),
@@ -95,6 +104,17 @@ def test_a_file_without_a_header_is_read_by_column_number(file):
         ("a.csv", "text,label\na,nan\n", "not a number"),
         ("a.csv", "review,tweet,label\na,b,1\n", "could each be meant"),
         ("a.csv", "", "is empty"),
+        ("a.csv", "text,label\na,1\ntext,label\nb,2\n", "line 3 repeats the header"),
+        ("a.csv", "text,label,,\na,b,1,\n", 'line 2 has cells after "label"'),
+        ("a.csv", 'text,label\na,"1,234"\n', 'line 2: "1,234" may be 1.234 or 1234. .* --decimal'),
+        ("a.csv", "text;label\na;1,5\nb;2.5\nc;1.234\n", "line 4: .* --decimal"),
+        ("a.csv", "text,label\na,1_000\n", "not a number"),
+        ("a.csv.gz", "text,label\n", "not a whole gzip file"),
+        ("a.xlsx", "text,label\n", "as XLSX"),
+        ("a.xls", "", "does not read .xls"),
+        ("a.json", '[{"text": "a", "label": 1},\n\n{"text" 1}]', "line 3: not valid JSON"),
+        ("a.json", '[{"text": "a", "label": 1}', "not valid JSON"),
+        ("a.json", '[{"text": "a", "label": 1}]\n[]', "line 2: .* more after the array"),
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text": \n', "line 2: not valid JSON"),
         ("a.jsonl", '{"text": "a", "label": 1}\n{"label": 1}\n', 'line 2: "text" is missing'),
         ("a.jsonl", '{"text": "\\ud83d", "label": 1}\n', "surrogate"),
@@ -113,3 +133,96 @@ def test_a_folders_splits_are_found_by_name(file, tmp_path):
     file("valid.txt", "")
     with pytest.raises(TlkitError, match="could each be the dev split"):
         Splits(tmp_path).get("dev")
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.csv.gz", CLEAN), ("a.JSON.GZ", json.dumps(RECORDS))])
+def test_gzip(tmp_path, name, text):
+    (tmp_path / name).write_bytes(gzip.compress(text.encode()))
+    assert read(tmp_path / name) == ROWS
+
+
+def test_saved_data_sets(tmp_path):
+    encoded = datasets.Dataset.from_list(RECORDS).class_encode_column("label")
+    datasets.DatasetDict(train=encoded.select([0]), validation=encoded).save_to_disk(tmp_path)
+    for source in (tmp_path, tmp_path / "validation"):
+        assert read(Reader("class").read(source, labels=True, split="dev")) == ROWS
+
+
+def test_a_hub_id_with_a_config_and_a_split(monkeypatch):
+    hub = {("a/b", "small"): {"train": RECORDS[:1], "extra_2": RECORDS}}
+    monkeypatch.setattr(datasets, "load_dataset", lambda *name: hub[name])
+    assert read(Reader("class", config="small").read("a/b", labels=True, split="extra_2")) == ROWS
+    with pytest.raises(TlkitError, match="--config"):
+        Reader("class").read("a/b", labels=True, split="train")
+
+
+@given(st.lists(st.text(max_size=60), min_size=1, max_size=8), st.sampled_from([None, 2]))
+def test_a_json_array_is_read_across_blocks(tmp_path_factory, texts, indent):
+    path = tmp_path_factory.getbasetemp() / "array.json"
+    path.write_text(json.dumps([{"text": x, "label": 1.5e-7, "flags": [False, None]} for x in texts], indent=indent))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_files, "BLOCK", 7)
+        assert read(path, "number") == [(text, 1.5e-7) for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "numbers"),
+    [
+        (["3,5", "1,234", "1.234", "1.234,5", "\u22122"], {}, [3.5, 1.234, 1234, 1234.5, -2]),
+        (["3.5", "1,234", "1.234", "1,234.5", "1e-3"], {}, [3.5, 1234, 1.234, 1234.5, 0.001]),
+        (["5.000", "1 234"], {}, [5, 1234]),
+        (["0,125", "2,500"], {}, [0.125, 2.5]),
+        (["1,234"], {"decimal": "comma"}, [1.234]),
+        (["1,234"], {"decimal": "point"}, [1234]),
+    ],
+)
+def test_a_column_shows_its_decimal_mark(file, cells, options, numbers):
+    path = file("a.csv", "text;label\n" + "".join(f"a;{cell}\n" for cell in cells))
+    assert [label for _, label in read(path, "number", columns=Columns(**options))] == numbers
+
+
+def test_a_text_that_spills_into_unnamed_columns_is_joined_and_reported(file):
+    whole, spilled = Reader("class").read(file("a.csv", "label,text,,\nx,a,,\ny,b,c,d\n"), labels=True)
+    assert (whole.text, whole.remarks, spilled.text, spilled.remarks[0].kind) == ("a", (), "b,c,d", "spill")
+
+
+def test_a_data_row_of_usual_names_is_not_taken_for_a_header(file):
+    rows = [("hello", "ham"), ("review", "comment")]
+    assert read(file("a.csv", "hello,ham\nreview,comment\n"), columns=Columns(text="1", label="2")) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ('text,labels\na,"x, y"\nb,y\nc,\n', {}),
+        ("text,labels\na,x|y\nb,y\nc,\n", {"label_separator": "|"}),
+        ("text;labels\na;['x', 'y']\nb;[\"y\"]\nc;[]\n", {}),
+        ("text;labels\na;['x' 'y']\nb;['y']\nc;[]\n", {}),
+        ("text,x,y\na,1,TRUE\nb,0,1\nc,,0\n", {"label": "x,y"}),
+    ],
+)
+def test_several_labels_in_a_row(file, text, options):
+    assert read(file("a.csv", text), "classes", columns=Columns(**options)) == [
+        ("a", ["x", "y"]),
+        ("b", ["y"]),
+        ("c", []),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", 'tokens,ner_tags\n"[\'Ana\', ""\'s""]","[\'B-PER\', \'O\']"\n'),
+        ("a.tsv", "text\ttags\nAna 's\tB-PER O\n"),
+        ("a.tsv", "token\ttag\nAna\tB-PER\n's\tO\n"),
+        ("a.txt", "# id = 1\nAna S-PER\n's O\n"),
+    ],
+)
+def test_words_and_tags_in_text_files(file, name, text):
+    assert read(file(name, text), "tags") == [("Ana 's", ["B-PER", "O"])]
+
+
+@pytest.mark.parametrize(("unit", "texts"), [(None, ["a, b", "c", "", "d"]), ("paragraph", ["a, b\nc", "d"])])
+def test_plain_text_by_line_or_paragraph(file, unit, texts):
+    examples = list(Reader("tags", unit=unit).read(file("a.txt", "a, b\nc\n\nd\n"), labels=False))
+    assert [(example.text, example.document) for example in examples] == [(text, None) for text in texts]

@@ -5,7 +5,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tlkit.data.windows import overlapping_cuts
-from tlkit.data.words import word_spans
 
 
 @given(st.lists(st.integers(1, 6) | st.integers(1, 80), min_size=1, max_size=60), st.integers(1, 40))
@@ -21,15 +20,3 @@ def test_each_token_belongs_to_one_window_that_sees_it(pieces, capacity):
 def test_words_at_an_edge_have_context_on_both_sides():
     for left, right in pairwise(overlapping_cuts(1000, 64, np.arange(1000))):
         assert left.end - left.own_end == right.own_start - right.start == 8
-
-
-@given(st.text())
-def test_splitting_raw_text_loses_no_visible_character(text):
-    assert "".join("".join(text[start:end] for start, end in word_spans(text)).split()) == "".join(text.split())
-
-
-def test_raw_text_is_split_as_tagged_corpora_are():
-    text = "O'Neil's well-known U.S. firm paid $3.5, then left."
-    assert [text[start:end] for start, end in word_spans(text)] == (
-        ["O'Neil", "'s", "well-known", "U.S.", "firm", "paid", "$", "3.5", ",", "then", "left", "."]
-    )

@@ -1,12 +1,15 @@
+import string
+
 import pytest
 import torch
 import transformers
 from scipy import stats
-from sklearn import metrics
+from sklearn import metrics, utils
 
 import tlkit
-from tests import tiny
+from tests import parts, tiny
 from tlkit import TlkitError
+from tlkit.data.examples import Example
 
 AUTO = "AutoModelForSequenceClassification"
 NLI = ("CONTRADICTION", "NEUTRAL", "ENTAILMENT")
@@ -104,3 +107,50 @@ def test_regression_learns_large_values_and_saves_a_model_that_gives_them(model,
     assert run.metrics["dev"]["pearson"] == pytest.approx(stats.pearsonr(found, gold)[0], abs=1e-5)
     assert run.metrics["dev"]["spearman"] == pytest.approx(stats.spearmanr(found, gold)[0], abs=1e-5)
     assert run.metrics["dev"]["loss"] == pytest.approx(metrics.mean_squared_error(gold, found), rel=1e-3)
+
+
+def test_top_k_lists_the_likeliest_classes(model):
+    folder = model("bert", AUTO, NLI)
+    scores, order = plain_probabilities(folder, [("we met",)])[0].topk(2)
+    expected = [
+        {"label": NLI[at], "score": pytest.approx(x, abs=1e-5)} for at, x in zip(order, scores.tolist(), strict=True)
+    ]
+    assert tlkit.load(folder, top_k=2).predict(["we met"])[0]["top"] == expected
+
+
+def test_balanced_weights_are_scikit_learns(model):
+    rows = [{"text": f"we {at}", "label": "good" if at < 8 else "bad"} for at in range(10)]
+    network, task, windows, *_ = parts.set_up(model(), "classify", rows)
+    task.configure({"class_weights": "balanced"})
+    task.observe(windows, len(windows))
+    batch = network.collate(windows)
+    logits, weights = network(batch).detach(), utils.compute_sample_weight("balanced", batch["targets"])
+    expected = metrics.log_loss(batch["targets"], logits.double().softmax(1), sample_weight=weights)
+    assert task.loss(logits, batch["targets"]).mean().item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_one_window_that_decides_outweighs_many_that_say_nothing(model, tmp_path, capsys):
+    rows = [{"text": f"{'the ' * 60}{at}", "label": "good" if at % 4 else "bad"} for at in range(8)]
+    flags = {"max_length": 16, "long_text": "windows", "max_steps": 1}
+    run = tlkit.finetune("classify", model=model(), train=rows, dev=rows, out=tmp_path, **flags)
+    assert "were cut" not in capsys.readouterr().err
+    predictor = tlkit.load(run)
+    assert predictor.task.priors == [0.25, 0.75]
+    telling = predictor.task.tokens.tokenizer.convert_tokens_to_ids("bad")
+
+    def forward(batch):
+        windows = batch["input_ids"].split(batch.lengths)
+        return torch.tensor([[0.9, 0.1] if telling in ids else [0.25, 0.75] for ids in windows]).log()
+
+    predictor.network.forward = forward
+    assert [x["label"] for x in predictor.predict(["the " * 200 + "bad", "the " * 200])] == ["bad", "good"]
+
+
+@pytest.mark.parametrize(("first", "second"), [(40, 2), (2, 40), (30, 50)])
+def test_windows_cover_both_texts_of_a_pair(model, first, second):
+    task = tlkit.load(model("bert", AUTO, NLI), max_length=16, long_text="windows").task
+    texts = [" ".join(string.ascii_letters[:size]) for size in (first, second)]
+    (windows,) = task.encode([Example(*texts)], training=False)
+    assert all(len(window.ids) <= 16 and not window.truncated for window in windows)
+    for kind, ids in enumerate(task.tokens.texts(texts)):
+        assert set(ids) <= {token for window in windows for token in window.ids[window.types == kind]}

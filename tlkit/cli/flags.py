@@ -33,7 +33,7 @@ def with_flags(
             consume_multiple=many,
             json_list=False,
             negative=None if default is True or (parsed is bool and name in (preset or {})) else (),
-            allow_leading_hyphen=name == "layers",
+            allow_leading_hyphen=name in ("layers", "data"),  # -1, and - for standard input
             show_default=default not in (None, False, inspect.Parameter.empty),
         )
         parameters.append(_keyword(name, Annotated[parsed, options], default))

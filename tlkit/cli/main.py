@@ -13,7 +13,7 @@ from tlkit.cli.flags import JSON, with_flags
 from tlkit.cli.printing import print_json, print_result, print_tables
 from tlkit.config.fields import Settings
 from tlkit.config.recipes import read_recipe
-from tlkit.config.settings import COMMAND_SETTINGS, DemoSettings, PredictSettings
+from tlkit.config.settings import COMMAND_SETTINGS, FINETUNE_SETTINGS, DemoSettings, PredictSettings
 from tlkit.errors import TlkitError
 from tlkit.files import json_line
 from tlkit.jobs.run import call, merged, recipes
@@ -23,10 +23,11 @@ SETTINGS: dict[str, type[Settings]] = {"demo": DemoSettings, **COMMAND_SETTINGS}
 HELP = {
     "demo": "Pretrain, fine-tune, evaluate, predict and extract on a small sample.",
     "pretrain": "Continue masked language modelling on your own text.",
-    "finetune": "Train a classifier, a regressor or an entity tagger.",
+    "check": "Describe labelled data, and say what is wrong with it.",
+    "finetune": "Train a classifier, a regressor or a tagger.",
     "glue": "Fine-tune and score on the GLUE tasks.",
     "evaluate": "Score a run, or anyone's checkpoint, on labelled data.",
-    "predict": "Label texts, as JSON Lines in input order.",
+    "predict": "Label texts, on standard output or in a file beside their columns.",
     "extract": "Write contextual vectors from chosen layers to a feature store.",
 }
 
@@ -38,16 +39,29 @@ def _app(name: str, help: str, **options: Any) -> App:
 def _execute(command: str, flags: dict[str, Any], as_json: bool) -> None:
     settings = SETTINGS[command].parse(flags)
     if not isinstance(settings, PredictSettings):
-        print_result(command, call(command, flags), as_json)
+        result = call(command, flags)
+        print_result(command, result, as_json)
+        if command.startswith("check") and result["errors"]:
+            sys.exit(2)
     elif settings.out:
         path = call(command, flags)
         print_json({"out": str(path)}) if as_json else print(path)
     elif as_json:
         print_json({"predictions": call(command, flags)})
     else:
-        from tlkit.jobs.predict import predictions
+        _print_predictions(settings)
 
-        sys.stdout.writelines(map(json_line, predictions(settings)))
+
+def _print_predictions(settings: PredictSettings) -> None:
+    from tlkit.cli.highlighting import print_entities
+    from tlkit.jobs.predict import opened
+
+    with opened(settings) as (predictor, source, total):
+        predictions = predictor.stream(source, total, source.name)
+        if predictor.task.shape == "tags" and sys.stdout.isatty():
+            print_entities(predictions)
+        else:
+            sys.stdout.writelines(map(json_line, predictions))
 
 
 def _run(recipe: str, /, *flags: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
@@ -81,14 +95,17 @@ def _recipes(name: str | None = None, /, *, json: JSON = False) -> None:
         print(found, end="")
 
 
-def build() -> App:
+def build(chosen: str) -> App:
+    """Only the `chosen` command gets its flags, which take most of the time that --help needs."""
     app = _app("tlkit", "Transfer learning with BERT-style encoders.", version=__version__)
     for rank, (name, help) in enumerate(HELP.items()):
         app.command(_app(name, help, sort_key=rank))
     for command, kind in SETTINGS.items():
         name, *task = command.split()
+        if name != chosen:
+            continue
         if task:
-            app[name].command(_app(task[0], kind.__doc__ or ""))
+            app[name].command(_app(task[0], FINETUNE_SETTINGS[task[0]].__doc__ or ""))
         (app[name][task[0]] if task else app[name]).default(with_flags(kind, partial(_execute, command)))
     app.command(_run, name="run", sort_key=len(HELP))
     app.command(_recipes, name="recipes", sort_key=len(HELP) + 1)
@@ -99,7 +116,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, also through a pipe on Windows
     try:
-        build()(arguments, exit_on_error=False, print_error=False)
+        arguments = sys.argv[1:] if arguments is None else arguments
+        build(next((word for word in arguments if word in HELP), ""))(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from tlkit.reports.tables import Rows, glue_rows, split_tables
+from tlkit.reports.tables import Rows, check_tables, glue_rows, split_tables
 
 
 def print_json(value: Any) -> None:
@@ -36,6 +36,8 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
         print_json(result if isinstance(result, dict) else result.metrics)
     elif command == "evaluate":
         print_tables(split_tables({"data": result}))
+    elif command.startswith("check"):
+        _print_check(result)
     elif command == "glue":
         print_tables([glue_rows(result.metrics)])
         if any(summary["held_out"] for summary in result.metrics["tasks"].values()):
@@ -44,6 +46,17 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
         _print_demo(result)
     else:
         print_tables(split_tables(result.metrics))
+
+
+def _print_check(result: dict[str, Any]) -> None:
+    for name, split in result["splits"].items():
+        print(f"{name}: {split['name']} ({split['found']})")
+    print()
+    print_tables(check_tables(result["splits"]))
+    problems = [
+        f"{level}: {found['message']}" for level in ("Error", "Warning") for found in result[f"{level.lower()}s"]
+    ]
+    print("", *problems or ["No problems found."], sep="\n")
 
 
 def _print_demo(result: dict[str, Any]) -> None:

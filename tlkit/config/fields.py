@@ -71,6 +71,7 @@ def _comma_separated(value: Any) -> Any:
 Data = Annotated[Any, BeforeValidator(_expanded), Location(hub=True), Flag(str)]
 Sources = Annotated[Any, BeforeValidator(_sources), Location(many=True), Flag(list[str])]
 ModelName = Annotated[str, BeforeValidator(_expanded), Location(hub=True)]
+OptionalModelName = Annotated[str | None, BeforeValidator(_expanded), Location(hub=True)]
 Output = Annotated[Path, BeforeValidator(_expanded), Location()]
 OptionalOutput = Annotated[Path | None, BeforeValidator(_expanded), Location()]
 LabelMap = Annotated[dict[str, str] | None, BeforeValidator(_label_map), Flag(list[str])]

@@ -40,7 +40,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _kind in ("bool", "int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda loader, node: loader.construct_yaml_str(node))
 
 
 def packaged_recipes() -> dict[str, Path]:
@@ -70,6 +70,8 @@ def read_recipe(name: str | os.PathLike[str]) -> Recipe:
         raise TlkitError(f"{path}: `command` must be one of {listing(COMMAND_SETTINGS)}, not {quoted(command)}.")
 
     def resolve(value: str, location: Location) -> str:
+        if value == "-":
+            return value
         beside = path.parent / Path(value).expanduser()
         is_hub_name = location.hub and not value.startswith(".") and not beside.exists()
         return value if is_hub_name else os.path.normpath(path.parent.resolve() / Path(value).expanduser())

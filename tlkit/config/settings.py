@@ -11,6 +11,7 @@ from tlkit.config.fields import (
     LabelMap,
     Layers,
     ModelName,
+    OptionalModelName,
     OptionalOutput,
     Output,
     Settings,
@@ -20,7 +21,9 @@ from tlkit.config.fields import (
 
 DEFAULT_MODEL = "FacebookAI/roberta-base"
 
-Format = Literal["csv", "tsv", "json", "jsonl", "parquet", "conll", "text"]
+Format = Literal["csv", "tsv", "xlsx", "json", "jsonl", "parquet", "conll", "conllu", "text"]
+Context = Literal["sentence", "document"]
+LongText = Literal["cut", "windows"]
 GlueName = Literal["cola", "sst2", "mrpc", "stsb", "qqp", "mnli", "qnli", "rte", "wnli"]
 
 
@@ -61,12 +64,18 @@ class ReadSettings(Settings):
     format: Format | None = Field(None, description="The data's format. Default: told from name and content.")
     encoding: Encoding = Field("utf-8", description="The encoding of text files.")
     text_column: str | None = Field(None, description="Name or number (from 1) of the column of texts or words.")
+    document_column: str | None = Field(None, description="Name or number of a column that says each row's document.")
+    unit: Literal["line", "paragraph"] | None = Field(None, description="What one text is, in plain text.")
+    sheet: str | None = Field(None, description="The sheet to read, in a workbook that has several.")
+    config: str | None = Field(None, description="The configuration of a Hub data set, such as mrpc.")
 
 
 class ColumnSettings(ReadSettings):
     pair_column: str | None = Field(None, description="Name or number of the column of second texts.")
     label_column: str | None = Field(None, description="Name or number of the column of labels or tags.")
     label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
+    label_separator: str = Field(",", min_length=1, description="What stands between several labels in one cell.")
+    decimal: Literal["point", "comma"] | None = Field(None, description="The decimal mark, where 1,234 leaves it open.")
 
 
 class ScoreSettings(Settings):
@@ -104,12 +113,14 @@ class PretrainSettings(ReadSettings, TrainSettings):
     learning_rate: float = Field(5e-5, gt=0, description="The peak rate.")
 
 
-class FinetuneSettings(ScoreSettings, ColumnSettings, TrainSettings):
+class LabelledSettings(ColumnSettings):
     train: Data = Field(None, description="The training file.")
     dev: Data = Field(None, description="The file that picks the best checkpoint. Default: a tenth of train.")
     test: Data = Field(None, description="A file to score once, at the end.")
     data: Data = Field(None, description="A folder of splits or a Hub id, in place of the three files.")
-    best_by: str | None = Field(None, description="The dev score that picks the best checkpoint.")
+    train_split: str | None = Field(None, description="The name of the training split, if it is not a usual one.")
+    dev_split: str | None = Field(None, description="The name of the dev split, if it is not a usual one.")
+    test_split: str | None = Field(None, description="The name of the test split, if it is not a usual one.")
 
     @model_validator(mode="after")
     def _one_kind_of_source(self) -> Self:
@@ -120,19 +131,56 @@ class FinetuneSettings(ScoreSettings, ColumnSettings, TrainSettings):
         return self
 
 
-class ClassifySettings(FinetuneSettings):
-    """One class for each text or pair of texts."""
+class ClassesSettings(Settings):
+    multi_label: bool = Field(False, description="A text may have any number of labels. Lists of several imply it.")
+
+
+class WeightSettings(Settings):
+    class_weights: Literal["balanced"] | None = Field(None, description="Give each class the same weight in the loss.")
+
+
+class StrictSettings(Settings):
+    strict: bool = Field(False, description="Score entities in seqeval's strict mode: ill-formed ones do not count.")
+
+
+class FinetuneSettings(ScoreSettings, LabelledSettings, TrainSettings):
+    best_by: str | None = Field(None, description="The dev score that picks the best checkpoint.")
 
 
 class RegressSettings(FinetuneSettings):
     """One number for each text or pair of texts."""
 
+    long_text: LongText = Field("cut", description="windows reads all of a text that is longer than --max-length.")
 
-class NerSettings(FinetuneSettings):
-    """Named entities, as one tag for each word."""
 
-    batch_size: int = Field(32, ge=1, description="Windows in one optimizer step.")
+class ClassifySettings(ClassesSettings, WeightSettings, RegressSettings):
+    """One class, or any number of classes, for each text or pair of texts."""
+
+
+class TagSettings(WeightSettings, FinetuneSettings):
+    """A plain label for each word, such as its part of speech."""
+
+    context: Context | None = Field(
+        None, description="Whether sentences share windows. Default: document, if the data marks documents."
+    )
+    batch_size: int | None = Field(  # type: ignore[assignment]
+        None, ge=1, description="Windows in one optimizer step. Default: as many as hold 32 sentences."
+    )
     learning_rate: float = Field(5e-5, gt=0, description="The peak rate.")
+
+
+class NerSettings(StrictSettings, TagSettings):
+    """Named entities, as one tag for each word or as character spans."""
+
+
+class CheckSettings(LabelledSettings):
+    model: OptionalModelName = Field(None, description="A Hub name or a folder, whose tokenizer measures the texts.")
+    max_length: int | None = Field(None, ge=4, description="Tokens in a window. Default: as in finetune.")
+    quiet: bool = Field(False, description="Print only results and warnings.")
+
+
+class CheckClassifySettings(ClassesSettings, CheckSettings):
+    pass
 
 
 class GlueSettings(TrainSettings):
@@ -145,19 +193,31 @@ class GlueSettings(TrainSettings):
 class LoadSettings(InferenceSettings):
     model: ModelName = Field(description="A run folder, or anyone's checkpoint by Hub name or folder.")
     label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
+    context: Context | None = Field(
+        None, description="For a tagger: whether sentences share windows. Default: as it was trained, else sentence."
+    )
+    long_text: LongText | None = Field(
+        None, description="For a classifier: windows reads all of a long text. Default: as it was trained, else cut."
+    )
 
 
-class EvaluateSettings(ScoreSettings, ColumnSettings, LoadSettings):
+class PredictorSettings(LoadSettings):
+    top_k: int | None = Field(None, ge=1, description="For a classifier: also list this many likeliest classes.")
+
+
+class EvaluateSettings(StrictSettings, ScoreSettings, ColumnSettings, LoadSettings):
     data: Data = Field(description="A labelled file, a folder of splits or a Hub id.")
     split: str = Field("dev", description="The split to read, where --data has several.")
 
 
-class PredictSettings(ColumnSettings, LoadSettings):
-    data: Data = Field(None, description="A file, a folder of splits or a Hub id.")
+class PredictSettings(ColumnSettings, PredictorSettings):
+    data: Data = Field(None, description="A file, a folder of splits, a Hub id, or - for standard input.")
     split: str = Field("test", description="The split to read, where --data has several.")
     text: Strings = Field(None, description="Texts, in place of --data. Write --text=... for one that starts with -.")
     pair: Strings = Field(None, description="A second text for each --text.")
-    out: OptionalOutput = Field(None, description="A JSON Lines file to write. Default: standard output.")
+    out: OptionalOutput = Field(
+        None, description="A .jsonl, .csv, .tsv, .xlsx, .parquet or .conll file. Default: standard output."
+    )
     overwrite: bool = Field(False, description="Replace --out if it exists.")
 
     @model_validator(mode="after")
@@ -174,6 +234,7 @@ class EmbedderSettings(InferenceSettings):
         "last4", description="lastN, all, or a list such as 0,6,-1, where 0 is the embeddings and -1 the top."
     )
     combine: Literal["concat", "sum", "mean"] = Field("concat", description="concat puts the lowest layer first.")
+    context: Context = Field("sentence", description="document lets the sentences of one document share windows.")
     word_pool: Literal["first", "last", "mean"] = Field("first", description="The piece that stands for a word.")
     sentence_pool: Literal["mean", "max", "cls"] = Field("mean", description="How tokens make a sentence vector.")
 
@@ -197,12 +258,15 @@ FINETUNE_SETTINGS: dict[str, type[FinetuneSettings]] = {
     "classify": ClassifySettings,
     "regress": RegressSettings,
     "ner": NerSettings,
+    "tag": TagSettings,
 }
+CHECK_SETTINGS = {task: CheckClassifySettings if task == "classify" else CheckSettings for task in FINETUNE_SETTINGS}
 
 # The commands that a recipe can name, as they are typed.
 COMMAND_SETTINGS: dict[str, type[Settings]] = {
     "pretrain": PretrainSettings,
     **{f"finetune {task}": settings for task, settings in FINETUNE_SETTINGS.items()},
+    **{f"check {task}": settings for task, settings in CHECK_SETTINGS.items()},
     "glue": GlueSettings,
     "evaluate": EvaluateSettings,
     "predict": PredictSettings,

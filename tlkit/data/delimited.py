@@ -2,55 +2,46 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
+from tlkit.data import limits
+from tlkit.data.columns import Columns
 from tlkit.data.examples import Table
+from tlkit.data.grid import ROWS_TO_SEARCH, Rows, grid_table
 from tlkit.data.lines import read_lines
-from tlkit.errors import TlkitError, listing
+from tlkit.errors import TlkitError
 
-MAX_CELL_CHARACTERS = 50_000_000
 SEPARATORS = ",;\t|"
 QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 
-Rows = Iterator[tuple[int, list[str]]]  # the line on which each row starts, and its cells
 
-
-def read_delimited(path: Path, encoding: str, format: str, has_header: Callable[[list[str]], bool]) -> Table:
-    """Without a header, the columns are named 1, 2, 3 and so on."""
-    separator = _separator(path, encoding, "\t" if format == "tsv" else ",")
+def read_delimited(path: Path, encoding: str, format: str, columns: Columns) -> Table:
+    separator = find_separator(path, encoding, "\t" if format == "tsv" else ",", columns)
     quoting = separator != "\t" or _tsv_is_quoted(path, encoding)
-    first = next(_rows(path, encoding, separator, quoting), None)
-    if first is None:
-        raise TlkitError(f"{path} is empty.")
-    header = has_header(first[1])
-    columns = [(cell.strip() if header else "") or str(number) for number, cell in enumerate(first[1], 1)]
-    if repeated := {name for name in columns if columns.count(name) > 1}:
-        raise TlkitError(f"{path} line {first[0]}: several columns are named {listing(repeated)}. Rename them.")
-    # Spreadsheets pad every row with empty cells. Anything in those was split off a text by mistake.
-    width = max(number for number, cell in enumerate(first[1], 1) if cell.strip()) if header else len(columns)
-
-    def rows() -> Iterator[tuple[str, dict[str, Any]]]:
-        for line, cells in islice(_rows(path, encoding, separator, quoting), header, None):
-            if len(cells) < width or any(cell.strip() for cell in cells[width:]):
-                filled = max(number for number, cell in enumerate(cells, 1) if cell.strip())
-                raise TlkitError(
-                    f"{path} line {line} has {filled} cells, but line {first[0]} has {width}. Add what is "
-                    f"missing, or put quotes around a text that holds {separator!r} or a line break."
-                )
-            yield f"{path} line {line}", dict(zip(columns[:width], cells, strict=False))
-
-    return Table(str(path), format.upper(), columns[:width], rows)
+    return grid_table(str(path), format.upper(), partial(_rows, path, encoding, separator, quoting), columns, separator)
 
 
-def _separator(path: Path, encoding: str, usual: str) -> str:
-    """The usual separator if the first row has it; else another that parts the first rows evenly."""
-    first = next((line for line in read_lines(path, encoding) if line.strip()), "")
-    if usual in QUOTED_CELL.sub("", first):
-        return usual
-    return max(usual + SEPARATORS, key=QUOTED_CELL.sub("", first).count)
+def first_rows(path: Path, encoding: str, separator: str) -> list[list[str]]:
+    """As many of the first rows as can be read with this separator."""
+    rows = []
+    with suppress(TlkitError):
+        for _, cells in islice(_rows(path, encoding, separator, separator != "\t"), ROWS_TO_SEARCH):
+            rows.append(cells)
+    return rows
+
+
+def find_separator(path: Path, encoding: str, usual: str, columns: Columns) -> str:
+    """The one that brings out a header; else the usual one if the first line has it; else its commonest."""
+    first = QUOTED_CELL.sub("", next((line for line in read_lines(path, encoding) if line.strip()), ""))
+
+    def merit(separator: str) -> tuple[int, bool, int]:
+        rows = [] if columns.by_number else first_rows(path, encoding, separator)
+        return max(map(columns.known, rows), default=0), separator == usual and usual in first, first.count(separator)
+
+    return max(dict.fromkeys(usual + SEPARATORS), key=merit)
 
 
 def _tsv_is_quoted(path: Path, encoding: str) -> bool:
@@ -69,7 +60,7 @@ def _tsv_is_quoted(path: Path, encoding: str) -> bool:
 
 
 def _rows(path: Path, encoding: str, separator: str, quoting: bool) -> Rows:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_CHARACTERS))
     reader = csv.reader(
         read_lines(path, encoding),
         delimiter=separator,

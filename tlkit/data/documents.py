@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from tlkit.data.examples import Example, Split
+from tlkit.data.findings import Remark
 
 # A longer document goes on as a new one at its next line, so that no example outgrows memory.
 MAX_CHARACTERS = 20_000
@@ -16,20 +17,25 @@ def documents(splits: list[Split]) -> Split:
         for split in splits:
             marked = any(example.document for example in split)
             lines = enumerate(example for example in split if example.text.strip() or example.pair)
-            for _, group in groupby(lines, key=lambda line: line[1].document if marked else line[0]):
+            for _, group in groupby(lines, key=lambda line: _document(*line) if marked else line[0]):
                 yield from _joined(example for _, example in group)
 
     found = "; ".join(dict.fromkeys(split.found for split in splits))
     return Split(", ".join(split.name for split in splits), read, found)
 
 
+def _document(number: int, line: Example) -> int:
+    return -1 - number if line.document is None else line.document
+
+
 def _joined(lines: Iterator[Example]) -> Iterator[Example]:
     text = where = ""
+    remarks: tuple[Remark, ...] = ()
     for line in lines:
-        where = where or line.where
+        where, remarks = where or line.where, remarks + line.remarks
         text = " ".join(filter(None, [text, line.text.strip(), (line.pair or "").strip()]))
         if len(text) >= MAX_CHARACTERS:
-            yield Example(text, where=where)
-            text = where = ""
+            yield Example(text, where=where, remarks=remarks)
+            text, where, remarks = "", "", ()
     if text:
-        yield Example(text, where=where)
+        yield Example(text, where=where, remarks=remarks)

@@ -5,18 +5,30 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any, Literal, Self
 
-# What a task reads: texts with a class, texts with a number, words with tags, or texts or words alone.
-Shape = Literal["class", "number", "tags", "unlabelled"]
+from tlkit.data.findings import Finding, Remark
+
+# What a task reads: texts with a class, with any number of classes or with a number; words with entity tags or
+# with plain labels; or texts or words alone.
+Shape = Literal["class", "classes", "number", "tags", "word_labels", "unlabelled"]
+BY_WORD = ("tags", "word_labels")
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    text: str = ""  # where `words` came split, those joined by spaces
+    text: str = ""  # where only `words` came, those joined by spaces
     pair: str | None = None
     words: list[str] | None = None
-    label: Any = None  # a class name, a number, or an IOB2 tag for each word
+    label: Any = None  # a class name, a list of them, a number, or for each word an IOB2 tag or a plain label
     document: int | None = None  # equal for neighbours of one document, where the data marks documents
     where: str = ""  # "train.csv line 14", for messages
+    written: list[str] | None = None  # entity tags in the data's own scheme
+    remarks: tuple[Remark, ...] = ()
+    source: Any = None  # a table's row as a dict, or the cells of each line of a CoNLL sentence
+    parts: tuple["Example", ...] = ()  # the sentences, where this example is a document made of them
+
+    @property
+    def sentences(self) -> tuple["Example", ...]:
+        return self.parts or (self,)
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,7 @@ class Split:
     read: Callable[[], Iterable[Example]]
     found: str = ""  # the format and columns, in words
     class_names: list[str] = field(default_factory=list)  # where the data states them, in its order
+    left_out: list[Finding] = field(default_factory=list)  # rows that the data itself marks as not to be used
 
     @property
     def public_name(self) -> str:
@@ -44,6 +57,13 @@ class Split:
         return replace(self, read=read)
 
 
+class Row(dict[str, Any]):
+    """A row of which its reader has more to tell."""
+
+    remarks: tuple[Remark, ...] = ()
+    spill: str = ""  # what follows the last named column of a CSV row, from the separator on
+
+
 @dataclass(frozen=True)
 class Table:
     """Rows of named cells, whatever format they came in."""
@@ -53,3 +73,11 @@ class Table:
     columns: list[str]
     rows: Callable[[], Iterable[tuple[str, dict[str, Any]]]]  # each with its place, as in Example.where
     class_names: dict[str, list[str]] = field(default_factory=dict)  # for columns that hold ClassLabel ids
+    # Where the format itself says which columns hold the texts and the labels.
+    text: str | None = None
+    label: str | None = None
+    left_out: list[Finding] = field(default_factory=list)
+
+    @property
+    def first(self) -> dict[str, Any]:
+        return next((row for _, row in self.rows()), {})

@@ -8,7 +8,8 @@ from tlkit.config.fields import is_path
 from tlkit.config.settings import glue_name
 from tlkit.data.columns import Columns
 from tlkit.data.examples import Example, Split
-from tlkit.data.sources import Reader, Splits
+from tlkit.data.sources import Reader
+from tlkit.data.splits import Splits
 from tlkit.errors import TlkitError, listing, quoted
 
 

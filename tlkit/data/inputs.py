@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tlkit.data.columns import as_text
-from tlkit.data.examples import Example, Shape
+from tlkit.data.cells import as_text
+from tlkit.data.examples import BY_WORD, Example, Shape
 from tlkit.data.sources import Reader
 from tlkit.errors import TlkitError, quoted
 
@@ -26,7 +26,7 @@ def _example(item: Any, shape: Shape, where: str) -> Example:
     if isinstance(item, bytes) or not isinstance(item, Iterable):
         raise TlkitError(f"{where} is {quoted(item)}, not a text.")
     parts = [as_text(part, where) for part in item]
-    if shape in ("tags", "unlabelled"):
+    if shape in (*BY_WORD, "unlabelled"):
         return Example(" ".join(parts), words=parts, where=where)
     if len(parts) != 2:
         raise TlkitError(f"{where} is a list of {len(parts)}. Give a text, or a pair of two texts.")

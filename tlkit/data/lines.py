@@ -1,35 +1,67 @@
-"""Text files, line by line."""
+"""Text files, plain or gzipped, line by line."""
 
+import gzip
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
+from typing import TextIO
 
+from tlkit.data import limits
 from tlkit.data.examples import Example
 from tlkit.errors import TlkitError
 
 
-def read_lines(path: Path, encoding: str) -> Iterator[str]:
-    """Each line, ending in one line feed (but perhaps the last), with no byte order mark."""
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     try:
-        with path.open(encoding=encoding) as file:
-            for line in file:
-                yield line.removeprefix("\ufeff")  # on any line: files get concatenated
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as file:
+            yield file
     except UnicodeError as error:
         raise TlkitError(
             f"{path} is not {encoding} text. Name its encoding with --encoding (files from Windows are "
             "often cp1252 or utf-16), or save it as UTF-8."
         ) from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise TlkitError(f"{path} is not a whole gzip file ({error}). Copy or compress it again.") from error
     except OSError as error:
         raise TlkitError(f"Can't read {path}: {error.strerror}.") from error
 
 
-def read_text(path: Path, encoding: str) -> Iterator[Example]:
-    """An example for each line up to the last that has text, so that example i is line i + 1."""
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    """Each line, ending in one line feed (but perhaps the last), with no byte order mark."""
+    with open_text(path, encoding) as file:
+        for number, line in enumerate(iter(lambda: file.readline(limits.RECORD_CHARACTERS + 1), ""), 1):
+            if len(line) > limits.RECORD_CHARACTERS:
+                raise limits.record_too_long(f"{path} line {number}")
+            yield line.removeprefix("\ufeff")  # on any line: files get concatenated
+
+
+def read_text(path: Path, encoding: str, *, documents: bool) -> Iterator[Example]:
+    """An example for each line up to the last that has text, so that example i is line i + 1.
+
+    With `documents`, blank lines part them.
+    """
     given = document = 0
     for number, line in enumerate(read_lines(path, encoding), 1):
         if not line.strip():
             continue
         document += given > 0 and number > given + 1
         for blank in range(given + 1, number):
-            yield Example(document=document, where=f"{path} line {blank}")
-        yield Example(line.removesuffix("\n"), document=document, where=f"{path} line {number}")
+            yield Example(where=f"{path} line {blank}")
+        yield Example(line.removesuffix("\n"), document=document if documents else None, where=f"{path} line {number}")
         given = number
+
+
+def read_paragraphs(path: Path, encoding: str) -> Iterator[Example]:
+    for has_text, group in groupby(enumerate(read_lines(path, encoding), 1), key=lambda item: bool(item[1].strip())):
+        if not has_text:
+            continue
+        lines, size, where = [], 0, ""
+        for number, line in group:
+            where = where or f"{path} line {number}"
+            lines.append(line)
+            if (size := size + len(line)) > limits.RECORD_CHARACTERS:
+                raise limits.record_too_long(where)
+        yield Example("".join(lines).removesuffix("\n"), where=where)

@@ -1,19 +1,17 @@
-"""Formats whose cells have types: JSON, JSON Lines, Parquet, and data that is already in memory."""
+"""Formats whose cells have types: Parquet, saved data sets, and data that is already in memory."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tlkit.data.examples import Table
-from tlkit.data.lines import read_lines
 from tlkit.errors import TlkitError, first_line, quoted
 
 ROWS_AT_A_TIME = 1000
 
 
-def _table(name: str, format: str, records: Callable[[], Iterable[tuple[str, Any]]]) -> Table:
+def record_table(name: str, format: str, records: Callable[[], Iterable[tuple[str, Any]]]) -> Table:
     def rows() -> Iterator[tuple[str, dict[str, Any]]]:
         for where, record in records():
             if not isinstance(record, dict):
@@ -28,29 +26,6 @@ def _table(name: str, format: str, records: Callable[[], Iterable[tuple[str, Any
 
 def _numbered(name: str, records: Iterable[Any]) -> Iterator[tuple[str, Any]]:
     return ((f"{name} row {number}", record) for number, record in enumerate(records, 1))
-
-
-def _parse(text: str, path: Path, first: int) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise TlkitError(f"{path} line {first + error.lineno - 1}: not valid JSON ({error.msg}).") from error
-    except RecursionError as error:
-        raise TlkitError(f"{path} line {first}: the JSON is nested too deeply to be a row of data.") from error
-
-
-def read_json(path: Path, encoding: str) -> Table:
-    """One array of objects, or an object on each line: both come under either extension."""
-    if next((line for line in read_lines(path, encoding) if line.strip()), "").lstrip().startswith("["):
-        records = _parse("".join(read_lines(path, encoding)), path, 1)
-        return _table(str(path), "JSON", lambda: _numbered(str(path), records))
-
-    def lines() -> Iterator[tuple[str, Any]]:
-        for number, line in enumerate(read_lines(path, encoding), 1):
-            if line.strip():
-                yield f"{path} line {number}", _parse(line.strip(), path, number)
-
-    return _table(str(path), "JSON Lines", lines)
 
 
 def read_parquet(paths: list[Path]) -> Table:
@@ -69,7 +44,7 @@ def read_parquet(paths: list[Path]) -> Table:
 
     from datasets import Features
 
-    table = _table(str(paths[0]), "Parquet", batches)
+    table = record_table(str(paths[0]), "Parquet", batches)
     table.class_names.update(_class_names(Features.from_arrow_schema(parquet.read_schema(paths[0]))))
     return table
 
@@ -83,7 +58,7 @@ def read_memory(data: Any, name: str) -> Table:
     """A `datasets.Dataset`, a pandas frame or a list of dicts."""
     if hasattr(data, "features") and hasattr(data, "with_format"):
         plain = data.with_format(None)
-        table = _table(name, "dataset", lambda: _numbered(name, plain))
+        table = record_table(name, "dataset", lambda: _numbered(name, plain))
         table.class_names.update(_class_names(data.features or {}))
         return table
     if hasattr(data, "to_dict") and hasattr(data, "columns"):
@@ -92,4 +67,14 @@ def read_memory(data: Any, name: str) -> Table:
         raise TlkitError(
             f"{name} is a {type(data).__name__}. Give a path, a datasets.Dataset, a pandas frame or a list of dicts."
         )
-    return _table(name, "rows", lambda: _numbered(name, data))
+    return record_table(name, "rows", lambda: _numbered(name, data))
+
+
+def read_saved(folder: Path) -> Table:
+    """One split, as `datasets.Dataset.save_to_disk` wrote it."""
+    import datasets
+
+    try:
+        return read_memory(datasets.load_from_disk(folder), str(folder))
+    except (OSError, LookupError, ValueError) as error:
+        raise TlkitError(f"Can't read {folder} as a saved data set: {first_line(error)}") from error

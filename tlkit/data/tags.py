@@ -44,9 +44,14 @@ def iob2(entities: Iterable[Span], length: int) -> list[str]:
 
 
 def checked_tag(tag: str, where: str) -> str:
+    if tag.isdecimal():
+        raise TlkitError(
+            f"{where}: the tag {tag} is a number that the data has no name for. Write tags such as O and B-PER, "
+            "or save the data as Parquet with a ClassLabel."
+        )
     if not TAG.fullmatch(tag):
         raise TlkitError(
             f"{where}: {quoted(tag)} is not an entity tag such as O, B-PER or I-PER. Correct it, or name "
-            "the column of tags with --label-column."
+            "the column of tags with --label-column. For plain labels, use the task `tag`."
         )
     return tag

@@ -30,7 +30,7 @@ class Tokens:
         # Byte-level tokenizers spell a word differently after a space, so split words need theirs back.
         split, joined = self._encode([["a", "a"]], is_pretokenized=True)[0], self._encode(["a a"])[0]
         self.marks_spaces = split.ids != joined.ids
-        self._unknown = tokenizer.unk_token_id or 0
+        self.unknown = tokenizer.unk_token_id or 0
 
     def _encode(self, inputs: Sequence[Any], **options: bool) -> list[Any]:
         return self._backend.encode_batch(inputs, add_special_tokens=False, **options)
@@ -68,7 +68,7 @@ class Tokens:
             ids = np.array(encoding.ids, dtype=np.int32)
             counts = np.bincount(np.array(encoding.word_ids, dtype=np.int64), minlength=len(words))
             if not counts.all():
-                ids = np.insert(ids, np.cumsum(counts)[counts == 0], self._unknown)
+                ids = np.insert(ids, np.cumsum(counts)[counts == 0], self.unknown)
             bounds = np.zeros(len(words) + 1, dtype=np.int64)
             np.cumsum(np.maximum(counts, 1), out=bounds[1:])
             found.append(Pieces(ids, bounds))

@@ -12,7 +12,7 @@ OVERLAP = 0.25  # of a window, shared with the next
 class Window:
     ids: np.ndarray  # with the special tokens
     picks: np.ndarray  # the positions whose outputs the task reads
-    targets: np.ndarray | None = None  # one for each pick
+    targets: np.ndarray | None = None  # one for each pick, or as many for each
     types: np.ndarray | None = None  # token types; None means all 0
     # For tasks that pool: how many picks in a row make each output, and what each output is part of.
     groups: np.ndarray | None = None

@@ -37,7 +37,8 @@ def filled(batch: Batch) -> Batch:
     for names, length in ((TOKEN_ARRAYS, size), (PICK_ARRAYS, picks_size)):
         for name in filter(batch.tensors.__contains__, names):
             values = batch[name].numpy()
-            arrays[name] = np.concatenate([values, np.zeros(length - len(values), values.dtype)])
+            each = len(values) // picks if name == "targets" else 1
+            arrays[name] = np.concatenate([values, np.zeros(each * length - len(values), values.dtype)])
     windows = _round_up(len(batch.lengths) + step // 128, 8)
     filler = np.minimum(tokens + longest * np.arange(1, windows - len(batch.lengths) + 1), size)
     arrays["bounds"] = np.concatenate([batch["bounds"].numpy(), filler], dtype=np.int32, casting="same_kind")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -48,19 +49,24 @@ def infer(
     batch_size: int | None = None,
     total: int | None = None,
     title: str = "Reading",
+    skip: int = 0,
 ) -> Iterator[Result]:
-    """One result for each example, in order."""
+    """One result for each example after the first `skip`, in order. Skipping changes no batch, and so no result."""
     network.eval()
-    with progress(title, total, "examples") as advance:
-        running: list[_Chunk] = []
-        for examples_ in chunks(examples):
-            running.append(_Chunk(network, task, examples_, runtime, batch_size))
+    with progress(title, total and total - skip, "examples") as advance:
+        running: list[tuple[_Chunk, int, int]] = []
+        for gathered in chunks(task.gather(examples)):
+            count = sum(len(example.sentences) for example in gathered)
+            if skip < count:
+                running.append((_Chunk(network, task, gathered, runtime, batch_size), skip, count))
+            skip = max(0, skip - count)
             # A GPU works on one chunk while the host decodes the one before and encodes the next.
             if len(running) > (runtime.device.type == "cuda"):
-                advance(len(running[0].examples), running[0].tokens)
-                yield from running.pop(0).results()
-        for chunk in running:
-            yield from chunk.results()
+                chunk, first, count = running.pop(0)
+                advance(count - first, chunk.tokens)
+                yield from islice(chunk.results(), first, None)
+        for chunk, first, _ in running:
+            yield from islice(chunk.results(), first, None)
 
 
 class _Chunk:
@@ -92,7 +98,8 @@ class _Chunk:
         in_order = (by_window[index] for index in range(len(self.windows)))
         for example, windows in zip(self.examples, self.encoded, strict=True):
             prediction = self.task.decode(example, windows, [next(in_order) for _ in windows])
-            yield Result(example, prediction, any(window.truncated for window in windows))
+            for sentence, found in zip(example.sentences, prediction if example.parts else [prediction], strict=True):
+                yield Result(sentence, found, any(window.truncated for window in windows))
 
 
 @torch.no_grad()

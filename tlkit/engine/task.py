@@ -1,6 +1,6 @@
 """All that the engine knows of a task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,10 @@ from tlkit.models.batch import Batch
 class Task:
     """Turns each example into windows, and their outputs back into one prediction."""
 
+    def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
+        """Join examples that share windows. For one with `parts`, `decode` gives a list: a prediction for each."""
+        return examples
+
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         """The windows of each example, which may be none. For training they carry targets."""
         raise NotImplementedError
@@ -24,7 +28,7 @@ class Task:
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """One loss for each target. The engine sums them and divides by the targets of the whole step."""
-        return torch.nn.functional.cross_entropy(outputs.float(), targets, reduction="none")
+        raise NotImplementedError
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         """What `decode` needs of a batch's outputs, made small while it is still on the device."""

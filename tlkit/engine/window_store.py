@@ -2,7 +2,7 @@
 
 import tempfile
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 
 import numpy as np
@@ -21,9 +21,8 @@ class WindowStore:
         self._sizes = array("i")  # of each field of each window, in 4-byte numbers
         self._starts = array("q", [0])
         self._dtypes: dict[str, type] = {}
-        self.examples = self.truncated = self.tokens = 0
+        self.truncated = self.tokens = 0
         for windows in examples:
-            self.examples += 1
             self.truncated += any(window.truncated for window in windows)
             for window in windows:
                 self._append(window)
@@ -41,6 +40,9 @@ class WindowStore:
 
     def __len__(self) -> int:
         return len(self._starts) - 1
+
+    def __iter__(self) -> Iterator[Window]:
+        return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int) -> Window:
         self._file.seek(self._starts[index])

@@ -9,7 +9,7 @@ from tlkit.console import quietly, say
 from tlkit.jobs.evaluate import evaluate
 from tlkit.jobs.extract import extract
 from tlkit.jobs.finetune import finetune
-from tlkit.jobs.predict import load
+from tlkit.jobs.predictor import load
 from tlkit.jobs.pretrain import pretrain
 from tlkit.models.checkpoint import Checkpoint
 

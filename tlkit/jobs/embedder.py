@@ -10,6 +10,7 @@ from tlkit.config.settings import DEFAULT_MODEL, EmbedderSettings
 from tlkit.console import quietly
 from tlkit.data.examples import Example
 from tlkit.data.inputs import as_examples
+from tlkit.data.words import Splitter
 from tlkit.engine.inference import infer
 from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError
@@ -57,7 +58,9 @@ class Embedder:
     def stream(
         self, examples: Iterable[Example], level: str, total: int
     ) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
-        task = Embed(self._tokens, self.settings, level, self.width)
+        if (level, self.settings.sentence_pool, self.settings.context) == ("sentence", "cls", "document"):
+            raise TlkitError("Sentences that share a window share its first token. Use --sentence-pool mean or max.")
+        task = Embed(self._tokens, Splitter.stored(self.checkpoint.record), self.settings, level, self.width)
         options: dict[str, Any] = {
             "batch_size": self.settings.batch_size,
             "total": total,

@@ -1,14 +1,16 @@
 """`tlkit evaluate`."""
 
+from dataclasses import replace
 from typing import Any
 
 from tlkit.config.settings import EvaluateSettings
 from tlkit.console import quietly, say
 from tlkit.data.documents import documents
-from tlkit.data.sources import Reader, one_split
-from tlkit.jobs.finetune import relabel
-from tlkit.jobs.predict import Predictor
-from tlkit.jobs.scoring import Scorer, census, warn_truncated
+from tlkit.data.sources import Reader
+from tlkit.jobs.census import census, check_context
+from tlkit.jobs.labelled import relabel
+from tlkit.jobs.predictor import Predictor
+from tlkit.jobs.scoring import Scorer, warn_truncated
 
 
 def evaluate(**flags: Any) -> dict[str, Any]:
@@ -18,17 +20,19 @@ def evaluate(**flags: Any) -> dict[str, Any]:
         predictor = Predictor(settings)
         task = predictor.task
         labels = task.shape != "unlabelled"
-        gold = Reader.of(task.shape, settings).read(one_split(settings.data, settings.split), labels=labels)
+        reader = replace(Reader.of(task.shape, settings), documents=not labels and settings.unit is None)
+        gold = reader.read(settings.data, labels=labels, split=settings.split)
         if not labels:
             gold = documents([gold])
         count = census(gold, labels=labels)
         predictor.check_pairs(count.pairs)
+        check_context(settings.context, count, gold.name)
         if predictor.gold_names:
             (gold,) = relabel(type(task), [gold], predictor.gold_names)
-        say(f"data: {gold.name}: {count.examples:,} examples ({gold.found})")
         gold = task.conform(gold)
+        say(f"data: {gold.name}: {count.examples:,} examples ({gold.found})")
         predictor.announce()
         scorer = Scorer(task, predictor.runtime, settings.positive_label, settings.metric, settings.batch_size)
         scores = scorer(predictor.network, gold, count.examples).scores
-        warn_truncated(scores.get("truncated", 0), count.examples, gold.name, task.tokens.max_length)
+        warn_truncated(scores.get("truncated", 0), count.examples, gold.name, task)
         return scores

@@ -6,11 +6,11 @@ from tlkit.config.fields import Location
 from tlkit.config.recipes import stored_values
 from tlkit.config.settings import EmbedderSettings, ExtractSettings
 from tlkit.console import quietly, say
-from tlkit.data.sources import Reader, one_split
+from tlkit.data.sources import Reader
 from tlkit.features import store
 from tlkit.files import output_folder
+from tlkit.jobs.census import census, check_context
 from tlkit.jobs.embedder import Embedder, refuse_pairs
-from tlkit.jobs.scoring import census
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
 
@@ -23,19 +23,22 @@ def extract(**flags: Any) -> store.FeatureStore:
         quietly(settings.quiet),
         output_folder(settings.out, marker=store.META, writes=files, overwrite=settings.overwrite) as staging,
     ):
-        source = Reader.of("unlabelled", settings).read(one_split(settings.data, settings.split), labels=False)
+        source = Reader.of("unlabelled", settings).read(settings.data, labels=False, split=settings.split)
         count = census(source, labels=False)
         refuse_pairs(count.pairs)
+        check_context(settings.context, count, source.name)
         say(f"data: {source.name}: {count.examples:,} examples ({source.found})")
         embedder = Embedder(**settings.model_dump(include=set(EmbedderSettings.model_fields)))
         checkpoint, layers = embedder.checkpoint, ", ".join(map(str, embedder.layers))
-        say(f"model: {checkpoint.name}: {settings.combine} of layers {layers}, on {embedder.runtime}")
+        features = f"{settings.combine} of layers {layers}, {settings.context} context"
+        say(f"model: {checkpoint.name}: {features}, on {embedder.runtime}")
         meta = {
             "model": public_name(checkpoint.name, Location(hub=True)),
             "revision": checkpoint.revision,
             "layers": embedder.layers,
             "combine": settings.combine,
             "level": settings.level,
+            "context": settings.context,
             "max_length": embedder.max_length,
             "precision": embedder.runtime.precision,
             "settings": stored_values(settings, settings.out),

@@ -17,7 +17,8 @@ from tlkit.engine.training import Outcome, train
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
 from tlkit.files import json_line, output_folder
-from tlkit.jobs.scoring import Census, Scorer, warn_truncated
+from tlkit.jobs.census import Census
+from tlkit.jobs.scoring import Scorer, warn_truncated
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.saving import save_model, unused_tensors
 from tlkit.reports.card import card, command_line, public_name
@@ -58,33 +59,39 @@ class Fit:
         task, runtime, settings = self.scorer.task, self.scorer.runtime, self.settings
         for name, split in self.splits.items():
             say(f"{name}: {split.name}: {self.counts[name].examples:,} examples ({split.found})")
-        say(f"model: {self.checkpoint.name}, windows of {task.tokens.max_length} tokens, on {runtime}")
+        say(f"model: {self.checkpoint.name}, {task.describe()}, on {runtime}")
         with ExitStack() as cleanup:
             store = WindowStore(self._training_windows(), cleanup)
             if not len(store):
                 raise TlkitError(f"{self.splits['train'].name} has no token that this model knows.")
-            warn_truncated(store.truncated, store.examples, "train", task.tokens.max_length)
+            examples = self.counts["train"].examples
+            warn_truncated(store.truncated, examples, "train", task)
+            task.observe(store, len(store))
+            loop = settings.model_copy(
+                update={"batch_size": settings.batch_size or task.batch_size(examples, len(store))}
+            )
             with runtime.own_randomness(settings.seed):
                 model = task.load_for_training(self.checkpoint, **self.checkpoint.dropout_changes(settings.dropout))
             extra = unused_tensors(self.checkpoint, model) if task.head == "mlm" else {}
             network = runtime.network(model, task.head)
 
             def score(name: str = "dev") -> Any:
-                return self.scorer(network, self.splits[name], self.counts[name].examples)
+                return self.scorer(network, self.splits[name], self.counts[name].examples, tune=name == "dev")
 
             metrics = {"before": score().scores} if self.score_before else {}
-            outcome = train(network, task, store, settings, runtime, score=score, best_by=self.best_by)
+            outcome = train(network, task, store, loop, runtime, score=score, best_by=self.best_by)
+        task.tune(outcome.best.predictions, [example.label for example in self.splits["dev"]])  # as at the best step
         for name in list(self.splits)[1:]:
             evaluation = outcome.best if name == "dev" else score(name)
             scores = evaluation.scores
-            warn_truncated(scores.get("truncated", 0), scores["examples"], name, task.tokens.max_length)
+            warn_truncated(scores.get("truncated", 0), scores["examples"], name, task)
             if self.counts[name].labelled or name == "dev":
                 metrics[name] = scores
             if task.shape != "unlabelled":
                 _write_predictions(staging / "predictions" / f"{name}.jsonl", self.splits[name], evaluation.predictions)
         task.finish(model)
         save_model(staging, model, self.checkpoint.tokenizer, extra)
-        record = self._record(outcome, store)
+        record = self._record(outcome, store, loop.batch_size)
         write_record(staging, record, metrics)
         recipe = recipe_text(self.command, stored_values(settings, self.out))
         (staging / "recipe.yaml").write_text(recipe, encoding="utf-8")
@@ -92,10 +99,10 @@ class Fit:
         return Run(self.out, metrics)
 
     def _training_windows(self) -> Iterator[list[Window]]:
-        for examples in chunks(self.splits["train"]):
+        for examples in chunks(self.scorer.task.gather(self.splits["train"])):
             yield from self.scorer.task.encode(examples, training=True)
 
-    def _record(self, outcome: Outcome, store: WindowStore) -> dict[str, Any]:
+    def _record(self, outcome: Outcome, store: WindowStore, batch_size: int) -> dict[str, Any]:
         task, runtime = self.scorer.task, self.scorer.runtime
         return {
             "task": task.name,
@@ -103,6 +110,7 @@ class Fit:
             "labels": task.labels,
             "max_length": task.tokens.max_length,
             "pairs": self.counts["train"].pairs,
+            **task.state(),
             **self.recorded,
             "base_model": {
                 "name": public_name(self.checkpoint.name, Location(hub=True)),
@@ -119,7 +127,8 @@ class Fit:
             "command": command_line(self.command, self.settings),
             "seed": self.settings.seed,
             "training": {
-                "examples": store.examples,
+                "examples": self.counts["train"].examples,
+                "batch_size": batch_size,
                 "windows": len(store),
                 "truncated": store.truncated,
                 "best_by": self.best_by,

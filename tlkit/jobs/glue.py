@@ -13,9 +13,9 @@ from tlkit.console import quietly, say, warn
 from tlkit.data.glue import GLUE, read_glue
 from tlkit.errors import TlkitError, quoted
 from tlkit.files import locked, read_json
+from tlkit.jobs.census import census
 from tlkit.jobs.finetune import prepare
 from tlkit.jobs.fit import run_folder
-from tlkit.jobs.scoring import census
 from tlkit.reports.record import METRICS, RECORD, Run, read_record, write_record
 from tlkit.tasks.classify import Classify
 from tlkit.tasks.regress import Regress
@@ -38,7 +38,7 @@ def glue(**flags: Any) -> Run:
         pending = {name: read_glue(settings.data, name) for name in names if not _finished(runs[name], name)}
         for splits in pending.values():  # a fault in the last task's files should not wait for the first eight
             for split in splits.values():
-                census(split, labels=True)
+                census(split, labels=True, warns=False)
         for name, splits in pending.items():
             say(f"GLUE task {name}")
             if name == "mnli" and "dev_mismatched" not in splits:

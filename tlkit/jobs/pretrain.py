@@ -8,10 +8,11 @@ from tlkit.console import quietly, say, warn
 from tlkit.data.documents import documents
 from tlkit.data.examples import Split
 from tlkit.data.holdout import hold_out
-from tlkit.data.sources import Reader, one_split
+from tlkit.data.sources import Reader
 from tlkit.engine.runtime import Runtime
+from tlkit.jobs.census import census
 from tlkit.jobs.fit import Fit, run_folder
-from tlkit.jobs.scoring import Scorer, census
+from tlkit.jobs.scoring import Scorer
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.reports.record import Run
 from tlkit.tasks.mlm import Mlm
@@ -22,12 +23,13 @@ def pretrain(**flags: Any) -> Run:
     settings = PretrainSettings.parse(flags)
     with quietly(settings.quiet), run_folder(settings.out, settings.overwrite) as staging:
         runtime, reader = Runtime.of(settings), Reader.of(Mlm.shape, settings)
+        reader = replace(reader, documents=settings.unit is None)
 
         def read(sources: list[Any], name: str) -> Split:
-            return documents([reader.read(one_split(source, name), labels=False, name=name) for source in sources])
+            return documents([reader.read(source, labels=False, name=name, split=name) for source in sources])
 
         train = read(settings.train or [], "train")
-        census(train, labels=False)
+        census(train, labels=False, warns=False)
         checkpoint = Checkpoint(settings.model)
         task = Mlm(checkpoint.tokens(settings.max_length, Mlm.default_length), mask_rate=settings.mask_rate)
         if settings.dev is not None:

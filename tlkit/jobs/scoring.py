@@ -8,44 +8,17 @@ from tlkit.data.examples import Split
 from tlkit.engine.inference import infer
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.training import Evaluation
-from tlkit.errors import TlkitError
 from tlkit.metrics.scoring import from_module
 from tlkit.models.network import Network
 from tlkit.tasks.base import ScoredTask
 
 
-@dataclass(frozen=True)
-class Census:
-    examples: int
-    labelled: bool
-    pairs: bool
-
-
-def census(split: Split, *, labels: bool | None) -> Census:
-    """Read a split through, so that a fault in it is reported before any weights load."""
-    examples = labelled = pairs = 0
-    unlabelled = ""
-    for example in split:
-        examples += 1
-        labelled += example.label is not None
-        pairs += example.pair is not None
-        if example.label is None:
-            unlabelled = unlabelled or example.where
-    if not examples:
-        raise TlkitError(f"{split.name} has no examples.")
-    if labels and not labelled:
-        raise TlkitError(f"{split.name} has no labels. `tlkit predict` takes data without them.")
-    if 0 < labelled < examples:
-        raise TlkitError(
-            f"{unlabelled} has no label ({examples - labelled:,} of {examples:,} rows have none). "
-            "Label those rows or remove them."
-        )
-    return Census(examples, bool(labelled), bool(pairs))
-
-
-def warn_truncated(cut: int, examples: int, name: str, max_length: int) -> None:
+def warn_truncated(cut: int, examples: int, name: str, task: ScoredTask) -> None:
     if cut:
-        warn(f"{cut:,} of {examples:,} rows of {name} were cut to {max_length} tokens (--max-length).")
+        warn(
+            f"{cut:,} of {examples:,} rows of {name} were cut to {task.tokens.max_length} tokens (--max-length). "
+            "`finetune`, `evaluate` and `predict` read them whole with --long-text windows."
+        )
 
 
 @dataclass(frozen=True)
@@ -56,7 +29,7 @@ class Scorer:
     modules: list[str] | None = None
     batch_size: int | None = None
 
-    def __call__(self, network: Network, split: Split, total: int) -> Evaluation:
+    def __call__(self, network: Network, split: Split, total: int, *, tune: bool = False) -> Evaluation:
         """A split without labels gets predictions and no scores."""
         predictions, gold, truncated = [], [], 0
         options: dict[str, Any] = {"batch_size": self.batch_size, "total": total, "title": "Scoring"}
@@ -65,6 +38,8 @@ class Scorer:
             gold.append(result.example.label)
             truncated += result.truncated
         labelled = gold[0] is not None or self.task.shape == "unlabelled"
+        if tune:
+            predictions = self.task.tune(predictions, gold)
         counts = {"examples": len(gold), **({"truncated": truncated} if self.task.head == "sequence" else {})}
         return Evaluation({**(self.scores(predictions, gold) if labelled else {}), **counts}, predictions)
 

@@ -8,6 +8,7 @@ import evaluate
 import numpy as np
 from scipy import stats
 from seqeval.metrics import classification_report
+from seqeval.scheme import IOB2
 from sklearn import metrics
 
 
@@ -61,11 +62,35 @@ class Entities(evaluate.Metric):
     def _info(self) -> Any:
         return _info("seqeval's entity scores.", datasets.List(datasets.Value("string")))
 
-    def _compute(self, predictions: list[list[str]], references: list[list[str]]) -> dict[str, Any]:
+    def _compute(
+        self, predictions: list[list[str]], references: list[list[str]], strict: bool = False
+    ) -> dict[str, Any]:
+        mode = {"mode": "strict", "scheme": IOB2} if strict else {}
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a set with no entity
-            report = classification_report(references, predictions, output_dict=True, zero_division=0)
+            report = classification_report(references, predictions, output_dict=True, zero_division=0, **mode)
         rows = {name: _row(x["precision"], x["recall"], x["f1-score"], x["support"]) for name, x in report.items()}
         overall = rows.pop("micro avg")
         del rows["macro avg"], rows["weighted avg"]
         scores = {name: overall[name] for name in ("f1", "precision", "recall")}
         return {**scores, "entities": overall["support"], "by_type": rows}
+
+
+class LabelSets(evaluate.Metric):
+    def _info(self) -> Any:
+        return _info("F1 of multi-label predictions, each a row of 0 and 1.", datasets.List(datasets.Value("int8")))
+
+    def _compute(self, predictions: list[list[int]], references: list[list[int]], names: list[str]) -> dict[str, Any]:
+        gold, found = np.array(references), np.array(predictions)
+        precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+            gold, found, average="micro", zero_division=0
+        )
+        table = zip(*metrics.precision_recall_fscore_support(gold, found, zero_division=0), strict=True)
+        rows = {name: _row(*row) for name, row, seen in zip(names, table, (gold | found).any(0), strict=True) if seen}
+        return {
+            "micro_f1": float(f1),
+            "macro_f1": float(np.mean([row["f1"] for row in rows.values()] or [0])),
+            "precision": float(precision),
+            "recall": float(recall),
+            "exact_match": float(metrics.accuracy_score(gold, found)),
+            "by_class": rows,
+        }

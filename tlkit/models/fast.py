@@ -142,7 +142,7 @@ def _cast_once(module: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[tor
 
 def _prepack(block: nn.Module, dtype: torch.dtype) -> None:
     for parent in list(block.modules()):
-        children = dict(parent.named_children())
+        children: dict[str, Any] = dict(parent.named_children())
         layers = [name for name, child in children.items() if type(child) is linear.Linear]
         # The feed-forward part's activation follows the first layer beside it, and oneDNN applies it for free.
         gelu = next((name for name, child in children.items() if type(child) is GELUActivation), None)

@@ -38,7 +38,7 @@ class Prepacked(nn.Module):
         self._dtype = dtype
         self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(dtype), 1024)
         self._bias = None if bias is None else bias.detach().to(dtype)
-        self._after = ("gelu", [], "none") if gelu else ("none", [], "")
+        self._after: tuple[Any, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
         return torch.ops.mkldnn._linear_pointwise(states.to(self._dtype), self._weight, self._bias, *self._after)

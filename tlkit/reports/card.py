@@ -65,6 +65,7 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
         *([f"Data: {split}", f"{data['name']} ({data['found']})"] for split, data in record["data"].items()),
         *([["Labels", ", ".join(record["labels"])]] if record["labels"] else []),
         ["Window", f"{record['max_length']} tokens"],
+        *([[name.replace("_", " ").capitalize(), record[name]] for name in ("context", "long_text") if name in record]),
         ["Training examples", f"{training['examples']:,}, of which {training['truncated']:,} were cut"],
         [
             "Steps",

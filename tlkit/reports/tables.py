@@ -5,6 +5,7 @@ from typing import Any
 Rows = list[list[str]]  # the header first
 
 BREAKDOWNS = {"by_type": "type", "by_class": "class"}
+LABELS_SHOWN = 50
 
 
 def cell(value: Any) -> str:
@@ -28,6 +29,22 @@ def split_tables(metrics: dict[str, Any]) -> list[Rows]:
     for split, scores in metrics.items():
         tables += [score_rows(f"{split} {word}", scores[key]) for key, word in BREAKDOWNS.items() if scores.get(key)]
     return tables
+
+
+def check_tables(splits: dict[str, Any]) -> list[Rows]:
+    """A column for each split: its sizes, then its labels."""
+    first = splits["train"]
+    sizes = [["", *splits], ["examples", *(cell(split["examples"]) for split in splits.values())]]
+    for unit in filter(first.__contains__, ("words", "tokens")):
+        spreads = (" / ".join(map(cell, split[unit].values())) for split in splits.values())
+        sizes.append([f"{unit}: median / 95% / most", *spreads])
+    for share in filter(first.__contains__, ("past_limit", "unknown_tokens")):
+        sizes.append([share.replace("_", " "), *(f"{split[share]:.2%}" for split in splits.values())])
+    labels = list(dict.fromkeys(label for split in splits.values() for label in split["labels"]))
+    counts = [[label[:60], *(cell(split["labels"].get(label, 0)) for split in splits.values())] for label in labels]
+    if len(labels) > LABELS_SHOWN:
+        counts[LABELS_SHOWN:] = [[f"and {len(labels) - LABELS_SHOWN:,} more", *[""] * len(splits)]]
+    return [sizes, [["label", *splits], *counts]] if labels else [sizes]
 
 
 def glue_rows(metrics: dict[str, Any]) -> Rows:

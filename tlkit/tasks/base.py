@@ -3,13 +3,19 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-from tlkit.console import say
+import numpy as np
+import torch
+
+from tlkit.console import say, warn
 from tlkit.data.examples import Example, Shape, Split
-from tlkit.data.labels import match_names
+from tlkit.data.labels import are_placeholders, match_names
 from tlkit.data.tokens import Tokens
+from tlkit.data.windows import Window
 from tlkit.engine.task import Task
-from tlkit.errors import listing
+from tlkit.errors import TlkitError, listing
 from tlkit.models.checkpoint import Checkpoint, Head
+
+ECHOED = ("text", "pair")  # the keys of a prediction that repeat its input
 
 
 class ScoredTask(Task):
@@ -19,6 +25,9 @@ class ScoredTask(Task):
     pipeline: ClassVar[str]  # transformers' name for it
     default_length: ClassVar[int] = 512
     best_by: ClassVar[str]  # the score that picks the best checkpoint, by default
+    options: tuple[str, ...] = ()  # the settings that apply to this task, which become its attributes
+    class_weights: str | None = None
+    weights: torch.Tensor | None = None  # of each class in the loss
 
     def __init__(self, tokens: Tokens, labels: Sequence[str] = ()) -> None:
         self.tokens = tokens
@@ -33,7 +42,60 @@ class ScoredTask(Task):
     @classmethod
     def for_inference(cls, tokens: Tokens, labels: list[str], record: dict[str, Any]) -> Self:
         """The task of a trained model. `record` is its tlkit.json, and empty for other people's."""
-        return cls(tokens, labels)
+        task = cls(tokens, labels)
+        task.restore(record)
+        return task
+
+    def learn(self, train: Split) -> None:
+        """Take defaults from the training data, before `configure`."""
+
+    def configure(self, settings: Mapping[str, Any]) -> None:
+        for name in self.options:
+            if settings.get(name) is not None:
+                setattr(self, name, settings[name])
+
+    def observe(self, windows: Iterable[Window], count: int) -> None:
+        """See the training windows, before the model loads."""
+        if self.class_weights == "balanced":
+            counts = self.target_counts(windows)
+            balanced = counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)
+            self.weights = torch.tensor(balanced, dtype=torch.float32)
+
+    def target_counts(self, windows: Iterable[Window]) -> np.ndarray:
+        counts = np.zeros(len(self.labels))
+        for window in windows:
+            np.add.at(counts, np.asarray(window.targets), 1)
+        return counts
+
+    def weights_on(self, outputs: torch.Tensor) -> torch.Tensor | None:
+        if self.weights is not None:
+            self.weights = self.weights.to(outputs.device)
+        return self.weights
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.cross_entropy(outputs.float(), targets, self.weights_on(outputs), reduction="none")
+
+    def batch_size(self, examples: int, windows: int) -> int:
+        """The windows in a step, for a task whose settings leave that open."""
+        raise NotImplementedError
+
+    def tune(self, predictions: list[Any], gold: list[Any]) -> list[Any]:
+        """Fit what turns outputs into decisions to the dev set, and decide anew."""
+        return predictions
+
+    def state(self) -> dict[str, Any]:
+        """What prediction needs beside the labels and the window, for tlkit.json."""
+        return {}
+
+    def restore(self, record: dict[str, Any]) -> None:
+        """The reverse of `state`."""
+
+    def describe(self) -> str:
+        return f"windows of {self.tokens.max_length} tokens"
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        """What a table adds to the input's columns: at least one row, of plain values."""
+        return [{name: value for name, value in prediction.items() if name not in ECHOED}]
 
     @classmethod
     def renamable(cls, labels: list[str]) -> set[str]:
@@ -71,6 +133,20 @@ class ScoredTask(Task):
     def conform(self, gold: Split) -> Split:
         """Gold data with its labels spelled as the model's. Refuses labels that can't be matched."""
         return gold
+
+    def conform_openly(self, gold: Split, known: list[str], noun: str, example: str) -> Split:
+        """`conform` for a task in which a name that the model lacks can count as missed."""
+        places = self.label_places(gold)
+        names = match_names(places, known)
+        if places and not names:
+            hint = " Its own have no names." if are_placeholders(self.labels) else ""
+            raise TlkitError(
+                f"{gold.name} has the {noun} {listing(sorted(places))}, and the model has {listing(known)}.{hint} "
+                f"Match them with --label-map, in the form {example}."
+            )
+        if unknown := sorted(places.keys() - names.keys()):
+            warn(f"{places[unknown[0]]}: the model lacks the {noun} {listing(unknown)}, so these count as missed.")
+        return gold.relabelled(lambda example: self.rename(example.label, names))
 
     @classmethod
     def in_checkpoint_order(cls, labels: list[str], checkpoint: Checkpoint) -> list[str]:

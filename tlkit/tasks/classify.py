@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from tlkit.console import say
 from tlkit.data.examples import Example, Split
@@ -21,13 +22,26 @@ class Classify(SequenceTask):
     name = "classify"
     shape = "class"
     best_by = "macro_f1"
+    options = ("long_text", "class_weights", "top_k")
+    top_k: int | None = None
+    priors: list[float] | None = None  # each class's share of the training windows; None is equal shares
 
     @classmethod
     def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
         found = {example.label for example in train}
-        if len(found) < 2:
-            raise TlkitError(f"{train.name} has only the label {listing(found)}. A classifier needs two or more.")
         return cls(tokens, cls.in_checkpoint_order(train.class_names or sorted_labels(found), checkpoint))
+
+    def observe(self, windows: Iterable[Window], count: int) -> None:
+        super().observe(windows, count)
+        if self.weights is None:
+            self.priors = (np.maximum(self.target_counts(windows), 1) / count).tolist()
+
+    def state(self) -> dict[str, Any]:
+        return {**super().state(), "priors": self.priors}
+
+    def restore(self, record: dict[str, Any]) -> None:
+        super().restore(record)
+        self.priors = record.get("priors")
 
     def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
         keep = self.keeps_head(checkpoint)
@@ -67,8 +81,25 @@ class Classify(SequenceTask):
         return self.index[label]
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
-        best = int(outputs[0][0].argmax())
-        return {**self.echo(example), "label": self.labels[best], "score": float(outputs[0][0, best])}
+        probabilities = outputs[0][0] if len(outputs) == 1 else self._combined(np.concatenate(outputs))
+        best = int(probabilities.argmax())
+        found = {**self.echo(example), "label": self.labels[best], "score": float(probabilities[best])}
+        return found | self.top(probabilities, self.top_k)
+
+    def _combined(self, by_window: np.ndarray) -> np.ndarray:
+        """The windows' geometric mean, with the classes' shares counted once.
+
+        A window that says nothing gives just those shares, and many such would outvote the one that decides.
+        """
+        prior = np.log(self.priors or 1.0)
+        evidence = np.log(np.maximum(by_window, 1e-30)) - prior
+        return softmax((prior + evidence.sum(0)) / len(by_window))
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        row = {name: prediction[name] for name in ("label", "score")}
+        for rank, other in enumerate(prediction.get("top", [])[1:], 2):
+            row |= {f"{name}_{rank}": value for name, value in other.items()}
+        return [row]
 
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
         return [self.index[prediction["label"]] for prediction in predictions], [self.index[name] for name in gold]

@@ -62,7 +62,7 @@ class Regress(SequenceTask):
         return outputs.float()
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
-        return {**self.echo(example), "score": float(outputs[0][0, 0]) * self.spread + self.mean}
+        return {**self.echo(example), "score": float(np.mean(outputs)) * self.spread + self.mean}
 
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
         return [prediction["score"] for prediction in predictions], gold

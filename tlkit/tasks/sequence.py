@@ -1,4 +1,4 @@
-"""What classification and regression share: one window and one output for each text or pair."""
+"""What classification and regression share: one output for each text or pair."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tlkit.data.examples import Example
-from tlkit.data.windows import Window
+from tlkit.data.windows import Window, overlapping_cuts
 from tlkit.tasks.base import ScoredTask
 
 FIRST = np.zeros(1, dtype=np.int32)
@@ -23,8 +23,16 @@ def fit_pair(first: int, second: int, capacity: int) -> tuple[int, int]:
 class SequenceTask(ScoredTask):
     head = "sequence"
     pipeline = "text-classification"
+    options: tuple[str, ...] = ("long_text",)
+    long_text = "cut"
 
-    def target(self, label: Any) -> float:
+    def state(self) -> dict[str, Any]:
+        return {"long_text": self.long_text}
+
+    def restore(self, record: dict[str, Any]) -> None:
+        self.long_text = record.get("long_text", "cut")
+
+    def target(self, label: Any) -> Any:
         raise NotImplementedError
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
@@ -32,17 +40,33 @@ class SequenceTask(ScoredTask):
         pairs = iter(self.tokens.texts([example.pair for example in examples if example.pair is not None]))
         encoded = []
         for example, text in zip(examples, texts, strict=True):
+            targets = np.atleast_1d(self.target(example.label)) if training else None
             if example.pair is None:
-                capacity, length = self.tokens.capacity(), len(text)
-                ids, types = self.tokens.frame(text[:capacity]), None
-            else:
-                pair = next(pairs)
-                capacity, length = self.tokens.capacity(2), len(text) + len(pair)
-                first, second = fit_pair(len(text), len(pair), capacity)
-                ids, types = self.tokens.frame_pair(text[:first], pair[:second])
-            targets = np.array([self.target(example.label)]) if training else None
-            encoded.append([Window(ids, FIRST, targets, types, truncated=length > capacity)])
+                parts, cut = self._parts(text, self.tokens.capacity())
+                encoded.append([Window(self.tokens.frame(part), FIRST, targets, truncated=cut) for part in parts])
+                continue
+            pair = next(pairs)
+            sizes = fit_pair(len(text), len(pair), self.tokens.capacity(2))
+            (firsts, first_cut), (seconds, second_cut) = map(self._parts, (text, pair), sizes)
+            # The text with fewer windows stays at its last while the other goes on.
+            steps = range(max(len(firsts), len(seconds)))
+            framed = (self.tokens.frame_pair(*(x[min(at, len(x) - 1)] for x in (firsts, seconds))) for at in steps)
+            encoded.append(
+                [Window(ids, FIRST, targets, types, truncated=first_cut or second_cut) for ids, types in framed]
+            )
         return encoded
+
+    def _parts(self, ids: np.ndarray, capacity: int) -> tuple[list[np.ndarray], bool]:
+        """A text's share of each window, and whether some of it is lost. The last window is as full as the others."""
+        if self.long_text == "cut" or len(ids) <= capacity:
+            return [ids[:capacity]], len(ids) > capacity
+        return [ids[cut.end - capacity : cut.end] for cut in overlapping_cuts(len(ids), capacity)], False
+
+    def top(self, probabilities: np.ndarray, count: int | None) -> dict[str, Any]:
+        if count is None:
+            return {}
+        best = np.argsort(-probabilities, kind="stable")[:count]
+        return {"top": [{"label": self.labels[index], "score": float(probabilities[index])} for index in best]}
 
     def finish(self, model: Any) -> None:
         self.tokens.tokenizer.model_max_length = self.tokens.max_length

@@ -1,14 +1,18 @@
 """The tasks by name, and the one that a checkpoint was trained for."""
 
+from tlkit.data.labels import are_placeholders
+from tlkit.data.tags import TAG
 from tlkit.errors import TlkitError
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.tasks.base import ScoredTask
 from tlkit.tasks.classify import Classify
 from tlkit.tasks.mlm import Mlm
+from tlkit.tasks.multilabel import MultiLabel
 from tlkit.tasks.ner import Ner
 from tlkit.tasks.regress import Regress
+from tlkit.tasks.tag import Tag
 
-TASKS: dict[str, type[ScoredTask]] = {task.name: task for task in (Classify, Regress, Ner, Mlm)}
+TASKS: dict[str, type[ScoredTask]] = {task.name: task for task in (Classify, MultiLabel, Regress, Ner, Tag, Mlm)}
 
 
 def task_of(checkpoint: Checkpoint) -> type[ScoredTask]:
@@ -17,6 +21,10 @@ def task_of(checkpoint: Checkpoint) -> type[ScoredTask]:
     problem = getattr(checkpoint.config, "problem_type", None)
     if checkpoint.head == "sequence" and len(checkpoint.labels) == 1:
         return Regress
+    if checkpoint.head == "sequence" and problem == "multi_label_classification":
+        return MultiLabel
+    if checkpoint.head == "token" and not are_placeholders(checkpoint.labels):
+        return Ner if any(map(TAG.fullmatch, checkpoint.labels)) else Tag
     if checkpoint.head == "sequence" and problem not in (None, "single_label_classification"):
         raise TlkitError(f"{checkpoint.name} gives several outputs for each text ({problem}), which tlkit can't read.")
     if checkpoint.head == "none" and checkpoint.config.architectures:

@@ -1,0 +1,34 @@
+"""What is wrong or odd in data, gathered by kind."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+PLACES_SHOWN = 3
+
+
+class Remark(NamedTuple):
+    """What a reader did to one row that its user should know."""
+
+    kind: str
+    message: str
+
+
+@dataclass
+class Finding:
+    kind: str
+    message: str  # about the first place
+    places: list[str] = field(default_factory=list)  # the first few
+    count: int = 0
+    stops: bool = False  # whether training on the data would give a wrong result
+
+    def __str__(self) -> str:
+        others = f" {self.count:,} in all, also at {', '.join(self.places[1:])}." if self.places[1:] else ""
+        return f"{self.places[0]}: {self.message}{others}"
+
+
+class Findings(dict[str, Finding]):
+    def add(self, kind: str, message: str, where: str) -> None:
+        finding = self.setdefault(kind, Finding(kind, message))
+        finding.count += 1
+        if len(finding.places) < PLACES_SHOWN and where not in finding.places:
+            finding.places.append(where)

@@ -1,0 +1,68 @@
+"""A table from rows of cells, as CSV, TSV and XLSX hold them: its header, and what stands above that."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from tlkit.data.columns import Columns
+from tlkit.data.examples import Row, Table
+from tlkit.errors import TlkitError, listing
+
+ROWS_TO_SEARCH = 20
+
+Rows = Iterator[tuple[int, list[Any]]]  # the line on which each row starts, and its cells; no row is blank
+
+
+def _texts(cells: list[Any]) -> list[str]:
+    return [str(cell).strip() for cell in cells]
+
+
+def _width(cells: list[Any]) -> int:
+    return max(number for number, text in enumerate(_texts(cells), 1) if text)
+
+
+def _header(first: list[list[str]], columns: Columns) -> int | None:
+    """The index of the header among the first rows, or None where there is none."""
+    known = [columns.known(row) for row in first]
+    best = known.index(max(known))
+    if best:
+        wider = sum(map(bool, first[best])) > max(sum(map(bool, row)) for row in first[:best])
+        if (wider and columns.is_header(first[best])) or (known[best] > 1 and not columns.by_number):
+            return best
+    return 0 if columns.is_header(first[0]) else None
+
+
+def grid_table(name: str, format: str, rows: Callable[[], Rows], columns: Columns, separator: str | None) -> Table:
+    """Columns without a name are called 1, 2, 3 and so on. A workbook has no `separator`, and no misplaced cells."""
+    first = list(islice(rows(), ROWS_TO_SEARCH))
+    if not first:
+        raise TlkitError(f"{name} is empty.")
+    header = _header([_texts(cells) for _, cells in first], columns)
+    top_line, top = first[header or 0]
+    unit = "line" if separator else "row"
+    given = [] if header is None else _texts(top)[: _width(top)]
+    width = len(given) or (len(top) if separator else max(_width(cells) for _, cells in first))
+    names = [(given[at] if given else "") or str(at + 1) for at in range(width)]
+    if repeated := [column for column, count in Counter(names).items() if count > 1]:
+        raise TlkitError(f"{name} {unit} {top_line}: several columns are named {listing(repeated)}. Rename them.")
+
+    def table_rows() -> Iterator[tuple[str, dict[str, Any]]]:
+        for line, cells in islice(rows(), 0 if header is None else header + 1, None):
+            where, row = f"{name} {unit} {line}", Row(zip(names, cells, strict=False))
+            if width > 1 and given and str(cells[0]).strip() == given[0] and _texts(cells[:width]) == given:
+                raise TlkitError(f"{where} repeats the header, as when files are joined. Remove that {unit}.")
+            filled = width if len(cells) == width else _width(cells)
+            if separator is None:
+                row.update(dict.fromkeys(names[len(cells) :], ""))
+                row.update((str(at + 1), cells[at]) for at in range(width, filled) if str(at + 1) not in names)
+            elif len(cells) < width or filled > len(top):
+                raise TlkitError(
+                    f"{where} has {filled} cells, but line {top_line} has {width}. Add what is missing, or put "
+                    f"quotes around a text that holds {separator!r} or a line break."
+                )
+            elif filled > width:
+                row.spill = separator + separator.join(cells[width:filled])
+            yield where, row
+
+    return Table(name, f"{format}, header on {unit} {top_line}" if header else format, names, table_rows)

@@ -1,0 +1,103 @@
+"""`tlkit.load`."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from tlkit.config.fields import flag
+from tlkit.config.settings import LoadSettings, PredictorSettings
+from tlkit.console import quietly, say
+from tlkit.data.examples import Example
+from tlkit.data.inputs import as_examples
+from tlkit.data.labels import are_placeholders
+from tlkit.engine.inference import Result, infer
+from tlkit.engine.runtime import Runtime
+from tlkit.errors import TlkitError, listing
+from tlkit.jobs.scoring import warn_truncated
+from tlkit.models.checkpoint import USUAL_LENGTH, Checkpoint
+from tlkit.models.network import Network
+from tlkit.tasks.table import task_of
+
+
+class Predictor:
+    """A trained model, whoever trained it."""
+
+    def __init__(self, settings: LoadSettings) -> None:
+        self.settings = settings
+        self.runtime = Runtime.of(settings)
+        self.checkpoint = Checkpoint(settings.model)
+        kind, record = task_of(self.checkpoint), self.checkpoint.record
+        # A model does best on the window that it was trained with.
+        tokens = self.checkpoint.tokens(settings.max_length, record.get("max_length", USUAL_LENGTH))
+        labels, names = self.checkpoint.labels, settings.label_map or {}
+        # --label-map renames the model's labels if it can, and is else left for the gold data.
+        self.gold_names = {} if names.keys() <= kind.renamable(labels) else names
+        if not self.gold_names:
+            labels = kind.renamed_outputs(labels, names)
+        self.task = kind.for_inference(tokens, labels, record)
+        for name in ("context", "long_text", "strict", "top_k"):
+            if getattr(settings, name, None) and name not in kind.options:
+                raise TlkitError(f"{flag(name)} does not apply to {self.checkpoint.name}, whose task is {kind.name}.")
+        self.task.configure(dict(settings))
+
+    @property
+    def labels(self) -> list[str]:
+        return self.task.labels
+
+    @cached_property
+    def network(self) -> Network:
+        network = self.runtime.network(self.checkpoint.load(self.task.head), self.task.head)
+        network.for_inference(self.runtime.dtype)
+        return network
+
+    def announce(self) -> None:
+        say(f"model: {self.checkpoint.name}: {self.task.name}, {self.task.describe()}, on {self.runtime}")
+
+    def check_pairs(self, pairs: bool) -> None:
+        trained = self.checkpoint.record.get("pairs", pairs and self.task.head == "sequence")
+        if trained and not pairs:
+            raise TlkitError("This model was trained on pairs of texts. Give the second with --pair or --pair-column.")
+        if pairs and not trained:
+            raise TlkitError("This model reads single texts, and the input has pairs. Choose one with --text-column.")
+
+    def check_predicts(self) -> None:
+        if self.task.shape == "unlabelled":
+            raise TlkitError(
+                f"{self.checkpoint.name} is a masked language model, with no labels to predict. "
+                "Train it with `tlkit finetune`, or get vectors with `tlkit extract`."
+            )
+        if self.gold_names:
+            raise TlkitError(f"--label-map renames {listing(self.gold_names)}; the model has {listing(self.labels)}.")
+        if self.task.shape == "tags" and are_placeholders(self.labels):
+            raise TlkitError("This model's tags have no names. Give them with --label-map LABEL_0=O LABEL_1=B-PER ...")
+
+    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+        """One result for each input: a text, a pair of texts or, for a tagger, a list of words.
+
+        A `datasets.Dataset`, a pandas frame or a list of dicts serves too.
+        """
+        examples = as_examples(inputs, self.task.shape)
+        for pairs in {example.pair is not None for example in examples}:
+            self.check_pairs(pairs)
+        with quietly(self.settings.quiet):
+            return list(self.stream(examples, len(examples), "the input"))
+
+    def results(self, examples: Iterable[Example], total: int, skip: int = 0) -> Iterator[Result]:
+        self.check_predicts()
+        options: dict[str, Any] = {"batch_size": self.settings.batch_size, "total": total, "title": "Predicting"}
+        return infer(self.network, self.task, examples, self.runtime, skip=skip, **options)
+
+    def stream(self, examples: Iterable[Example], total: int, name: str) -> Iterator[dict[str, Any]]:
+        cut = 0
+        for result in self.results(examples, total):
+            cut += result.truncated
+            yield result.prediction
+        warn_truncated(cut, total, name, self.task)
+
+
+def load(model: str | os.PathLike[str], **flags: Any) -> Predictor:
+    """Open a run folder or anyone's checkpoint. The keywords are flags of `predict`, such as `device`."""
+    predictor = Predictor(PredictorSettings.parse({"model": model, **flags}))
+    predictor.network  # noqa: B018  (a broken checkpoint should fail here, not at first use)
+    return predictor

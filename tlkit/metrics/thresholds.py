@@ -1,0 +1,25 @@
+"""Thresholds for multi-label classification."""
+
+import numpy as np
+
+UNTUNED = 0.5
+# A label with fewer examples in dev would get a threshold that fits those alone, so it takes the common one.
+EXAMPLES_FOR_OWN_THRESHOLD = 20
+
+
+def tuned_thresholds(scores: np.ndarray, gold: np.ndarray) -> list[float]:
+    """From two (examples, labels) arrays, the threshold of best F1 for each label."""
+    common = _best(scores.ravel(), gold.ravel())
+    columns = zip(scores.T, gold.T, strict=True)
+    return [_best(column, truth) if truth.sum() >= EXAMPLES_FOR_OWN_THRESHOLD else common for column, truth in columns]
+
+
+def _best(scores: np.ndarray, gold: np.ndarray) -> float:
+    """Halfway between two scores, so that rounding on other hardware does not cross it."""
+    from sklearn.metrics import precision_recall_curve
+
+    if not gold.any():
+        return UNTUNED
+    precision, recall, cuts = precision_recall_curve(gold, scores)
+    at = int(np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1]))
+    return float((cuts[at] + scores[scores < cuts[at]].max(initial=0)) / 2)

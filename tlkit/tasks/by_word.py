@@ -1,0 +1,101 @@
+"""What entity tagging and plain tagging share: one output for each word, read at its first piece."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tlkit.data.context import in_documents
+from tlkit.data.examples import Example, Split
+from tlkit.data.sentences import paragraph_starts, sentence_starts
+from tlkit.data.tokens import Pieces
+from tlkit.data.windows import Window, overlapping_cuts
+from tlkit.data.words import Splitter, learn_splitter
+from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.heads import load_with_labels
+from tlkit.models.saving import mark_first_words
+from tlkit.tasks.base import ScoredTask
+
+SENTENCES_IN_A_STEP = 32
+
+
+class WordTask(ScoredTask):
+    head = "token"
+    pipeline = "token-classification"
+    default_length = 256
+    options: tuple[str, ...] = ("context", "class_weights")
+    context = "sentence"
+    splitter = Splitter()
+
+    def learn(self, train: Split) -> None:
+        self.splitter = learn_splitter(train)
+        if any(example.document is not None for example in train):
+            self.context = "document"
+
+    def state(self) -> dict[str, Any]:
+        return {"context": self.context, "splitting": asdict(self.splitter)}
+
+    def restore(self, record: dict[str, Any]) -> None:
+        self.context, self.splitter = record.get("context", "sentence"), Splitter.stored(record)
+
+    def describe(self) -> str:
+        return f"{super().describe()}, {self.context} context"
+
+    def batch_size(self, examples: int, windows: int) -> int:
+        return max(1, min(SENTENCES_IN_A_STEP, round(SENTENCES_IN_A_STEP * windows / examples)))
+
+    def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
+        keep = self.keeps_head(checkpoint)
+        return load_with_labels(checkpoint, self.head, self.labels, keep=keep, problem_type=None, **changes)
+
+    def finish(self, model: Any) -> None:
+        self.tokens.tokenizer.model_max_length = self.tokens.max_length
+        mark_first_words(self.tokens.tokenizer)
+
+    def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
+        return in_documents(examples) if self.context == "document" else examples
+
+    def starts(self, text: str, places: list[tuple[int, int]]) -> list[int]:
+        """The words of a raw text at which an example of the training data would begin."""
+        by_sentence = self.context == "sentence" and self.splitter.sentences
+        return (sentence_starts if by_sentence else paragraph_starts)(text, places)
+
+    def _stretches(self, example: Example) -> list[list[str]]:
+        """Runs of words that may share a window."""
+        if example.words is not None or self.context == "document":
+            return [[word for sentence in example.sentences for word in self.splitter.words(sentence)]]
+        places = self.splitter.word_spans(example.text)
+        words = [example.text[start:end] for start, end in places]
+        return [words[first:after] for first, after in pairwise([*self.starts(example.text, places), len(words)])]
+
+    def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
+        stretches = list(map(self._stretches, examples))
+        pieces = iter(self.tokens.words([words for found in stretches for words in found]))
+        encoded = []
+        for example, found in zip(examples, stretches, strict=True):
+            tags = np.array([self.index[tag] for x in example.sentences for tag in x.label]) if training else None
+            encoded.append([window for _ in found for window in self._windows(next(pieces), tags)])
+        return encoded
+
+    def _windows(self, pieces: Pieces, tags: np.ndarray | None) -> Iterable[Window]:
+        starts = pieces.bounds[:-1]
+        for cut in overlapping_cuts(len(pieces.ids), self.tokens.capacity(), starts):
+            owned = slice(*np.searchsorted(starts, [cut.own_start, cut.own_end]))
+            if owned.start < owned.stop:  # none starts inside a word longer than the window
+                ids = self.tokens.frame(pieces.ids[cut.start : cut.end])
+                yield Window(ids, starts[owned] - cut.start + self.tokens.offset, None if tags is None else tags[owned])
+
+    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
+        probabilities = np.concatenate(outputs) if outputs else np.zeros((0, len(self.labels)))
+        if not example.parts:
+            return self.prediction(example, probabilities)
+        ends = np.cumsum([len(self.splitter.words(part)) for part in example.parts])
+        return list(map(self.prediction, example.parts, np.split(probabilities, ends[:-1])))
+
+    def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def tagged_words(self, prediction: dict[str, Any]) -> tuple[list[str], list[str]]:
+        return prediction["words"], prediction["tags"]
