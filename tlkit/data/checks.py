@@ -12,7 +12,7 @@ import numpy as np
 
 from tlkit.data import limits
 from tlkit.data.examples import BY_WORD, Example, Shape, Split
-from tlkit.data.findings import PLACES_SHOWN, Finding, Findings
+from tlkit.data.findings import PLACES_SHOWN, Finding, Findings, beside
 from tlkit.data.schemes import ill_formed, scheme_of
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 
@@ -162,7 +162,7 @@ def _repeats(one: Survey, shape: Shape) -> Iterator[Finding]:
     for kind, (chosen, message) in kinds.items():
         if len(rows := np.flatnonzero(repeated & chosen)):
             original, *places = one.places_of([first[rows[0]], *rows[:PLACES_SHOWN]])
-            yield Finding(kind, message.format(original), places, len(rows))
+            yield Finding(kind, message.format(beside(places[0], original)), places, len(rows))
 
 
 def _overlap(later: Survey, earlier: Survey, name: str) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """What is wrong or odd in data, gathered by kind."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,8 +23,15 @@ class Finding:
     stops: bool = False  # whether training on the data would give a wrong result
 
     def __str__(self) -> str:
-        others = f" {self.count:,} in all, also at {', '.join(self.places[1:])}." if self.places[1:] else ""
-        return f"{self.places[0]}: {self.message}{others}"
+        first, *others = self.places
+        more = f" {self.count:,} in all, also at {', '.join(beside(first, x) for x in others)}." if others else ""
+        return f"{first}: {self.message}{more}"
+
+
+def beside(first: str, place: str) -> str:
+    """A place without its file, where that is the file of `first`."""
+    file = re.sub(r"(line|row) \d+( \(line \d+\))?$", "", first)
+    return place.removeprefix(file) or place
 
 
 class Findings(dict[str, Finding]):
