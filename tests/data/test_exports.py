@@ -24,6 +24,7 @@ def prodigy(answer="accept", **keys):
 
 LAYOUTS = {
     "doccano": lambda spans: {"id": 1, "text": TEXT, "label": list(map(list, spans)), "Comments": []},
+    "through pandas": lambda spans: {"text": TEXT, "label": [[float(a), str(b), kind] for a, b, kind in spans]},
     "older doccano": lambda spans: {"id": 1, "data": TEXT, "label": list(map(list, spans))},
     "doccano with relations": lambda spans: {
         "text": TEXT,

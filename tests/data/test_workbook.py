@@ -43,3 +43,8 @@ def test_one_of_several_sheets_must_be_named(tmp_path):
     with pytest.raises(TlkitError, match='Did you mean "June"'):
         read(path, sheet="Jnue")
     assert read(path, sheet="June") == [("b", "y")]
+
+
+def test_a_sheet_of_notes_is_passed_over(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", about=[["Read me first"]], data=[["text", "label"], ["a", "x"]])
+    assert read(path) == [("a", "x")]

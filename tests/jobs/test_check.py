@@ -73,3 +73,11 @@ def test_ill_formed_tags_are_those_that_break_the_files_own_scheme(tmp_path):
         result = tlkit.check("ner", train=tiny.write_conll(tmp_path / "a.txt", rows))
         assert result["splits"]["train"]["found"] == f"CoNLL, {scheme}"
         assert [x["places"] for x in result["warnings"]] == [[f"{tmp_path / 'a.txt'} line 5"]] * count
+
+
+@pytest.mark.parametrize("text", ["Total", ""])
+def test_a_spreadsheets_total_is_not_trained_on(text):
+    rows = [{"text": name, "score": score} for name, score in [("a", 1.5), ("b", 2), ("c", 3.5), (text, 7)]]
+    assert [(x["kind"], x["places"]) for x in tlkit.check("regress", train=rows)["errors"]] == [
+        ("total_row", ["train row 4"])
+    ]

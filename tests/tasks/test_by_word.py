@@ -171,3 +171,9 @@ def test_plain_labels_are_learned_and_scored_by_word(model, tmp_path):
 def test_a_flag_for_another_task_is_refused(tagger):
     with pytest.raises(TlkitError, match="--top-k does not apply"):
         tlkit.load(tagger, top_k=2)
+
+
+@pytest.mark.parametrize("size", [1, 40])
+def test_marks_that_group_nothing_leave_sentences_alone(model, tmp_path, size):
+    run = tlkit.finetune("ner", model=model(), train=in_documents(tiny.tagged(40), size), out=tmp_path, max_steps=1)
+    assert (tlkit.load(run).task.context, run.metrics["dev"]["examples"]) == ("sentence", 4)

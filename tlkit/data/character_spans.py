@@ -1,5 +1,6 @@
 """Raw text with character spans, as labelling tools export it, turned into words with tags."""
 
+import re
 from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from typing import Any
@@ -43,7 +44,8 @@ def _span(text: str, item: Any, where: str) -> Span:
         start, end, label = item
     if isinstance(label, list) and len(label) == 1:
         (label,) = label
-    if type(start) is not int or type(end) is not int or not isinstance(label, str | int) or not str(label).strip():
+    start, end = _offset(start), _offset(end)
+    if start is None or end is None or not isinstance(label, str | int) or not str(label).strip():
         raise TlkitError(f'{where}: expected a span with one label, such as [0, 5, "PER"], not {quoted(item, 100)}.')
     if isinstance(shown, str) and not _same(text[start:end], shown):
         # A browser counts an emoji as two characters.
@@ -58,6 +60,12 @@ def _span(text: str, item: Any, where: str) -> Span:
     if not 0 <= start < end <= len(text) or not text[start:end].strip():
         raise TlkitError(f"{where}: the span from {start} to {end} holds no word of this {len(text)}-character text.")
     return Span(str(label).strip(), start, end)
+
+
+def _offset(value: Any) -> int | None:
+    """pandas writes 8 as 8.0, and a form may send it as a string."""
+    digits = re.fullmatch(r"(\d{1,12})(\.0)?", str(value))
+    return int(digits[1]) if digits else None
 
 
 def _same(text: str, shown: str) -> bool:

@@ -1,5 +1,6 @@
 """What is wrong with labelled data, found before any weights load. Memory grows by 20 bytes a row."""
 
+import math
 import re
 from array import array
 from collections import Counter
@@ -18,6 +19,7 @@ from tlkit.errors import TlkitError, listing, quoted, suggestion
 
 RARE = 2  # a label that occurs no more often than this may be a slip of the keyboard
 MOST_RARE_LABELS_TO_MATCH = 200
+TOTAL = re.compile(r"((grand |sub)?totals?|sum):?|")
 
 LabelNames = Callable[[Example], Iterable[str]]
 
@@ -45,6 +47,7 @@ class Survey:
 
 def survey(split: Split, shape: Shape, label_names: LabelNames) -> Survey:
     found = Survey(split, scheme=scheme_of(split) if shape == "tags" else None)
+    total = 0.0
     for example in split:
         words, pair = example.text.casefold().split(), (example.pair or "").casefold().split()
         found.words.append(len(words) + len(pair))
@@ -55,6 +58,11 @@ def survey(split: Split, shape: Shape, label_names: LabelNames) -> Survey:
             continue
         if not words and not pair:
             found.findings.add("empty_text", "the text is empty, but has a label.", example.where)
+        if shape == "number":
+            if TOTAL.fullmatch(" ".join(words)) and total and math.isclose(label, total, rel_tol=1e-6):
+                message = "this row is the total of the labels above it, and would be trained on. Remove it."
+                found.findings["total_row"] = Finding("total_row", message, [example.where], 1, stops=True)
+            total += label
         for name in label_names(example):
             found.labels[name] += 1
             found.places.setdefault(name, example.where)

@@ -6,6 +6,18 @@ from tlkit.data.documents import MAX_CHARACTERS
 from tlkit.data.examples import Example
 
 
+def has_documents(examples: Iterable[Example]) -> bool:
+    """Whether the marks group anything. Some tools put one -DOCSTART- on top of a file, or an id on each row."""
+    documents, grouped, previous = 0, False, None
+    for example in examples:
+        if example.document is not None:
+            documents, grouped = documents + (example.document != previous), grouped or example.document == previous
+            if documents > 1 and grouped:
+                return True
+        previous = example.document
+    return False
+
+
 def in_documents(examples: Iterable[Example]) -> Iterator[Example]:
     """Each document as an example with `parts`. Examples outside any document pass as they are."""
     parts: list[Example] = []

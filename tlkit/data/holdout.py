@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from tlkit.data.context import has_documents
 from tlkit.data.examples import Example, Split
 from tlkit.errors import TlkitError
 
@@ -29,7 +30,9 @@ def hold_out(split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> t
         members[group].append(index)
         group_strata[group].update(strata(example))
     if len(members) < 2:
-        raise TlkitError(f"{split.name} holds one distinct text or document, too few to hold any out. Give --dev.")
+        raise TlkitError(
+            f"{split.name} holds one distinct text, or copies of one document: too few to hold any out. Give --dev."
+        )
 
     left = Counter(stratum for found in group_strata.values() for stratum in found)
     by_rarest: dict[str, list[int]] = defaultdict(list)
@@ -65,16 +68,16 @@ def _groups(split: Split) -> list[int]:
     units: list[int] = []  # a document, or an example outside any
     contents: list[blake2b] = []
     ties: list[tuple[int, bytes]] = []
-    previous = None
+    previous, marked = None, has_documents(split)
     for example in split:
-        if example.document is None or example.document != previous:
+        if not marked or example.document is None or example.document != previous:
             contents.append(blake2b(digest_size=12))
         previous = example.document
         units.append(len(contents) - 1)
         words = example.text.casefold().split()
         text = "\t".join([" ".join(words), *(example.pair or "").casefold().split(), ""]).encode()
         contents[-1].update(text)
-        if example.document is not None and len(words) >= WORDS_THAT_TIE_DOCUMENTS:
+        if marked and example.document is not None and len(words) >= WORDS_THAT_TIE_DOCUMENTS:
             ties.append((units[-1], blake2b(text, digest_size=12).digest()))
     copies = [(unit, content.digest()) for unit, content in enumerate(contents)]
     groups = _components(len(contents), copies + ties)[units]

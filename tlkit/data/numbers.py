@@ -9,6 +9,7 @@ from tlkit.errors import TlkitError, quoted
 
 MARKS = {"point": ".", "comma": ","}
 _GROUPING = str.maketrans({"\u2212": "-", **dict.fromkeys("\u00a0\u202f\u2009'\u2019", " ")})
+_GROUPING |= {0xFEE0 + ord(character): character for character in "0123456789+-.,"}  # their full-width forms
 _WRITTEN = {
     mark: re.compile(rf"[+-]?(?:[1-9]\d{{0,2}}(?:[ {other}]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?", re.ASCII)
     for mark, other in (".,", ",.")

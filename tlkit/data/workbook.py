@@ -6,13 +6,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tlkit.data import limits
 from tlkit.data.columns import Columns
 from tlkit.data.examples import Table
-from tlkit.data.grid import Rows, grid_table
+from tlkit.data.grid import ROWS_TO_SEARCH, Rows, grid_table
 from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
 
 # What zipfile, the XML parser and openpyxl raise for a damaged file.
@@ -20,18 +21,25 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, SyntaxError, LookupError, ValueError, 
 
 
 def read_workbook(path: Path, sheet: str | None, columns: Columns) -> Table:
-    title = _sheet(path, sheet)
+    title = _sheet(path, sheet, columns)
     return grid_table(str(path), f"XLSX, sheet {quoted(title)}", partial(_rows, path, title), columns, None)
 
 
-def _sheet(path: Path, chosen: str | None) -> str:
+def _sheet(path: Path, chosen: str | None, columns: Columns) -> str:
+    """The one that was named, or the only one with data, or else the only one with a header that is known."""
     with _opened(path, values=False) as book:
         titles = [sheet.title for sheet in book.worksheets]
     if chosen is not None and chosen in titles:
         return chosen
     if chosen is not None:
         raise TlkitError(f"{path} has no sheet {quoted(chosen)}; it has {listing(titles)}.{suggestion(chosen, titles)}")
-    filled = [title for title in titles if next(_rows(path, title), None)]
+    tops = {
+        title: [list(map(str, cells)) for _, cells in islice(_rows(path, title), ROWS_TO_SEARCH)] for title in titles
+    }
+    filled = [title for title in titles if tops[title]]
+    headed = [title for title in filled if any(map(columns.known, tops[title]))]
+    if len(headed) == 1 and not columns.by_number:
+        return headed[0]
     if not filled:
         raise TlkitError(f"{path} is empty.")
     if len(filled) > 1:

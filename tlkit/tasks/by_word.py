@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tlkit.data.context import in_documents
+from tlkit.data.context import has_documents, in_documents
 from tlkit.data.examples import Example, Split
 from tlkit.data.sentences import paragraph_starts, sentence_starts
 from tlkit.data.tokens import Pieces
@@ -31,7 +31,7 @@ class WordTask(ScoredTask):
 
     def learn(self, train: Split) -> None:
         self.splitter = learn_splitter(train)
-        if any(example.document is not None for example in train):
+        if has_documents(train):
             self.context = "document"
 
     def state(self) -> dict[str, Any]:
