@@ -1,12 +1,19 @@
 """The engine's parts put together by hand, for tests that look inside a step."""
 
+import json
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
 import torch
+from safetensors.torch import load_file
 
 from tests import tiny
 from tlkit.config.settings import TrainSettings
 from tlkit.data.sources import Reader
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.step import Stepper
+from tlkit.jobs.transfer import apply_transfer
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.tasks.table import TASKS
 
@@ -25,25 +32,78 @@ def set_up(folder, name, rows=None, **flags):
     task = kind.for_training(checkpoint.tokens(None), split, checkpoint)
     with runtime.own_randomness(0):
         model = task.load_for_training(checkpoint, **checkpoint.dropout_changes(settings.dropout))
+        apply_transfer(model, settings)
     encoded = task.encode(list(split), training=True)
     windows = [task.draw(window, (at,)) for at, (window,) in enumerate(encoded)]
     return runtime.network(model, task.head).train(), task, windows, settings, runtime
 
 
 def gradient(model):
-    return torch.cat([parameter.grad.flatten() for parameter in model.parameters()]).cpu()
+    return torch.cat([parameter.grad.flatten() for parameter in model.parameters() if parameter.requires_grad]).cpu()
 
 
 def step(folder, name, repeats=1, **flags):
     """The loss and the gradient, before clipping, of one step."""
     network, task, windows, settings, runtime = set_up(folder, name, **flags)
     with runtime.accelerator() as accelerator:
-        stepper = Stepper(network, task, settings, runtime, accelerator, steps=10)
+        stepper = Stepper(network, task, settings, runtime, accelerator)
         for _ in range(repeats):
-            network.zero_grad(set_to_none=False)
-            loss = stepper.accumulate(windows).item()
+            stepper.accumulate(windows)
+            loss = stepper.combine().item()
     return loss, gradient(network)
 
 
 def distance(found, expected):
     return ((found - expected).norm() / expected.norm()).item()
+
+
+def tensors(run):
+    return load_file(Path(run, "model.safetensors"))
+
+
+def weights(run):
+    return torch.cat([tensor.flatten() for _, tensor in sorted(tensors(run).items())])
+
+
+def record(run):
+    """What a run recorded of its training, less the time that it took."""
+    found = json.loads(Path(run, "tlkit.json").read_text())["training"]
+    return {name: value for name, value in found.items() if name != "seconds"}
+
+
+@contextmanager
+def recording():
+    """Yield a list that gets each step's loss, rates and gradient before clipping."""
+    steps, combine, update = [], Stepper.combine, Stepper.update
+
+    def combining(stepper):
+        loss = combine(stepper)
+        trained = [name for name, tensor in stepper.parameters.items() if tensor.grad is not None]
+        steps.append({"loss": loss.item(), "gradient": gradient(stepper.network), "trained": trained})
+        return loss
+
+    def updating(stepper, share):
+        update(stepper, share)
+        rates = {tensor: group["lr"] for group in stepper.optimizer.param_groups for tensor in group["params"]}
+        steps[-1]["rates"] = [rates[tensor] for tensor in stepper.parameters.values()]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Stepper, "combine", combining)
+        patch.setattr(Stepper, "update", updating)
+        yield steps
+
+
+@contextmanager
+def stopping(step, error=KeyboardInterrupt):
+    """Raise `error` where `step`, counted in this block, would begin."""
+    accumulate, calls = Stepper.accumulate, []
+
+    def failing(stepper, windows):
+        calls.append(1)
+        if len(calls) == step:
+            raise error
+        accumulate(stepper, windows)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(error):
+        patch.setattr(Stepper, "accumulate", failing)
+        yield

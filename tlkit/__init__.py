@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tlkit.jobs.demo import demo
     from tlkit.jobs.embedder import Embedder
     from tlkit.jobs.evaluate import evaluate
+    from tlkit.jobs.export import export
     from tlkit.jobs.extract import extract
     from tlkit.jobs.finetune import finetune
     from tlkit.jobs.glue import glue
@@ -27,6 +28,7 @@ __all__ = [
     "check",
     "demo",
     "evaluate",
+    "export",
     "extract",
     "finetune",
     "glue",
@@ -44,6 +46,7 @@ _HOMES = {
     "check": "jobs.check",
     "demo": "jobs.demo",
     "evaluate": "jobs.evaluate",
+    "export": "jobs.export",
     "extract": "jobs.extract",
     "finetune": "jobs.finetune",
     "glue": "jobs.glue",

@@ -1,5 +1,6 @@
 """Notes, warnings and progress bars. All go to standard error."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 SECONDS_BETWEEN_LOG_LINES = 30
 
 _quiet = ContextVar("quiet", default=False)
+_silent = ContextVar("silent", default=False)
 
 
 @contextmanager
@@ -25,17 +27,39 @@ def quietly(quiet: bool = True) -> Iterator[None]:
         _quiet.reset(token)
 
 
+@contextmanager
+def silently(silent: bool) -> Iterator[None]:
+    """Hide warnings too, in a process whose job another one reports on."""
+    token = _silent.set(silent)
+    try:
+        with quietly(silent):
+            yield
+    finally:
+        _silent.reset(token)
+
+
+def is_first_process() -> bool:
+    """Under torchrun every process runs the whole program, and the first one speaks for all."""
+    return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
+
+
+def is_quiet() -> bool:
+    return _quiet.get()
+
+
 def say(message: str) -> None:
     if not _quiet.get():
         print(message, file=sys.stderr, flush=True)
 
 
-def warn(message: str) -> None:
-    print(f"Warning: {message}", file=sys.stderr, flush=True)
+def warn(message: str, *, own: bool = False) -> None:
+    """`own` is for what only this process knows."""
+    if own or not _silent.get():
+        print(f"Warning: {message}", file=sys.stderr, flush=True)
 
 
 @contextmanager
-def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[..., None]]:
+def progress(title: str, total: int | None, unit: str, start: int = 0) -> Iterator[Callable[..., None]]:
     """Yield `advance(units, tokens, note="")`. A terminal gets a bar, and a log an occasional line."""
     console = Console(stderr=True)
     live = console.is_terminal and not _quiet.get()
@@ -50,7 +74,7 @@ def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[...,
     )
     row = bar.add_task("", total=total)
     started = logged = time.monotonic()
-    done = tokens_done = 0
+    done, tokens_done = start, 0
 
     def advance(units: int, tokens: int, note: str = "") -> None:
         nonlocal done, tokens_done, logged
@@ -60,7 +84,8 @@ def progress(title: str, total: int | None, unit: str) -> Iterator[Callable[...,
             return
         elapsed = max(now - started, 1e-9)
         count = f"{done:,}/{total:,}" if total else f"{done:,}"
-        left = f"{timedelta(seconds=round(elapsed * (total - done) / done))} left" if total and done else ""
+        pace = elapsed / (done - start) if done > start else 0
+        left = f"{timedelta(seconds=round(pace * (total - done)))} left" if total and pace else ""
         status = ", ".join(filter(None, [f"{count} {unit}", f"{tokens_done / elapsed:,.0f} tokens/s", left, note]))
         if live:
             bar.update(row, completed=done, description=status)

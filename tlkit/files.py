@@ -3,7 +3,8 @@
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,13 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise TlkitError(f"{path} is missing or damaged: {error}") from error
+
+
+def checksum(path: Path, start: int = 0) -> int:
+    with path.open("rb") as file:
+        while block := file.read(2**22):
+            start = zlib.crc32(block, start)
+    return start
 
 
 def check_version(stored: Any, newest: int, where: object) -> None:
@@ -79,16 +87,18 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def output_folder(folder: Path, *, marker: str, writes: list[str], overwrite: bool) -> Iterator[Path]:
+def output_folder(
+    folder: Path, *, marker: str, writes: list[str], overwrite: bool, then: Callable[[], None] = lambda: None
+) -> Iterator[Path]:
     """Yield a staging folder, whose files move into `folder` if the block ends well.
 
     `marker` moves last, so a folder that has it is finished. `writes` holds glob patterns for the other
     files, so that a clash with the user's own is refused before any work. An earlier result stays whole
-    until the new one is complete.
+    until the new one is complete. `then` runs after the move, with the folder still locked.
     """
     with locked(folder):
         owned = _owned(folder)
-        finished = {name for name in owned if name in (marker, "tlkit.json", "meta.json")}
+        finished = {name for name in owned if name in (marker, "tlkit.json", "meta.json", "export.json")}
         if finished and not overwrite:
             raise TlkitError(f"{folder} holds a finished result. Choose another --out, or pass --overwrite.")
         foreign = _names(folder, [marker, *writes]) - owned
@@ -103,6 +113,7 @@ def output_folder(folder: Path, *, marker: str, writes: list[str], overwrite: bo
         try:
             yield staging
             _publish(staging, folder, marker, [*finished, *(owned - finished)])
+            then()
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 

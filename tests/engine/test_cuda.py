@@ -4,6 +4,7 @@ import torch
 
 import tlkit
 from tests import parts, tiny
+from tlkit.engine.optimizer import make_schedule
 from tlkit.engine.step import Stepper
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -25,10 +26,11 @@ def test_a_graph_follows_new_batches_and_new_weights(model):
         rows = tiny.tagged(240, longest=60)
         network, task, windows, settings, runtime = parts.set_up(model(), "ner", rows, learning_rate=1e-3, **flags)
         with runtime.accelerator() as accelerator:
-            stepper, found = Stepper(network, task, settings, runtime, accelerator, steps=30), []
+            stepper, found = Stepper(network, task, settings, runtime, accelerator), []
             for start in range(0, 240, 8):
-                found.append(stepper.accumulate(windows[start : start + 8]).item())
-                stepper.update()
+                stepper.accumulate(windows[start : start + 8])
+                found.append(stepper.combine().item())
+                stepper.update(make_schedule(settings, 30)(start // 8))
         return found, stepper
 
     expected, _ = losses()
@@ -41,10 +43,11 @@ def test_a_graph_follows_new_batches_and_new_weights(model):
 def test_dropout_in_a_graph_follows_the_seed(model):
     network, task, windows, settings, runtime = parts.set_up(model(), "ner", device="cuda", dropout=0.3)
     with runtime.accelerator() as accelerator, runtime.own_randomness(0):
-        stepper, losses = Stepper(network, task, settings, runtime, accelerator, steps=10), []
+        stepper, losses = Stepper(network, task, settings, runtime, accelerator), []
         for seed in (1, 1, 2, 1):
             runtime.seed(seed)
-            losses.append(stepper.accumulate(windows).item())
+            stepper.accumulate(windows)
+            losses.append(stepper.combine().item())
     assert losses[0] == losses[1] == losses[3] != losses[2]
 
 
@@ -52,12 +55,13 @@ def test_dropout_in_a_graph_follows_the_seed(model):
 def test_a_step_never_waits_for_the_gpu(model):
     network, task, windows, settings, runtime = parts.set_up(model(), "mlm", device="cuda")
     with runtime.accelerator() as accelerator:
-        stepper = Stepper(network, task, settings, runtime, accelerator, steps=10)
+        stepper = Stepper(network, task, settings, runtime, accelerator)
         try:
             for step in range(4):
                 torch.cuda.set_sync_debug_mode("error" if step > 1 else "default")
-                loss = stepper.accumulate(windows)
-                stepper.update()
+                stepper.accumulate(windows)
+                loss = stepper.combine()
+                stepper.update(1)
         finally:
             torch.cuda.set_sync_debug_mode("default")
     assert loss.isfinite()

@@ -4,6 +4,7 @@ import torch
 import transformers
 
 from tests import parts, tiny
+from tlkit.config.settings import TrainSettings
 from tlkit.engine.graphs import filled
 from tlkit.engine.optimizer import make_optimizer, make_schedule
 
@@ -65,12 +66,13 @@ def test_biases_and_norms_get_no_decay(model, family):
 
 
 @pytest.mark.parametrize(("steps", "expected"), [(1, [1]), (10, [0, 0.5, 1, *np.arange(7, 0, -1) / 8])])
-def test_the_rate_warms_up_and_decays(model, steps, expected):
-    network, _, _, settings, _ = parts.set_up(model(), "ner", warmup=0.2, learning_rate=1)
-    optimizer = make_optimizer(network, settings)
-    schedule, rates = make_schedule(optimizer, settings, steps), []
-    for _ in range(steps):
-        rates.append(optimizer.param_groups[0]["lr"])
-        optimizer.step()
-        schedule.step()
-    assert rates == pytest.approx(expected)
+def test_the_rate_warms_up_and_decays(steps, expected):
+    schedule = make_schedule(TrainSettings(out="unused", warmup=0.2), steps)
+    assert list(map(schedule, range(steps))) == pytest.approx(expected)
+
+
+def test_the_slanted_triangle_is_ulmfits():
+    """Equation 3 of Howard and Ruder (2018), with their cut_frac of 0.1 and ratio of 32."""
+    shares = [t / 5 if t < 5 else 1 - (t - 5) / (5 * (1 / 0.1 - 1)) for t in range(50)]
+    schedule = make_schedule(TrainSettings(out="unused", schedule="slanted"), 50)
+    assert list(map(schedule, range(50))) == pytest.approx([(1 + p * 31) / 32 for p in shares])

@@ -1,4 +1,4 @@
-import json
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -6,16 +6,13 @@ import transformers
 from accelerate.state import AcceleratorState
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.torch import load_file
 
 import tlkit
 from tests import tiny
-from tlkit import TlkitError
-from tlkit.engine.batching import passes
-
-
-def weights(run):
-    return torch.cat([tensor.flatten() for tensor in load_file(run.path / "model.safetensors").values()])
+from tests.parts import record, recording, weights
+from tlkit.engine import training
+from tlkit.engine.batching import passes, shares
+from tlkit.engine.plan import Plan
 
 
 def test_the_seed_alone_decides_a_run_and_no_global_state_changes(model, tmp_path):
@@ -39,9 +36,8 @@ def test_training_stops_early_and_keeps_the_best_weights(model, tmp_path):
     run = tlkit.finetune(
         "regress", model=model(), train=train, dev=opposite, out=tmp_path, learning_rate=5e-3, epochs=20, patience=2
     )
-    training = json.loads((tmp_path / "tlkit.json").read_text())["training"]
-    losses = [entry["dev"]["loss"] for entry in training["history"]]
-    assert training["steps"] == training["best_step"] + 2 * 4 < 80
+    losses = [entry["dev"]["loss"] for entry in record(run)["history"]]
+    assert record(run)["steps"] == record(run)["best_step"] + 2 * 4 < 80
     assert run.metrics["dev"]["loss"] == min(losses) == losses[-3]
     assert tlkit.evaluate(model=run, data=opposite)["loss"] == pytest.approx(min(losses), rel=1e-5)
 
@@ -61,12 +57,6 @@ def test_the_optimizer_gets_a_clipped_gradient(model, tmp_path, limit):
     assert norms == pytest.approx([limit] * 3, rel=1e-3) if limit else min(norms) > 0.1
 
 
-def test_a_run_that_diverges_stops_and_leaves_nothing(model, tmp_path):
-    with pytest.raises(TlkitError, match=r"diverged .* --learning-rate"):
-        tlkit.finetune("ner", model=model(), train=tiny.tagged(99), out=tmp_path / "run", learning_rate=1e30)
-    assert not (tmp_path / "run").exists()
-
-
 @given(st.lists(st.integers(1, 90), max_size=40), st.none() | st.integers(1, 5), st.none() | st.integers(0, 64))
 def test_passes_hold_every_window_once_within_the_budget(lengths, most, cost):
     groups = passes(lengths, max_tokens=64, max_windows=most, pass_cost=cost)
@@ -74,3 +64,53 @@ def test_passes_hold_every_window_once_within_the_budget(lengths, most, cost):
     for sizes in ([lengths[index] for index in group] for group in groups):
         assert len(sizes) == 1 or (sum(sizes) if cost is None else max(sizes) * len(sizes)) <= 64
         assert len(sizes) <= (most or 40)
+
+
+@given(st.lists(st.integers(1, 90), min_size=1, max_size=40), st.integers(1, 8))
+def test_processes_get_every_window_once_and_about_equal_tokens(lengths, processes):
+    found = shares(lengths, processes)
+    assert sorted(index for share in found for index in share) == list(range(len(lengths)))
+    tokens = [sum(lengths[index] for index in share) for share in found]
+    busiest = found[tokens.index(max(tokens))]
+    assert max(tokens) - min(tokens) <= min(lengths[index] for index in busiest)
+
+
+def test_a_time_budget_shortens_the_schedule(model, tmp_path, monkeypatch):
+    """On a clock that a step moves by a second."""
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(training, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    draw = Plan.windows
+
+    def ticking(plan, done):
+        for windows in draw(plan, done):
+            clock.now += 1
+            yield windows
+
+    monkeypatch.setattr(Plan, "windows", ticking)
+    flags = {"model": model(), "train": tiny.reviews(64), "dev": tiny.reviews(4), "epochs": 100, "patience": 0}
+    with recording() as steps:
+        tlkit.finetune("classify", **flags, out=tmp_path / "a", max_minutes=1, learning_rate=1e-3)
+    rates = [step["rates"][0] for step in steps]
+    assert 58 <= len(rates) <= 60
+    assert rates.index(max(rates)) == 6 and max(rates) == pytest.approx(1e-3, rel=0.02) and rates[-1] < 5e-5
+    flags["epochs"] = 2
+    ample, plain = (tlkit.finetune("classify", **flags, out=tmp_path / str(x), max_minutes=x) for x in (9, None))
+    assert torch.equal(weights(ample), weights(plain))
+
+
+def test_tensorboard_gets_the_loss_the_rate_and_the_scores(model, tmp_path):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    run = tlkit.finetune("ner", model=model(), train=tiny.tagged(70), out=tmp_path, epochs=2, log_to="tensorboard")
+    events = EventAccumulator(str(tmp_path / "logs" / "tlkit")).Reload()
+    history = record(run)["history"]
+    losses = {event.step: event.value for event in events.Scalars("train/loss")}
+    assert list(losses) == [1, 2, 3, 4] and (losses[3] + losses[4]) / 2 == pytest.approx(history[1]["loss"])
+    assert events.Scalars("train/learning_rate")[-1].value == pytest.approx(history[1]["learning_rate"])
+    assert [event.value for event in events.Scalars("dev/f1")] == pytest.approx([x["dev"]["f1"] for x in history])
+
+
+@pytest.mark.parametrize(("name", "message"), [("tensorbord", 'mean "tensorboard"'), ("aim", "pip install aim")])
+def test_a_tracker_that_is_not_there_is_refused(model, tmp_path, name, message):
+    with pytest.raises(tlkit.TlkitError, match=message):
+        tlkit.finetune("ner", model=model(), train=tiny.tagged(70), out=tmp_path, log_to=name)

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
@@ -14,6 +15,7 @@ from tlkit.cli.printing import print_json, print_result, print_tables
 from tlkit.config.fields import Settings
 from tlkit.config.recipes import read_recipe
 from tlkit.config.settings import COMMAND_SETTINGS, FINETUNE_SETTINGS, DemoSettings, PredictSettings
+from tlkit.console import is_first_process
 from tlkit.errors import TlkitError
 from tlkit.files import json_line
 from tlkit.jobs.run import call, merged, recipes
@@ -29,6 +31,7 @@ HELP = {
     "evaluate": "Score a run, or anyone's checkpoint, on labelled data.",
     "predict": "Label texts, on standard output or in a file beside their columns.",
     "extract": "Write contextual vectors from chosen layers to a feature store.",
+    "export": "Write a classifier, a tagger or a feature extractor as ONNX.",
 }
 
 
@@ -38,18 +41,15 @@ def _app(name: str, help: str, **options: Any) -> App:
 
 def _execute(command: str, flags: dict[str, Any], as_json: bool) -> None:
     settings = SETTINGS[command].parse(flags)
-    if not isinstance(settings, PredictSettings):
-        result = call(command, flags)
+    if isinstance(settings, PredictSettings) and not settings.out and not as_json:
+        from tlkit.jobs.launch import launch
+
+        return launch(_print_predictions, settings)
+    result = call(command, flags)
+    if is_first_process():
         print_result(command, result, as_json)
-        if command.startswith("check") and result["errors"]:
-            sys.exit(2)
-    elif settings.out:
-        path = call(command, flags)
-        print_json({"out": str(path)}) if as_json else print(path)
-    elif as_json:
-        print_json({"predictions": call(command, flags)})
-    else:
-        _print_predictions(settings)
+    if command.startswith("check") and result["errors"]:
+        sys.exit(2)
 
 
 def _print_predictions(settings: PredictSettings) -> None:
@@ -58,7 +58,9 @@ def _print_predictions(settings: PredictSettings) -> None:
 
     with opened(settings) as (predictor, source, total):
         predictions = predictor.stream(source, total, source.name)
-        if predictor.task.shape == "tags" and sys.stdout.isatty():
+        if not is_first_process():
+            deque(predictions, maxlen=0)
+        elif predictor.task.shape == "tags" and sys.stdout.isatty():
             print_entities(predictions)
         else:
             sys.stdout.writelines(map(json_line, predictions))

@@ -1,6 +1,7 @@
 """Results on standard output."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from rich.cells import cell_len
@@ -32,6 +33,9 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
         meta = result.meta
         sizes = f"{meta['examples']:,} examples, {meta['rows']:,} rows of {meta['width']:,} {meta['dtype']}"
         print_json(meta) if as_json else print(f"{result.path}: {sizes}")
+    elif command == "predict":
+        whole = {"out": str(result)} if isinstance(result, Path) else {"predictions": result}
+        print_json(whole) if as_json else print(result)
     elif as_json:
         print_json(result if isinstance(result, dict) else result.metrics)
     elif command == "evaluate":
@@ -42,6 +46,8 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
         print_tables([glue_rows(result.metrics)])
         if any(summary["held_out"] for summary in result.metrics["tasks"].values()):
             print("* Scored on rows held out from train, as there was no dev set; not in the average.")
+    elif command == "export":
+        _print_export(result)
     elif command == "demo":
         _print_demo(result)
     else:
@@ -57,6 +63,12 @@ def _print_check(result: dict[str, Any]) -> None:
         f"{level}: {found['message']}" for level in ("Error", "Warning") for found in result[f"{level.lower()}s"]
     ]
     print("", *problems or ["No problems found."], sep="\n")
+
+
+def _print_export(result: dict[str, Any]) -> None:
+    rows = [["size", f"{result['bytes'] / 1e6:,.1f} MB"], ["inputs", ", ".join(result["inputs"])]]
+    rows += [[name.replace("_", " "), f"{value:.4g}"] for name, value in result["check"].items()]
+    print_tables([rows], numbers=False)
 
 
 def _print_demo(result: dict[str, Any]) -> None:

@@ -78,6 +78,7 @@ LabelMap = Annotated[dict[str, str] | None, BeforeValidator(_label_map), Flag(li
 Encoding = Annotated[str, AfterValidator(_encoding)]
 Strings = Annotated[list[str] | None, BeforeValidator(_as_list)]
 Layers = Annotated[str, BeforeValidator(_comma_separated)]
+OptionalLayers = Annotated[str | None, BeforeValidator(_comma_separated)]
 
 
 def flag(name: str) -> str:

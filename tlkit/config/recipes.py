@@ -14,7 +14,21 @@ from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.files import check_version
 
 FORMAT_VERSION = 1
-NOT_STORED = ("overwrite", "quiet")  # they steer one call and never change its result
+# They steer one call and never change its result.
+NOT_STORED = ("overwrite", "quiet", "push_to_hub", "trust_remote_code")
+# How a run is carried out, as against what it learns. A resumed run, or another seed, may differ in these.
+MANNER = (
+    "batch_tokens",
+    "compile",
+    "device",
+    "fast",
+    "gradient_checkpointing",
+    "log_to",
+    "micro_batch_size",
+    "out",
+    "processes",
+    "save_every",
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +82,8 @@ def read_recipe(name: str | os.PathLike[str]) -> Recipe:
     command, description = " ".join(str(values.pop("command", "")).split()), values.pop("description", "")
     if command not in COMMAND_SETTINGS:
         raise TlkitError(f"{path}: `command` must be one of {listing(COMMAND_SETTINGS)}, not {quoted(command)}.")
+    if "trust_remote_code" in values:  # a recipe may be a download too
+        raise TlkitError(f"{path}: a recipe can't allow a model's code to run. Give --trust-remote-code as a flag.")
 
     def resolve(value: str, location: Location) -> str:
         if value == "-":
@@ -114,17 +130,19 @@ def map_locations(
     }
 
 
+def relative_path(value: str, folder: Path) -> str:
+    try:
+        path = Path(os.path.relpath(Path(value).resolve(), folder.resolve())).as_posix()
+    except ValueError:  # another drive on Windows
+        return Path(value).resolve().as_posix()
+    return path if path.startswith(".") else f"./{path}"
+
+
 def stored_values(settings: Settings, folder: Path) -> dict[str, Any]:
     """Every setting that shapes the result, with paths relative to `folder`."""
 
     def relative(value: str, location: Location) -> str:
-        if location.hub and not Path(value).exists():
-            return value
-        try:
-            path = Path(os.path.relpath(Path(value).resolve(), folder.resolve())).as_posix()
-        except ValueError:  # another drive on Windows
-            return Path(value).resolve().as_posix()
-        return path if path.startswith(".") else f"./{path}"
+        return value if location.hub and not Path(value).exists() else relative_path(value, folder)
 
     values = {name: value for name, value in settings if name not in NOT_STORED}
     return map_locations(type(settings), values, relative)

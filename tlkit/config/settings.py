@@ -11,6 +11,7 @@ from tlkit.config.fields import (
     LabelMap,
     Layers,
     ModelName,
+    OptionalLayers,
     OptionalModelName,
     OptionalOutput,
     Output,
@@ -18,6 +19,7 @@ from tlkit.config.fields import (
     Sources,
     Strings,
 )
+from tlkit.config.transfer import TransferSettings
 
 DEFAULT_MODEL = "FacebookAI/roberta-base"
 
@@ -39,7 +41,11 @@ def _glue_names(value: str | list[str] | None) -> list[str] | None:
     return list(dict.fromkeys(glue_name(name) for item in items for name in str(item).split(",")))
 
 
-class ModelSettings(Settings):
+class TrustSettings(Settings):
+    trust_remote_code: bool = Field(False, description="Run the code that comes with the model. Read that code first.")
+
+
+class ModelSettings(TrustSettings):
     model: ModelName = Field(DEFAULT_MODEL, description="A Hub name or a folder.")
     max_length: int | None = Field(
         None, ge=4, description="Tokens in a window. Default: what the model was trained with, up to 512."
@@ -54,6 +60,10 @@ class ModelSettings(Settings):
         None, ge=1, description="Tokens in an inference batch. Default: 1,024 on a CPU, 16,384 on a GPU."
     )
     quiet: bool = Field(False, description="Print only results and warnings.")
+
+
+class ProcessSettings(Settings):
+    processes: int = Field(1, ge=1, le=256, description="Share the job among this many GPUs, or CPU processes.")
 
 
 class InferenceSettings(ModelSettings):
@@ -83,18 +93,21 @@ class ScoreSettings(Settings):
     metric: Strings = Field(None, description="More scores: names or paths of evaluate modules.")
 
 
-class TrainSettings(ModelSettings):
+class TrainSettings(TransferSettings, ProcessSettings, ModelSettings):
     out: Output = Field(description="The folder to write.")
-    overwrite: bool = Field(False, description="Replace a finished result in --out.")
+    overwrite: bool = Field(False, description="Replace a finished result in --out, or another unfinished run.")
     epochs: int = Field(3, ge=1, description="Passes over the training data.")
     max_steps: int | None = Field(None, ge=1, description="Train for this many steps, whatever --epochs says.")
+    max_minutes: float | None = Field(None, gt=0, description="Shorten the schedule so that training ends in time.")
     batch_size: int = Field(16, ge=1, description="Windows in one optimizer step.")
     micro_batch_size: int | None = Field(
         None, ge=1, description="The most windows in one forward pass. It changes memory, not the gradient."
     )
     learning_rate: float = Field(3e-5, gt=0, description="The peak rate.")
     warmup: float = Field(0.1, ge=0, lt=1, description="The share of steps over which the rate rises.")
-    schedule: Literal["linear", "cosine", "constant"] = Field("linear", description="The rate after warm-up.")
+    schedule: Literal["linear", "cosine", "constant", "slanted"] = Field(
+        "linear", description="The rate after warm-up. slanted is ULMFiT's triangle, from and to 1/32 of the peak."
+    )
     weight_decay: float = Field(0.01, ge=0, description="AdamW's decay. Biases and norms get none.")
     adam_beta1: float = Field(0.9, ge=0, lt=1, description="AdamW's first beta.")
     adam_beta2: float = Field(0.999, ge=0, lt=1, description="AdamW's second beta.")
@@ -104,6 +117,11 @@ class TrainSettings(ModelSettings):
     eval_every: int | None = Field(None, ge=1, description="Steps between scores on dev. Default: an epoch.")
     patience: int = Field(3, ge=0, description="Stop after this many dev scores with no gain; 0 never stops.")
     seed: int = Field(1, ge=0, lt=2**32, description="Seeds new weights, data order, masks and dropout.")
+    save_every: int | None = Field(
+        None, ge=1, description="Steps between checkpoints. Default: each dev score, and every ten minutes."
+    )
+    log_to: Strings = Field(None, description="Accelerate's trackers to log to, such as tensorboard or wandb.")
+    push_to_hub: str | None = Field(None, description="Upload the model to this Hub repository, private if it is new.")
 
 
 class PretrainSettings(ReadSettings, TrainSettings):
@@ -173,7 +191,7 @@ class NerSettings(StrictSettings, TagSettings):
     """Named entities, as one tag for each word or as character spans."""
 
 
-class CheckSettings(LabelledSettings):
+class CheckSettings(TrustSettings, LabelledSettings):
     model: OptionalModelName = Field(None, description="A Hub name or a folder, whose tokenizer measures the texts.")
     max_length: int | None = Field(None, ge=4, description="Tokens in a window. Default: as in finetune.")
     quiet: bool = Field(False, description="Print only results and warnings.")
@@ -205,12 +223,12 @@ class PredictorSettings(LoadSettings):
     top_k: int | None = Field(None, ge=1, description="For a classifier: also list this many likeliest classes.")
 
 
-class EvaluateSettings(StrictSettings, ScoreSettings, ColumnSettings, LoadSettings):
+class EvaluateSettings(StrictSettings, ScoreSettings, ColumnSettings, ProcessSettings, LoadSettings):
     data: Data = Field(description="A labelled file, a folder of splits or a Hub id.")
     split: str = Field("dev", description="The split to read, where --data has several.")
 
 
-class PredictSettings(ColumnSettings, PredictorSettings):
+class PredictSettings(ColumnSettings, ProcessSettings, PredictorSettings):
     data: Data = Field(None, description="A file, a folder of splits, a Hub id, or - for standard input.")
     split: str = Field("test", description="The split to read, where --data has several.")
     text: Strings = Field(None, description="Texts, in place of --data. Write --text=... for one that starts with -.")
@@ -239,13 +257,27 @@ class EmbedderSettings(InferenceSettings):
     sentence_pool: Literal["mean", "max", "cls"] = Field("mean", description="How tokens make a sentence vector.")
 
 
-class ExtractSettings(ReadSettings, EmbedderSettings):
+class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
     data: Data = Field(description="A file, a folder of splits or a Hub id.")
     split: str = Field("train", description="The split to read, where --data has several.")
     level: Literal["word", "token", "sentence"] = Field("word", description="What gets a vector.")
     dtype: Literal["float32", "float16"] = Field("float32", description="The type of the stored numbers.")
     out: Output = Field(description="The folder to write.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
+
+
+class ExportSettings(TrustSettings):
+    model: ModelName = Field(description="A run folder, or anyone's checkpoint by Hub name or folder.")
+    out: Output = Field(description="The folder to write.")
+    format: Literal["onnx"] = Field("onnx", description="The format to write.")
+    int8: bool = Field(False, description="Store the matrices in 8 bits: a quarter of the size, and less exact.")
+    layers: OptionalLayers = Field(
+        None, description="Export these layers' vectors, as in extract. Default, for a model with no labels: last4."
+    )
+    combine: Literal["concat", "sum", "mean"] | None = Field(None, description="As in extract. Default: concat.")
+    text: Strings = Field(None, description="Texts to check the exported model on. Default: 24 English sentences.")
+    overwrite: bool = Field(False, description="Replace a finished result in --out.")
+    quiet: bool = Field(False, description="Print only results and warnings.")
 
 
 class DemoSettings(Settings):
@@ -271,4 +303,5 @@ COMMAND_SETTINGS: dict[str, type[Settings]] = {
     "evaluate": EvaluateSettings,
     "predict": PredictSettings,
     "extract": ExtractSettings,
+    "export": ExportSettings,
 }

@@ -1,4 +1,4 @@
-"""Which windows make an optimizer step, and which share a forward pass."""
+"""Which windows make an optimizer step, which process gets them, and which share a forward pass."""
 
 from collections.abc import Iterator, Sequence
 
@@ -34,3 +34,14 @@ def passes(
         groups.append([index])
         tokens = lengths[index]
     return groups
+
+
+def shares(lengths: Sequence[int], processes: int) -> list[list[int]]:
+    """Indices for each process, with about equal tokens: the longest window goes to the one that has fewest."""
+    found: list[list[int]] = [[] for _ in range(processes)]
+    tokens = [0] * processes
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        idlest = tokens.index(min(tokens))
+        found[idlest].append(index)
+        tokens[idlest] += lengths[index]
+    return found

@@ -12,8 +12,10 @@ from tlkit.console import progress
 from tlkit.data.examples import Example
 from tlkit.data.windows import Window
 from tlkit.engine.batching import PASS_COST, passes
+from tlkit.engine.memory import is_out_of_memory, release_memory
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.task import Task
+from tlkit.errors import TlkitError
 from tlkit.models.network import Network
 
 # Examples are sorted by length a chunk at a time, so memory depends on this and not on the input.
@@ -50,33 +52,54 @@ def infer(
     total: int | None = None,
     title: str = "Reading",
     skip: int = 0,
+    everywhere: bool = True,
 ) -> Iterator[Result]:
-    """One result for each example after the first `skip`, in order. Skipping changes no batch, and so no result."""
+    """One result for each example after the first `skip`, in order.
+
+    Processes take whole chunks in turn, so neither their number nor skipping changes a batch, and with it a result.
+    Unless `everywhere`, only the writing process gets results, though each must run the iterator to its end.
+    """
     network.eval()
+    team, wanted = runtime.team, _after(chunks(task.gather(examples)), skip)
     with progress(title, total and total - skip, "examples") as advance:
-        running: list[tuple[_Chunk, int, int]] = []
-        for gathered in chunks(task.gather(examples)):
-            count = sum(len(example.sentences) for example in gathered)
-            if skip < count:
-                running.append((_Chunk(network, task, gathered, runtime, batch_size), skip, count))
-            skip = max(0, skip - count)
+
+        def finish(turn: list[tuple[list[Example], int]], own: _Chunk) -> Iterator[Result]:
+            shared = team.gather((own.tokens, own.predictions()), everywhere=everywhere)
+            for (gathered, first), (tokens, predictions) in zip(turn, shared, strict=False):
+                sentences = [sentence for example in gathered for sentence in example.sentences]
+                advance(len(sentences) - first, tokens)
+                yield from islice(
+                    (Result(x, *found) for x, found in zip(sentences, predictions, strict=True)), first, None
+                )
+
+        running = []
+        while turn := list(islice(wanted, team.size)):
+            own = turn[team.rank][0] if team.rank < len(turn) else []
+            running.append((turn, _Chunk(network, task, own, runtime, batch_size)))
             # A GPU works on one chunk while the host decodes the one before and encodes the next.
             if len(running) > (runtime.device.type == "cuda"):
-                chunk, first, count = running.pop(0)
-                advance(count - first, chunk.tokens)
-                yield from islice(chunk.results(), first, None)
-        for chunk, first, _ in running:
-            yield from islice(chunk.results(), first, None)
+                yield from finish(*running.pop(0))
+        for waiting in running:
+            yield from finish(*waiting)
+
+
+def _after(all_chunks: Iterable[list[Example]], skip: int) -> Iterator[tuple[list[Example], int]]:
+    """Each chunk that holds a result after the first `skip`, and how many of its own come before that."""
+    for chunk in all_chunks:
+        count = sum(len(example.sentences) for example in chunk)
+        if skip < count:
+            yield chunk, skip
+        skip = max(0, skip - count)
 
 
 class _Chunk:
-    """Starts the forward passes for some examples. `results` waits for them."""
+    """Starts the forward passes for some examples. `predictions` waits for them."""
 
     def __init__(
         self, network: Network, task: Task, examples: list[Example], runtime: Runtime, batch_size: int | None
     ) -> None:
         self.task, self.examples = task, examples
-        self.encoded = task.encode(examples, training=False)
+        self.encoded = task.encode(examples, training=False) if examples else []
         self.windows = [window for windows in self.encoded for window in windows]
         lengths = [len(window.ids) for window in self.windows]
         self.tokens = sum(lengths)
@@ -86,7 +109,8 @@ class _Chunk:
         on_gpu = runtime.device.type == "cuda"
         self.done = torch.cuda.current_stream(runtime.device).record_event() if on_gpu else None
 
-    def results(self) -> Iterator[Result]:
+    def predictions(self) -> list[tuple[Any, bool]]:
+        """Each sentence's, and whether it was cut."""
         if self.done:
             self.done.synchronize()
         by_window: dict[int, np.ndarray] = {}
@@ -96,15 +120,29 @@ class _Chunk:
                 by_window[index] = rows[start : start + self.windows[index].outputs]
                 start += len(by_window[index])
         in_order = (by_window[index] for index in range(len(self.windows)))
+        found = []
         for example, windows in zip(self.examples, self.encoded, strict=True):
             prediction = self.task.decode(example, windows, [next(in_order) for _ in windows])
-            for sentence, found in zip(example.sentences, prediction if example.parts else [prediction], strict=True):
-                yield Result(sentence, found, any(window.truncated for window in windows))
+            cut = any(window.truncated for window in windows)
+            found += [(one, cut) for one in (prediction if example.parts else [prediction])]
+        return found
 
 
 @torch.no_grad()
 def _forward(network: Network, task: Task, windows: list[Window], runtime: Runtime) -> torch.Tensor:
-    batch = network.collate(windows).to(runtime.device)
-    with runtime.autocast():
-        outputs = network(batch)
-    return task.reduce(outputs, batch).to("cpu", non_blocking=runtime.device.type == "cuda")
+    """A batch that does not fit in memory is run in halves."""
+    try:
+        batch = network.collate(windows).to(runtime.device)
+        with runtime.autocast():
+            outputs = network(batch)
+        return task.reduce(outputs, batch).to("cpu", non_blocking=runtime.device.type == "cuda")
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+    if len(windows) == 1:
+        raise TlkitError(f"Out of memory on one window of {len(windows[0].ids)} tokens. Lower --max-length.")
+    release_memory()
+    halves = [_forward(network, task, x, runtime) for x in (windows[: len(windows) // 2], windows[len(windows) // 2 :])]
+    if runtime.device.type == "cuda":
+        torch.cuda.synchronize(runtime.device)
+    return torch.cat(halves)

@@ -1,30 +1,41 @@
 """AdamW and its schedule."""
 
 import math
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable
 
 import torch
 import transformers
-from torch import nn
 
 from tlkit.config.settings import TrainSettings
+from tlkit.models.network import Network
+from tlkit.models.stack import blocks, depths
+
+SLANTED_FLOOR = 1 / 32  # Howard and Ruder (2018)
 
 
-def make_optimizer(network: nn.Module, settings: TrainSettings) -> torch.optim.AdamW:
-    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    # Biases and the scales of norms are the tensors of one dimension, whatever a model calls them.
-    groups = [
-        {
-            "params": [parameter for parameter in trained if parameter.ndim > 1],
-            "weight_decay": settings.weight_decay,
-        },
-        {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0.0},
-    ]
-    betas = (settings.adam_beta1, settings.adam_beta2)
-    return torch.optim.AdamW(groups, settings.learning_rate, betas, settings.adam_epsilon, fused=True)
+def make_optimizer(network: Network, settings: TrainSettings) -> torch.optim.AdamW:
+    """Each group has a `peak`, its highest learning rate."""
+    top, groups = len(blocks(network.model)) + 1, defaultdict(list)
+    for parameter, depth in depths(network.model).items():
+        if parameter.requires_grad:
+            # Biases and the scales of norms are the tensors of one dimension, whatever a model calls them.
+            decay = settings.weight_decay if parameter.ndim > 1 else 0.0
+            groups[settings.learning_rate * settings.layer_decay ** (top - depth), decay].append(parameter)
+    return torch.optim.AdamW(
+        [{"params": group, "peak": peak, "weight_decay": decay} for (peak, decay), group in groups.items()],
+        settings.learning_rate,
+        (settings.adam_beta1, settings.adam_beta2),
+        settings.adam_epsilon,
+        fused=True,
+    )
 
 
-def make_schedule(optimizer: torch.optim.Optimizer, settings: TrainSettings, steps: int) -> Any:
-    name = "constant_with_warmup" if settings.schedule == "constant" else settings.schedule
+def make_schedule(settings: TrainSettings, steps: int) -> Callable[[float], float]:
+    """The share of the peak rate after a number of steps. It has no state, so a run can resume anywhere."""
+    name = {"constant": "constant_with_warmup", "slanted": "linear"}.get(settings.schedule, settings.schedule)
     # Rounded down: the first warm-up step has a rate of 0, and a run of one step must still learn.
-    return transformers.get_scheduler(name, optimizer, math.floor(settings.warmup * steps), steps)
+    warmup, unused = math.floor(settings.warmup * steps), torch.optim.SGD([torch.zeros(())])
+    (shape,) = transformers.get_scheduler(name, unused, warmup, steps).lr_lambdas
+    floor = SLANTED_FLOOR if settings.schedule == "slanted" else 0.0
+    return lambda done: floor + (1 - floor) * shape(done)

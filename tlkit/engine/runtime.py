@@ -1,10 +1,10 @@
 """The device and the precision of a job, and its share of process-wide state."""
 
-import os
 import platform
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState, GradientState, PartialState
 
 from tlkit.config.settings import ModelSettings
+from tlkit.engine.team import Team, current_team
+from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError, first_line
 from tlkit.models.checkpoint import Head
 from tlkit.models.fast import make_network
@@ -28,12 +30,12 @@ class Runtime:
     fast: bool
     compile: bool
     batch_tokens: int
+    team: Team
 
     @classmethod
     def of(cls, settings: ModelSettings) -> "Runtime":
-        if int(os.environ.get("WORLD_SIZE", "1")) > 1:
-            raise TlkitError("tlkit runs a job in one process. Start it without torchrun or `accelerate launch`.")
-        device = _device(settings.device)
+        team = current_team()
+        device = device_among(settings.device, team.local_rank) if team.size > 1 else _device(settings.device)
         precision: str = settings.precision
         if precision == "auto":
             precision = "bf16" if has_native_bf16(device) else "fp32"
@@ -47,6 +49,7 @@ class Runtime:
             settings.fast,
             settings.compile,
             settings.batch_tokens or (1024 if device.type == "cpu" else 16384),
+            team,
         )
 
     @property
@@ -55,9 +58,10 @@ class Runtime:
 
     @property
     def hardware(self) -> str:
+        name = f"{platform.machine()} CPU, {torch.get_num_threads()} threads" if self.device.type == "cpu" else "MPS"
         if self.device.type == "cuda":
-            return torch.cuda.get_device_name(self.device)
-        return f"{platform.machine()} CPU, {torch.get_num_threads()} threads" if self.device.type == "cpu" else "MPS"
+            name = torch.cuda.get_device_name(self.device)
+        return name if self.team.size == 1 else f"{self.team.size} processes, each {name}"
 
     def __str__(self) -> str:
         return f"{self.device} ({self.hardware}), {self.precision}"
@@ -89,7 +93,7 @@ class Runtime:
             torch.mps.manual_seed(seed)
 
     @contextmanager
-    def accelerator(self) -> Iterator[Any]:
+    def accelerator(self, log_to: list[str] | None = None, out: Path = Path()) -> Iterator[Any]:
         """An Accelerator of this job's own. Accelerate keeps one state for a process, so the caller's is put back.
 
         The engine places the model and owns autocast and accumulation, which Accelerate fixes for a process.
@@ -100,7 +104,21 @@ class Runtime:
             state.clear()
         try:
             with torch.cuda.device(self.device.index if self.device.type == "cuda" else -1):
-                yield Accelerator(cpu=self.device.type == "cpu", mixed_precision="no", device_placement=False)
+                accelerator = Accelerator(
+                    cpu=self.device.type == "cpu",
+                    mixed_precision="no",
+                    device_placement=False,
+                    log_with=log_to if self.team.writes else None,
+                    project_dir=out / LOGS,
+                )
+                accelerator.gradient_accumulation_steps = 1  # a launcher's setting would divide the loss
+                kind = accelerator.distributed_type.value
+                if accelerator.num_processes != self.team.size or kind not in ("NO", "MULTI_CPU", "MULTI_GPU"):
+                    raise TlkitError(
+                        f"Accelerate is set up for {kind} on {accelerator.num_processes} processes. tlkit keeps a "
+                        "whole model in each process: start it with --processes, torchrun or a plain multi-GPU setup."
+                    )
+                yield accelerator
         finally:
             for state, old in zip(states, saved, strict=True):
                 state.clear()
@@ -119,6 +137,23 @@ def _device(name: str) -> torch.device:
         raise TlkitError(f"--device {name}: PyTorch finds {torch.cuda.device_count()} CUDA GPUs. Use --device auto.")
     torch.cuda.init()
     return torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
+
+
+def device_among(name: str, local_rank: int) -> torch.device:
+    """The device of one of a machine's several processes."""
+    if name == "mps" or ":" in name:
+        raise TlkitError(
+            f"--device {name} is one device, and this job has several processes. "
+            "Use --device cpu, or --device cuda with the GPUs named in CUDA_VISIBLE_DEVICES."
+        )
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if local_rank >= torch.cuda.device_count():
+        raise TlkitError(
+            f"Each process needs a GPU of its own, and PyTorch finds {torch.cuda.device_count()} on this machine. "
+            "Start fewer processes, or use --device cpu."
+        )
+    return _device(f"cuda:{local_rank}")
 
 
 def _check_compiler(device: torch.device) -> None:

@@ -2,42 +2,33 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from itertools import count, islice
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
 
 import torch
 
 from tlkit.config.settings import TrainSettings
-from tlkit.console import progress, say
+from tlkit.console import progress as progress_bar
+from tlkit.console import say, warn
 from tlkit.data.windows import Window
-from tlkit.engine.batching import epoch_steps
+from tlkit.engine.plan import Plan
+from tlkit.engine.progress import Evaluation, Keeper, Progress, Resumption
 from tlkit.engine.runtime import Runtime
+from tlkit.engine.signals import Signals, signals
 from tlkit.engine.step import Stepper
 from tlkit.engine.task import Task
+from tlkit.engine.tracking import tracking
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
 from tlkit.models.network import Network
 
 STEPS_BETWEEN_GPU_READS = 50
 LOWER_IS_BETTER = {"loss", "perplexity"}
+SCORING_COST = 0.5  # of training on as many examples; a third in arithmetic, and the rest is a margin
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    scores: dict[str, Any]
-    predictions: list[Any]
-
-
-@dataclass
-class Outcome:
-    best: Evaluation = field(default_factory=lambda: Evaluation({}, []))
-    best_step: int = 0
-    steps: int = 0
-    tokens: int = 0
-    seconds: float = 0.0
-    history: list[dict[str, Any]] = field(default_factory=list)  # an entry for each score on dev
+class Diverged(TlkitError):
+    pass
 
 
 def train(
@@ -46,74 +37,158 @@ def train(
     store: WindowStore,
     settings: TrainSettings,
     runtime: Runtime,
+    resumption: Resumption,
     *,
     score: Callable[[], Evaluation],
     best_by: str,
-) -> Outcome:
-    """Leave `network` with the weights that `score` rated best."""
-    per_epoch = math.ceil(len(store) / settings.batch_size)
-    total = settings.max_steps or per_epoch * settings.epochs
-    read_every = 1 if runtime.device.type == "cpu" else STEPS_BETWEEN_GPU_READS
-    outcome, started = Outcome(), time.monotonic()
-    best_value, best_weights, waited = -math.inf, None, 0
-    with (
-        runtime.accelerator() as accelerator,
-        runtime.own_randomness(settings.seed),
-        torch.enable_grad(),
-        progress("Training", total, "steps") as advance,
-    ):
-        stepper = Stepper(network, task, settings, runtime, accelerator, total)
-        loss_sum, since, note = torch.zeros((), device=runtime.device), 0, ""
-        network.train()
-        for step, windows in enumerate(islice(_steps(task, store, settings), total), 1):
-            runtime.seed(settings.seed, step)
-            rate = stepper.schedule.get_last_lr()[0]
-            loss_sum += stepper.accumulate(windows)
-            stepper.update()
-            tokens = sum(len(window.ids) for window in windows)
-            outcome.steps, outcome.tokens, since = step, outcome.tokens + tokens, since + 1
-            scoring = step == total or step % (settings.eval_every or per_epoch) == 0
-            if scoring or step % read_every == 0:
-                loss = _finite(loss_sum.item() / since, step)
-                note = f"loss {loss:.4f}"
-            advance(1, tokens, note)
-            if not scoring:
-                continue
+    dev_share: float,
+) -> Progress:
+    """Leave `network` with the weights that `score` rated best. `dev_share` is dev's size over train's."""
+    with runtime.accelerator(settings.log_to, settings.out) as accelerator, runtime.own_randomness(settings.seed):
+        plan = Plan(network, task, store, settings)
+        stepper = Stepper(network, task, settings, runtime, accelerator)
+        keeper = Keeper(stepper, resumption)
+        with torch.enable_grad(), signals() as interrupts, tracking(accelerator, keeper.progress.steps) as log:
+            loop = _Loop(plan, stepper, keeper, interrupts, log, score, best_by, dev_share)
+            try:
+                loop.run()
+            except Diverged as error:
+                kept = resumption.checkpoints and resumption.checkpoints.amend(diverged=True)
+                remedy = f" Run the command again with a lower one to go on from {kept}." if kept else ""
+                raise TlkitError(f"{error} Lower --learning-rate.{remedy}") from None
+            except BaseException:
+                loop.save_if_whole()
+                raise
+        network.zero_grad()
+        progress = keeper.progress
+        if progress.best_step < progress.steps:
+            keeper.go_back_to_best()
+            say(f"Keeping step {progress.best_step}, the best on dev.")
+    return progress
 
-            evaluation = score()
-            network.train()
+
+class _Loop:
+    """Outside `interrupts.held()`, the weights and the progress are those of one whole step, and can be saved."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        stepper: Stepper,
+        keeper: Keeper,
+        interrupts: Signals,
+        log: Callable[[dict[str, float], int], None],
+        score: Callable[[], Evaluation],
+        best_by: str,
+        dev_share: float,
+    ) -> None:
+        self.plan, self.stepper, self.keeper, self.interrupts = plan, stepper, keeper, interrupts
+        self.log, self.score, self.best_by, self.dev_share = log, score, best_by, dev_share
+        self.progress, self.settings, self.runtime = keeper.progress, stepper.settings, stepper.runtime
+        self.started = time.monotonic() - self.progress.seconds
+        self.unread: list[torch.Tensor] = []  # the latest steps' losses, which a GPU may not have worked out yet
+        self.whole = True
+
+    def run(self) -> None:
+        plan, progress = self.plan, self.progress
+        steps = plan.windows(progress.steps)
+        with progress_bar("Training", plan.steps, "steps", int(progress.position)) as advance:
+            while True:
+                if progress.steps > progress.scored_step and plan.scores_after(progress.steps, progress.position):
+                    self.evaluate()
+                if self.keeper.has_unsaved and self.keeper.is_due():
+                    self.save()
+                if progress.position >= plan.steps or 0 < self.settings.patience <= progress.waited:
+                    break
+                position, tokens = int(progress.position), progress.tokens
+                self.step(next(steps))
+                read = progress.steps - progress.scored_step - len(self.unread)
+                note = f"loss {progress.loss_sum / read:.4f}" if read else ""
+                advance(int(progress.position) - position, progress.tokens - tokens, note)
+        if progress.position < plan.steps:
+            say(f"Stopping early: no gain in the last {progress.waited} scores on dev.")
+        elif progress.steps < plan.steps:
+            say(f"--max-minutes fitted the schedule to {progress.steps:,} of {plan.steps:,} steps.")
+        if len(plan.trained(progress.position)) < len(self.stepper.parameters):
+            warn("The run ended before every layer was unfrozen. Lower --unfreeze-every, or train for longer.")
+
+    def step(self, windows: list[Window]) -> None:
+        plan, progress, stepper, team = self.plan, self.progress, self.stepper, self.runtime.team
+        stepper.network.train()
+        stepper.train_only(plan.trained(progress.position))
+        self.runtime.seed(self.settings.seed, progress.steps + 1, team.rank)
+        stepper.accumulate(windows)
+        with self.interrupts.held():
+            seconds = team.largest(time.monotonic() - self.started)
+            loss, share = stepper.combine(), plan.share_of_peak(progress.position)
+            self.whole = False
+            stepper.update(share)
+            self.unread.append(loss)
+            progress.steps, progress.seconds = progress.steps + 1, seconds
+            progress.tokens += sum(len(window.ids) for window in windows)
+            progress.learning_rate = self.settings.learning_rate * share
+            guess = seconds / progress.steps * plan.per_epoch * self.dev_share * SCORING_COST
+            reached = plan.position(progress.steps, seconds, progress.score_seconds or guess)
+            progress.position = max(progress.position, reached)
+            self.whole = True
+            if self.runtime.device.type == "cpu" or progress.steps % STEPS_BETWEEN_GPU_READS == 0:
+                self.read_losses()
+
+    def read_losses(self) -> None:
+        losses, self.unread = torch.stack(self.unread).tolist() if self.unread else [], []
+        for step, loss in enumerate(losses, self.progress.steps - len(losses) + 1):
+            self.progress.loss_sum += self.finite(loss, "loss", step)
+        if losses:
+            entry = {"train/loss": sum(losses) / len(losses), "train/learning_rate": self.progress.learning_rate}
+            self.log(entry, self.progress.steps)
+
+    def evaluate(self) -> None:
+        progress, started = self.progress, time.monotonic()
+        with self.interrupts.held():
+            self.read_losses()
+        evaluation = self.score()
+        with self.interrupts.held():
+            step, best_by = progress.steps, self.best_by
             numbers = {name: x for name, x in evaluation.scores.items() if isinstance(x, float)}
-            place = {"step": step, "epoch": step / per_epoch, "learning_rate": rate, "loss": loss}
-            outcome.history.append({**place, "dev": numbers})
-            loss_sum, since = torch.zeros_like(loss_sum), 0
-            value = _finite(numbers[best_by], step) * (-1 if best_by in LOWER_IS_BETTER else 1)
-            say(f"Epoch {step / per_epoch:.3g}, step {step}: {note}, dev {best_by} {numbers[best_by]:.4f}")
-            waited += 1
-            if value > best_value:
-                best_value, waited, outcome.best, outcome.best_step = value, 0, evaluation, step
-                best_weights = _copy_weights(network) if step < total else None
-            elif waited == settings.patience and step < total:
-                say(f"Stopping early: no gain in the last {waited} scores on dev.")
-                break
-    network.zero_grad()
-    if best_weights is not None:
-        network.load_state_dict(best_weights)
-        say(f"Keeping step {outcome.best_step}, the best on dev.")
-    outcome.seconds = time.monotonic() - started
-    return outcome
+            value = self.finite(numbers[best_by], f"dev {best_by}", step)
+            seconds = self.runtime.team.largest(time.monotonic() - started)
+            epoch, loss = step / self.plan.per_epoch, progress.loss_sum / (step - progress.scored_step)
+            progress.history.append(
+                {"step": step, "epoch": epoch, "learning_rate": progress.learning_rate, "loss": loss, "dev": numbers}
+            )
+            progress.scored_step, progress.loss_sum, progress.waited = step, 0.0, progress.waited + 1
+            progress.score_seconds, progress.seconds = seconds, time.monotonic() - self.started
+            sign = -1 if best_by in LOWER_IS_BETTER else 1
+            if not progress.best_step or sign * value > sign * progress.best.scores[best_by]:
+                progress.best, progress.best_step, progress.waited = evaluation, step, 0
+                if progress.position < self.plan.steps:
+                    self.keeper.keep_best()
+            self.log({f"dev/{name}": number for name, number in numbers.items()}, step)
+            say(f"Epoch {epoch:.3g}, step {step}: loss {loss:.4f}, dev {best_by} {value:.4f}")
 
+    def finite(self, value: float, name: str, step: int) -> float:
+        if not math.isfinite(value):
+            raise Diverged(f"Training diverged at step {step}: the {name} is {value}.")
+        return value
 
-def _steps(task: Task, store: WindowStore, settings: TrainSettings) -> Iterator[list[Window]]:
-    for epoch in count():
-        for indices in epoch_steps(len(store), settings.batch_size, settings.seed, epoch):
-            yield [task.draw(store[index], (settings.seed, epoch, index)) for index in indices]
+    def save(self) -> None:
+        with self.interrupts.held():
+            self.read_losses()
+            weights = [tensor.detach() for tensor in self.stepper.parameters.values()]
+            self.finite(
+                torch.stack([tensor.sum() for tensor in weights]).sum().item(), "weights' sum", self.progress.steps
+            )
+            self.whole = False  # a save that fails is not tried again
+            self.keeper.save()
+            self.whole = True
 
-
-def _finite(value: float, step: int) -> float:
-    if not math.isfinite(value):
-        raise TlkitError(f"Training diverged by step {step}: it gives {value}. Lower --learning-rate.")
-    return value
-
-
-def _copy_weights(network: Network) -> dict[str, torch.Tensor]:
-    return {name: tensor.to("cpu", copy=True) for name, tensor in network.state_dict().items()}
+    def save_if_whole(self) -> None:
+        """On the way out, whether a signal, an error or another process's end is the cause."""
+        if not (self.whole and self.keeper.has_unsaved):
+            return
+        try:
+            with suppress(KeyboardInterrupt, SystemExit):  # the signal that is being answered
+                self.save()
+        except (TlkitError, RuntimeError) as error:
+            warn(str(error))
+        else:
+            warn(f"Stopped after step {self.progress.steps}, which is saved. Run the same command to go on.")

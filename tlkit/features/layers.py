@@ -30,7 +30,7 @@ def parse_layers(choice: str, depth: int) -> list[int]:
 
 
 def combine(states: torch.Tensor, how: str) -> torch.Tensor:
-    """From (rows, layers, width) to (rows, width), or (rows, layers * width) for concat."""
+    """From (..., layers, width) to (..., width), or (..., layers * width) for concat."""
     if how == "concat":
-        return states.flatten(1)
-    return states.sum(1) if how == "sum" else states.mean(1)
+        return states.flatten(-2)
+    return states.sum(-2) if how == "sum" else states.mean(-2)

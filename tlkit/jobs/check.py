@@ -17,7 +17,11 @@ def check(task: str, **flags: Any) -> dict[str, Any]:
     settings = settings_for(task, CHECK_SETTINGS).parse(flags)
     kind, splits = read_splits(task, settings)
     inspection = inspect(kind, splits, settings.label_separator)
-    tokens = Checkpoint(settings.model).tokens(settings.max_length, kind.default_length) if settings.model else None
+    tokens = (
+        Checkpoint(settings.model, settings.trust_remote_code).tokens(settings.max_length, kind.default_length)
+        if settings.model
+        else None
+    )
     findings, described = list(inspection.findings), {}
     for name, split in splits.items():
         survey = inspection.surveys[name]

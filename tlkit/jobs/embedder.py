@@ -28,7 +28,7 @@ class Embedder:
     def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL, **flags: Any) -> None:
         self.settings = settings = EmbedderSettings.parse({"model": model, **flags})
         self.runtime = Runtime.of(settings)
-        self.checkpoint = checkpoint = Checkpoint(settings.model)
+        self.checkpoint = checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
         self.layers = parse_layers(settings.layers, checkpoint.config.num_hidden_layers)
         self.width = checkpoint.config.hidden_size * (len(self.layers) if settings.combine == "concat" else 1)
         self._tokens = checkpoint.tokens(settings.max_length, checkpoint.record.get("max_length", USUAL_LENGTH))
@@ -65,6 +65,7 @@ class Embedder:
             "batch_size": self.settings.batch_size,
             "total": total,
             "title": "Extracting",
+            "everywhere": False,
         }
         return (result.prediction for result in infer(self._network, task, examples, self.runtime, **options))
 

@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.settings import FINETUNE_SETTINGS, TrainSettings
-from tlkit.console import quietly, say, warn
+from tlkit.config.settings import FINETUNE_SETTINGS, FinetuneSettings, TrainSettings
+from tlkit.console import say, warn
 from tlkit.data.examples import Split
 from tlkit.data.holdout import hold_out
 from tlkit.data.lengths import measure
 from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.jobs.census import census, check_context
-from tlkit.jobs.fit import Fit, run_folder
+from tlkit.jobs.fit import Fit, fit
 from tlkit.jobs.labelled import inspect, read_splits, settings_for
+from tlkit.jobs.launch import launch
 from tlkit.jobs.scoring import Scorer
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.reports.record import Run
@@ -21,11 +22,16 @@ from tlkit.tasks.base import ScoredTask
 
 def finetune(task: str, **flags: Any) -> Run:
     """Fine-tune a model for "classify", "regress", "ner" or "tag". The keywords are the command's flags."""
-    settings = settings_for(task, FINETUNE_SETTINGS).parse(flags)
-    with quietly(settings.quiet), run_folder(settings.out, settings.overwrite) as staging:
+    return launch(_finetune, settings_for(task, FINETUNE_SETTINGS).parse(flags), task)
+
+
+def _finetune(settings: FinetuneSettings, task: str) -> Run:
+    def read() -> Fit:
         kind, splits = read_splits(task, settings)
         options = settings.model_dump(include={"best_by", "positive_label", "metric", "label_separator"})
-        return prepare(f"finetune {task}", settings, settings.out, kind, splits, **options).run(staging)
+        return prepare(f"finetune {task}", settings, settings.out, kind, splits, **options)
+
+    return fit(settings, settings.out, read)
 
 
 def prepare(
@@ -47,7 +53,7 @@ def prepare(
             warn(str(finding))
     if errors := [str(finding) for finding in inspection.findings if finding.stops]:
         raise TlkitError("\n".join(errors))
-    counts, checkpoint = inspection.counts, Checkpoint(settings.model)
+    counts, checkpoint = inspection.counts, Checkpoint(settings.model, settings.trust_remote_code)
     tokens = checkpoint.tokens(settings.max_length, kind.default_length)
     for split in splits.values():
         if unknown := measure(split, tokens)[1].get("unknown_tokens"):

@@ -1,5 +1,7 @@
 """`tlkit glue`."""
 
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -7,22 +9,24 @@ from typing import Any
 import yaml
 
 from tlkit.config.fields import flag
-from tlkit.config.recipes import stored_values
+from tlkit.config.recipes import MANNER, stored_values
 from tlkit.config.settings import GlueSettings
-from tlkit.console import quietly, say, warn
+from tlkit.console import say, warn
 from tlkit.data.glue import GLUE, read_glue
+from tlkit.engine.team import current_team
 from tlkit.errors import TlkitError, quoted
 from tlkit.files import locked, read_json
 from tlkit.jobs.census import census
 from tlkit.jobs.finetune import prepare
-from tlkit.jobs.fit import run_folder
+from tlkit.jobs.fit import fit
+from tlkit.jobs.launch import launch
 from tlkit.reports.record import METRICS, RECORD, Run, read_record, write_record
 from tlkit.tasks.classify import Classify
 from tlkit.tasks.regress import Regress
 
 NOT_AVERAGED = "wnli"  # as in the BERT paper: its dev set is adversarial to its training set
 # Runs that differ only in these can be summed up together.
-MAY_DIFFER = {"seed", "out", "device", "fast", "compile", "batch_tokens", "micro_batch_size"}
+MAY_DIFFER = {"seed", *MANNER}
 
 
 def glue(**flags: Any) -> Run:
@@ -30,12 +34,18 @@ def glue(**flags: Any) -> Run:
     settings = GlueSettings.parse(flags)
     if settings.tasks is None and not isinstance(settings.data, str):
         raise TlkitError("Data in memory is for one task. Name it with `tasks`.")
-    with quietly(settings.quiet), locked(settings.out):
+    if settings.push_to_hub and len(settings.tasks or GLUE) > 1:
+        raise TlkitError("--push-to-hub uploads one model. Name one task with --tasks.")
+    return launch(_glue, settings)
+
+
+def _glue(settings: GlueSettings) -> Run:
+    team = current_team()
+    with locked(settings.out) if team.writes else nullcontext():
         names: list[Any] = settings.tasks or list(GLUE)
-        for folder in [settings.out, *(settings.out / name for name in names)]:
-            _check_summary_folder(folder)
         runs = {name: settings.model_copy(update={"tasks": [name]}) for name in names}
-        pending = {name: read_glue(settings.data, name) for name in names if not _finished(runs[name], name)}
+        unfinished = team.share(_unfinished(runs, settings.out) if team.writes else [])
+        pending = {name: read_glue(settings.data, name) for name in unfinished}
         for splits in pending.values():  # a fault in the last task's files should not wait for the first eight
             for split in splits.values():
                 census(split, labels=True, warns=False)
@@ -44,11 +54,17 @@ def glue(**flags: Any) -> Run:
             if name == "mnli" and "dev_mismatched" not in splits:
                 warn("MNLI's mismatched dev set was not found, so only the matched set is scored.")
             folder, task = _folder(settings, name), GLUE[name]
-            with run_folder(folder, settings.overwrite) as staging:
-                kind = Classify if task.labels else Regress
-                prepare("glue", runs[name], folder, kind, splits, best_by=task.metrics[0]).run(staging)
-            _summarise(settings.out)
-        return Run(settings.out, _summarise(settings.out))
+            kind = Classify if task.labels else Regress
+            fit(runs[name], folder, partial(prepare, "glue", runs[name], folder, kind, splits, best_by=task.metrics[0]))
+            if team.writes:
+                _summarise(settings.out)
+        return Run(settings.out, team.share(_summarise(settings.out) if team.writes else {}))
+
+
+def _unfinished(runs: dict[str, GlueSettings], out: Path) -> list[str]:
+    for folder in [out, *(out / name for name in runs)]:
+        _check_summary_folder(folder)
+    return [name for name, settings in runs.items() if not _finished(settings, name)]
 
 
 def _folder(settings: GlueSettings, name: str) -> Path:

@@ -26,7 +26,7 @@ class Predictor:
     def __init__(self, settings: LoadSettings) -> None:
         self.settings = settings
         self.runtime = Runtime.of(settings)
-        self.checkpoint = Checkpoint(settings.model)
+        self.checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
         kind, record = task_of(self.checkpoint), self.checkpoint.record
         # A model does best on the window that it was trained with.
         tokens = self.checkpoint.tokens(settings.max_length, record.get("max_length", USUAL_LENGTH))
@@ -83,10 +83,10 @@ class Predictor:
         with quietly(self.settings.quiet):
             return list(self.stream(examples, len(examples), "the input"))
 
-    def results(self, examples: Iterable[Example], total: int, skip: int = 0) -> Iterator[Result]:
+    def results(self, examples: Iterable[Example], total: int, **options: Any) -> Iterator[Result]:
         self.check_predicts()
-        options: dict[str, Any] = {"batch_size": self.settings.batch_size, "total": total, "title": "Predicting"}
-        return infer(self.network, self.task, examples, self.runtime, skip=skip, **options)
+        options |= {"batch_size": self.settings.batch_size, "total": total, "title": "Predicting"}
+        return infer(self.network, self.task, examples, self.runtime, **options)
 
     def stream(self, examples: Iterable[Example], total: int, name: str) -> Iterator[dict[str, Any]]:
         cut = 0

@@ -6,8 +6,8 @@ from typing import Any
 from tlkit.console import warn
 from tlkit.data.examples import Split
 from tlkit.engine.inference import infer
+from tlkit.engine.progress import Evaluation
 from tlkit.engine.runtime import Runtime
-from tlkit.engine.training import Evaluation
 from tlkit.metrics.scoring import from_module
 from tlkit.models.network import Network
 from tlkit.tasks.base import ScoredTask

@@ -1,19 +1,20 @@
 """A checkpoint's configuration and tokenizer, which open at once, and its weights, which load when asked."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 import transformers
-from huggingface_hub.errors import HFValidationError
-from safetensors import SafetensorError
-from transformers.utils import cached_file, logging
 
+from tlkit.console import warn
 from tlkit.data.tokens import Tokens
-from tlkit.errors import TlkitError, first_line, listing
+from tlkit.errors import TlkitError, listing
+from tlkit.files import checksum
+from tlkit.models import adapter
+from tlkit.models.adapter import Adapter
+from tlkit.models.hub import find_file, opening
 from tlkit.reports.record import RECORD, model_folder, read_record
 
 Head = Literal["sequence", "token", "mlm", "none"]
@@ -31,59 +32,74 @@ ARCHITECTURE_HEADS: dict[str, Head] = {
     "ForPreTraining": "mlm",
 }
 USUAL_LENGTH = 512
-
-
-@contextmanager
-def quiet_transformers() -> Iterator[None]:
-    """Hide its load reports: tlkit checks the same things, and says what matters in one line."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
+WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 
 
 class Checkpoint:
-    def __init__(self, name: str) -> None:
-        self.local = Path(name).is_dir()
+    """A model or an adapter. `name` is what was asked for, and `source` the model that holds the weights."""
+
+    def __init__(self, name: str, trust_remote_code: bool = False) -> None:
+        self.local, self._trust = Path(name).is_dir(), trust_remote_code
         self.name = str(model_folder(Path(name))) if self.local else name
-        if self.local and not (Path(self.name) / "config.json").is_file():
-            raise TlkitError(f"{name} has no config.json, so it is not a model, or its run has not finished.")
-        with self._opening():
-            self.config = transformers.AutoConfig.from_pretrained(self.name, trust_remote_code=False)
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.name, trust_remote_code=False)
+        with opening(self.name):
+            self.adapter = self._find_adapter()
+            self.source = self.adapter.base if self.adapter else self.name
+            self._options = {"trust_remote_code": trust_remote_code, "revision": self.adapter and self.adapter.revision}
+            if Path(self.source).is_dir() and not self.file("config.json"):
+                raise TlkitError(f"{self.source} has no config.json: it is not a model, or its run has not finished.")
+            # An adapter may bring a configuration and a tokenizer, or leave them to its model.
+            self.config = transformers.AutoConfig.from_pretrained(**self._holder("config.json"))
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(**self._holder("tokenizer_config.json"))
             # A run that was put on the Hub keeps its record, and with it its window length.
-            record = self.file(RECORD)
-            self.revision = None if self.local else Path(cached_file(self.name, "config.json")).parent.name
+            record = find_file(self.name, RECORD)
+            first = None if self.local else find_file(self.name, adapter.CONFIG if self.adapter else "config.json")
+        self.revision = first.parent.name if first else None
         self.record = read_record(record.parent) if record else {}
+        if self.adapter:
+            self._describe_adapted(self.adapter)
         if not hasattr(self.tokenizer, "backend_tokenizer"):
             raise TlkitError(f"{name} has no fast tokenizer (tokenizer.json), which aligning words needs.")
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):  # transformers makes up an empty one
             raise TlkitError(f"{name} has no tokenizer files. Save the tokenizer in the same folder as the model.")
         if self.config.is_encoder_decoder or self.tokenizer.pad_token_id is None:
             raise TlkitError(f"{name} is a {self.config.model_type} model. tlkit needs an encoder such as BERT.")
+        if getattr(self.config, "auto_map", None) and not trust_remote_code:
+            warn(f"{name} comes with code, which only --trust-remote-code runs. Using transformers' own in its place.")
 
-    @contextmanager
-    def _opening(self) -> Iterator[None]:
-        try:
-            with quiet_transformers():
-                yield
-        except (OSError, ValueError, HFValidationError, SafetensorError) as error:
-            remedy = "" if self.local else " Give a folder, or a full Hub name such as google-bert/bert-base-cased."
-            raise TlkitError(f"Can't open the model {self.name}: {first_line(error)}{remedy}") from error
+    def _find_adapter(self) -> Adapter | None:
+        config = find_file(self.name, adapter.CONFIG)
+        if config and any(find_file(self.name, name) for name in WEIGHT_FILES):
+            raise TlkitError(
+                f"{self.name} holds both a whole model and an adapter, which may be merged into it already. "
+                "Move the adapter's files to a folder of their own, and name the one that you mean."
+            )
+        return Adapter(self.name, config) if config else None
+
+    def _holder(self, file: str) -> dict[str, Any]:
+        if self.adapter and find_file(self.name, file):
+            return {"pretrained_model_name_or_path": self.name, "trust_remote_code": self._trust}
+        return {"pretrained_model_name_or_path": self.source, **self._options}
+
+    def _describe_adapted(self, found: Adapter) -> None:
+        if found.architecture:
+            self.config.architectures = [found.architecture]
+        if labels := self.record.get("labels"):
+            self.config.id2label = dict(enumerate(labels))
+            self.config.label2id = {label: index for index, label in enumerate(labels)}
+        elif found.outputs not in (None, self.config.num_labels):
+            self.config.num_labels = found.outputs
 
     def file(self, name: str) -> Path | None:
-        found = cached_file(
-            self.name,
-            name,
-            _raise_exceptions_for_missing_entries=False,
-            _raise_exceptions_for_connection_errors=False,
-        )
-        return Path(found) if found else None
+        return find_file(self.source, name, self._options["revision"])
+
+    def fingerprint(self) -> str:
+        """Of the weights and the tokenizer, wherever they lie."""
+        total = zlib.crc32(self.tokenizer.backend_tokenizer.to_str().encode())
+        folders = [Path(name) for name in dict.fromkeys((self.name, self.source)) if Path(name).is_dir()]
+        for path in (path for folder in folders for path in sorted(folder.iterdir())):
+            if path.suffix in (".safetensors", ".bin"):
+                total = checksum(path, total)
+        return f"{self.revision or ''}{total:08x}"
 
     @property
     def head(self) -> Head:
@@ -100,8 +116,8 @@ class Checkpoint:
         positions = getattr(self.config, "max_position_embeddings", None)
         if positions is None or positions < 1:
             return min(self.tokenizer.model_max_length, USUAL_LENGTH)
-        with torch.device("meta"), self._opening():
-            skeleton = transformers.AutoModel.from_config(copy.deepcopy(self.config))
+        with torch.device("meta"), opening(self.name):
+            skeleton = transformers.AutoModel.from_config(copy.deepcopy(self.config), trust_remote_code=self._trust)
         table = getattr(getattr(skeleton, "embeddings", None), "position_embeddings", None)
         reserved = getattr(table, "padding_idx", None)
         return positions if reserved is None else positions - reserved - 1
@@ -114,24 +130,42 @@ class Checkpoint:
 
     def load(self, head: Head, *, may_be_new: bool = False, **changes: Any) -> Any:
         """The model in fp32, with `changes` to its config. Only with `may_be_new` can its head lack weights."""
-        config = copy.deepcopy(self.config)
-        for name, value in changes.items():
-            setattr(config, name, value)
-        with self._opening():
-            model, report = getattr(transformers, AUTO_CLASSES[head]).from_pretrained(
-                self.name,
-                config=config,
-                dtype=torch.float32,
-                ignore_mismatched_sizes=True,
-                output_loading_info=True,
-                trust_remote_code=False,
-            )
-        absent = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
+        with opening(self.name):
+            model, absent = self._load(head, changes)
+            if self.adapter:
+                absent -= self._adapt(model, self.adapter)
         prefix = "" if model.base_model is model else model.base_model_prefix + "."
         encoder = {name for name in absent if name.startswith(prefix) and "pooler" not in name}
         if lacking := encoder if may_be_new or head == "none" else absent:
             raise TlkitError(f"{self.name} lacks weights that this job needs: {listing(sorted(lacking), 3)}.")
         return model
+
+    def _load(self, head: Head, changes: dict[str, Any]) -> tuple[Any, set[str]]:
+        """The model, and the names of the weights that were drawn at random."""
+        config = copy.deepcopy(self.config)
+        for name, value in changes.items():
+            setattr(config, name, value)
+        model, report = getattr(transformers, AUTO_CLASSES[head]).from_pretrained(
+            self.source,
+            config=config,
+            dtype=torch.float32,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+            **self._options,
+        )
+        return model, {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
+
+    def _adapt(self, model: Any, found: Adapter) -> set[str]:
+        """Copy the merged weights into `model`, whose head may be another. Gives the names that the adapter held."""
+        headed = any(name.startswith(model.base_model_prefix + ".") for name in found.shapes)
+        own: Head = "none" if not headed else "mlm" if self.head == "none" else self.head
+        with torch.random.fork_rng([]):
+            merged = found.merged(self._load(own, {})[0])
+        model.base_model.load_state_dict(merged.base_model.state_dict(), strict=False)
+        held = model.state_dict()
+        fitting = {name: x for name, x in merged.state_dict().items() if name in held and held[name].shape == x.shape}
+        model.load_state_dict(fitting, strict=False)
+        return fitting.keys() & found.shapes.keys()
 
     def dropout_changes(self, rate: float | None) -> dict[str, float]:
         """Config changes that set every dropout rate, whatever this model calls them."""

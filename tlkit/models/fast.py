@@ -41,7 +41,8 @@ def make_network(
     compile: bool,
 ) -> Network:
     """The fast path where the model and the hardware allow it, and else the ordinary one."""
-    kind = PackedNetwork if fast and _can_pack(model.config, device, dtype) else Network
+    stock = type(model).__module__.startswith("transformers.models.")  # a checkpoint's own code may call itself BERT
+    kind = PackedNetwork if fast and stock and _can_pack(model.config, device, dtype) else Network
     return kind(model.to(device), head, layers, compile=compile).eval()
 
 

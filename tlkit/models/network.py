@@ -16,6 +16,7 @@ from tlkit.data.windows import Window
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.checkpoint import Head
 from tlkit.models.heads import output_layer
+from tlkit.models.stack import blocks
 
 
 class Network(nn.Module):
@@ -28,16 +29,14 @@ class Network(nn.Module):
         self.model = model
         self.head = head
         self.layers = list(layers)
-        accepted = inspect.signature(model.forward).parameters
-        self.has_types = "token_type_ids" in accepted and getattr(model.config, "type_vocab_size", 2) > 1
+        self.has_types = takes_token_types(model)
         self.pad_id = getattr(model.config, "pad_token_id", None) or 0
         self._hooked = threading.Lock()
         if head in ("sequence", "token"):
             _keep_in_fp32(output_layer(model))
         if compile:
             # Layer by layer: they share one compiled graph, which is ready far sooner than the whole model's.
-            stacks = [module for module in model.base_model.modules() if isinstance(module, nn.ModuleList)]
-            for block in max(stacks, key=len, default=[model.base_model]):
+            for block in blocks(model) or [model.base_model]:
                 block.compile(dynamic=True)
 
     def collate(self, windows: Sequence[Window]) -> Batch:
@@ -84,6 +83,11 @@ class Network(nn.Module):
         for module in self.model.base_model.modules():
             if type(module) is nn.Linear:
                 module.to(dtype)
+
+
+def takes_token_types(model: Any) -> bool:
+    accepted = inspect.signature(model.forward).parameters
+    return "token_type_ids" in accepted and getattr(model.config, "type_vocab_size", 2) > 1
 
 
 def _keep_in_fp32(layer: nn.Linear) -> None:

@@ -4,13 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from tokenizers import pre_tokenizers
 from transformers.modeling_utils import load_state_dict
 
+from tlkit.errors import TlkitError, first_line
 from tlkit.files import read_json
-from tlkit.models.checkpoint import Checkpoint, quiet_transformers
+from tlkit.models.checkpoint import WEIGHT_FILES, Checkpoint
+from tlkit.models.hub import quiet_transformers
 
-WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 # Parts of a pretrained checkpoint that the masked language model lacks, and that later tasks start from.
 UNUSED_BY_MLM = ("pooler.", "seq_relationship.", "sop_classifier.")
 
@@ -49,8 +51,18 @@ def mark_first_words(tokenizer: Any) -> None:
 
 
 def save_model(folder: Path, model: Any, tokenizer: Any, extra: dict[str, torch.Tensor]) -> None:
+    try:
+        with quiet_transformers():
+            model.save_pretrained(folder, state_dict={**model.state_dict(), **extra})
+    except (OSError, SafetensorError) as error:
+        raise TlkitError(
+            f"Can't write the model: {first_line(error)}. Make room, and run the command again."
+        ) from error
+    save_tokenizer(folder, tokenizer)
+
+
+def save_tokenizer(folder: Path, tokenizer: Any) -> None:
     for name in ("name_or_path", "is_local", "local_files_only"):
         tokenizer.init_kwargs.pop(name, None)
     with quiet_transformers():
-        model.save_pretrained(folder, state_dict={**model.state_dict(), **extra})
         tokenizer.save_pretrained(folder)

@@ -71,6 +71,7 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
             "Steps",
             f"{training['steps']:,}; kept step {training['best_step']:,}, best by dev {training['best_by']}",
         ],
+        *(["Changed on the way", change] for change in training["changes"]),
         ["Seed", record["seed"]],
         [
             "Time",

@@ -26,8 +26,9 @@ class Run:
         return str(self.path)
 
 
-def write_record(folder: Path, record: dict[str, Any], metrics: dict[str, Any]) -> None:
-    write_json(folder / METRICS, metrics)
+def write_record(folder: Path, record: dict[str, Any], metrics: dict[str, Any] | None = None) -> None:
+    if metrics is not None:
+        write_json(folder / METRICS, metrics)
     write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **record})
 
 

@@ -1,0 +1,101 @@
+"""The checkpoints of an unfinished run, as safetensors and JSON."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from tlkit.console import warn
+from tlkit.errors import TlkitError, first_line
+from tlkit.files import check_version, checksum, read_json, write_json
+
+FORMAT_VERSION = 1
+FOLDER = "checkpoints"
+OURS = ".tlkit-checkpoints"  # says that the step-N folders beside it may be removed
+STATE = "state.json"  # written last, with the other files' checksums
+KEPT = 2
+
+
+class Checkpoints:
+    """Only the process that holds the run folder's lock uses this."""
+
+    def __init__(self, run: Path) -> None:
+        self.folder = run / FOLDER
+        if self._steps() and not (self.folder / OURS).exists():
+            raise TlkitError(f"{self.folder} holds checkpoints that tlkit did not write. Choose another --out.")
+
+    def _steps(self) -> list[Path]:
+        found = [path for path in self.folder.glob("step-*") if re.fullmatch(r"step-[0-9]+", path.name)]
+        return sorted(found, key=lambda path: int(path.name.removeprefix("step-")))
+
+    def latest(self) -> tuple[Path, dict[str, Any]] | None:
+        """The newest whole checkpoint and its state."""
+        for path in reversed(self._steps()):
+            try:
+                state = read_json(path / STATE)
+            except TlkitError:
+                state = None
+            if state is not None:
+                check_version(state, FORMAT_VERSION, path / STATE)
+                with suppress(OSError):
+                    if all(checksum(path / Path(name).name) == total for name, total in state["files"].items()):
+                        return path, state
+            warn(f"{path} is not whole, so it is passed over.")
+        return None
+
+    def save(self, step: int, files: dict[str, dict[str, torch.Tensor]], state: dict[str, Any]) -> None:
+        """Earlier checkpoints go only once this one is on the disk."""
+        path = self.folder / f"step-{step}"
+        try:
+            self.folder.mkdir(exist_ok=True)
+            (self.folder / OURS).touch()
+            shutil.rmtree(path, ignore_errors=True)
+            path.mkdir()
+            for name, tensors in files.items():
+                save_file({key: tensor.detach() for key, tensor in tensors.items()}, path / name)
+                _flush(path / name)
+            totals = {name: checksum(path / name) for name in files}
+            write_json(path / STATE, {"format_version": FORMAT_VERSION, "files": totals, **state})
+            _flush(path / STATE)
+        except (OSError, SafetensorError) as error:
+            shutil.rmtree(path, ignore_errors=True)
+            raise TlkitError(
+                f"Can't write the checkpoint {path}: {first_line(error)}. "
+                "Earlier checkpoints are whole. Make room, and run the command again to go on."
+            ) from error
+        steps = self._steps()
+        kept = [old for old in steps[: steps.index(path) + 1] if (old / STATE).exists()][-KEPT:]
+        for old in set(steps) - set(kept):
+            shutil.rmtree(old)
+
+    def amend(self, **entries: Any) -> Path | None:
+        """Add to the state of the newest whole checkpoint, and give its folder."""
+        found = self.latest()
+        if found:
+            write_json(found[0] / STATE, found[1] | entries)
+        return found and found[0]
+
+    def remove(self) -> None:
+        for path in self._steps():
+            shutil.rmtree(path)
+        (self.folder / OURS).unlink(missing_ok=True)
+        with suppress(OSError):  # it is absent, or holds files of the user's
+            self.folder.rmdir()
+
+
+def read_tensors(path: Path) -> Iterator[tuple[str, torch.Tensor]]:
+    with safe_open(path, "pt") as file:
+        for name in file.keys():  # noqa: SIM118  (it is no dict)
+            yield name, file.get_tensor(name)
+
+
+def _flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())

@@ -1,0 +1,116 @@
+"""All that a run must remember to go on later, and when it is saved.
+
+Data order, masks and dropout follow from the seed and the step, so no random state is among it.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tlkit.engine.checkpoints import Checkpoints, read_tensors
+from tlkit.engine.step import Stepper
+
+WEIGHTS, OPTIMIZER, BEST = "weights.safetensors", "optimizer.safetensors", "best.safetensors"
+SECONDS_BETWEEN_SAVES = 600
+# By default, a dev score brings a checkpoint only after a second's work for each this many bytes in it.
+BYTES_FOR_A_SECOND = 10e6
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: dict[str, Any]
+    predictions: list[Any]
+
+
+@dataclass
+class Progress:
+    steps: int = 0
+    position: float = 0  # in the schedule
+    tokens: int = 0
+    seconds: float = 0.0
+    learning_rate: float = 0.0  # of the last step
+    loss_sum: float = 0.0  # of the steps after `scored_step`
+    scored_step: int = 0
+    score_seconds: float | None = None
+    best: Evaluation = field(default_factory=lambda: Evaluation({}, []))
+    best_step: int = 0
+    waited: int = 0  # scores since the best
+    history: list[dict[str, Any]] = field(default_factory=list)  # an entry for each score on dev
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """Where a run keeps its checkpoints and the one that it starts from. Only the writing process has the two."""
+
+    checkpoints: Checkpoints | None = None
+    start: Path | None = None
+    stored: dict[str, Any] | None = None  # the state of `start`
+    notes: dict[str, Any] = field(default_factory=dict)  # the job's own, to be saved in each state
+
+
+class Keeper:
+    """Holds the progress and the best weights, and saves them with the stepper's state."""
+
+    def __init__(self, stepper: Stepper, resumption: Resumption) -> None:
+        self._stepper, self._resumption, self._team = stepper, resumption, stepper.runtime.team
+        self.progress = Progress()
+        self._best: dict[str, torch.Tensor] = {}  # in the writing process; empty while they are the model's own
+        if resumption.stored:
+            self._restore(resumption.stored)
+        self._team.copy_first(list(stepper.network.parameters()))  # processors may round new weights differently
+        self._saved_step, self._saved_at = self.progress.steps, time.monotonic()
+
+    @torch.no_grad()
+    def _restore(self, stored: dict[str, Any]) -> None:
+        self.progress = Progress(**stored["progress"] | {"best": Evaluation(**stored["progress"]["best"])})
+        if stored["scaler"]:
+            self._stepper.scaler.load_state_dict(stored["scaler"])
+        for name, tensor in self._read(WEIGHTS):
+            self._stepper.parameters[name].copy_(tensor)
+        moments = self._read(OPTIMIZER)
+        while moment := self._team.share(next(moments, None)):
+            self._stepper.restore_moment(*moment)
+        if BEST in stored["files"]:
+            self._best = {name: tensor.clone() for name, tensor in self._read(BEST)}
+        elif self.progress.best_step:
+            self.keep_best()
+
+    def _read(self, name: str) -> Iterator[tuple[str, torch.Tensor]]:
+        return read_tensors(self._resumption.start / name) if self._resumption.start else iter(())
+
+    def keep_best(self) -> None:
+        if self._team.writes:
+            self._best = {name: x.detach().to("cpu", copy=True) for name, x in self._stepper.parameters.items()}
+
+    @torch.no_grad()
+    def go_back_to_best(self) -> None:
+        for name, tensor in self._best.items():
+            self._stepper.parameters[name].copy_(tensor)
+        self._team.copy_first(list(self._stepper.parameters.values()))
+
+    def is_due(self) -> bool:
+        steps, every = self.progress.steps, self._stepper.settings.save_every
+        if every:
+            return steps % every == 0
+        unsaved = time.monotonic() - self._saved_at
+        if steps != self.progress.scored_step:
+            return unsaved > SECONDS_BETWEEN_SAVES
+        size = 3 * sum(tensor.nbytes for tensor in self._stepper.parameters.values())
+        return unsaved > min(SECONDS_BETWEEN_SAVES, size / BYTES_FOR_A_SECOND)
+
+    @property
+    def has_unsaved(self) -> bool:
+        return self._resumption.checkpoints is not None and self.progress.steps > self._saved_step
+
+    def save(self) -> None:
+        assert self._resumption.checkpoints
+        progress, files = self.progress, {WEIGHTS: dict(self._stepper.parameters), OPTIMIZER: self._stepper.moments()}
+        if 0 < progress.best_step < progress.steps:
+            files[BEST] = self._best
+        state = {**self._resumption.notes, "progress": asdict(progress), "scaler": self._stepper.scaler.state_dict()}
+        self._resumption.checkpoints.save(progress.steps, files, state)  # type: ignore[arg-type]
+        self._saved_step, self._saved_at = progress.steps, time.monotonic()

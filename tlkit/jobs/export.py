@@ -1,0 +1,111 @@
+"""`tlkit export`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from tlkit.config.fields import Location
+from tlkit.config.settings import ExportSettings
+from tlkit.console import quietly, say, warn
+from tlkit.errors import TlkitError
+from tlkit.features.layers import combine, parse_layers
+from tlkit.files import output_folder, write_json
+from tlkit.jobs.demo import SAMPLE
+from tlkit.jobs.run_files import MODEL_FILES
+from tlkit.models.checkpoint import USUAL_LENGTH, Checkpoint
+from tlkit.models.network import takes_token_types
+from tlkit.models.onnx_file import Exported, check_installed, onnx_runner, write_onnx
+from tlkit.models.saving import save_tokenizer
+from tlkit.reports.card import public_name
+from tlkit.reports.record import versions
+from tlkit.tasks.table import task_of
+
+FORMAT_VERSION = 1
+META, MODEL = "export.json", "model.onnx"
+TOLERANCE = 1e-3  # in fp32, as a share of the largest output
+LEAST_AGREEMENT = 0.95  # with --int8, of labels or as a cosine
+CHECKED_TOGETHER = 8
+
+
+def export(**flags: Any) -> dict[str, Any]:
+    """Write a model as ONNX, check it against the original, and give export.json. The keywords are the flags."""
+    settings = ExportSettings.parse(flags)
+    check_installed()
+    folder = output_folder(settings.out, marker=META, writes=[f"{MODEL}*", *MODEL_FILES], overwrite=settings.overwrite)
+    with quietly(settings.quiet), folder as staging, torch.random.fork_rng([]):
+        checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
+        length = checkpoint.tokens(None, checkpoint.record.get("max_length", USUAL_LENGTH)).max_length
+        module, meta = _module(checkpoint, settings)
+        save_tokenizer(staging, checkpoint.tokenizer)
+        checkpoint.config.save_pretrained(staging)
+        traced, *batches = _samples(checkpoint, settings, length, takes_token_types(module.model))
+        say(f"Exporting {checkpoint.name}: {meta['task']}, {'int8' if settings.int8 else 'fp32'}")
+        write_onnx(staging / MODEL, module, traced, meta["output"], int8=settings.int8)
+        meta = {
+            "format_version": FORMAT_VERSION,
+            "model": public_name(checkpoint.name, Location(hub=True)),
+            "revision": checkpoint.revision,
+            "inputs": list(traced),
+            **meta,
+            "max_length": length,
+            "int8": settings.int8,
+            "bytes": sum(path.stat().st_size for path in staging.glob(f"{MODEL}*")),
+            "check": _check(staging / MODEL, module, batches, meta["task"], settings.int8),
+            "versions": versions(),
+        }
+        write_json(staging / META, meta)
+    return meta
+
+
+def _module(checkpoint: Checkpoint, settings: ExportSettings) -> tuple[Exported, dict[str, Any]]:
+    if checkpoint.head in ("sequence", "token") and settings.layers is None and settings.combine is None:
+        kind = task_of(checkpoint)
+        kept = {name: checkpoint.record[name] for name in ("thresholds", "pairs") if name in checkpoint.record}
+        module = Exported(checkpoint.load(kind.head), lambda outputs: outputs.logits, hidden_states=False)
+        return module, {"task": kind.name, "output": "logits", "labels": checkpoint.labels, **kept}
+    depth, how = checkpoint.config.num_hidden_layers, settings.combine or "concat"
+    layers = parse_layers(settings.layers or f"last{min(4, depth)}", depth)
+
+    def pick(outputs: Any) -> torch.Tensor:
+        return combine(torch.stack([outputs.hidden_states[layer] for layer in layers], dim=-2), how)
+
+    meta = {"task": "features", "output": "features", "layers": layers, "combine": how}
+    return Exported(checkpoint.load("none"), pick, hidden_states=True), meta
+
+
+def _samples(checkpoint: Checkpoint, settings: ExportSettings, length: int, types: bool) -> list[dict[str, Any]]:
+    """A batch to trace with, then batches of other shapes to check with. The last fills the window."""
+    lines = (SAMPLE / "test.jsonl").read_text(encoding="utf-8").splitlines()
+    texts = settings.text or [" ".join(json.loads(line)["tokens"]) for line in lines]
+    groups = [texts[start : start + CHECKED_TOGETHER] for start in range(0, len(texts), CHECKED_TOGETHER)]
+    options = {"padding": True, "truncation": True, "max_length": length, "return_tensors": "pt"}
+    options |= {"return_token_type_ids": types, "return_attention_mask": True}
+    pairs = checkpoint.record.get("pairs")
+    return [
+        dict(checkpoint.tokenizer(group, group[::-1] if pairs else None, **options))
+        for group in [["a", "a b c"], *groups, [" ".join(texts[at % len(texts)] for at in range(length))]]
+    ]
+
+
+@torch.no_grad()
+def _check(path: Path, module: Exported, batches: list[dict[str, Any]], task: str, int8: bool) -> dict[str, Any]:
+    run, rows = onnx_runner(path), []
+    for batch in batches:
+        both = np.stack([module(**batch).numpy(), run(batch)])
+        rows.append(both if both.ndim == 3 else both[:, batch["attention_mask"].numpy() == 1])
+    expected, found = np.concatenate(rows, axis=1)
+    difference, largest = float(np.abs(found - expected).max()), float(np.abs(expected).max())
+    if not (np.isfinite(difference) if int8 else difference <= TOLERANCE * max(1, largest)):
+        raise TlkitError(f"The exported model differs from the original by {difference:.3g}, so it was not kept.")
+    check = {"outputs_checked": len(expected), "largest_output": largest, "largest_difference": difference}
+    if task == "features":
+        norms = np.linalg.norm(found, axis=1) * np.linalg.norm(expected, axis=1)
+        check["lowest_cosine"] = float(((found * expected).sum(1) / norms).min())
+    elif task != "regress":
+        check["same_top_label"] = float((found.argmax(1) == expected.argmax(1)).mean())
+    if check.get("lowest_cosine", check.get("same_top_label", 1)) < LEAST_AGREEMENT:
+        warn("--int8 changes this model's outputs much. Score it on your own data before use, or export it without.")
+    return check

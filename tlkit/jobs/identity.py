@@ -1,0 +1,58 @@
+"""Whether two processes, or two calls of a command, are at the same job."""
+
+from hashlib import blake2b
+from typing import Any
+
+from tlkit.config.fields import Location, flag
+from tlkit.config.recipes import MANNER, NOT_STORED
+from tlkit.config.settings import TrainSettings
+from tlkit.data.examples import Split
+from tlkit.engine.team import current_team
+from tlkit.errors import TlkitError, quoted
+from tlkit.models.checkpoint import Checkpoint
+
+# `auto` differs between machines, and another precision is the remedy for an overflow. Test is read only at the end.
+MAY_CHANGE = {*MANNER, *NOT_STORED, "precision", "test_split"}
+CONTENT = {"model": "the model's weights or tokenizer", "train": "the training data", "dev": "the dev data"}
+
+
+def digest(split: Split) -> str:
+    """Of the examples, whatever their file is called."""
+    found = blake2b(digest_size=16)
+    for example in split:
+        found.update(ascii((example.text, example.pair, example.words, example.label, example.document)).encode())
+    return found.hexdigest()
+
+
+def identity(command: str, settings: TrainSettings, checkpoint: Checkpoint, splits: dict[str, Split]) -> dict[str, Any]:
+    """All that decides what a run learns, as JSON values."""
+    kept = {name for name, _ in settings if name not in MAY_CHANGE and not settings.marker(name, Location)}
+    content = {"model": checkpoint.fingerprint(), **{name: digest(splits[name]) for name in ("train", "dev")}}
+    return {"command": command, **content, **settings.model_dump(mode="json", include=kept)}
+
+
+def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
+    """A phrase for each entry that differs. A setting that one release lacks is no difference."""
+
+    def phrase(name: str) -> str:
+        if name in CONTENT:
+            return f"{CONTENT[name]} changed"
+        was, now = ("unset" if value is None else quoted(value) for value in (old[name], new[name]))
+        return f"{'the command' if name == 'command' else flag(name)} was {was}, and is now {now}"
+
+    return {name: phrase(name) for name in new if old.get(name, new[name]) != new[name]}
+
+
+def check_same_everywhere(found: dict[str, Any]) -> None:
+    """Machines each have their own files and command line."""
+    first, *others = current_team().gather(found)
+    for rank, other in enumerate(others, 1):
+        if names := [name if name in (*CONTENT, "data", "test") else flag(name) for name in differences(first, other)]:
+            raise TlkitError(
+                f"Processes 0 and {rank} differ in {', '.join(names)}. Give each machine the same command and files."
+            )
+
+
+def check_same_input(checkpoint: Checkpoint, data: Split) -> None:
+    if current_team().size > 1:
+        check_same_everywhere({"model": checkpoint.fingerprint(), "data": digest(data)})

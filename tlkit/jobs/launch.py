@@ -1,0 +1,110 @@
+"""Running a job in this process, in processes that it starts, or as one of those that torchrun started."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+from tlkit.console import is_quiet, quietly, warn
+from tlkit.engine.runtime import device_among
+from tlkit.engine.signals import signals
+from tlkit.engine.team import MEETING_PLACE, PARENT, ProcessLost, end_with_launcher, joined
+from tlkit.errors import TlkitError
+
+T = TypeVar("T")
+
+JOB = "job"  # in a private temporary folder, beside a file named for each process's rank, with its outcome
+SECONDS_TO_SAVE = 120
+LOOPBACK = {"linux": "lo", "darwin": "lo0"}
+
+
+def launch(job: Callable[..., T], settings: Any, *arguments: Any) -> T:
+    """`job(settings, *arguments)`, which must be a function at the top of a module."""
+    started = int(os.environ.get("WORLD_SIZE", "1")) if "RANK" in os.environ else 1
+    with quietly(settings.quiet):
+        if started == 1:
+            return job(settings, *arguments) if settings.processes == 1 else _supervise(job, settings, arguments)
+        if "TORCHELASTIC_RUN_ID" in os.environ:
+            end_with_launcher()
+        with joined(device_among(settings.device, int(os.environ.get("LOCAL_RANK", "0")))):
+            if settings.processes not in (1, started):
+                warn(f"The launcher started {started} processes, so --processes {settings.processes} is not used.")
+            return job(settings, *arguments)
+
+
+def _supervise(job: Callable[..., T], settings: Any, arguments: tuple[Any, ...]) -> T:
+    """Workers are new interpreters that import only tlkit, so the caller's script needs no main guard."""
+    count, workers = settings.processes, []
+    with tempfile.TemporaryDirectory(prefix="tlkit-") as name, signals():
+        folder = Path(name)
+        try:
+            (folder / JOB).write_bytes(pickle.dumps((job, settings, arguments, is_quiet())))
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise TlkitError(f"The data can't be sent to other processes: {error}. Give a file or a list.") from error
+        try:
+            for rank in range(count):
+                command = [sys.executable, "-P", "-m", "tlkit.jobs.worker", name]
+                workers.append(subprocess.Popen(command, env=_environment(rank, count, folder)))
+            while None in (codes := [worker.poll() for worker in workers]) and not any(codes):
+                time.sleep(0.05)
+        finally:
+            _stop(workers)
+        files = [folder / str(rank) for rank in range(count)]
+        outcomes = [pickle.loads(file.read_bytes()) if file.exists() else None for file in files]
+    if not any(codes):
+        return outcomes[0]  # type: ignore[return-value]
+    raise _cause(codes, outcomes)
+
+
+def _environment(rank: int, count: int, folder: Path) -> dict[str, str]:
+    defaults = {"OMP_NUM_THREADS": max(1, torch.get_num_threads() // count)}
+    if sys.platform in LOOPBACK:  # no port is opened to the network
+        defaults |= dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), LOOPBACK[sys.platform])  # type: ignore[arg-type]
+    own = {
+        **dict.fromkeys(("RANK", "LOCAL_RANK"), rank),
+        **dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), count),
+        MEETING_PLACE: (folder / "store").as_uri(),
+        PARENT: os.getpid(),
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    return {name: str(value) for name, value in (defaults | os.environ | own).items()}
+
+
+def _stop(workers: list[subprocess.Popen[bytes]]) -> None:
+    """The first worker saves on SIGTERM. Windows has no such signal, but gives Ctrl-C to every process."""
+    deadline = time.monotonic() + SECONDS_TO_SAVE
+    try:
+        for worker in workers if sys.platform != "win32" else []:
+            worker.terminate()
+        for worker in workers:
+            with suppress(subprocess.TimeoutExpired):
+                worker.wait(max(0, deadline - time.monotonic()))
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.wait()
+
+
+def _cause(codes: list[int | None], outcomes: list[Any]) -> BaseException:
+    """The failure that the others followed from. `codes` are from before the rest were stopped."""
+    errors = [outcome for outcome in outcomes if isinstance(outcome, BaseException)]
+    for error in errors:
+        if isinstance(error, Exception) and not isinstance(error, ProcessLost):
+            return error
+    for rank, code in enumerate(codes):
+        if code and outcomes[rank] is None:
+            how = f"got {signal.Signals(-code).name}" if code < 0 else f"ended with the code {code}"
+            hint = " The system may have run out of memory: try fewer --processes." if code == -9 else ""
+            return TlkitError(f"Process {rank} {how}.{hint}")
+    return TlkitError(
+        str(next((error for error in errors if isinstance(error, ProcessLost)), "A process was stopped."))
+    )

@@ -1,0 +1,38 @@
+"""One of the processes that `--processes` starts: `python -m tlkit.jobs.worker FOLDER`."""
+
+import os
+import pickle
+import shutil
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from tlkit.console import quietly
+from tlkit.engine.team import end_with_launcher
+from tlkit.errors import TlkitError
+from tlkit.files import atomic_file
+from tlkit.jobs.launch import JOB, launch
+
+
+def main(folder: Path) -> None:
+    end_with_launcher(lambda: shutil.rmtree(folder, ignore_errors=True))
+    rank, failed = os.environ["RANK"], True
+    outcome: Any
+    try:
+        job, settings, arguments, quiet = pickle.loads((folder / JOB).read_bytes())
+        with quietly(quiet):
+            outcome = launch(job, settings, *arguments)
+        sys.stdout.flush()
+        failed = False
+    except (TlkitError, OSError, KeyboardInterrupt, SystemExit) as error:
+        outcome = error
+    except Exception:
+        outcome = RuntimeError(f"Process {rank} failed:\n{traceback.format_exc()}")
+    with atomic_file(folder / rank) as path:
+        path.write_bytes(pickle.dumps(outcome if failed or rank == "0" else None))
+    os._exit(failed)  # an orderly exit could wait for a peer that has ended
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

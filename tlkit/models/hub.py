@@ -1,0 +1,69 @@
+"""Finding a model's files in a folder or on the Hub, and saying plainly why that failed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from huggingface_hub import errors
+from safetensors import SafetensorError
+from transformers.utils import cached_file, logging
+
+from tlkit.errors import TlkitError, first_line
+
+NAMING = "Give a folder, or a full Hub name such as google-bert/bert-base-cased."
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Hide its load reports: tlkit checks the same things, and says what matters in one line."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def find_file(model: str, name: str, revision: str | None = None) -> Path | None:
+    found = cached_file(
+        model,
+        name,
+        revision=revision,
+        _raise_exceptions_for_missing_entries=False,
+        _raise_exceptions_for_connection_errors=False,
+    )
+    return Path(found) if found else None
+
+
+@contextmanager
+def opening(model: str) -> Iterator[None]:
+    try:
+        with quiet_transformers():
+            yield
+    except TlkitError:
+        raise
+    except (OSError, ValueError, SafetensorError) as error:
+        raise TlkitError(f"Can't open the model {model}: {_reason(error)}") from error
+
+
+def _reason(error: BaseException) -> str:
+    if "trust_remote_code" in str(error):
+        return "it comes with code of its own. Read that code, and pass --trust-remote-code to run it."
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, errors.GatedRepoError):
+            return "its owner restricts access. Ask for it on the Hub, and log in with `hf auth login`."
+        if isinstance(cause, errors.RepositoryNotFoundError):
+            return f"there is no such folder, and no such public model on the Hub. {NAMING}"
+        if isinstance(cause, errors.HFValidationError):
+            return f"there is no such folder, and that is not a Hub name. {NAMING}"
+        if isinstance(cause, errors.LocalEntryNotFoundError):
+            return (
+                "there is no such folder or earlier download, and the Hub can't be reached or refuses it. "
+                f"Check the name and the network. {NAMING}"
+            )
+        cause = cause.__cause__ or cause.__context__
+    return first_line(error)

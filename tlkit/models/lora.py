@@ -1,0 +1,66 @@
+"""Training with LoRA adapters, and storing them with the head that they were trained with."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import peft
+from safetensors.torch import save_file
+from torch import nn
+
+from tlkit.models.adapter import PREFIX, TASK_TYPES, WEIGHTS
+from tlkit.models.checkpoint import Head
+from tlkit.models.stack import blocks
+
+
+class Lora:
+    """Changes `model` in place: adapters on each linear layer above the lowest `skip` layers, and a trained head.
+
+    The head is trained where it lies, not in peft's wrapper, so tasks see the model that they know.
+    """
+
+    def __init__(self, model: Any, rank: int, alpha: float | None, skip: int) -> None:
+        adapted = {module for block in blocks(model)[skip:] for module in block.modules()}
+        targets = [name for name, module in model.named_modules() if module in adapted and type(module) is nn.Linear]
+        self._model, self._heads = model, dict(_head_modules(model, model))
+        self._config = peft.LoraConfig(r=rank, lora_alpha=alpha or 2 * rank, target_modules=targets)  # type: ignore[arg-type]
+        self._tuner = peft.LoraModel(model, {"default": self._config}, "default")
+        for module in self._heads.values():
+            module.requires_grad_(True)
+        for module in model.modules():
+            if isinstance(module, peft.tuners.lora.LoraLayer):
+                module.cast_input_dtype_enabled = False  # to fp32, which autocast would undo at once
+
+    def save(self, folder: Path, head: Head, base: str, revision: str | None) -> None:
+        """As peft saves an adapter whose `modules_to_save` are the head."""
+        tensors = {name.replace(".default", ""): x for name, x in self._model.named_parameters() if ".lora_" in name}
+        for name, module in self._heads.items():
+            tensors |= module.state_dict(prefix=f"{name}.")
+        config = self._config.to_dict() | {
+            "base_model_name_or_path": base,
+            "revision": revision,
+            "task_type": TASK_TYPES.get(head),
+            "modules_to_save": list(self._heads),
+            "target_modules": sorted(self._config.target_modules or []),
+            "auto_mapping": {"base_model_class": type(self._model).__name__, "parent_library": "transformers"},
+            "inference_mode": True,
+        }
+        peft.LoraConfig.from_peft_type(**config).save_pretrained(str(folder))
+        save_file({PREFIX + name: x.detach().cpu() for name, x in tensors.items()}, folder / WEIGHTS, {"format": "pt"})
+
+    def merge(self) -> None:
+        self._tuner.merge_and_unload()
+
+
+def _head_modules(model: Any, parent: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
+    """The pooler, and the largest parts outside the encoder that share no weights with its embeddings."""
+    encoder = set(model.base_model.parameters())
+    for name, module in parent.named_children():
+        own = set(module.parameters())
+        if module is model.base_model:
+            if getattr(module, "pooler", None) is not None:
+                yield f"{name}.pooler", module.pooler
+        elif own & encoder:
+            yield from _head_modules(model, module, f"{prefix}{name}.")
+        elif own:
+            yield prefix + name, module

@@ -1,0 +1,89 @@
+"""Writing a model as ONNX, and running that file."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from tlkit.errors import TlkitError, first_line
+
+LARGEST_FILE = 2**31 - 2**27  # bytes of weights; protobuf's limit is 2 GB, so more go in a second file
+
+
+class Exported(nn.Module):
+    """The model with one output, which `pick` takes from transformers' several."""
+
+    def __init__(self, model: Any, pick: Callable[[Any], torch.Tensor], *, hidden_states: bool) -> None:
+        super().__init__()
+        self.model, self._pick, self._hidden_states = model, pick, hidden_states
+        self.eval()
+
+    def forward(
+        self, input_ids: torch.Tensor, attention_mask: torch.Tensor, token_type_ids: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        inputs = {"input_ids": input_ids, "attention_mask": attention_mask}
+        if token_type_ids is not None:
+            inputs["token_type_ids"] = token_type_ids
+        return self._pick(self.model(**inputs, output_hidden_states=self._hidden_states))
+
+
+def check_installed() -> None:
+    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise TlkitError("Export to ONNX needs three more packages: pip install onnx onnxruntime onnxscript")
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter and the quantizer remark on much that a user can't act on. The result is checked instead."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)
+
+
+def write_onnx(path: Path, module: Exported, sample: dict[str, torch.Tensor], output: str, *, int8: bool) -> None:
+    """Batch size and length are left open."""
+    large = sum(tensor.nbytes for tensor in module.parameters()) > LARGEST_FILE
+    with _quietly(), torch.no_grad():
+        try:
+            program = torch.onnx.export(
+                module,
+                kwargs=sample,
+                output_names=[output],
+                dynamic_shapes={name: {0: "batch", 1: "tokens"} for name in sample},
+                dynamo=True,
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            raise TlkitError(f"PyTorch can't export this model: {first_line(error.__cause__ or error)}") from error
+        assert program is not None
+        for node in program.model.graph.all_nodes():
+            node.metadata_props.clear()  # stack traces, with this machine's paths
+        if not int8:
+            program.save(path, external_data=large)
+            return
+        from onnxruntime.quantization import quantize_dynamic
+
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            program.save(Path(scratch, path.name), external_data=large)
+            # Seven bits of range, since x86 processors without VNNI overflow on all eight.
+            options = {"per_channel": True, "reduce_range": True, "use_external_data_format": large}
+            quantize_dynamic(Path(scratch, path.name), path, **options)
+
+
+def onnx_runner(path: Path) -> Callable[[dict[str, torch.Tensor]], np.ndarray]:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    return lambda inputs: session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})[0]

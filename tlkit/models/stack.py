@@ -1,0 +1,55 @@
+"""An encoder's layers, whatever a model calls them, and what can be done to some of them."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+
+def blocks(model: Any) -> list[nn.Module]:
+    """The layers, lowest first. Empty where the model holds them in no list."""
+    lists = [module for module in model.base_model.modules() if isinstance(module, nn.ModuleList)]
+    return list(max(lists, key=len, default=[]))
+
+
+def depths(model: Any) -> dict[nn.Parameter, int]:
+    """0 for the embeddings and all that is tied to them, N for layer N, and one more for the pooler and the head."""
+    layers = blocks(model)
+    found = dict.fromkeys(model.parameters(), len(layers) + 1)
+    for name, parameter in model.base_model.named_parameters():
+        if "pooler" not in name:
+            found[parameter] = 0 if "embed" in name else len(layers)  # a final norm goes with the top layer
+    for depth, block in enumerate(layers, 1):
+        found |= dict.fromkeys(block.parameters(), depth)
+    return found
+
+
+def freeze(model: Any, layers: int) -> None:
+    """Leave the embeddings and the lowest `layers` out of training."""
+    for parameter, depth in depths(model).items():
+        if depth <= layers:
+            parameter.requires_grad_(False)
+
+
+def reinitialise(model: Any, layers: int) -> None:
+    """Give the top `layers` and the pooler above them the weights of an untrained model of this kind."""
+    untrained = type(model)(model.config)
+    parts = list(zip(blocks(model)[-layers:], blocks(untrained)[-layers:], strict=True))
+    if getattr(model.base_model, "pooler", None) is not None:
+        parts.append((model.base_model.pooler, untrained.base_model.pooler))
+    for part, new in parts:
+        part.load_state_dict(new.state_dict())
+
+
+def recompute_in_backward(model: Any) -> None:
+    """Gradient checkpointing. transformers' own switch has changed its name within the versions that we allow."""
+
+    def run(forward: Any, *arguments: Any, **keywords: Any) -> Any:
+        if not torch.is_grad_enabled():
+            return forward(*arguments, **keywords)
+        return checkpoint(forward, *arguments, use_reentrant=False, **keywords)
+
+    for block in blocks(model):
+        block.forward = partial(run, block.forward)
