@@ -33,7 +33,7 @@ def wait_until(condition):
 
 def has_ended(process):
     try:
-        return process.status() == psutil.STATUS_ZOMBIE
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1  # files close with the last
     except psutil.NoSuchProcess:
         return True
 

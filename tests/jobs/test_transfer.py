@@ -65,7 +65,7 @@ def test_the_top_layers_start_anew_by_the_seed(model, family):
         assert torch.equal(tensor, again[name])
         if tensor.ndim == 2 and depth(name) < 5:
             assert torch.equal(tensor, old[name]) == (depth(name) < 3), name
-            assert tensor.std() == pytest.approx(old[name].std(), rel=0.2)
+            assert tensor.std().item() == pytest.approx(old[name].std().item(), rel=0.2)
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)

@@ -17,10 +17,11 @@ from tests import parts, tiny
 from tlkit import TlkitError
 
 OPEN = """
-import sys
+import sys, time
 from tlkit import TlkitError
 from tlkit.models.checkpoint import Checkpoint
 
+time.sleep = lambda seconds: None  # between the client's retries
 for name in sys.argv[1:]:
     try:
         Checkpoint(name)
@@ -60,7 +61,7 @@ def test_a_wrong_name_or_no_network_gets_a_plain_message(tmp_path):
         server.shutdown()
     for line, (name, cause) in zip(done.stdout.splitlines(), expected.items(), strict=True):
         assert line.startswith(f"Can't open the model {name}: ") and cause in line
-    assert done.stderr == ""
+    assert "Traceback" not in done.stderr and "/config.json" not in done.stderr  # only the first file is retried
 
 
 CODE = """

@@ -47,7 +47,7 @@ def test_the_merged_model_and_the_adapter_agree_in_peft_and_in_tlkit(model, tmp_
         adapted = tensor.ndim == 2 and "embed" not in name
         assert "pooler" in name or torch.equal(tensor, merged.base_model.state_dict()[name]) != adapted, name
     adapted = peft.PeftModel.from_pretrained(base, tmp_path / "adapter")
-    torch.testing.assert_close(outputs(adapted, run), outputs(merged, run), rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(outputs(adapted, run.path), outputs(merged, run.path), rtol=1e-4, atol=1e-4)
     numbers = {name: value for name, value in run.metrics["dev"].items() if isinstance(value, float)}
     for folder in (tmp_path, tmp_path / "adapter"):
         scores = tlkit.evaluate(model=folder, data=rows)

@@ -14,7 +14,7 @@ from tlkit.errors import TlkitError, listing
 from tlkit.files import checksum
 from tlkit.models import adapter
 from tlkit.models.adapter import Adapter
-from tlkit.models.hub import find_file, opening
+from tlkit.models.hub import find_file, is_downloaded, opening
 from tlkit.reports.record import RECORD, model_folder, read_record
 
 Head = Literal["sequence", "token", "mlm", "none"]
@@ -67,7 +67,8 @@ class Checkpoint:
             warn(f"{name} comes with code, which only --trust-remote-code runs. Using transformers' own in its place.")
 
     def _find_adapter(self) -> Adapter | None:
-        config = find_file(self.name, adapter.CONFIG)
+        at_hand = self.local or is_downloaded(self.name, ["config.json", adapter.CONFIG])
+        config = find_file(self.name, adapter.CONFIG, needs_hub=not at_hand)
         if config and any(find_file(self.name, name) for name in WEIGHT_FILES):
             raise TlkitError(
                 f"{self.name} holds both a whole model and an adapter, which may be merged into it already. "

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import errors
+from huggingface_hub import errors, try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers.utils import cached_file, logging
 
@@ -27,15 +27,20 @@ def quiet_transformers() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def find_file(model: str, name: str, revision: str | None = None) -> Path | None:
+def find_file(model: str, name: str, revision: str | None = None, *, needs_hub: bool = False) -> Path | None:
+    """Unless `needs_hub`, a file that can't be asked for counts as absent, so that an earlier download opens."""
     found = cached_file(
         model,
         name,
         revision=revision,
         _raise_exceptions_for_missing_entries=False,
-        _raise_exceptions_for_connection_errors=False,
+        _raise_exceptions_for_connection_errors=needs_hub,
     )
     return Path(found) if found else None
+
+
+def is_downloaded(model: str, names: list[str]) -> bool:
+    return any(isinstance(try_to_load_from_cache(model, name), str) for name in names)
 
 
 @contextmanager
