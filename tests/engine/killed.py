@@ -11,8 +11,8 @@ import tlkit
 ENGINE = os.path.dirname(tlkit.__file__)  # noqa: PTH120
 
 
-def run(flags, function=None, call=0):
-    """SIGKILL comes at the `call`th call or return, in any code, after one of tlkit's with that name begins."""
+def run(flags, function=None, entry=1, call=0):
+    """SIGKILL comes at the `call`th call or return, in any code, after tlkit's `function` begins an `entry`th time."""
     torch.set_num_threads(1)
     left = call
 
@@ -23,8 +23,10 @@ def run(flags, function=None, call=0):
             os.kill(os.getpid(), signal.SIGKILL)
 
     def waiting(frame, event, argument):
+        nonlocal entry
         if event == "call" and frame.f_code.co_qualname == function and frame.f_code.co_filename.startswith(ENGINE):
-            sys.setprofile(counting)
+            entry -= 1
+            sys.setprofile(waiting if entry else counting)
 
     sys.setprofile(waiting if function else None)
     tlkit.pretrain(**flags)

@@ -61,7 +61,7 @@ def test_a_wrong_name_or_no_network_gets_a_plain_message(tmp_path):
         server.shutdown()
     for line, (name, cause) in zip(done.stdout.splitlines(), expected.items(), strict=True):
         assert line.startswith(f"Can't open the model {name}: ") and cause in line
-    assert "Traceback" not in done.stderr and "/config.json" not in done.stderr  # only the first file is retried
+    assert "Traceback" not in done.stderr and "adapter_config.json" not in done.stderr  # only the first file is retried
 
 
 CODE = """

@@ -51,7 +51,7 @@ def test_the_merged_model_and_the_adapter_agree_in_peft_and_in_tlkit(model, tmp_
     numbers = {name: value for name, value in run.metrics["dev"].items() if isinstance(value, float)}
     for folder in (tmp_path, tmp_path / "adapter"):
         scores = tlkit.evaluate(model=folder, data=rows)
-        assert {name: scores[name] for name in numbers} == pytest.approx(numbers, rel=1e-4)
+        assert {name: scores[name] for name in numbers} == pytest.approx(numbers, rel=1e-3)  # ties rank apart
 
 
 RELOAD = """

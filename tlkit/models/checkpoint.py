@@ -14,7 +14,7 @@ from tlkit.errors import TlkitError, listing
 from tlkit.files import checksum
 from tlkit.models import adapter
 from tlkit.models.adapter import Adapter
-from tlkit.models.hub import find_file, is_downloaded, opening
+from tlkit.models.hub import check_reachable, find_file, opening
 from tlkit.reports.record import RECORD, model_folder, read_record
 
 Head = Literal["sequence", "token", "mlm", "none"]
@@ -42,9 +42,12 @@ class Checkpoint:
         self.local, self._trust = Path(name).is_dir(), trust_remote_code
         self.name = str(model_folder(Path(name))) if self.local else name
         with opening(self.name):
+            if not self.local:
+                check_reachable(name, ["config.json", adapter.CONFIG])
             self.adapter = self._find_adapter()
             self.source = self.adapter.base if self.adapter else self.name
-            self._options = {"trust_remote_code": trust_remote_code, "revision": self.adapter and self.adapter.revision}
+            self._revision = self.adapter.revision if self.adapter else None
+            self._options = {"trust_remote_code": trust_remote_code, "revision": self._revision}
             if Path(self.source).is_dir() and not self.file("config.json"):
                 raise TlkitError(f"{self.source} has no config.json: it is not a model, or its run has not finished.")
             # An adapter may bring a configuration and a tokenizer, or leave them to its model.
@@ -67,8 +70,7 @@ class Checkpoint:
             warn(f"{name} comes with code, which only --trust-remote-code runs. Using transformers' own in its place.")
 
     def _find_adapter(self) -> Adapter | None:
-        at_hand = self.local or is_downloaded(self.name, ["config.json", adapter.CONFIG])
-        config = find_file(self.name, adapter.CONFIG, needs_hub=not at_hand)
+        config = find_file(self.name, adapter.CONFIG)
         if config and any(find_file(self.name, name) for name in WEIGHT_FILES):
             raise TlkitError(
                 f"{self.name} holds both a whole model and an adapter, which may be merged into it already. "
@@ -91,7 +93,7 @@ class Checkpoint:
             self.config.num_labels = found.outputs
 
     def file(self, name: str) -> Path | None:
-        return find_file(self.source, name, self._options["revision"])
+        return find_file(self.source, name, self._revision)
 
     def fingerprint(self) -> str:
         """Of the weights and the tokenizer, wherever they lie."""

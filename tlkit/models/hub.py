@@ -1,10 +1,10 @@
 """Finding a model's files in a folder or on the Hub, and saying plainly why that failed."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from huggingface_hub import errors, try_to_load_from_cache
+from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers.utils import cached_file, logging
 
@@ -27,20 +27,23 @@ def quiet_transformers() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def find_file(model: str, name: str, revision: str | None = None, *, needs_hub: bool = False) -> Path | None:
-    """Unless `needs_hub`, a file that can't be asked for counts as absent, so that an earlier download opens."""
+def find_file(model: str, name: str, revision: str | None = None) -> Path | None:
+    """A file that can't be asked for counts as absent, so that an earlier download opens."""
     found = cached_file(
         model,
         name,
         revision=revision,
         _raise_exceptions_for_missing_entries=False,
-        _raise_exceptions_for_connection_errors=needs_hub,
+        _raise_exceptions_for_connection_errors=False,
     )
     return Path(found) if found else None
 
 
-def is_downloaded(model: str, names: list[str]) -> bool:
-    return any(isinstance(try_to_load_from_cache(model, name), str) for name in names)
+def check_reachable(model: str, names: list[str]) -> None:
+    """Fail at once where none of `names` is downloaded, and not after retries for every file that a model may have."""
+    if not any(isinstance(try_to_load_from_cache(model, name), str) for name in names):
+        with suppress(errors.RemoteEntryNotFoundError):
+            hf_hub_download(model, names[0])
 
 
 @contextmanager
