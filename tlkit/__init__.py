@@ -8,6 +8,7 @@ from tlkit.version import __version__
 
 if TYPE_CHECKING:
     from tlkit.features.store import open_features
+    from tlkit.jobs.attention import attention
     from tlkit.jobs.check import check
     from tlkit.jobs.demo import demo
     from tlkit.jobs.embedder import Embedder
@@ -19,12 +20,14 @@ if TYPE_CHECKING:
     from tlkit.jobs.predict import predict
     from tlkit.jobs.predictor import load
     from tlkit.jobs.pretrain import pretrain
+    from tlkit.jobs.probe import probe
     from tlkit.jobs.run import recipes, run
 
 __all__ = [
     "Embedder",
     "TlkitError",
     "__version__",
+    "attention",
     "check",
     "demo",
     "evaluate",
@@ -36,6 +39,7 @@ __all__ = [
     "open_features",
     "predict",
     "pretrain",
+    "probe",
     "recipes",
     "run",
 ]
@@ -43,6 +47,7 @@ __all__ = [
 # Imported on first use, because torch and transformers take seconds to load.
 _HOMES = {
     "Embedder": "jobs.embedder",
+    "attention": "jobs.attention",
     "check": "jobs.check",
     "demo": "jobs.demo",
     "evaluate": "jobs.evaluate",
@@ -54,6 +59,7 @@ _HOMES = {
     "open_features": "features.store",
     "predict": "jobs.predict",
     "pretrain": "jobs.pretrain",
+    "probe": "jobs.probe",
     "recipes": "jobs.run",
     "run": "jobs.run",
 }

@@ -15,6 +15,7 @@ from tlkit.errors import TlkitError, listing
 
 LOCK = ".tlkit-lock"
 STAGING = ".tlkit-staging"
+UNFINISHED = ".tlkit-unfinished"  # work that a killed job goes on from
 MANIFEST = ".tlkit-files"  # what tlkit wrote in a folder, and so all that it may remove
 
 

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import tlkit
 from tests import tiny
 from tlkit.cli.main import SETTINGS, main
 
@@ -135,3 +136,12 @@ def test_a_terminal_gets_entities_in_their_text(cli, tagger, monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
     out = cli("predict", "--model", tagger.path, "--data", "-")[1]
     assert out.startswith("\x1b[1;36mAna\x1b[0m\x1b[36m [PER]") and "\x1b[2J" not in out and "red" in out
+
+
+def test_a_recipe_may_spell_a_value_as_no_flag_does(model, tmp_path):
+    tiny.write_jsonl(tmp_path / "a.jsonl", tiny.reviews(20))
+    recipe = "command: probe classify\ntrain: a.jsonl\nlabel_map: {bad: no}\nfeatures: 1\nepochs: 1\nfast: false"
+    (tmp_path / "a.yaml").write_text(recipe)
+    main(["run", str(tmp_path / "a.yaml"), "--model", model(), "--out", str(tmp_path / "run"), "--fast"])
+    assert tlkit.load(tmp_path / "run").labels == ["good", "no"]
+    assert "fast: true" in (tmp_path / "run/recipe.yaml").read_text()

@@ -3,8 +3,8 @@ import pytest
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
+from tlkit.config.commands import COMMAND_SETTINGS
 from tlkit.config.recipes import read_recipe
-from tlkit.config.settings import COMMAND_SETTINGS
 from tlkit.data.glue import GLUE
 from tlkit.jobs.run import merged
 

@@ -27,12 +27,16 @@ def with_flags(
         marker = kind.marker(name, Flag)
         parsed: Any = marker.type | None if marker else field.annotation
         many = any(get_origin(part) is list for part in (parsed, *get_args(parsed)))
-        default = (preset or {}).get(name, inspect.Parameter.empty if field.is_required() else field.default)
+        default = inspect.Parameter.empty if field.is_required() else field.default
+        negatable, help = default is True, field.description
+        if preset and name in preset:  # not as the default, which cyclopts would check against the flag's type
+            negatable, help = parsed is bool, f"{help} [recipe: {preset[name]}]"
+            parsed, default = parsed | None, None
         options = Parameter(
-            help=field.description,
+            help=help,
             consume_multiple=many,
             json_list=False,
-            negative=None if default is True or (parsed is bool and name in (preset or {})) else (),
+            negative=None if negatable else (),
             allow_leading_hyphen=name in ("layers", "data"),  # -1, and - for standard input
             show_default=default not in (None, False, inspect.Parameter.empty),
         )

@@ -12,9 +12,10 @@ from cyclopts import App, CycloptsError, Parameter
 
 from tlkit.cli.flags import JSON, with_flags
 from tlkit.cli.printing import print_json, print_result, print_tables
+from tlkit.config.commands import COMMAND_SETTINGS, FINETUNE_SETTINGS
 from tlkit.config.fields import Settings
 from tlkit.config.recipes import read_recipe
-from tlkit.config.settings import COMMAND_SETTINGS, FINETUNE_SETTINGS, DemoSettings, PredictSettings
+from tlkit.config.settings import DemoSettings, PredictSettings
 from tlkit.console import is_first_process
 from tlkit.errors import TlkitError
 from tlkit.files import json_line
@@ -29,8 +30,10 @@ HELP = {
     "finetune": "Train a classifier, a regressor or a tagger.",
     "glue": "Fine-tune and score on the GLUE tasks.",
     "evaluate": "Score a run, or anyone's checkpoint, on labelled data.",
-    "predict": "Label texts, on standard output or in a file beside their columns.",
+    "predict": "Label texts or fill in their masks, on standard output or in a file beside their columns.",
     "extract": "Write contextual vectors from chosen layers to a feature store.",
+    "probe": "Find the layers of a frozen model that suit a task, and keep the best probe.",
+    "attention": "Write a page on which to browse a model's attention over a text.",
     "export": "Write a classifier, a tagger or a feature extractor as ONNX.",
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from tlkit.reports.tables import Rows, check_tables, glue_rows, split_tables
+from tlkit.reports.tables import Rows, check_tables, glue_rows, probe_rows, split_tables
 
 
 def print_json(value: Any) -> None:
@@ -31,17 +31,22 @@ def print_tables(tables: list[Rows], *, numbers: bool = True) -> None:
 def print_result(command: str, result: Any, as_json: bool) -> None:
     if command == "extract":
         meta = result.meta
-        sizes = f"{meta['examples']:,} examples, {meta['rows']:,} rows of {meta['width']:,} {meta['dtype']}"
+        shape = " x ".join(f"{size:,}" for size in result.features.shape[1:])
+        sizes = f"{meta['examples']:,} examples, {meta['rows']:,} rows of {shape} {meta['dtype']}"
         print_json(meta) if as_json else print(f"{result.path}: {sizes}")
     elif command == "predict":
         whole = {"out": str(result)} if isinstance(result, Path) else {"predictions": result}
         print_json(whole) if as_json else print(result)
+    elif command == "attention":
+        print_json({"out": str(result)}) if as_json else print(result)
     elif as_json:
         print_json(result if isinstance(result, dict) else result.metrics)
     elif command == "evaluate":
         print_tables(split_tables({"data": result}))
     elif command.startswith("check"):
         _print_check(result)
+    elif command.startswith("probe"):
+        print_tables([probe_rows(result.metrics["probing"]), split_tables(result.metrics)[0]])
     elif command == "glue":
         print_tables([glue_rows(result.metrics)])
         if any(summary["held_out"] for summary in result.metrics["tasks"].values()):

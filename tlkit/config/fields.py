@@ -75,6 +75,7 @@ OptionalModelName = Annotated[str | None, BeforeValidator(_expanded), Location(h
 Output = Annotated[Path, BeforeValidator(_expanded), Location()]
 OptionalOutput = Annotated[Path | None, BeforeValidator(_expanded), Location()]
 LabelMap = Annotated[dict[str, str] | None, BeforeValidator(_label_map), Flag(list[str])]
+ScoreMap = Annotated[dict[str, float] | None, BeforeValidator(_label_map), Flag(list[str])]
 Encoding = Annotated[str, AfterValidator(_encoding)]
 Strings = Annotated[list[str] | None, BeforeValidator(_as_list)]
 Layers = Annotated[str, BeforeValidator(_comma_separated)]

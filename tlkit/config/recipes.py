@@ -8,14 +8,14 @@ from typing import Any
 
 import yaml
 
+from tlkit.config.commands import COMMAND_SETTINGS
 from tlkit.config.fields import Location, Settings, is_path
-from tlkit.config.settings import COMMAND_SETTINGS
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.files import check_version
 
 FORMAT_VERSION = 1
 # They steer one call and never change its result.
-NOT_STORED = ("overwrite", "quiet", "push_to_hub", "trust_remote_code")
+NOT_STORED = ("cache", "overwrite", "quiet", "push_to_hub", "trust_remote_code")
 # How a run is carried out, as against what it learns. A resumed run, or another seed, may differ in these.
 MANNER = (
     "batch_tokens",

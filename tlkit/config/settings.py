@@ -1,7 +1,7 @@
 """The settings of each command."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -93,16 +93,8 @@ class ScoreSettings(Settings):
     metric: Strings = Field(None, description="More scores: names or paths of evaluate modules.")
 
 
-class TrainSettings(TransferSettings, ProcessSettings, ModelSettings):
-    out: Output = Field(description="The folder to write.")
-    overwrite: bool = Field(False, description="Replace a finished result in --out, or another unfinished run.")
+class OptimizerSettings(Settings):
     epochs: int = Field(3, ge=1, description="Passes over the training data.")
-    max_steps: int | None = Field(None, ge=1, description="Train for this many steps, whatever --epochs says.")
-    max_minutes: float | None = Field(None, gt=0, description="Shorten the schedule so that training ends in time.")
-    batch_size: int = Field(16, ge=1, description="Windows in one optimizer step.")
-    micro_batch_size: int | None = Field(
-        None, ge=1, description="The most windows in one forward pass. It changes memory, not the gradient."
-    )
     learning_rate: float = Field(3e-5, gt=0, description="The peak rate.")
     warmup: float = Field(0.1, ge=0, lt=1, description="The share of steps over which the rate rises.")
     schedule: Literal["linear", "cosine", "constant", "slanted"] = Field(
@@ -113,10 +105,21 @@ class TrainSettings(TransferSettings, ProcessSettings, ModelSettings):
     adam_beta2: float = Field(0.999, ge=0, lt=1, description="AdamW's second beta.")
     adam_epsilon: float = Field(1e-8, gt=0, description="AdamW's epsilon.")
     max_grad_norm: float = Field(1.0, ge=0, description="Clip gradients to this norm; 0 turns clipping off.")
-    dropout: float | None = Field(None, ge=0, lt=1, description="Every dropout rate. Default: the model's own.")
-    eval_every: int | None = Field(None, ge=1, description="Steps between scores on dev. Default: an epoch.")
     patience: int = Field(3, ge=0, description="Stop after this many dev scores with no gain; 0 never stops.")
     seed: int = Field(1, ge=0, lt=2**32, description="Seeds new weights, data order, masks and dropout.")
+
+
+class TrainSettings(TransferSettings, OptimizerSettings, ProcessSettings, ModelSettings):
+    out: Output = Field(description="The folder to write.")
+    overwrite: bool = Field(False, description="Replace a finished result in --out, or another unfinished run.")
+    max_steps: int | None = Field(None, ge=1, description="Train for this many steps, whatever --epochs says.")
+    max_minutes: float | None = Field(None, gt=0, description="Shorten the schedule so that training ends in time.")
+    batch_size: int = Field(16, ge=1, description="Windows in one optimizer step.")
+    micro_batch_size: int | None = Field(
+        None, ge=1, description="The most windows in one forward pass. It changes memory, not the gradient."
+    )
+    dropout: float | None = Field(None, ge=0, lt=1, description="Every dropout rate. Default: the model's own.")
+    eval_every: int | None = Field(None, ge=1, description="Steps between scores on dev. Default: an epoch.")
     save_every: int | None = Field(
         None, ge=1, description="Steps between checkpoints. Default: each dev score, and every ten minutes."
     )
@@ -157,6 +160,12 @@ class WeightSettings(Settings):
     class_weights: Literal["balanced"] | None = Field(None, description="Give each class the same weight in the loss.")
 
 
+class ContextSettings(Settings):
+    context: Context | None = Field(
+        None, description="Whether sentences share windows. Default: document, if the data marks documents."
+    )
+
+
 class StrictSettings(Settings):
     strict: bool = Field(False, description="Score entities in seqeval's strict mode: ill-formed ones do not count.")
 
@@ -175,12 +184,9 @@ class ClassifySettings(ClassesSettings, WeightSettings, RegressSettings):
     """One class, or any number of classes, for each text or pair of texts."""
 
 
-class TagSettings(WeightSettings, FinetuneSettings):
+class TagSettings(ContextSettings, WeightSettings, FinetuneSettings):
     """A plain label for each word, such as its part of speech."""
 
-    context: Context | None = Field(
-        None, description="Whether sentences share windows. Default: document, if the data marks documents."
-    )
     batch_size: int | None = Field(  # type: ignore[assignment]
         None, ge=1, description="Windows in one optimizer step. Default: as many as hold 32 sentences."
     )
@@ -220,7 +226,7 @@ class LoadSettings(InferenceSettings):
 
 
 class PredictorSettings(LoadSettings):
-    top_k: int | None = Field(None, ge=1, description="For a classifier: also list this many likeliest classes.")
+    top_k: int | None = Field(None, ge=1, description="List this many likeliest classes, or tokens for a mask (5).")
 
 
 class EvaluateSettings(StrictSettings, ScoreSettings, ColumnSettings, ProcessSettings, LoadSettings):
@@ -251,10 +257,27 @@ class EmbedderSettings(InferenceSettings):
     layers: Layers = Field(
         "last4", description="lastN, all, or a list such as 0,6,-1, where 0 is the embeddings and -1 the top."
     )
-    combine: Literal["concat", "sum", "mean"] = Field("concat", description="concat puts the lowest layer first.")
+    combine: Literal["concat", "sum", "mean", "none"] = Field(
+        "concat", description="concat puts the lowest layer first; none keeps the layers apart."
+    )
     context: Context = Field("sentence", description="document lets the sentences of one document share windows.")
     word_pool: Literal["first", "last", "mean"] = Field("first", description="The piece that stands for a word.")
-    sentence_pool: Literal["mean", "max", "cls"] = Field("mean", description="How tokens make a sentence vector.")
+    span_pool: Literal["mean", "max", "first", "last"] = Field("mean", description="How tokens make a span's vector.")
+    sentence_pool: Literal["mean", "max", "cls", "model"] = Field(
+        "mean", description="How tokens make a sentence vector. model does as a sentence-transformers checkpoint says."
+    )
+    normalize: bool = Field(False, description="Scale each vector to a length of 1.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _models_own_pooling_reads_the_top(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {"layers": "-1", **values} if values.get("sentence_pool") == "model" else values
+
+    @model_validator(mode="after")
+    def _fits_the_models_own_pooling(self) -> Self:
+        if self.sentence_pool == "model" and (self.layers not in ("-1", "last1") or self.combine == "none"):
+            raise ValueError("--sentence-pool model reads the top layer. Leave out --layers and --combine.")
+        return self
 
 
 class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
@@ -264,6 +287,32 @@ class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
     dtype: Literal["float32", "float16"] = Field("float32", description="The type of the stored numbers.")
     out: Output = Field(description="The folder to write.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
+    target: Strings = Field(None, description="Words or phrases: only their occurrences get a vector.")
+    target_column: str | None = Field(None, description="The column with each row's target: a phrase or [start, end].")
+    match_case: bool = Field(False, description="A target matches only in the same upper and lower case.")
+
+    @property
+    def has_targets(self) -> bool:
+        return self.target is not None or self.target_column is not None
+
+    @model_validator(mode="after")
+    def _one_kind_of_target(self) -> Self:
+        if self.target is not None and self.target_column is not None:
+            raise ValueError("Give either --target or --target-column.")
+        if self.target is not None and not (self.target and all(map(str.strip, self.target))):
+            raise ValueError("--target can't be empty.")
+        if self.has_targets and self.level != "word":
+            raise ValueError("A target gets one vector for each occurrence. Leave out --level.")
+        return self
+
+
+class AttentionSettings(TrustSettings):
+    model: ModelName = Field(DEFAULT_MODEL, description="A Hub name or a folder.")
+    text: str = Field(description="The text. Write --text=... for one that starts with -.")
+    pair: str | None = Field(None, description="A second text, read together with the first.")
+    out: Output = Field(description="The .html file to write.")
+    overwrite: bool = Field(False, description="Replace --out if it exists.")
+    quiet: bool = Field(False, description="Print only results and warnings.")
 
 
 class ExportSettings(TrustSettings):
@@ -284,24 +333,3 @@ class DemoSettings(Settings):
     model: ModelName = Field("distilbert/distilroberta-base", description="A Hub name or a folder.")
     out: Output = Field(Path("runs/demo"), description="The folder to write. An earlier demo in it is replaced.")
     quiet: bool = Field(False, description="Print only results and warnings.")
-
-
-FINETUNE_SETTINGS: dict[str, type[FinetuneSettings]] = {
-    "classify": ClassifySettings,
-    "regress": RegressSettings,
-    "ner": NerSettings,
-    "tag": TagSettings,
-}
-CHECK_SETTINGS = {task: CheckClassifySettings if task == "classify" else CheckSettings for task in FINETUNE_SETTINGS}
-
-# The commands that a recipe can name, as they are typed.
-COMMAND_SETTINGS: dict[str, type[Settings]] = {
-    "pretrain": PretrainSettings,
-    **{f"finetune {task}": settings for task, settings in FINETUNE_SETTINGS.items()},
-    **{f"check {task}": settings for task, settings in CHECK_SETTINGS.items()},
-    "glue": GlueSettings,
-    "evaluate": EvaluateSettings,
-    "predict": PredictSettings,
-    "extract": ExtractSettings,
-    "export": ExportSettings,
-}

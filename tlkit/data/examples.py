@@ -25,10 +25,20 @@ class Example:
     remarks: tuple[Remark, ...] = ()
     source: Any = None  # a table's row as a dict, or the cells of each line of a CoNLL sentence
     parts: tuple["Example", ...] = ()  # the sentences, where this example is a document made of them
+    spans: list[tuple[int, int]] | None = None  # the characters of `text` that are to get a vector
 
     @property
     def sentences(self) -> tuple["Example", ...]:
         return self.parts or (self,)
+
+
+def joined_places(words: list[str]) -> list[tuple[int, int]]:
+    """Where each word stands once they are joined by spaces."""
+    places, start = [], 0
+    for word in words:
+        places.append((start, start + len(word)))
+        start += len(word) + 1
+    return places
 
 
 @dataclass(frozen=True)

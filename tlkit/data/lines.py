@@ -12,26 +12,27 @@ from tlkit.data import limits
 from tlkit.data.examples import Example
 from tlkit.errors import TlkitError
 
+NAME_THE_ENCODING = (
+    "Name its encoding with --encoding (files from Windows are often cp1252 or utf-16), or save it as UTF-8."
+)
+
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+def open_text(path: Path, encoding: str, advice: str = NAME_THE_ENCODING) -> Iterator[TextIO]:
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as file:
             yield file
     except UnicodeError as error:
-        raise TlkitError(
-            f"{path} is not {encoding} text. Name its encoding with --encoding (files from Windows are "
-            "often cp1252 or utf-16), or save it as UTF-8."
-        ) from error
+        raise TlkitError(f"{path} is not {encoding} text. {advice}") from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise TlkitError(f"{path} is not a whole gzip file ({error}). Copy or compress it again.") from error
     except OSError as error:
         raise TlkitError(f"Can't read {path}: {error.strerror}.") from error
 
 
-def read_lines(path: Path, encoding: str) -> Iterator[str]:
+def read_lines(path: Path, encoding: str, advice: str = NAME_THE_ENCODING) -> Iterator[str]:
     """Each line, ending in one line feed (but perhaps the last), with no byte order mark."""
-    with open_text(path, encoding) as file:
+    with open_text(path, encoding, advice) as file:
         for number, line in enumerate(iter(lambda: file.readline(limits.RECORD_CHARACTERS + 1), ""), 1):
             if len(line) > limits.RECORD_CHARACTERS:
                 raise limits.record_too_long(f"{path} line {number}")

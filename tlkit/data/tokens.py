@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tlkit.data.examples import Example, joined_places
 from tlkit.errors import TlkitError
 
 
@@ -31,6 +32,7 @@ class Tokens:
         split, joined = self._encode([["a", "a"]], is_pretokenized=True)[0], self._encode(["a a"])[0]
         self.marks_spaces = split.ids != joined.ids
         self.unknown = tokenizer.unk_token_id or 0
+        self._lone_space = self._backend.token_to_id("\u2581")
 
     def _encode(self, inputs: Sequence[Any], **options: bool) -> list[Any]:
         return self._backend.encode_batch(inputs, add_special_tokens=False, **options)
@@ -73,6 +75,27 @@ class Tokens:
             np.cumsum(np.maximum(counts, 1), out=bounds[1:])
             found.append(Pieces(ids, bounds))
         return found
+
+    def places(self, example: Example) -> np.ndarray:
+        """(tokens, 2): the characters of the example's text that each id of `texts` or `words` stands for."""
+        text, found, ids = example.text, [], []
+        if example.words is None:
+            lead = len(text) - len(text.lstrip())
+            (encoding,) = self._encode([text.strip()])
+            found, ids = [(start + lead, end + lead) for start, end in encoding.offsets], encoding.ids
+        else:
+            spaced = int(self.marks_spaces)
+            encodings = self._encode([[" " * spaced + word] for word in example.words], is_pretokenized=True)
+            for (first, after), encoding in zip(joined_places(example.words), encodings, strict=True):
+                pieces = [(max(start - spaced, 0), max(end - spaced, 0)) for start, end in encoding.offsets]
+                found += [(first + start, first + end) for start, end in pieces] or [(first, after)]
+                ids += encoding.ids or [self.unknown]
+        # Some tokenizers count the space before a word into its first token, or give a lone space the next letter.
+        places = [
+            (start, start) if id == self._lone_space else (end - len(text[start:end].lstrip()), end)
+            for id, (start, end) in zip(ids, found, strict=True)
+        ]
+        return np.array(places, np.int64).reshape(-1, 2)
 
     def frame(self, ids: np.ndarray) -> np.ndarray:
         before, _, after = self._templates[0]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import regex
 
-from tlkit.data.examples import Example
+from tlkit.data.examples import Example, joined_places
 from tlkit.data.sentences import sentence_starts
 
 ABBREVIATIONS = ("Co.", "Corp.", "Dr.", "Inc.", "Jr.", "Ltd.", "Mr.", "Mrs.", "Ms.", "Prof.", "St.", "e.g.", "i.e.")
@@ -36,6 +36,10 @@ class Splitter:
 
     def words(self, example: Example) -> list[str]:
         return example.words if example.words is not None else _pattern(self).findall(example.text)
+
+    def places(self, example: Example) -> list[tuple[int, int]]:
+        """Of each of `words` in the example's text."""
+        return self.word_spans(example.text) if example.words is None else joined_places(example.words)
 
 
 @lru_cache(maxsize=8)
@@ -76,7 +80,7 @@ def learn_splitter(examples: Iterable[Example]) -> Splitter:
         words = example.words or []
         text = " ".join(words)
         seen["examples"] += 1
-        seen["several"] += len(sentence_starts(text, _joined_spans(words))) > 1
+        seen["several"] += len(sentence_starts(text, joined_places(words))) > 1
         if text != example.text:  # raw text, which the default split
             continue
         for word, after in zip(words, [*words[1:], ""], strict=False):
@@ -101,11 +105,3 @@ def learn_splitter(examples: Iterable[Example]) -> Splitter:
         abbreviations=tuple(sorted(abbreviations)),
         sentences=seen["several"] <= seen["examples"] / 10,
     )
-
-
-def _joined_spans(words: list[str]) -> list[tuple[int, int]]:
-    places, start = [], 0
-    for word in words:
-        places.append((start, start + len(word)))
-        start += len(word) + 1
-    return places

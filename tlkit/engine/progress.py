@@ -41,6 +41,9 @@ class Progress:
     waited: int = 0  # scores since the best
     history: list[dict[str, Any]] = field(default_factory=list)  # an entry for each score on dev
 
+    def summary(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("best_step", "steps", "tokens", "seconds", "history")}
+
 
 @dataclass(frozen=True)
 class Resumption:
@@ -112,5 +115,5 @@ class Keeper:
         if 0 < progress.best_step < progress.steps:
             files[BEST] = self._best
         state = {**self._resumption.notes, "progress": asdict(progress), "scaler": self._stepper.scaler.state_dict()}
-        self._resumption.checkpoints.save(progress.steps, files, state)  # type: ignore[arg-type]
+        self._resumption.checkpoints.save(progress.steps, files, state)
         self._saved_step, self._saved_at = progress.steps, time.monotonic()

@@ -16,7 +16,7 @@ from tlkit.config.settings import ModelSettings
 from tlkit.engine.team import Team, current_team
 from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError, first_line
-from tlkit.models.checkpoint import Head
+from tlkit.models.checkpoint import Checkpoint, Head
 from tlkit.models.fast import make_network
 from tlkit.models.network import Network
 
@@ -70,6 +70,13 @@ class Runtime:
         return make_network(
             model, head, layers, device=self.device, dtype=self.dtype, fast=self.fast, compile=self.compile
         )
+
+    def encoder(self, checkpoint: Checkpoint, layers: Sequence[int]) -> Network:
+        """A frozen network that gives the hidden states of `layers`."""
+        with self.own_randomness(0):  # a pooler that the checkpoint lacks is drawn, though never used
+            network = self.network(checkpoint.load("none"), "none", layers)
+        network.for_inference(self.dtype)
+        return network
 
     def autocast(self) -> AbstractContextManager[Any]:
         # No cache of cast weights: each is used once in a pass, and a CUDA graph must cast them anew.

@@ -30,7 +30,7 @@ def parse_layers(choice: str, depth: int) -> list[int]:
 
 
 def combine(states: torch.Tensor, how: str) -> torch.Tensor:
-    """From (..., layers, width) to (..., width), or (..., layers * width) for concat."""
-    if how == "concat":
+    """From (..., layers, width) to (..., width), or (..., layers * width) for concat and none."""
+    if how in ("concat", "none"):
         return states.flatten(-2)
     return states.sum(-2) if how == "sum" else states.mean(-2)

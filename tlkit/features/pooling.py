@@ -20,11 +20,14 @@ def merge_windows(windows: list[Window], outputs: list[np.ndarray], how: str) ->
     if len(windows) == 1:
         return rows
     slots = np.concatenate([window.slots for window in windows if window.slots is not None])
+    counts = np.concatenate([window.groups for window in windows if window.groups is not None])
+    if (np.diff(slots) < 0).any():  # spans may overlap
+        order = np.argsort(slots, kind="stable")
+        rows, slots, counts = rows[order], slots[order], counts[order]
     starts = np.flatnonzero(np.diff(slots, prepend=-1))
     if len(starts) == len(rows):
         return rows
     if how == "max":
         return np.maximum.reduceat(rows, starts)
-    counts = np.concatenate([window.groups for window in windows if window.groups is not None])
     weights = counts.astype(np.float32)[:, None]
     return np.add.reduceat(rows * weights, starts) / np.add.reduceat(weights, starts)

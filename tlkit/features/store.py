@@ -1,53 +1,25 @@
 """The feature store: a folder that NumPy alone can open."""
 
+import json
 import os
-from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tlkit.errors import TlkitError
-from tlkit.files import check_version, json_line, read_json, write_json
+from tlkit.files import check_version, read_json
 
 FORMAT_VERSION = 1
 META, FEATURES, OFFSETS, ROWS = "meta.json", "features.npy", "offsets.npy", "rows.jsonl"
-
-
-def write_store(
-    folder: Path,
-    examples: Iterable[tuple[np.ndarray, dict[str, Any]]],
-    width: int,
-    dtype: str,
-    meta: dict[str, Any],
-) -> None:
-    """Stream each example's rows, and the line that says what they stand for, to disk."""
-    offsets = array("q", [0])
-    with (folder / FEATURES).open("wb") as features, (folder / ROWS).open("w", encoding="utf-8") as lines:
-
-        def write_header() -> None:  # NumPy pads a header so that its size holds for any number of rows
-            header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (offsets[-1], width)}
-            np.lib.format.write_array_header_1_0(features, header)
-
-        write_header()
-        for rows, description in examples:
-            try:
-                with np.errstate(over="raise"):
-                    features.write(np.ascontiguousarray(rows, dtype=dtype).reshape(-1).data)
-            except FloatingPointError as error:
-                raise TlkitError(f"Example {len(offsets)} has values too large for {dtype}. Use float32.") from error
-            lines.write(json_line(description))
-            offsets.append(offsets[-1] + len(rows))
-        features.seek(0)
-        write_header()
-    np.save(folder / OFFSETS, np.array(offsets, dtype=np.int64))
-    sizes = {"examples": len(offsets) - 1, "rows": offsets[-1], "width": width, "dtype": dtype}
-    write_json(folder / META, {"format_version": FORMAT_VERSION, **sizes, **meta})
+UNITS = {"word": "words", "token": "tokens", "span": "spans"}  # the key of rows.jsonl that names an example's rows
+EXAMPLES_AT_A_TIME = 64
 
 
 class FeatureStore:
-    """`store[i]` is the (rows, width) array of example i, memory-mapped."""
+    """`store[i]` is the (rows, width) array of example i, memory-mapped; (rows, layers, width) if they are apart."""
 
     def __init__(self, path: Path) -> None:
         if not (path / META).is_file():
@@ -57,9 +29,12 @@ class FeatureStore:
         check_version(self.meta, FORMAT_VERSION, path / META)
         try:
             self.features: np.ndarray = np.load(path / FEATURES, mmap_mode="r")
-            self.offsets: np.ndarray = np.load(path / OFFSETS)
+            self.offsets: np.ndarray = np.load(path / OFFSETS, mmap_mode="r")
         except (OSError, ValueError, EOFError) as error:
-            raise TlkitError(f"{path} is damaged: {error}. Copy or extract it again.") from error
+            raise self._damaged(error) from error
+
+    def _damaged(self, cause: object) -> TlkitError:
+        return TlkitError(f"{self.path} is damaged: {cause}. Copy or extract it again.")
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -73,6 +48,67 @@ class FeatureStore:
 
     def __fspath__(self) -> str:
         return str(self.path)
+
+    @property
+    def empty(self) -> np.ndarray:
+        """The examples that have no row, such as those that lack the --target."""
+        return np.flatnonzero(np.diff(self.offsets) == 0)
+
+    @cached_property
+    def _line_starts(self) -> np.ndarray:
+        try:
+            with (self.path / ROWS).open("rb") as lines:
+                sizes = np.fromiter((len(line) for line in lines if line.endswith(b"\n")), np.int64)
+        except OSError as error:
+            raise self._damaged(error) from error
+        if len(sizes) != len(self):
+            raise self._damaged(f"{ROWS} has {len(sizes):,} lines for {len(self):,} examples")
+        return sizes.cumsum() - sizes
+
+    def example(self, index: int) -> dict[str, Any]:
+        """Example i's `text` and, for each of its rows, the word, token or span and its `offsets` in that text."""
+        start = self._line_starts[index]
+        with (self.path / ROWS).open("rb") as lines:
+            lines.seek(start)
+            try:
+                return json.loads(lines.readline())
+            except ValueError as error:
+                raise self._damaged(f"{ROWS}: {error}") from error
+
+    def trace(self, row: int) -> dict[str, Any]:
+        """What `features[row]` stands for: characters `start` to `end` of the `text` of an `example`."""
+        row = range(len(self.features))[row]
+        index = int(np.searchsorted(self.offsets, row, "right")) - 1
+        found, at, level = self.example(index), row - int(self.offsets[index]), self.meta["level"]
+        start, end = found["offsets"][at] if level in UNITS else (0, len(found["text"]))
+        unit = {level: found[UNITS[level]][at]} if level in UNITS else {}
+        return {"example": index, **unit, "start": start, "end": end, "text": found["text"]}
+
+    def to_dataset(self) -> Any:
+        """A `datasets.Dataset` of the examples with their `features`. It is a copy, in that library's cache."""
+        import datasets
+
+        level, text, numbers = self.meta["level"], datasets.Value("string"), datasets.Value(self.meta["dtype"])
+        columns: dict[str, Any] = {"text": text}
+        if level in UNITS:
+            columns |= {
+                UNITS[level]: datasets.List(text),
+                "offsets": datasets.List(datasets.List(datasets.Value("int64"), 2)),
+            }
+        for size in reversed(self.features.shape[1:]):
+            numbers = datasets.List(numbers, size)
+        columns["features"] = datasets.List(numbers) if level in UNITS else numbers
+        options = {"path": self.path.resolve(), "written": (self.path / FEATURES).stat().st_mtime_ns}
+        return datasets.Dataset.from_generator(
+            _examples, datasets.Features(columns), gen_kwargs=options, writer_batch_size=EXAMPLES_AT_A_TIME
+        )
+
+
+def _examples(path: Path, written: int) -> Iterator[dict[str, Any]]:
+    """`written` makes `datasets` tell a store from an earlier one in the same folder."""
+    store = FeatureStore(path)
+    for index, rows in enumerate(store):
+        yield {**store.example(index), "features": np.asarray(rows if store.meta["level"] in UNITS else rows[0])}
 
 
 def open_features(path: str | os.PathLike[str]) -> FeatureStore:

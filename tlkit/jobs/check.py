@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tlkit.config.settings import CHECK_SETTINGS
+from tlkit.config.commands import CHECK_SETTINGS
 from tlkit.data.findings import Finding
 from tlkit.data.lengths import measure, spread
 from tlkit.jobs.labelled import inspect, read_splits, settings_for

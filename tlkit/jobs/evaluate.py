@@ -38,6 +38,7 @@ def _evaluate(settings: EvaluateSettings) -> dict[str, Any]:
     predictor.announce()
     check_same_input(predictor.checkpoint, gold)
     scorer = Scorer(task, predictor.runtime, settings.positive_label, settings.metric, settings.batch_size)
+    scorer = replace(scorer, through=predictor.probed)
     scores = scorer(predictor.network, gold, count.examples).scores
     warn_truncated(scores.get("truncated", 0), count.examples, gold.name, task)
     return scores

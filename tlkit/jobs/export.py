@@ -28,6 +28,7 @@ META, MODEL = "export.json", "model.onnx"
 TOLERANCE = 1e-3  # in fp32, as a share of the largest output
 LEAST_AGREEMENT = 0.95  # with --int8, of labels or as a cosine
 CHECKED_TOGETHER = 8
+KEPT = ("thresholds", "pairs")  # of tlkit.json
 
 
 def export(**flags: Any) -> dict[str, Any]:
@@ -61,9 +62,11 @@ def export(**flags: Any) -> dict[str, Any]:
 
 
 def _module(checkpoint: Checkpoint, settings: ExportSettings) -> tuple[Exported, dict[str, Any]]:
+    if "probe" in checkpoint.record and settings.layers is None:
+        raise TlkitError(f"{checkpoint.name} is a probe, whose head can't be exported. --layers exports its features.")
     if checkpoint.head in ("sequence", "token") and settings.layers is None and settings.combine is None:
         kind = task_of(checkpoint)
-        kept = {name: checkpoint.record[name] for name in ("thresholds", "pairs") if name in checkpoint.record}
+        kept = {name: value for name, value in checkpoint.record.items() if name in KEPT}
         module = Exported(checkpoint.load(kind.head), lambda outputs: outputs.logits, hidden_states=False)
         return module, {"task": kind.name, "output": "logits", "labels": checkpoint.labels, **kept}
     depth, how = checkpoint.config.num_hidden_layers, settings.combine or "concat"

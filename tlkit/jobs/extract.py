@@ -1,61 +1,129 @@
 """`tlkit extract`."""
 
-from contextlib import nullcontext
+import math
+import shutil
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tlkit.config.fields import Location
 from tlkit.config.recipes import stored_values
 from tlkit.config.settings import EmbedderSettings, ExtractSettings
-from tlkit.console import is_first_process, say
+from tlkit.console import is_first_process, say, warn
+from tlkit.data.examples import Split
+from tlkit.data.findings import Findings
 from tlkit.data.sources import Reader
+from tlkit.data.targets import with_targets
+from tlkit.engine.inference import Result, chunks
 from tlkit.engine.team import current_team
-from tlkit.features import store
-from tlkit.files import output_folder
+from tlkit.errors import TlkitError
+from tlkit.features.store import META, FeatureStore, open_features
+from tlkit.features.writer import FILES, check_space, size_in_words, writing_store
+from tlkit.files import UNFINISHED, output_folder
 from tlkit.jobs.census import census, check_context
 from tlkit.jobs.embedder import Embedder, refuse_pairs
-from tlkit.jobs.identity import check_same_input
+from tlkit.jobs.identity import check_same_everywhere, digest, fingerprint
 from tlkit.jobs.launch import launch
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
 
+# The settings that shape a vector, beside the model, the layers, the window and the precision.
+SHAPING = {"combine", "context", "word_pool", "sentence_pool", "span_pool", "normalize", "dtype"}
+BYTES_TO_DESCRIBE_A_ROW = 30  # about, in rows.jsonl
 
-def extract(**flags: Any) -> store.FeatureStore:
+
+def extract(**flags: Any) -> FeatureStore:
     """Stream contextual vectors into a feature store, and open it. The keywords are the command's flags."""
     settings = ExtractSettings.parse(flags)
     launch(_extract, settings)
-    if not is_first_process() and not (settings.out / store.META).exists():
+    if not is_first_process() and not (settings.out / META).exists():
         return None  # type: ignore[return-value]  # this machine does not share the folder
-    return store.open_features(settings.out)
+    return open_features(settings.out)
 
 
 def _extract(settings: ExtractSettings) -> None:
-    files = [store.FEATURES, store.OFFSETS, store.ROWS]
-    folder = output_folder(settings.out, marker=store.META, writes=files, overwrite=settings.overwrite)
-    with folder if current_team().writes else nullcontext() as staging:
-        source = Reader.of("unlabelled", settings).read(settings.data, labels=False, split=settings.split)
+    team, work = current_team(), settings.out / UNFINISHED
+    if not team.writes:
+        deque(_Extraction(settings).results(team.share(0)), maxlen=0)  # only the process that writes gets any
+        return
+    with output_folder(
+        settings.out, marker=META, writes=FILES, overwrite=settings.overwrite, then=lambda: shutil.rmtree(work)
+    ) as staging:
+        _Extraction(settings).write(work)
+        for name in [*FILES, META]:
+            (work / name).replace(staging / name)
+
+
+class _Extraction:
+    def __init__(self, settings: ExtractSettings) -> None:
+        self.settings, self.level = settings, "span" if settings.has_targets else settings.level
+        self.source = source = _read(settings)
         count = census(source, labels=False)
         refuse_pairs(count.pairs)
         check_context(settings.context, count, source.name)
         say(f"data: {source.name}: {count.examples:,} examples ({source.found})")
-        embedder = Embedder(**settings.model_dump(include=set(EmbedderSettings.model_fields)))
-        checkpoint, layers = embedder.checkpoint, ", ".join(map(str, embedder.layers))
-        features = f"{settings.combine} of layers {layers}, {settings.context} context"
-        say(f"model: {checkpoint.name}: {features}, on {embedder.runtime}")
-        check_same_input(checkpoint, source)
-        meta = {
-            "model": public_name(checkpoint.name, Location(hub=True)),
-            "revision": checkpoint.revision,
+        self.embedder = embedder = Embedder(**settings.model_dump(include=set(EmbedderSettings.model_fields)))
+        self.task, self.examples = embedder.task(self.level), count.examples
+        layers = f"layers {', '.join(map(str, embedder.layers))}"
+        features = f"{layers}, kept apart" if settings.combine == "none" else f"{settings.combine} of {layers}"
+        say(f"model: {embedder.checkpoint.name}: {features}, {settings.context} context, on {embedder.runtime}")
+        self.shaping = {
             "layers": embedder.layers,
-            "combine": settings.combine,
-            "level": settings.level,
-            "context": settings.context,
+            "level": self.level,
             "max_length": embedder.max_length,
-            "precision": embedder.runtime.precision,
-            "settings": stored_values(settings, settings.out),
-            "versions": versions(),
+            **{name: value for name, value in settings if name in SHAPING},
         }
-        rows = embedder.stream(source, settings.level, count.examples)
-        if staging:
-            store.write_store(staging, rows, embedder.width, settings.dtype, meta)
-        else:
-            next(rows, None)  # only the process that writes gets any, so this does all of another's share
+        self.job = {"model": embedder.checkpoint.fingerprint(), "data": digest(source), **self.shaping}
+        check_same_everywhere(self.job)
+
+    def results(self, done: int) -> Iterator[Result]:
+        return self.embedder.stream(self.source, self.task, self.examples, skip=done, everywhere=False)
+
+    def write(self, folder: Path) -> None:
+        settings, embedder, shape = self.settings, self.embedder, self.embedder.shape(self.level)
+        rows, empty = self._count()
+        size = rows * (math.prod(shape) * np.dtype(settings.dtype).itemsize + BYTES_TO_DESCRIBE_A_ROW)
+        say(f"store: {rows:,} rows of {' x '.join(map(str, shape))} {settings.dtype}, about {size_in_words(size)}")
+        check_space(folder, size, "Choose another --out, --dtype float16, --combine sum or fewer --layers.")
+        precision = embedder.runtime.precision
+        with writing_store(folder, fingerprint(self.job, precision), shape, settings.dtype) as writer:
+            if writer.examples:
+                say(f"Going on after the {writer.examples:,} of {self.examples:,} examples that are done.")
+            for result in self.results(current_team().share(writer.examples)):
+                writer.add(result.prediction, self.task.meaning(result.example))
+            writer.finish(
+                {
+                    "empty_examples": empty,
+                    "model": public_name(embedder.checkpoint.name, Location(hub=True)),
+                    "revision": embedder.checkpoint.revision,
+                    **self.shaping,
+                    "precision": precision,
+                    "settings": stored_values(settings, settings.out),
+                    "versions": versions(),
+                }
+            )
+
+    def _count(self) -> tuple[int, int]:
+        """The rows to come, and the examples that get none."""
+        rows = empty = 0
+        unmatched = Findings()
+        for chunk in chunks(self.source):
+            for example, size in zip(chunk, self.task.sizes(chunk), strict=True):
+                rows, empty = rows + size, empty + (not size)
+                if self.level == "span" and not size:
+                    unmatched.add("no_target", "the target does not occur, so the example has no row.", example.where)
+        if self.level == "span" and not rows:
+            raise TlkitError(f"No example of {self.source.name} holds the target. Only whole words match.")
+        for finding in unmatched.values():
+            warn(str(finding))
+        return rows, empty
+
+
+def _read(settings: ExtractSettings) -> Split:
+    source = Reader.of("unlabelled", settings).read(settings.data, labels=False, split=settings.split)
+    if settings.has_targets:
+        return with_targets(source, settings.target, settings.target_column, settings.match_case)
+    return source

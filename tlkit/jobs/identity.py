@@ -10,6 +10,7 @@ from tlkit.data.examples import Split
 from tlkit.engine.team import current_team
 from tlkit.errors import TlkitError, quoted
 from tlkit.models.checkpoint import Checkpoint
+from tlkit.version import __version__
 
 # `auto` differs between machines, and another precision is the remedy for an overflow. Test is read only at the end.
 MAY_CHANGE = {*MANNER, *NOT_STORED, "precision", "test_split"}
@@ -20,8 +21,14 @@ def digest(split: Split) -> str:
     """Of the examples, whatever their file is called."""
     found = blake2b(digest_size=16)
     for example in split:
-        found.update(ascii((example.text, example.pair, example.words, example.label, example.document)).encode())
+        content = (example.text, example.pair, example.words, example.label, example.document, example.spans)
+        found.update(ascii(content).encode())
     return found.hexdigest()
+
+
+def fingerprint(*parts: Any) -> str:
+    """Of all that some stored work depends on, this release among it."""
+    return blake2b(ascii([__version__, *parts]).encode(), digest_size=16).hexdigest()
 
 
 def identity(command: str, settings: TrainSettings, checkpoint: Checkpoint, splits: dict[str, Split]) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +15,12 @@ from tlkit.data.sources import Reader
 from tlkit.engine.team import current_team
 from tlkit.errors import TlkitError
 from tlkit.jobs.census import census, check_context
-from tlkit.jobs.identity import check_same_input, digest
+from tlkit.jobs.identity import check_same_input, digest, fingerprint
 from tlkit.jobs.journal import journal_for
 from tlkit.jobs.launch import launch
 from tlkit.jobs.prediction_files import check_output, write_predictions
 from tlkit.jobs.predictor import Predictor
 from tlkit.jobs.scoring import warn_truncated
-from tlkit.version import __version__
 
 STANDARD_INPUT = "-"
 
@@ -75,6 +73,7 @@ def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
             source = Reader.of(predictor.task.shape, settings).read(data, labels=False, split=settings.split)
         count = census(source, labels=False)
         predictor.check_pairs(count.pairs)
+        predictor.check_masks(source)
         if settings.text is None:
             say(f"data: {source.name}: {count.examples:,} examples ({source.found})")
             if next(iter(source)).words is not None:  # a raw text is a document by itself
@@ -88,5 +87,4 @@ def _fingerprint(predictor: Predictor, source: Split) -> str:
     """Of all that a prediction depends on."""
     task = predictor.task
     options = [task.labels, task.state(), task.tokens.max_length, *(getattr(task, name) for name in task.options)]
-    job = [__version__, predictor.checkpoint.fingerprint(), predictor.runtime.precision, options, digest(source)]
-    return blake2b(ascii(job).encode()).hexdigest()
+    return fingerprint(predictor.checkpoint.fingerprint(), predictor.runtime.precision, options, digest(source))

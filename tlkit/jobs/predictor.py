@@ -1,22 +1,29 @@
 """`tlkit.load`."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from tlkit.config.fields import flag
 from tlkit.config.settings import LoadSettings, PredictorSettings
-from tlkit.console import quietly, say
+from tlkit.console import quietly, say, warn
 from tlkit.data.examples import Example
 from tlkit.data.inputs import as_examples
 from tlkit.data.labels import are_placeholders
 from tlkit.engine.inference import Result, infer
 from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing
+from tlkit.features.probe import WEIGHTS, ProbeHead
 from tlkit.jobs.scoring import warn_truncated
 from tlkit.models.checkpoint import USUAL_LENGTH, Checkpoint
+from tlkit.models.hub import opening
 from tlkit.models.network import Network
+from tlkit.tasks.fill import Fill
+from tlkit.tasks.mlm import Mlm
+from tlkit.tasks.probed import Probed
 from tlkit.tasks.table import task_of
 
 
@@ -30,7 +37,8 @@ class Predictor:
         kind, record = task_of(self.checkpoint), self.checkpoint.record
         # A model does best on the window that it was trained with.
         tokens = self.checkpoint.tokens(settings.max_length, record.get("max_length", USUAL_LENGTH))
-        labels, names = self.checkpoint.labels, settings.label_map or {}
+        labels = record["labels"] if "probe" in record else self.checkpoint.labels
+        names = settings.label_map or {}
         # --label-map renames the model's labels if it can, and is else left for the gold data.
         self.gold_names = {} if names.keys() <= kind.renamable(labels) else names
         if not self.gold_names:
@@ -40,13 +48,25 @@ class Predictor:
             if getattr(settings, name, None) and name not in kind.options:
                 raise TlkitError(f"{flag(name)} does not apply to {self.checkpoint.name}, whose task is {kind.name}.")
         self.task.configure(dict(settings))
+        self.fill = Fill(tokens, self.task.top_k) if isinstance(self.task, Mlm) else None
 
     @property
     def labels(self) -> list[str]:
         return self.task.labels
 
     @cached_property
+    def probed(self) -> Probed | None:
+        """For a folder that `probe` wrote."""
+        if "probe" not in self.checkpoint.record:
+            return None
+        with opening(self.checkpoint.name):
+            path = self.checkpoint.file(WEIGHTS) or Path(self.checkpoint.name, WEIGHTS)
+        return Probed(self.task, ProbeHead.load(path, self.checkpoint.record["probe"]).to(self.runtime.device))
+
+    @cached_property
     def network(self) -> Network:
+        if self.probed:
+            return self.runtime.encoder(self.checkpoint, self.probed.probe.design.layers)
         network = self.runtime.network(self.checkpoint.load(self.task.head), self.task.head)
         network.for_inference(self.runtime.dtype)
         return network
@@ -61,12 +81,19 @@ class Predictor:
         if pairs and not trained:
             raise TlkitError("This model reads single texts, and the input has pairs. Choose one with --text-column.")
 
-    def check_predicts(self) -> None:
-        if self.task.shape == "unlabelled":
+    def check_masks(self, examples: Iterable[Example]) -> None:
+        if not self.fill:
+            return
+        masked = Counter(bool(self.fill.mask.search(example.text)) for example in examples)
+        if masked[False] and not masked[True]:
             raise TlkitError(
-                f"{self.checkpoint.name} is a masked language model, with no labels to predict. "
-                "Train it with `tlkit finetune`, or get vectors with `tlkit extract`."
+                f"{self.checkpoint.name} is a masked language model, with no labels to predict. Put [MASK] in a text "
+                "for it to fill in, train it with `tlkit finetune`, or get vectors with `tlkit extract`."
             )
+        if masked[False]:
+            warn(f"{masked[False]:,} of {masked.total():,} texts have no [MASK] to fill in.")
+
+    def check_predicts(self) -> None:
         if self.gold_names:
             raise TlkitError(f"--label-map renames {listing(self.gold_names)}; the model has {listing(self.labels)}.")
         if self.task.shape == "tags" and are_placeholders(self.labels):
@@ -80,13 +107,14 @@ class Predictor:
         examples = as_examples(inputs, self.task.shape)
         for pairs in {example.pair is not None for example in examples}:
             self.check_pairs(pairs)
+        self.check_masks(examples)
         with quietly(self.settings.quiet):
             return list(self.stream(examples, len(examples), "the input"))
 
     def results(self, examples: Iterable[Example], total: int, **options: Any) -> Iterator[Result]:
         self.check_predicts()
         options |= {"batch_size": self.settings.batch_size, "total": total, "title": "Predicting"}
-        return infer(self.network, self.task, examples, self.runtime, **options)
+        return infer(self.network, self.probed or self.fill or self.task, examples, self.runtime, **options)
 
     def stream(self, examples: Iterable[Example], total: int, name: str) -> Iterator[dict[str, Any]]:
         cut = 0

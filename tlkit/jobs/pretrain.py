@@ -14,6 +14,7 @@ from tlkit.jobs.census import census
 from tlkit.jobs.fit import Fit, fit
 from tlkit.jobs.launch import launch
 from tlkit.jobs.scoring import Scorer
+from tlkit.jobs.study import Study
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.reports.record import Run
 from tlkit.tasks.mlm import Mlm
@@ -56,11 +57,7 @@ def _prepare(settings: PretrainSettings) -> Fit:
         "pretrain",
         settings,
         settings.out,
-        checkpoint,
-        Scorer(task, runtime),
-        splits,
-        counts,
-        Mlm.best_by,
+        Study(checkpoint, Scorer(task, runtime), splits, counts, Mlm.best_by),
         score_before=True,
         recorded={"held_out": settings.dev is None, "mask_rate": settings.mask_rate},
     )

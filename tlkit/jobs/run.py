@@ -4,8 +4,8 @@ import os
 from importlib import import_module
 from typing import Any
 
+from tlkit.config.commands import COMMAND_SETTINGS
 from tlkit.config.recipes import Recipe, packaged_recipes, read_recipe
-from tlkit.config.settings import COMMAND_SETTINGS
 
 SPLIT_FILES = ("train", "dev", "test")
 
@@ -19,7 +19,7 @@ def call(command: str, flags: dict[str, Any]) -> Any:
 def merged(recipe: Recipe, flags: dict[str, Any]) -> dict[str, Any]:
     """The recipe's settings under the flags. Data named in one way replaces data named in the other."""
     replaced: set[str] = set()
-    if recipe.command.startswith(("finetune", "check")):
+    if recipe.command.startswith(("finetune", "check", "probe")):
         replaced = set(SPLIT_FILES) if "data" in flags else {"data"} if "train" in flags else set()
     if "epochs" in flags:
         replaced.add("max_steps")

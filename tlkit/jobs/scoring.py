@@ -8,6 +8,7 @@ from tlkit.data.examples import Split
 from tlkit.engine.inference import infer
 from tlkit.engine.progress import Evaluation
 from tlkit.engine.runtime import Runtime
+from tlkit.engine.task import Task
 from tlkit.metrics.scoring import from_module
 from tlkit.models.network import Network
 from tlkit.tasks.base import ScoredTask
@@ -28,12 +29,13 @@ class Scorer:
     positive_label: str | None = None
     modules: list[str] | None = None
     batch_size: int | None = None
+    through: Task | None = None  # what the network is run with, if not `task` itself
 
     def __call__(self, network: Network, split: Split, total: int, *, tune: bool = False) -> Evaluation:
         """A split without labels gets predictions and no scores."""
         predictions, gold, truncated = [], [], 0
         options: dict[str, Any] = {"batch_size": self.batch_size, "total": total, "title": "Scoring"}
-        for result in infer(network, self.task, split, self.runtime, **options):
+        for result in infer(network, self.through or self.task, split, self.runtime, **options):
             predictions.append(result.prediction)
             gold.append(result.example.label)
             truncated += result.truncated

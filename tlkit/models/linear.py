@@ -44,11 +44,14 @@ class Prepacked(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(states.to(self._dtype), self._weight, self._bias, *self._after)
 
 
+def linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else weight.dtype
+    return _Product.apply(input.to(dtype).flatten(0, -2), weight, bias).unflatten(0, input.shape[:-1])
+
+
 class Linear(nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else self.weight.dtype
-        rows = _Product.apply(input.to(dtype).flatten(0, -2), self.weight, self.bias)
-        return rows.unflatten(0, input.shape[:-1])
+        return linear(input, self.weight, self.bias)
 
 
 class Embedding(nn.Embedding):

@@ -9,12 +9,12 @@ import yaml
 
 from tlkit.config.fields import Location, Settings, flag
 from tlkit.config.recipes import NOT_STORED, map_locations
-from tlkit.reports.tables import Rows, split_tables
+from tlkit.reports.tables import Rows, probe_rows, split_tables
 
 USAGE = {
     "text-classification": 'tlkit.load("FOLDER").predict([{sample}])',
     "token-classification": 'tlkit.load("FOLDER").predict(["Ada Lovelace lived in London."])',
-    "fill-mask": 'tlkit.Embedder("FOLDER", layers="-1").sentences(["A text."])',
+    "fill-mask": 'tlkit.load("FOLDER").predict(["A text with a [MASK] in it."])',
 }
 
 
@@ -52,11 +52,21 @@ def _table(rows: Rows) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def _probing(table: dict[str, Any]) -> list[str]:
+    return [
+        "## Probes",
+        f"A {table['head']} head on each choice of features, at its best epoch on dev. The first is this folder's "
+        "model, and the other sections are about it.",
+        _table(probe_rows(table)),
+        "![Scores by layer](probe.png)",
+    ]
+
+
 def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
     base, training = record["base_model"], record["training"]
     metadata = {
         "library_name": "transformers",
-        "pipeline_tag": record["pipeline"],
+        "pipeline_tag": "feature-extraction" if "probe" in record else record["pipeline"],
         "tags": ["tlkit", record["task"]],
         **({"base_model": base["name"]} if base["revision"] else {}),
     }
@@ -81,10 +91,12 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
         ["Versions", ", ".join(f"{library} {number}" for library, number in record["versions"].items())],
     ]
     sample = '("A text.", "A second text.")' if record["pairs"] else '"A text."'
+    how = "frozen, under a head that was trained" if "probe" in record else "trained"
     parts = [
         f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---",
         f"# {escaped(name)}",
-        f"{escaped(base['name'])}, trained with tlkit for the task `{record['task']}`.",
+        f"{escaped(base['name'])}, {how} with tlkit for the task `{record['task']}`.",
+        *(_probing(metrics["probing"]) if "probe" in record else []),
         "## Scores",
         *map(_table, split_tables(metrics)),
         "## Use",

@@ -25,6 +25,7 @@ def score_rows(title: str, scores: dict[str, dict[str, Any]]) -> Rows:
 
 def split_tables(metrics: dict[str, Any]) -> list[Rows]:
     """The scores of each split, then each split's scores by type or class."""
+    metrics = {split: scores for split, scores in metrics.items() if split != "probing"}
     tables = [score_rows("split", metrics)]
     for split, scores in metrics.items():
         tables += [score_rows(f"{split} {word}", scores[key]) for key, word in BREAKDOWNS.items() if scores.get(key)]
@@ -57,3 +58,20 @@ def glue_rows(metrics: dict[str, Any]) -> Rows:
     if metrics["averaged"]:
         rows.append(["average", f"{len(metrics['averaged'])} of 8 tasks", cell(metrics["dev"]["average"]), ""])
     return rows
+
+
+def probe_rows(table: dict[str, Any]) -> Rows:
+    """The probes, the best first, then the baselines. Columns that nothing fills are left out."""
+    name = table["ranked_by"]
+    rows = [["features", f"dev {name}", table["published_by"], "control task", "selectivity"]]
+    for row in table["probes"]:
+        score, control = row["dev"][name], row["control"]
+        published = "" if row["published"] is None else f"{row['published']:.3f}"
+        rows.append(
+            [row["features"], cell(score), published, cell(control), cell(None if control is None else score - control)]
+        )
+    for kind, row in reversed(table["baselines"].items()):
+        title = "static vectors" if kind == "static" else "the mean" if "pearson" in row["dev"] else "majority class"
+        rows.append([f"baseline: {title}", cell(row["dev"][name]), "", "", ""])
+    filled = [at for at in range(len(rows[0])) if any(row[at] for row in rows[1:])]
+    return [[row[at] for at in filled] for row in rows]

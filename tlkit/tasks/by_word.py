@@ -62,6 +62,16 @@ class WordTask(ScoredTask):
         by_sentence = self.context == "sentence" and self.splitter.sentences
         return (sentence_starts if by_sentence else paragraph_starts)(text, places)
 
+    def sentence_lengths(self, example: Example) -> list[int]:
+        """The words in each stretch that would be one example in the training data, without those that have none."""
+        lengths = []
+        for sentence in example.sentences:
+            places, starts = self.splitter.places(sentence), [0]
+            if sentence.words is None:
+                starts = (sentence_starts if self.splitter.sentences else paragraph_starts)(sentence.text, places)
+            lengths += [after - first for first, after in pairwise([*starts, len(places)]) if first < after]
+        return lengths
+
     def _stretches(self, example: Example) -> list[list[str]]:
         """Runs of words that may share a window."""
         if example.words is not None or self.context == "document":

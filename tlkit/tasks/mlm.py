@@ -27,6 +27,8 @@ class Mlm(ScoredTask):
     pipeline = "fill-mask"
     default_length = 256
     best_by = "perplexity"
+    options = ("top_k",)
+    top_k: int | None = None
 
     def __init__(self, tokens: Tokens, mask_rate: float = 0.15) -> None:
         super().__init__(tokens)
@@ -72,6 +74,15 @@ class Mlm(ScoredTask):
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> tuple[float, int]:
         """The summed loss and the number of targets."""
         return sum(float(losses.sum(dtype=np.float64)) for losses in outputs), sum(map(len, outputs))
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        """For the predictions of `Fill`."""
+        rows = [
+            {"start": mask["start"], "end": mask["end"], "rank": rank, **guess}
+            for mask in prediction["masks"]
+            for rank, guess in enumerate(mask["top"], 1)
+        ]
+        return rows or [dict.fromkeys(("start", "end", "rank", "token", "score"))]
 
     def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
         targets = sum(count for _, count in predictions)

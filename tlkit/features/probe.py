@@ -1,0 +1,134 @@
+"""A small head on frozen features, and the network that trains it from a feature store."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from tlkit.data.windows import Window
+from tlkit.errors import TlkitError, first_line
+from tlkit.features.pooling import pool_groups
+from tlkit.models.batch import Batch, as_batch, task_arrays
+from tlkit.models.bilstm import BiLstm
+from tlkit.models.dropout import Dropout
+from tlkit.models.network import Network
+
+WEIGHTS = "probe.safetensors"
+MIX_GAIN = 10  # Adam moves a weight by about the rate in a step, which would leave the layers' shares nearly equal
+ROWS_TO_STANDARDISE_BY = 8192
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that rebuilds a head. It is stored under `probe` in tlkit.json."""
+
+    how: str
+    layers: list[int]
+    width: int  # of a layer
+    outputs: int
+    head: str
+    hidden_size: int
+    dropout: float
+    pool: str | None  # how the rows of a text make one; None gives an output for each row
+    dtype: str  # that the features were stored in
+
+
+class ProbeHead(nn.Module):
+    """Features are standardised first, so that layers of any scale get the same chance at one learning rate."""
+
+    mean: torch.Tensor
+    spread: torch.Tensor
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        self.design, self.base_model = design, nn.Identity()  # the engine asks each model for its encoder
+        apart = 1 if design.how == "sum" else len(design.layers)
+        self.register_buffer("mean", torch.zeros(apart, design.width))
+        self.register_buffer("spread", torch.ones(apart, design.width))
+        self.mix = nn.Parameter(torch.zeros(apart)) if design.how == "weighted" else None
+        self.gain = nn.Parameter(torch.ones(1)) if design.how == "weighted" else None
+        width = design.width * (apart if design.how == "concat" else 1)
+        self.dropout = Dropout(design.dropout)
+        self.lstm = BiLstm(width, design.hidden_size, design.dropout) if design.head == "bilstm" else None
+        self.output = nn.Linear(design.hidden_size if self.lstm else width, design.outputs)
+        if not self.lstm:
+            nn.init.zeros_(self.output.weight)
+            nn.init.zeros_(self.output.bias)
+
+    @property
+    def shares(self) -> torch.Tensor | None:
+        """ELMo's weights of the layers, which add up to 1."""
+        return None if self.mix is None else (MIX_GAIN * self.mix).softmax(0)
+
+    def _summed(self, states: torch.Tensor) -> torch.Tensor:
+        return states.float().sum(1, keepdim=True) if self.design.how == "sum" else states.float()
+
+    def standardise_by(self, states: torch.Tensor) -> None:
+        spread, self.mean[:] = torch.std_mean(self._summed(states), 0, correction=0)
+        # A number that hardly varies in training must not blow up on other text.
+        usual = spread.mean(1, keepdim=True)
+        self.spread[:] = spread.clamp(min=0.01 * usual).where(usual > 1e-5, 1.0)
+
+    def forward(self, states: torch.Tensor, lengths: list[int]) -> torch.Tensor:
+        """`states` is (rows, layers, width), in runs of `lengths` rows. Only an LSTM in training leaves fp32."""
+        device, half = states.device.type, self.training and torch.is_autocast_enabled(states.device.type)
+        with torch.autocast(device, enabled=False):
+            rows = (self._summed(states) - self.mean).div_(self.spread)
+            rows = self.dropout(rows.flatten(1) if self.mix is None else (self.gain * self.shares) @ rows)  # type: ignore[operator]
+            if self.lstm:
+                with torch.autocast(device, enabled=half):
+                    rows = self.lstm(rows, lengths)
+                rows = self.dropout(rows.float())
+            if self.design.pool:
+                sizes = torch.tensor(lengths, device=rows.device)
+                rows = pool_groups(rows, sizes, "max" if self.design.pool == "max" else "mean")
+            return self.output(rows)
+
+    def save(self, path: Path) -> None:
+        save_file({name: tensor.detach().cpu().clone() for name, tensor in self.state_dict().items()}, path)
+
+    @classmethod
+    def load(cls, path: Path, design: dict[str, Any]) -> "ProbeHead":
+        with torch.random.fork_rng([]):
+            head = cls(Design(**design))
+        try:
+            head.load_state_dict(load_file(path))
+        except (OSError, SafetensorError, RuntimeError) as error:
+            raise TlkitError(f"Can't open the probe's head, {path}: {first_line(error)}") from error
+        return head.eval()
+
+    def record(self) -> dict[str, Any]:
+        return asdict(self.design)
+
+
+class StoreNetwork(Network):
+    """A window's `ids` are rows of `features`, which is (rows, layers, width). The head reads the layers `columns`."""
+
+    def __init__(self, head: ProbeHead, features: np.ndarray, columns: list[int], device: torch.device) -> None:
+        nn.Module.__init__(self)
+        self.model, self.features, self._columns = head.to(device), np.asarray(features), np.array(columns)
+        self.pads = device.type != "cpu"  # which keeps the engine from recording it as a CUDA graph
+
+    def _states(self, rows: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(self.features[rows[:, None], self._columns])
+
+    def standardise(self) -> None:
+        rows = np.random.default_rng(0).choice(
+            len(self.features), min(len(self.features), ROWS_TO_STANDARDISE_BY), False
+        )
+        self.model.standardise_by(self._states(np.sort(rows)).to(self.model.mean.device))
+
+    def collate(self, windows: Sequence[Window]) -> Batch:
+        lengths = [len(window.ids) for window in windows]
+        batch = as_batch(task_arrays(windows, [0] * len(windows)), lengths, max(lengths))
+        batch.tensors["states"] = self._states(np.concatenate([window.ids for window in windows]))
+        return batch
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        return self.model(batch["states"], batch.lengths)

@@ -1,0 +1,64 @@
+"""`tlkit attention`."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tlkit.config.fields import Location
+from tlkit.config.settings import AttentionSettings
+from tlkit.console import quietly, say
+from tlkit.data.cells import as_text
+from tlkit.errors import TlkitError
+from tlkit.files import atomic_file
+from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.network import takes_token_types
+from tlkit.reports.attention import attention_page
+from tlkit.reports.card import public_name
+
+MOST_TOKENS = 256  # a page grows with their square: 13 MB at this many, for a model of BERT-base's size
+
+
+def attention(**flags: Any) -> Path:
+    """Write a page on which to browse a model's attention over a text. The keywords are the command's flags."""
+    settings = AttentionSettings.parse(flags)
+    out = settings.out
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise TlkitError(f"End --out in .html, as in {out.stem or 'page'}.html.")
+    if out.is_dir() or (out.exists() and not settings.overwrite):
+        raise TlkitError(f"{out} exists. Choose another --out, or pass --overwrite to replace a file.")
+    texts = [as_text(text, "--text").strip() for text in (settings.text, settings.pair) if text is not None]
+    with quietly(settings.quiet), atomic_file(out) as partial, torch.random.fork_rng([]), torch.no_grad():
+        checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
+        limit = min(MOST_TOKENS, checkpoint.length_limit())
+        checkpoint.tokens(limit)  # which turns off any truncation that the tokenizer was saved with
+        encoding = checkpoint.tokenizer.backend_tokenizer.encode(*texts)
+        if len(encoding) > limit:
+            raise TlkitError(
+                f"The text has {len(encoding):,} tokens, and a page shows up to {limit}. Give a shorter one."
+            )
+        if all(encoding.special_tokens_mask):
+            raise TlkitError("--text is empty.")
+        model = checkpoint.load("none", _attn_implementation="eager").eval()
+        inputs = {"input_ids": encoding.ids} | (
+            {"token_type_ids": encoding.type_ids} if takes_token_types(model) else {}
+        )
+        found = model(**{name: torch.tensor([ids]) for name, ids in inputs.items()}, output_attentions=True).attentions
+        if not found or any(layer.shape != (1, found[0].shape[1], len(encoding), len(encoding)) for layer in found):
+            raise TlkitError(f"{checkpoint.name} does not give a weight for each pair of tokens in each layer.")
+        say(f"model: {checkpoint.name}: {len(found)} layers of {found[0].shape[1]} heads, over {len(encoding)} tokens")
+        name = public_name(checkpoint.name, Location(hub=True))
+        page = attention_page(name, texts, _tokens(encoding, texts), torch.cat(found).numpy())
+        partial.write_text(page, encoding="utf-8")
+    return out
+
+
+def _tokens(encoding: Any, texts: list[str]) -> list[dict[str, Any]]:
+    """Each token as the text spells it, since a byte-level tokenizer's own names for them can't be read."""
+    found, previous = [], None
+    rows = zip(encoding.tokens, encoding.sequence_ids, encoding.word_ids, encoding.offsets, strict=True)
+    for name, text, word, (start, end) in rows:
+        shown = name if text is None else texts[text][start:end].strip() or name
+        found.append({"text": shown, "name": name, "special": text is None, "continues": previous == (text, word)})
+        previous = None if text is None else (text, word)
+    return found

@@ -1,0 +1,133 @@
+"""`tlkit probe`."""
+
+import shutil
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.commands import PROBE_SETTINGS
+from tlkit.config.probe import ProbeSettings
+from tlkit.console import quietly, say
+from tlkit.engine.training import LOWER_IS_BETTER
+from tlkit.errors import TlkitError
+from tlkit.features.choices import Choice, parse_choices
+from tlkit.features.probe import WEIGHTS
+from tlkit.files import UNFINISHED, locked, output_folder
+from tlkit.jobs.labelled import read_splits, settings_for
+from tlkit.jobs.probe_baselines import control_splits, majority_scores
+from tlkit.jobs.probe_features import encoder_features, static_features
+from tlkit.jobs.probe_heads import Bench, Trained
+from tlkit.jobs.run_files import RUN_FILES, run_record, write_predictions, write_reports
+from tlkit.jobs.study import OPTIONS, study
+from tlkit.models.saving import save_model
+from tlkit.reports.plots import PROBE_PLOT, draw_probes
+from tlkit.reports.record import RECORD, Run
+from tlkit.tasks.probed import Frozen, Probed
+
+
+def probe(task: str, **flags: Any) -> Run:
+    """Rank a frozen model's layers for "classify", "regress", "ner" or "tag". The keywords are the command's flags."""
+    settings: ProbeSettings = settings_for(task, PROBE_SETTINGS).parse(flags)
+    out, unfinished = settings.out, settings.out / UNFINISHED
+    if settings.cache and settings.cache.resolve() == out.resolve():
+        raise TlkitError("--cache and --out are the same folder. Give the cache one of its own.")
+    folder = output_folder(
+        out,
+        marker=RECORD,
+        writes=[*RUN_FILES, WEIGHTS, PROBE_PLOT],
+        overwrite=settings.overwrite,
+        then=lambda: shutil.rmtree(unfinished, ignore_errors=True),
+    )
+    with quietly(settings.quiet), folder as staging, locked(settings.cache or unfinished), ExitStack() as cleanup:
+        return Run(out, _Probing(task, settings, settings.cache or unfinished, cleanup).write(staging))
+
+
+class _Probing:
+    def __init__(self, name: str, settings: ProbeSettings, work: Path, cleanup: ExitStack) -> None:
+        self.command, self.settings, self.work, self.cleanup = f"probe {name}", settings, work, cleanup
+        self.study = found = study(settings, *read_splits(name, settings), **settings.model_dump(include=OPTIONS))
+        self.task, depth = found.scorer.task, found.checkpoint.config.num_hidden_layers
+        self.task.configure({"long_text": "windows"})
+        self.choices = parse_choices(settings.features, depth)
+        self.published = {
+            x: score for key, score in (settings.published or {}).items() for x in parse_choices([key], depth)
+        }
+        for split, data in found.splits.items():
+            say(f"{split}: {data.name}: {found.counts[split].examples:,} examples ({data.found})")
+        say(f"model: {found.checkpoint.name}, frozen, {self.task.describe()}, on {found.scorer.runtime}")
+        frozen = Frozen(self.task, settings.head, getattr(settings, "sentence_pool", None))
+        vectors = settings.static_vectors
+        self.static = static_features(found, frozen, vectors.expanduser(), work) if vectors else None
+        needed = range(depth + 1) if settings.cache else {layer for choice in self.choices for layer in choice.layers}
+        self.bench = self._bench(encoder_features(found, frozen, sorted(needed), settings, work))
+
+    def _bench(self, features: Any, splits: Any = None) -> Bench:
+        return Bench(self.study, features, splits or self.study.splits, self.settings, self.cleanup)
+
+    def _trained(self, bench: Bench, choice: Choice, title: str) -> Trained:
+        started, best_by = time.monotonic(), self.study.best_by
+        if self.settings.head == "bilstm":
+            say(f"Training on {title}")
+        found = bench.trained(choice, self.work)
+        say(f"{title}: dev {best_by} {found.dev[best_by]:.4f} ({time.monotonic() - started:,.0f} s)")
+        return found
+
+    def _compare(self) -> tuple[Trained, dict[str, Any]]:
+        """The best probe, and the table."""
+        best_by, settings = self.study.best_by, self.settings
+        baselines = {"majority": {"dev": majority_scores(self.study, self.bench.windows)}}
+        if self.static:
+            found = self._trained(self._bench(self.static[0]), Choice("single", (0,)), "static vectors")
+            baselines["static"] = {"dev": found.dev, "known_words": self.static[1]}  # type: ignore[dict-item]
+        probes = {choice: self._trained(self.bench, choice, str(choice)) for choice in self.choices}
+        ranked = sorted(probes, key=lambda choice: probes[choice].dev[best_by], reverse=best_by not in LOWER_IS_BETTER)
+        wanted = getattr(settings, "control", "none") or ("each" if settings.head == "linear" else "best")
+        controls = {}
+        if wanted != "none":
+            bench = self._bench(self.bench.features, control_splits(self.study, settings.seed))
+            for choice in self.choices if wanted == "each" else ranked[:1]:
+                controls[choice] = self._trained(bench, choice, f"{choice}, control task").dev[best_by]
+        rows = [
+            {
+                "features": str(choice),
+                "how": choice.how,
+                "layers": list(choice.layers),
+                "dev": probes[choice].dev,
+                "control": controls.get(choice),
+                "published": self.published.get(choice),
+                "weights": probes[choice].shares,
+                **{name: probes[choice].training[name] for name in ("best_step", "steps", "seconds")},
+            }
+            for choice in ranked
+        ]
+        table = {"head": settings.head, "ranked_by": best_by, "published_by": settings.published_by}
+        return probes[ranked[0]], {**table, "probes": rows, "baselines": baselines}
+
+    def write(self, staging: Path) -> dict[str, Any]:
+        found, task, runtime = self.study, self.task, self.study.scorer.runtime
+        best, table = self._compare()
+        head, metrics = best.head().to(runtime.device), {}
+        for name, split in list(found.splits.items())[1:]:  # dev comes first, and sets any thresholds
+            if name == "dev":
+                evaluation = self.bench.score(head)
+            else:
+                network = runtime.encoder(found.checkpoint, head.design.layers)
+                evaluation = replace(found.scorer, through=Probed(task, head))(
+                    network, split, found.counts[name].examples
+                )
+            if found.counts[name].labelled:
+                metrics[name] = evaluation.scores
+            write_predictions(staging, name, split, evaluation.predictions)
+        metrics["probing"] = table
+        task.finish(head)
+        head.save(staging / WEIGHTS)
+        with runtime.own_randomness(0):
+            save_model(staging, found.checkpoint.load("none"), found.checkpoint.tokenizer, {})
+        draw_probes(staging / PROBE_PLOT, table)
+        training = {"batch_size": self.settings.batch_size, "windows": len(self.bench.windows), "truncated": 0}
+        record = run_record(self.command, self.settings, found, {**training, "changes": [], **best.training})
+        record |= {"held_out": found.held_out, "probe": head.record()}
+        write_reports(staging, self.settings.out, self.command, self.settings, record, metrics)
+        return metrics

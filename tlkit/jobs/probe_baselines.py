@@ -1,0 +1,47 @@
+"""What a probe's score is to be read against."""
+
+from collections import Counter
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from tlkit.data.examples import Example, Split
+from tlkit.data.tags import iob2, spans
+from tlkit.engine.window_store import WindowStore
+from tlkit.jobs.study import Study
+
+
+def majority_scores(study: Study, windows: WindowStore) -> dict[str, Any]:
+    """Of always giving train's commonest label or, for a number, its mean."""
+    task, dev = study.scorer.task, study.splits["dev"]
+    if task.shape == "number":
+        output = np.zeros(1)  # the labels are standardised
+    elif task.shape == "classes":
+        output = np.asarray(sum(np.asarray(window.targets) for window in windows)) / len(windows)
+    else:
+        output = task.target_counts(windows) / task.target_counts(windows).sum()
+    predictions = [task.decode(x, [], [np.tile(output, (len(x.label) if task.head == "token" else 1, 1))]) for x in dev]
+    return study.scorer.scores(predictions, [example.label for example in dev]) | {"examples": len(predictions)}
+
+
+def control_splits(study: Study, seed: int) -> dict[str, Split]:
+    """Hewitt and Liang's (2019) control task: each word type has one label, drawn by the labels' shares of train.
+
+    Nothing but the word itself tells that label, so a score on it measures what a probe can learn by heart.
+    """
+    counts = Counter(tag for example in study.splits["train"] for tag in example.label)
+    names = sorted(counts)
+    bounds = np.cumsum([counts[name] for name in names])
+
+    @lru_cache(maxsize=2**17)
+    def drawn(word: str) -> str:
+        number = int.from_bytes(blake2b(f"{seed} {word}".encode(), digest_size=8).digest())
+        return names[bounds.searchsorted(number % counts.total(), "right")]
+
+    def labels(example: Example) -> list[str]:
+        tags = list(map(drawn, example.words or []))
+        return iob2(spans(tags), len(tags)) if study.scorer.task.shape == "tags" else tags
+
+    return {name: split.relabelled(labels) for name, split in study.splits.items()}

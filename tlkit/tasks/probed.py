@@ -1,0 +1,97 @@
+"""A task in two halves: a frozen encoder that gives features, and a head that reads them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from tlkit.data.examples import Example
+from tlkit.data.windows import Window
+from tlkit.engine.task import Task
+from tlkit.features.pooling import pool_groups
+from tlkit.features.probe import ProbeHead
+from tlkit.models.batch import Batch
+from tlkit.tasks.base import ScoredTask
+from tlkit.tasks.by_word import WordTask
+from tlkit.tasks.sequence import FIRST, SequenceTask
+
+
+class Frozen(Task):
+    """Gives each example's (rows, layers, width), from the windows that `task` makes for fine-tuning.
+
+    A row is a word's first piece. For a text, it is a window pooled by `pool` or, for a BiLSTM, a token.
+    """
+
+    def __init__(self, task: ScoredTask, head: str, pool: str | None) -> None:
+        self.task, self.head, self.pool = task, head, pool
+
+    def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
+        return self.task.gather(examples)
+
+    def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
+        return [list(map(self._read, windows)) for windows in self.task.encode(examples, training=False)]
+
+    def _read(self, window: Window) -> Window:
+        if self.pool in (None, "cls"):
+            return window
+        groups = np.array([len(window.ids)]) if self.head == "linear" else None
+        return replace(window, picks=np.arange(len(window.ids)), groups=groups)
+
+    def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
+        if "groups" not in batch.tensors:
+            return outputs.float()
+        return pool_groups(outputs.float().flatten(1), batch["groups"], self.pool or "").unflatten(1, outputs.shape[1:])
+
+    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
+        rows = np.concatenate(outputs) if outputs else np.zeros(0, np.float32)
+        if not example.parts:
+            return rows
+        assert isinstance(self.task, WordTask)
+        return np.split(
+            rows, np.cumsum([len(self.task.splitter.words(part)) for part in example.parts[:-1]], dtype=int)
+        )
+
+
+class Probed(Frozen):
+    """Both halves: a saved probe, which predicts as `task` does."""
+
+    def __init__(self, task: ScoredTask, probe: ProbeHead) -> None:
+        super().__init__(task, probe.design.head, probe.design.pool)
+        self.probe = probe
+
+    @torch.no_grad()
+    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
+        if outputs:
+            dtype = getattr(torch, self.probe.design.dtype)  # rounded as in training
+            states, limit = torch.from_numpy(np.concatenate(outputs)), torch.finfo(dtype).max
+            lengths = self.task.sentence_lengths(example) if isinstance(self.task, WordTask) else [len(states)]
+            logits = self.probe(states.clamp(-limit, limit).to(self.probe.mean.device, dtype), lengths)
+            outputs = [self.task.reduce(logits, Batch({}, lengths, max(lengths))).cpu().numpy()]
+        return self.task.decode(example, windows, outputs)
+
+
+class Stored(Task):
+    """The second half. An example's `source` is the range of its rows in a feature store."""
+
+    def __init__(self, task: ScoredTask) -> None:
+        self.task = task
+
+    def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
+        return [[self._window(example, training)] if example.source else [] for example in examples]
+
+    def _window(self, example: Example, training: bool) -> Window:
+        rows, task = np.arange(example.source.start, example.source.stop), self.task
+        if isinstance(task, SequenceTask):
+            return Window(rows, FIRST, np.atleast_1d(task.target(example.label)) if training else None)
+        return Window(rows, rows - rows[0], np.array([task.index[tag] for tag in example.label]) if training else None)
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return self.task.loss(outputs, targets)
+
+    def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
+        return self.task.reduce(outputs, batch)
+
+    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
+        return self.task.decode(example, windows, outputs)
