@@ -7,8 +7,13 @@ model: google-bert/bert-base-cased
 max_length: 512
 context: document
 head: bilstm
-features: ["0", "11", "12", "weighted:last12", "weighted:last4", "concat:last4"]
+features: ["concat:last4", "weighted:last4", "weighted:last12", "11", "12", "0"]
+decoding: sequence
 control: none
+epochs: 8
+batch_size: 64
+learning_rate: 0.001
+dropout: 0.35
 published_by: BERT paper
 published:
   "0": 0.910

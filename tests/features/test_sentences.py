@@ -94,3 +94,10 @@ def test_pooling_that_would_differ_is_refused(model, tmp_path):
 def test_normalize(model):
     plain, scaled = (tlkit.Embedder(model(), normalize=x).words(["we met"])[0] for x in (False, True))
     np.testing.assert_allclose(scaled, torch.nn.functional.normalize(torch.tensor(plain)), atol=1e-6)
+
+
+def test_a_window_that_only_the_tokenizer_states_is_followed(model, tmp_path):
+    with_modules(model(), tmp_path / "m", {"pooling_mode": "mean"})
+    (tmp_path / "m/sentence_bert_config.json").write_text("{}")
+    transformers.AutoTokenizer.from_pretrained(model(), model_max_length=20).save_pretrained(tmp_path / "m")
+    assert tlkit.Embedder(tmp_path / "m", sentence_pool="model").max_length == 20

@@ -101,3 +101,13 @@ def test_training_on_the_same_types_keeps_the_head(tagger, tmp_path):
     tlkit.finetune("ner", model=tagger, train=tiny.tagged(30), out=tmp_path, max_steps=1, learning_rate=1e-9)
     old, new = (transformers.AutoModelForTokenClassification.from_pretrained(x) for x in (tagger.path, tmp_path))
     assert torch.allclose(old.classifier.weight, new.classifier.weight, atol=1e-6)
+
+
+def test_a_run_decodes_as_it_was_told_to_in_training(model, tmp_path):
+    rows = tiny.tagged(20)
+    flags = {"model": model(), "train": rows, "dev": rows, "max_steps": 1}  # all but untrained, so often illegal
+    runs = [tlkit.finetune("ner", **flags, decoding=how, out=tmp_path / how) for how in ("word", "sequence")]
+    tags = [tlkit.load(run.path).predict([row["tokens"] for row in rows]) for run in runs]
+    assert tags[0] != tags[1]
+    for run in runs:
+        assert tlkit.evaluate(model=run.path, data=rows)["precision"] == run.metrics["dev"]["precision"]

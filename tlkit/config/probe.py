@@ -9,11 +9,11 @@ from tlkit.config.fields import Flag, Location, OptionalOutput, Output, ScoreMap
 from tlkit.config.settings import (
     ClassesSettings,
     ContextSettings,
+    EntitySettings,
     LabelledSettings,
     ModelSettings,
     OptimizerSettings,
     ScoreSettings,
-    StrictSettings,
     WeightSettings,
 )
 
@@ -75,5 +75,5 @@ class ProbeTagSettings(ContextSettings, WeightSettings, ProbeSettings):
     )
 
 
-class ProbeNerSettings(StrictSettings, ProbeTagSettings):
+class ProbeNerSettings(EntitySettings, ProbeTagSettings):
     pass

@@ -170,6 +170,12 @@ class StrictSettings(Settings):
     strict: bool = Field(False, description="Score entities in seqeval's strict mode: ill-formed ones do not count.")
 
 
+class EntitySettings(StrictSettings):
+    decoding: Literal["word", "sequence"] = Field(
+        "word", description="word takes each word's likeliest tag; sequence takes the likeliest legal run of tags."
+    )
+
+
 class FinetuneSettings(ScoreSettings, LabelledSettings, TrainSettings):
     best_by: str | None = Field(None, description="The dev score that picks the best checkpoint.")
 
@@ -193,7 +199,7 @@ class TagSettings(ContextSettings, WeightSettings, FinetuneSettings):
     learning_rate: float = Field(5e-5, gt=0, description="The peak rate.")
 
 
-class NerSettings(StrictSettings, TagSettings):
+class NerSettings(EntitySettings, TagSettings):
     """Named entities, as one tag for each word or as character spans."""
 
 

@@ -39,7 +39,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         self._head = SentenceHead(checkpoint) if settings.sentence_pool == "model" else None
         self.layers = parse_layers(settings.layers, checkpoint.config.num_hidden_layers)
         self.width = checkpoint.config.hidden_size * (len(self.layers) if settings.combine == "concat" else 1)
-        usual = (self._head and self._head.max_length) or checkpoint.record.get("max_length", USUAL_LENGTH)
+        usual = self._head.max_length if self._head else checkpoint.record.get("max_length", USUAL_LENGTH)
         self._tokens = checkpoint.tokens(settings.max_length, usual)
         self.max_length = self._tokens.max_length
         self._network = self.runtime.encoder(checkpoint, self.layers)

@@ -24,7 +24,7 @@ from tlkit.jobs.study import Study
 from tlkit.tasks.probed import Stored
 
 RESULT = "result.json"
-SCORING = {"positive_label", "metric", "class_weights", "strict"}
+SCORING = {"positive_label", "metric", "class_weights", "strict", "decoding"}
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class SentenceHead:
                 )
             found = checkpoint.file("sentence_bert_config.json")
             options = read_json(found) if found else {}
-            self.max_length: int | None = options.get("max_seq_length")
+            self.max_length: int = options.get("max_seq_length") or checkpoint.tokenizer.model_max_length
             if options.get("do_lower_case"):
                 raise self._unknown("lower-casing before its tokenizer")
             for module in read_json(listed):

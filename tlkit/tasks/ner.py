@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tlkit.data.best_path import best_path
 from tlkit.data.examples import Example, Split
 from tlkit.data.schemes import strictly
 from tlkit.data.tags import Span, iob2, spans, split_tag
@@ -20,8 +21,9 @@ class Ner(WordTask):
     name = "ner"
     shape = "tags"
     best_by = "f1"
-    options = (*WordTask.options, "strict")
+    options = (*WordTask.options, "strict", "decoding")
     strict = False
+    decoding = "word"
 
     @classmethod
     def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
@@ -55,22 +57,34 @@ class Ner(WordTask):
 
         return list(map(renamed, labels))
 
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"decoding": self.decoding}
+
+    def restore(self, record: dict[str, Any]) -> None:
+        super().restore(record)
+        self.decoding = record.get("decoding", "word")
+
     def conform(self, gold: Split) -> Split:
         known = sorted({split_tag(label)[1] for label in self.labels} - {""})
         return self.conform_openly(
             strictly(gold) if self.strict else gold, known, "types", "LABEL_1=B-PER or PERSON=PER"
         )
 
+    def _entities(self, probabilities: np.ndarray) -> tuple[list[Span], np.ndarray]:
+        """The entities of one sentence, and the probability of each word's tag."""
+        chosen = best_path(probabilities, self.labels) if self.decoding == "sequence" else probabilities.argmax(1)
+        return spans([self.labels[index] for index in chosen]), probabilities[np.arange(len(chosen)), chosen]
+
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
-        tags = [self.labels[index] for index in probabilities.argmax(1)]
         if sentence.words is not None:
-            return {"words": sentence.words, "tags": iob2(spans(tags), len(tags))}
-        text, confidence, found = sentence.text, probabilities.max(1), []
+            return {"words": sentence.words, "tags": iob2(self._entities(probabilities)[0], len(probabilities))}
+        text, found = sentence.text, []
         places = self.splitter.word_spans(text)
         for offset, stop in pairwise([*self.starts(text, places), len(places)]):
-            for label, first, after in spans(tags[offset:stop]):
+            entities, confidence = self._entities(probabilities[offset:stop])
+            for label, first, after in entities:
                 start, end = places[offset + first][0], places[offset + after - 1][1]
-                score = float(confidence[offset + first : offset + after].mean())
+                score = float(confidence[first:after].mean())
                 found.append({"text": text[start:end], "label": label, "start": start, "end": end, "score": score})
         return {"text": text, "entities": found}
 
