@@ -1,5 +1,6 @@
 """The settings of each command."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -126,12 +127,42 @@ class TrainSettings(TransferSettings, OptimizerSettings, ProcessSettings, ModelS
     log_to: Strings = Field(None, description="Accelerate's trackers to log to, such as tensorboard or wandb.")
     push_to_hub: str | None = Field(None, description="Upload the model to this Hub repository, private if it is new.")
 
+    def sized(self, window: float, max_length: int) -> Self:
+        """With sizes in windows and steps, once the mean tokens in a `window` are known."""
+        return self
+
 
 class PretrainSettings(ReadSettings, TrainSettings):
-    train: Sources = Field(description="Text files: blank lines part documents, or else each line is one.")
+    train: Sources = Field(
+        description="Files, folders or Hub ids. Blank lines part documents, or else each line is one."
+    )
     dev: Data = Field(None, description="Held-out text. Default: a tenth of the documents of --train.")
+    general_dev: Data = Field(None, description="Text from outside the domain, scored before and after: forgetting.")
+    objective: Literal["mlm", "mlm+nsp"] = Field("mlm", description="mlm+nsp adds BERT's next-sentence prediction.")
     mask_rate: float = Field(0.15, gt=0, lt=1, description="The share of tokens to predict.")
+    whole_word: bool = Field(False, description="Mask all pieces of a word or none.")
+    add_words: int = Field(
+        0, ge=0, le=100_000, description="Give this many frequent, fragmented words their own token."
+    )
+    pack: bool = Field(False, description="Fill each step to --batch-size full blocks, with documents kept apart.")
+    max_tokens: int | None = Field(None, ge=1, description="Train on about this many tokens, whatever --epochs says.")
+    stream: bool = Field(False, description="Read only the text that --max-tokens or --max-steps can use.")
     learning_rate: float = Field(5e-5, gt=0, description="The peak rate.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.max_tokens and self.max_steps:
+            raise ValueError("Give either --max-tokens or --max-steps.")
+        if self.stream and not (self.max_tokens or self.max_steps):
+            raise ValueError("--stream needs --max-tokens or --max-steps, to know how much to read.")
+        if self.add_words and (self.lora_rank or self.freeze_layers is not None):
+            raise ValueError("--add-words trains the embeddings, which --lora-rank and --freeze-layers leave fixed.")
+        return self
+
+    def sized(self, window: float, max_length: int) -> Self:
+        batch_size = max(1, round(self.batch_size * max_length / window)) if self.pack else self.batch_size
+        steps = math.ceil(self.max_tokens / batch_size / window) if self.max_tokens else self.max_steps
+        return self.model_copy(update={"batch_size": batch_size, "max_steps": steps})
 
 
 class LabelledSettings(ColumnSettings):

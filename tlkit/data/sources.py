@@ -35,6 +35,7 @@ class Reader:
     config: str | None = None
     unit: str | None = None
     documents: bool = False  # whether blank lines part the documents of plain text
+    streams: bool = False  # whether a Hub data set is read without being downloaded
 
     @classmethod
     def of(cls, shape: Shape, settings: ReadSettings) -> "Reader":
@@ -50,7 +51,7 @@ class Reader:
         `split` is the one to read from a source that has several.
         """
         if split is not None:
-            source = one_split(source, split, self.config)
+            source = one_split(source, split, self.config, self.streams)
         if isinstance(source, Split):
             return source
         table = self._table(source, name) if not is_path(source) else self._file(Path(source), labels)

@@ -46,14 +46,14 @@ def split_name(name: str) -> str | None:
 
 
 class Splits:
-    def __init__(self, source: Any, subset: str | None = None) -> None:
+    def __init__(self, source: Any, subset: str | None = None, streams: bool = False) -> None:
         self.name = str(source) if is_path(source) else "the data"
         if not is_path(source):
             parts = source
         elif Path(source).is_dir():
             parts = _folder(Path(source))
         elif _is_hub_id(str(source)):
-            parts = _hub(str(source), subset)
+            parts = _hub(str(source), subset, streams)
         elif Path(source).is_file():
             raise TlkitError(f"{source} is a file, and --data takes a folder of splits here. Pass it as --train.")
         else:
@@ -84,12 +84,12 @@ def is_saved_dataset(path: Path) -> bool:
     return (path / "state.json").is_file() and (path / "dataset_info.json").is_file()
 
 
-def one_split(source: Any, split: str, subset: str | None = None) -> Any:
+def one_split(source: Any, split: str, subset: str | None = None, streams: bool = False) -> Any:
     """`source` itself, or its split of that name if it has several."""
     several = isinstance(source, Mapping)
     if is_path(source) and not is_saved_dataset(Path(source)):
         several = Path(source).is_dir() or _is_hub_id(str(source))
-    return Splits(source, subset).require(split) if several else source
+    return Splits(source, subset, streams).require(split) if several else source
 
 
 def _is_hub_id(name: str) -> bool:
@@ -112,10 +112,12 @@ def _folder(folder: Path) -> dict[str, Any]:
     return parts
 
 
-def _hub(name: str, subset: str | None) -> Any:
+def _hub(name: str, subset: str | None, streams: bool) -> Any:
     import datasets
 
     try:
+        if streams:  # shuffled, as only its first part is read
+            return datasets.load_dataset(name, subset, streaming=True).shuffle(seed=0)
         return datasets.load_dataset(name, subset)
     except Exception as error:  # datasets and its HTTP client raise a dozen unrelated kinds
         raise TlkitError(

@@ -62,6 +62,10 @@ class Tokens:
         encodings = self._backend.encode_batch_fast([text.strip() for text in texts], add_special_tokens=False)
         return [np.array(encoding.ids, dtype=np.int32) for encoding in encodings]
 
+    def encodings(self, texts: Sequence[str]) -> list[Any]:
+        """With each token's characters as `offsets`."""
+        return self._encode(texts)
+
     def words(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
         """A word that the tokenizer would drop, such as U+200B, becomes the unknown token."""
         inputs = [[" " + word for word in words] for words in sentences] if self.marks_spaces else sentences

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -71,9 +72,9 @@ class Stepper:
 
     def accumulate(self, windows: Sequence[Window]) -> None:
         """Work out this process's part of the mean loss over all these windows' targets, and its gradient."""
-        weight, team = 1 / sum(len(window.picks) for window in windows), self.runtime.team
-        own = [windows[index] for index in shares([len(window.ids) for window in windows], team.size)[team.rank]]
-        while failed := self._try(own, weight):
+        weights, team = self.task.weights_of(windows), self.runtime.team
+        own = shares([len(window.ids) for window in windows], team.size)[team.rank]
+        while failed := self._try([windows[index] for index in own], [weights[index] for index in own]):
             if len(failed) == 1:
                 raise TlkitError(
                     f"Out of memory on one window of {len(failed[0].ids)} tokens. "
@@ -85,7 +86,7 @@ class Stepper:
             self._run = self._runner()
             release_memory()
 
-    def _try(self, windows: list[Window], weight: float) -> list[Window]:
+    def _try(self, windows: list[Window], weights: list[np.ndarray]) -> list[Window]:
         """The windows of the pass that ran out of memory, if one did."""
         self._sums.zero_()
         cost = PASS_COST[self.runtime.device.type] if self.network.pads else None
@@ -93,7 +94,7 @@ class Stepper:
         for group in passes(lengths, max_tokens=self._max_tokens, max_windows=self._max_windows, pass_cost=cost):
             try:
                 batch = self.network.collate([windows[index] for index in group])
-                batch.tensors["weights"] = torch.full((len(batch["picks"]),), weight)
+                batch.tensors["weights"] = torch.from_numpy(np.concatenate([weights[i] for i in group], dtype="f4"))
                 self._sums[-1:].add_(self._run(batch))
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):

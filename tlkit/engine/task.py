@@ -27,8 +27,13 @@ class Task:
         return window
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        """One loss for each target. The engine sums them and divides by the targets of the whole step."""
+        """One loss for each target. The engine sums them, each times its weight."""
         raise NotImplementedError
+
+    def weights_of(self, windows: Sequence[Window]) -> list[np.ndarray]:
+        """Of each target of a whole step, however that is divided later."""
+        weight = 1 / sum(len(window.picks) for window in windows)
+        return [np.full(len(window.picks), weight) for window in windows]
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         """What `decode` needs of a batch's outputs, made small while it is still on the device."""

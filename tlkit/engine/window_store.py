@@ -4,12 +4,13 @@ import tempfile
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 
 from tlkit.data.windows import Window
 
-FIELDS = ("ids", "picks", "targets", "types")
+FIELDS = ("ids", "picks", "targets", "types", "groups", "slots")
 ABSENT = -1
 
 
@@ -47,9 +48,9 @@ class WindowStore:
     def __getitem__(self, index: int) -> Window:
         self._file.seek(self._starts[index])
         stored, offset = self._file.read(self._starts[index + 1] - self._starts[index]), 0
-        fields: dict[str, np.ndarray] = {}
+        fields: dict[str, Any] = {}
         for name, size in zip(FIELDS, self._sizes[index * len(FIELDS) : (index + 1) * len(FIELDS)], strict=True):
             if size != ABSENT:
                 fields[name] = np.frombuffer(stored, self._dtypes[name], size, offset)
                 offset += 4 * size
-        return Window(fields["ids"], fields["picks"], fields.get("targets"), fields.get("types"))
+        return Window(**fields)

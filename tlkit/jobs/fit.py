@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,9 @@ from tlkit.models.saving import save_model, unused_tensors
 from tlkit.reports.record import RECORD, Run
 
 
-def fit(settings: TrainSettings, out: Path, prepare: Callable[[], "Fit"]) -> Run:
+def fit(
+    settings: TrainSettings, out: Path, prepare: Callable[[], "Fit"], recorded: dict[str, Any] | None = None
+) -> Run:
     """`prepare` reads the data. It is called once the folder is ours, so that a clash there costs no time."""
     check_trackers(settings.log_to)
     if not current_team().writes:
@@ -41,7 +43,7 @@ def fit(settings: TrainSettings, out: Path, prepare: Callable[[], "Fit"]) -> Run
     ) as staging:
         job = prepare()
         repository = settings.push_to_hub and prepare_repository(settings.push_to_hub)
-        run = job.run(staging)
+        run = replace(job, recorded=job.recorded | (recorded or {})).run(staging)
     if repository:
         upload(out, repository)
     return run
@@ -74,7 +76,8 @@ class Fit:
             examples = study.counts["train"].examples
             warn_truncated(store.truncated, examples, "train", task)
             task.observe(store, len(store))
-            batch_size = settings.batch_size or task.batch_size(examples, len(store))
+            loop = settings.sized(store.tokens / len(store), task.tokens.max_length)
+            batch_size = loop.batch_size or task.batch_size(examples, len(store))
             with runtime.own_randomness(settings.seed):
                 model = task.load_for_training(study.checkpoint, **study.checkpoint.dropout_changes(settings.dropout))
                 lora = apply_transfer(model, settings)
@@ -84,9 +87,10 @@ class Fit:
                 return study.scorer(network, study.splits[name], study.counts[name].examples, tune=name == "dev")
 
             metrics = {}
-            if self.score_before:
-                metrics["before"] = start.notes["before"] = start.stored["before"] if start.stored else score().scores
-            loop = settings.model_copy(update={"batch_size": batch_size, "out": self.out})
+            for name in list(study.splits)[1:] if self.score_before else []:
+                key = "before" if name == "dev" else f"{name}_before"
+                metrics[key] = start.notes[key] = start.stored[key] if start.stored else score(name).scores
+            loop = loop.model_copy(update={"batch_size": batch_size, "out": self.out})
             share = study.counts["dev"].examples / examples
             progress = train(
                 network, task, store, loop, runtime, start, score=score, best_by=study.best_by, dev_share=share
@@ -96,7 +100,7 @@ class Fit:
             evaluation = progress.best if name == "dev" else score(name)
             scores = evaluation.scores
             warn_truncated(scores.get("truncated", 0), scores["examples"], name, task)
-            if study.counts[name].labelled or name == "dev":
+            if study.counts[name].labelled or task.shape == "unlabelled":
                 metrics[name] = scores
             if staging and task.shape != "unlabelled":
                 write_predictions(staging, name, study.splits[name], evaluation.predictions)

@@ -1,5 +1,6 @@
 """Whether two processes, or two calls of a command, are at the same job."""
 
+from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Any
 
@@ -14,7 +15,15 @@ from tlkit.version import __version__
 
 # `auto` differs between machines, and another precision is the remedy for an overflow. Test is read only at the end.
 MAY_CHANGE = {*MANNER, *NOT_STORED, "precision", "test_split"}
-CONTENT = {"model": "the model's weights or tokenizer", "train": "the training data", "dev": "the dev data"}
+CONTENT = {
+    "model": "the model's weights or tokenizer",
+    "train": "the training data",
+    "dev": "the dev data",
+    "test": "the test data",
+    "general": "the general text",
+    "corpus": "the corpus",
+    "pretraining": "the settings of pretraining",
+}
 
 
 def digest(split: Split) -> str:
@@ -31,10 +40,14 @@ def fingerprint(*parts: Any) -> str:
     return blake2b(ascii([__version__, *parts]).encode(), digest_size=16).hexdigest()
 
 
+def contents(checkpoint: Checkpoint, splits: dict[str, Split], names: Iterable[str]) -> dict[str, Any]:
+    return {"model": checkpoint.fingerprint()} | {x: digest(splits[x]) if x in splits else None for x in names}
+
+
 def identity(command: str, settings: TrainSettings, checkpoint: Checkpoint, splits: dict[str, Split]) -> dict[str, Any]:
     """All that decides what a run learns, as JSON values."""
     kept = {name for name, _ in settings if name not in MAY_CHANGE and not settings.marker(name, Location)}
-    content = {"model": checkpoint.fingerprint(), **{name: digest(splits[name]) for name in ("train", "dev")}}
+    content = contents(checkpoint, splits, ("train", "dev", "general"))
     return {"command": command, **content, **settings.model_dump(mode="json", include=kept)}
 
 
@@ -54,7 +67,7 @@ def check_same_everywhere(found: dict[str, Any]) -> None:
     """Machines each have their own files and command line."""
     first, *others = current_team().gather(found)
     for rank, other in enumerate(others, 1):
-        if names := [name if name in (*CONTENT, "data", "test") else flag(name) for name in differences(first, other)]:
+        if names := [name if name in (*CONTENT, "data") else flag(name) for name in differences(first, other)]:
             raise TlkitError(
                 f"Processes 0 and {rank} differ in {', '.join(names)}. Give each machine the same command and files."
             )

@@ -1,16 +1,19 @@
 """`tlkit pretrain`."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 from tlkit.config.settings import PretrainSettings
 from tlkit.console import say, warn
+from tlkit.data.corpus import hold_out_documents
 from tlkit.data.documents import documents
 from tlkit.data.examples import Split
-from tlkit.data.holdout import hold_out
-from tlkit.data.sources import Reader
+from tlkit.data.new_words import LEAST_OCCURRENCES, fragmented_words
 from tlkit.engine.runtime import Runtime
+from tlkit.errors import listing
 from tlkit.jobs.census import census
+from tlkit.jobs.corpus import read_corpus, text_reader
 from tlkit.jobs.fit import Fit, fit
 from tlkit.jobs.launch import launch
 from tlkit.jobs.scoring import Scorer
@@ -18,52 +21,67 @@ from tlkit.jobs.study import Study
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.reports.record import Run
 from tlkit.tasks.mlm import Mlm
+from tlkit.tasks.nsp import MlmNsp, no_head
 
 
 def pretrain(**flags: Any) -> Run:
     """Continue masked language modelling on your own text. The keywords are the command's flags."""
-    return launch(_pretrain, PretrainSettings.parse(flags))
+    return launch(pretrain_here, PretrainSettings.parse(flags))
 
 
-def _pretrain(settings: PretrainSettings) -> Run:
-    run = fit(settings, settings.out, lambda: _prepare(settings))
+def pretrain_here(settings: PretrainSettings, recorded: dict[str, Any] | None = None) -> Run:
+    with ExitStack() as cleanup:
+        run = fit(settings, settings.out, lambda: _prepare(settings, cleanup), recorded)
     if run.metrics["dev"]["perplexity"] >= run.metrics["before"]["perplexity"]:
         warn("Held-out perplexity did not fall. Try more text or a lower --learning-rate, or keep the base model.")
+    if settings.general_dev is not None:
+        before, after = (run.metrics[name]["perplexity"] for name in ("general_before", "general"))
+        say(f"Perplexity on the general text went from {before:.2f} to {after:.2f} ({after / before - 1:+.1%}).")
     return run
 
 
-def _prepare(settings: PretrainSettings) -> Fit:
-    runtime, reader = Runtime.of(settings), Reader.of(Mlm.shape, settings)
-    reader = replace(reader, documents=settings.unit is None)
+def masking(settings: PretrainSettings, checkpoint: Checkpoint) -> Mlm:
+    pairs = settings.objective == "mlm+nsp"
+    if pairs and checkpoint.config.model_type != "bert":
+        raise no_head(checkpoint)
+    tokens = checkpoint.tokens(settings.max_length, Mlm.default_length)
+    return (MlmNsp if pairs else Mlm)(tokens, settings.mask_rate, settings.whole_word)
 
-    def read(sources: list[Any], name: str) -> Split:
-        return documents([reader.read(source, labels=False, name=name, split=name) for source in sources])
 
-    train = read(settings.train or [], "train")
-    census(train, labels=False, warns=False)
-    checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
-    task = Mlm(checkpoint.tokens(settings.max_length, Mlm.default_length), mask_rate=settings.mask_rate)
+def _prepare(settings: PretrainSettings, cleanup: ExitStack) -> Fit:
+    runtime, checkpoint = Runtime.of(settings), Checkpoint(settings.model, settings.trust_remote_code)
+    task = masking(settings, checkpoint)
+
+    def read(source: Any, name: str) -> Split:
+        return documents([text_reader(settings).read(source, labels=False, name=name, split="dev")])
+
+    train = read_corpus(settings, task.tokens, cleanup)
+    whole = census(train, labels=False)
     if settings.dev is not None:
-        dev = read([settings.dev], "dev")
-    elif _has_two_texts(train):
-        train, dev = hold_out(train, Mlm.strata)
-        say("No dev text: holding out about a tenth of the documents.")
+        dev = read(settings.dev, "dev")
+    elif held := hold_out_documents(train):
+        train, dev = held
+        say("No dev text: holding out about a tenth of the documents, or of a sample of a large corpus.")
     else:
         dev = replace(train, found=f"the training text itself; {train.found}")
         warn("The text is one document, so none can be held out: perplexity is on the training text. Give --dev.")
     splits = {"train": train, "dev": dev}
-    counts = {name: census(split, labels=False) for name, split in splits.items()}
-    return Fit(
-        "pretrain",
-        settings,
-        settings.out,
-        Study(checkpoint, Scorer(task, runtime), splits, counts, Mlm.best_by),
-        score_before=True,
-        recorded={"held_out": settings.dev is None, "mask_rate": settings.mask_rate},
-    )
+    if settings.general_dev is not None:
+        splits["general"] = read(settings.general_dev, "general_dev")
+    counts = {"train": whole} | {name: census(splits[name], labels=False) for name in list(splits)[1:]}
+    if settings.dev is None and held:
+        counts["train"] = replace(whole, examples=whole.examples - counts["dev"].examples)
+    recorded: dict[str, Any] = {"held_out": settings.dev is None, "objective": settings.objective}
+    if settings.add_words:
+        recorded["added_words"] = _add_words(task, train, settings.add_words)
+    study = Study(checkpoint, Scorer(task, runtime), splits, counts, Mlm.best_by)
+    return Fit("pretrain", settings, settings.out, study, score_before=True, recorded=recorded)
 
 
-def _has_two_texts(split: Split) -> bool:
-    texts = (example.text.casefold().split() for example in split)
-    first = next(texts)
-    return any(text != first for text in texts)
+def _add_words(task: Mlm, train: Split, count: int) -> list[str]:
+    words = fragmented_words(train, task.tokens, count)
+    if len(words) < count:
+        warn(f"--add-words {count}: only {len(words):,} words are in pieces and occur {LEAST_OCCURRENCES} times.")
+    say(f"New tokens: {listing(words)}.")
+    task.add_words(words)
+    return list(words)

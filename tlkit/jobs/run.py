@@ -8,6 +8,7 @@ from tlkit.config.commands import COMMAND_SETTINGS
 from tlkit.config.recipes import Recipe, packaged_recipes, read_recipe
 
 SPLIT_FILES = ("train", "dev", "test")
+LENGTHS = ("max_steps", "max_tokens")  # each overrides --epochs
 
 
 def call(command: str, flags: dict[str, Any]) -> Any:
@@ -21,8 +22,8 @@ def merged(recipe: Recipe, flags: dict[str, Any]) -> dict[str, Any]:
     replaced: set[str] = set()
     if recipe.command.startswith(("finetune", "check", "probe")):
         replaced = set(SPLIT_FILES) if "data" in flags else {"data"} if "train" in flags else set()
-    if "epochs" in flags:
-        replaced.add("max_steps")
+    if flags.keys() & {"epochs", *LENGTHS}:
+        replaced.update(LENGTHS)
     values = {name: value for name, value in recipe.values.items() if name not in replaced} | flags
     COMMAND_SETTINGS[recipe.command].parse(values, where=recipe.name)
     return values

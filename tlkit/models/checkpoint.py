@@ -17,12 +17,13 @@ from tlkit.models.adapter import Adapter
 from tlkit.models.hub import check_reachable, find_file, opening
 from tlkit.reports.record import RECORD, model_folder, read_record
 
-Head = Literal["sequence", "token", "mlm", "none"]
+Head = Literal["sequence", "token", "mlm", "pretraining", "none"]
 
 AUTO_CLASSES = {
     "sequence": "AutoModelForSequenceClassification",
     "token": "AutoModelForTokenClassification",
     "mlm": "AutoModelForMaskedLM",
+    "pretraining": "AutoModelForPreTraining",
     "none": "AutoModel",
 }
 ARCHITECTURE_HEADS: dict[str, Head] = {
@@ -33,6 +34,10 @@ ARCHITECTURE_HEADS: dict[str, Head] = {
 }
 USUAL_LENGTH = 512
 WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+
+
+class LacksWeights(TlkitError):
+    pass
 
 
 class Checkpoint:
@@ -140,7 +145,7 @@ class Checkpoint:
         prefix = "" if model.base_model is model else model.base_model_prefix + "."
         encoder = {name for name in absent if name.startswith(prefix) and "pooler" not in name}
         if lacking := encoder if may_be_new or head == "none" else absent:
-            raise TlkitError(f"{self.name} lacks weights that this job needs: {listing(sorted(lacking), 3)}.")
+            raise LacksWeights(f"{self.name} lacks weights that this job needs: {listing(sorted(lacking), 3)}.")
         return model
 
     def _load(self, head: Head, changes: dict[str, Any]) -> tuple[Any, set[str]]:

@@ -108,7 +108,7 @@ class PackedNetwork(Network):
         names = ("input_ids", "position_ids", "token_type_ids")
         inputs = {name: batch[name][None] for name in names if name in batch.tensors}
         if self.head != "none":
-            return self.model(**inputs, packed=batch).logits.flatten(1)
+            return self._logits(self.model(**inputs, packed=batch))
         return torch.stack(self._states(self.model.embeddings(**inputs), batch, self.layers), dim=1)
 
     def _run_stack(self, hidden_states: torch.Tensor, *unused: Any, packed: Batch, **others: Any) -> Any:

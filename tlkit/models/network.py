@@ -71,11 +71,19 @@ class Network(nn.Module):
             return torch.stack([picked(states[layer]).float() for layer in self.layers], dim=1)
 
         # A language model's head is as costly as several layers, so it gets the picked positions alone.
-        def keep_picks(module: nn.Module, arguments: Any, output: Any) -> None:
-            output.last_hidden_state = picked(output.last_hidden_state)[None]
+        def keep_picks(module: Any, arguments: Any, output: Any) -> None:
+            output.last_hidden_state = picked(output.last_hidden_state)[:, None]
+            if self.head == "pretraining":
+                output.pooler_output = module.pooler(output.last_hidden_state)
 
         with self._hooked, self.model.base_model.register_forward_hook(keep_picks):
-            return self.model(**inputs).logits[0]
+            return self._logits(self.model(**inputs))
+
+    def _logits(self, output: Any) -> torch.Tensor:
+        """Of picks that are each a sequence of one token. A next-sentence head's two follow the vocabulary's."""
+        if self.head == "pretraining":
+            return torch.cat([output.prediction_logits.flatten(1), output.seq_relationship_logits], dim=1)
+        return output.logits.flatten(1)
 
     def for_inference(self, dtype: torch.dtype) -> None:
         """Cast the encoder's matrices once, not for each batch. Norms and residual sums stay in fp32."""
