@@ -8,8 +8,10 @@ from tlkit.version import __version__
 
 if TYPE_CHECKING:
     from tlkit.features.store import open_features
+    from tlkit.jobs.adapt import adapt
     from tlkit.jobs.attention import attention
     from tlkit.jobs.check import check
+    from tlkit.jobs.compare import compare
     from tlkit.jobs.demo import demo
     from tlkit.jobs.embedder import Embedder
     from tlkit.jobs.evaluate import evaluate
@@ -22,13 +24,16 @@ if TYPE_CHECKING:
     from tlkit.jobs.pretrain import pretrain
     from tlkit.jobs.probe import probe
     from tlkit.jobs.run import recipes, run
+    from tlkit.jobs.search import search
 
 __all__ = [
     "Embedder",
     "TlkitError",
     "__version__",
+    "adapt",
     "attention",
     "check",
+    "compare",
     "demo",
     "evaluate",
     "export",
@@ -42,13 +47,16 @@ __all__ = [
     "probe",
     "recipes",
     "run",
+    "search",
 ]
 
 # Imported on first use, because torch and transformers take seconds to load.
 _HOMES = {
     "Embedder": "jobs.embedder",
+    "adapt": "jobs.adapt",
     "attention": "jobs.attention",
     "check": "jobs.check",
+    "compare": "jobs.compare",
     "demo": "jobs.demo",
     "evaluate": "jobs.evaluate",
     "export": "jobs.export",
@@ -62,6 +70,7 @@ _HOMES = {
     "probe": "jobs.probe",
     "recipes": "jobs.run",
     "run": "jobs.run",
+    "search": "jobs.search",
 }
 
 

@@ -15,6 +15,17 @@ SECONDS_BETWEEN_LOG_LINES = 30
 
 _quiet = ContextVar("quiet", default=False)
 _silent = ContextVar("silent", default=False)
+_warned: ContextVar[set[str] | None] = ContextVar("warned", default=None)
+
+
+@contextmanager
+def warning_once() -> Iterator[None]:
+    """For a job whose runs each find the same faults in the same data."""
+    token = _warned.set(set())
+    try:
+        yield
+    finally:
+        _warned.reset(token)
 
 
 @contextmanager
@@ -54,6 +65,10 @@ def say(message: str) -> None:
 
 def warn(message: str, *, own: bool = False) -> None:
     """`own` is for what only this process knows."""
+    if (warned := _warned.get()) is not None:
+        if message in warned:
+            return
+        warned.add(message)
     if own or not _silent.get():
         print(f"Warning: {message}", file=sys.stderr, flush=True)
 

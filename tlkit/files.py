@@ -5,7 +5,7 @@ import shutil
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from tlkit.errors import TlkitError, listing
 LOCK = ".tlkit-lock"
 STAGING = ".tlkit-staging"
 UNFINISHED = ".tlkit-unfinished"  # work that a killed job goes on from
+TURN = ".tlkit-turn"
+MARKERS = ("tlkit.json", "meta.json", "export.json")
 MANIFEST = ".tlkit-files"  # what tlkit wrote in a folder, and so all that it may remove
 
 
@@ -88,6 +90,32 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
+def claimed(folder: Path) -> Iterator[bool]:
+    """Whether this process is now the one to make `folder`, of several that would."""
+    lock = FileLock(folder.with_name(f".tlkit-claim-{folder.name}"), timeout=0)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(lock)
+        except Timeout:
+            pass
+        except OSError as error:
+            raise TlkitError(f"Can't use {folder} as a folder: {error.strerror}. Choose another --out.") from error
+        yield lock.is_locked
+
+
+def taking_turns(folder: Path) -> AbstractContextManager[Any]:
+    """For short work on what several jobs share."""
+    return FileLock(folder / TURN)
+
+
+def discard(folder: Path, pattern: str = "*") -> None:
+    """Remove the files that tlkit wrote there and whose names match, beginning with those that mark it finished."""
+    for name in sorted(_owned(folder), key=lambda name: name not in MARKERS):
+        if Path(name).match(pattern):
+            (folder / name).unlink()
+
+
+@contextmanager
 def output_folder(
     folder: Path, *, marker: str, writes: list[str], overwrite: bool, then: Callable[[], None] = lambda: None
 ) -> Iterator[Path]:
@@ -99,7 +127,7 @@ def output_folder(
     """
     with locked(folder):
         owned = _owned(folder)
-        finished = {name for name in owned if name in (marker, "tlkit.json", "meta.json", "export.json")}
+        finished = {name for name in owned if name in (marker, *MARKERS)}
         if finished and not overwrite:
             raise TlkitError(f"{folder} holds a finished result. Choose another --out, or pass --overwrite.")
         foreign = _names(folder, [marker, *writes]) - owned

@@ -67,7 +67,7 @@ def test_finished_runs_are_skipped_and_seeds_are_summed_up(model, hub, tmp_path,
     flags = {"model": model(), "data": hub, "out": tmp_path, "max_steps": 1}
     first = tlkit.glue(tasks="STS-B", **flags).metrics["tasks"]["stsb"]
     both = tlkit.glue(tasks=["stsb", "rte"], **flags).metrics["tasks"]
-    assert "stsb: finished already" in capsys.readouterr().err
+    assert "stsb/seed-1: finished already" in capsys.readouterr().err
     assert list(both) == ["stsb", "rte"] and both["stsb"] == first
     seeds = tlkit.glue(tasks="stsb", seed=2, **flags).metrics["tasks"]["stsb"]
     assert seeds["dev"]["pearson"] == fmean(seeds["runs"][f"seed-{seed}"]["dev"]["pearson"] for seed in (1, 2))

@@ -40,7 +40,7 @@ def test_the_model_goes_to_a_private_repository_without_the_users_texts(hub, mod
     hub.create_repo.assert_called_once_with("tagger", private=True, exist_ok=True)
     assert hub.upload_folder.call_args.kwargs["repo_id"] == "owner/tagger"
     names = {path.name for path in hub.folder.iterdir()}
-    assert {"README.md", "tlkit.json", "adapter"} <= names and not {"predictions", "notes.txt"} & names
+    assert {"README.md", "tlkit.json", "adapter"} <= names and not {"predictions", "report.html", "notes.txt"} & names
     assert tlkit.load(hub.folder).predict(["Ana left"]) == tlkit.load(run).predict(["Ana left"])
     assert "push_to_hub" not in (run.path / "recipe.yaml").read_text()
 

@@ -19,8 +19,8 @@ def with_flags(
     cyclopts only parses: the settings class checks, so that flags, recipes and Python get the same messages.
     """
 
-    def command(json: bool = False, **flags: Any) -> None:
-        action(flags, json)
+    def command(*runs: Any, json: bool = False, **flags: Any) -> None:
+        action(flags | ({"runs": runs[0]} if runs else {}), json)
 
     parameters = []
     for name, field in sorted(kind.model_fields.items(), key=lambda item: _rank(item[0], item[1].is_required())):
@@ -40,7 +40,8 @@ def with_flags(
             allow_leading_hyphen=name in ("layers", "data"),  # -1, and - for standard input
             show_default=default not in (None, False, inspect.Parameter.empty),
         )
-        parameters.append(_keyword(name, Annotated[parsed, options], default))
+        parameter = _keyword(name, Annotated[parsed, options], default)
+        parameters.append(parameter.replace(kind=parameter.POSITIONAL_OR_KEYWORD) if name == "runs" else parameter)
     parameters.append(_keyword("json", JSON, False))
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -53,5 +54,5 @@ def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
 
 def _rank(name: str, required: bool) -> int:
     """What a first command needs comes first in the help."""
-    first = ["model", "train", "dev", "test", "data", "text", "tasks", "out"]
+    first = ["runs", "model", "corpus", "train", "dev", "test", "data", "text", "tasks", "out"]
     return first.index(name) if name in first else len(first) + (not required)

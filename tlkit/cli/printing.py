@@ -6,6 +6,17 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from tlkit.reports.record import model_folder
+from tlkit.reports.summaries import (
+    ARMS,
+    comparison_rows,
+    mean_rows,
+    pretraining_rows,
+    run_rows,
+    search_advice,
+    trial_rows,
+    verdicts,
+)
 from tlkit.reports.tables import Rows, check_tables, glue_rows, probe_rows, split_tables
 
 
@@ -47,6 +58,18 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
         _print_check(result)
     elif command.startswith("probe"):
         print_tables([probe_rows(result.metrics["probing"]), split_tables(result.metrics)[0]])
+    elif command == "compare":
+        print_tables([comparison_rows(result)])
+        print("", *verdicts(result), sep="\n")
+    elif command.startswith("adapt"):
+        found = result.metrics["comparison"]
+        print_tables([pretraining_rows(result.metrics["pretraining"]), comparison_rows(found)])
+        print("", *verdicts(found, ARMS), f"Best on dev: {model_folder(result.path)}", sep="\n")
+    elif command.startswith("search"):
+        print_tables([trial_rows(result.metrics)])
+        print("", search_advice(result.metrics, str(result.path / "best.yaml")), sep="\n")
+    elif command.startswith("finetune") and "runs" in result.metrics:
+        print_tables([run_rows(result.metrics), mean_rows(result.metrics)])
     elif command == "glue":
         print_tables([glue_rows(result.metrics)])
         if any(summary["held_out"] for summary in result.metrics["tasks"].values()):

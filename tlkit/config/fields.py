@@ -40,7 +40,7 @@ def _sources(value: Any) -> Any:
     return None if value is None else [_expanded(source) for source in (value if many else [value])]
 
 
-def _label_map(value: Any) -> Any:
+def _label_map(value: Any, form: str = "OLD=NEW") -> Any:
     if isinstance(value, dict):
         return {str(old): str(new) for old, new in value.items()}
     if not isinstance(value, str | list):
@@ -48,7 +48,7 @@ def _label_map(value: Any) -> Any:
     items = [value] if isinstance(value, str) else value
     items = [part for item in items for part in (item.split(",") if item.count("=") > 1 else [item])]
     if not all("=" in item for item in items):
-        raise ValueError("write it as OLD=NEW OLD=NEW")
+        raise ValueError(f"write it as {form} {form}")
     return {old.strip(): new.strip() for old, _, new in (item.partition("=") for item in items)}
 
 
@@ -75,6 +75,7 @@ OptionalModelName = Annotated[str | None, BeforeValidator(_expanded), Location(h
 Output = Annotated[Path, BeforeValidator(_expanded), Location()]
 OptionalOutput = Annotated[Path | None, BeforeValidator(_expanded), Location()]
 LabelMap = Annotated[dict[str, str] | None, BeforeValidator(_label_map), Flag(list[str])]
+Assignments = Annotated[dict[str, str] | None, BeforeValidator(lambda x: _label_map(x, "NAME=VALUE")), Flag(list[str])]
 ScoreMap = Annotated[dict[str, float] | None, BeforeValidator(_label_map), Flag(list[str])]
 Encoding = Annotated[str, AfterValidator(_encoding)]
 Strings = Annotated[list[str] | None, BeforeValidator(_as_list)]

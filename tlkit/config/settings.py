@@ -211,26 +211,55 @@ class FinetuneSettings(ScoreSettings, LabelledSettings, TrainSettings):
     best_by: str | None = Field(None, description="The dev score that picks the best checkpoint.")
 
 
-class RegressSettings(FinetuneSettings):
-    """One number for each text or pair of texts."""
+class SeedsSettings(Settings):
+    seeds: int | None = Field(
+        None, ge=1, le=1000, description="Train with this many seeds, from --seed on, each in a folder below --out."
+    )
 
+
+class RepeatSettings(SeedsSettings):
+    folds: int | None = Field(None, ge=2, le=100, description="Cross-validate on this many parts of train.")
+    fold: int | None = Field(None, ge=1, description="Run only this one of the --folds, counted from 1.")
+
+    @model_validator(mode="after")
+    def _fold_exists(self) -> Self:
+        if self.fold and self.fold > (self.folds or 0):
+            raise ValueError(f"--fold {self.fold} needs --folds {max(2, self.fold)} or more.")
+        return self
+
+
+class RegressRun(FinetuneSettings):
     long_text: LongText = Field("cut", description="windows reads all of a text that is longer than --max-length.")
 
 
-class ClassifySettings(ClassesSettings, WeightSettings, RegressSettings):
-    """One class, or any number of classes, for each text or pair of texts."""
+class ClassifyRun(ClassesSettings, WeightSettings, RegressRun):
+    pass
 
 
-class TagSettings(ContextSettings, WeightSettings, FinetuneSettings):
-    """A plain label for each word, such as its part of speech."""
-
+class TagRun(ContextSettings, WeightSettings, FinetuneSettings):
     batch_size: int | None = Field(  # type: ignore[assignment]
         None, ge=1, description="Windows in one optimizer step. Default: as many as hold 32 sentences."
     )
     learning_rate: float = Field(5e-5, gt=0, description="The peak rate.")
 
 
-class NerSettings(EntitySettings, TagSettings):
+class NerRun(EntitySettings, TagRun):
+    pass
+
+
+class RegressSettings(RepeatSettings, RegressRun):
+    """One number for each text or pair of texts."""
+
+
+class ClassifySettings(RepeatSettings, ClassifyRun):
+    """One class, or any number of classes, for each text or pair of texts."""
+
+
+class TagSettings(RepeatSettings, TagRun):
+    """A plain label for each word, such as its part of speech."""
+
+
+class NerSettings(RepeatSettings, NerRun):
     """Named entities, as one tag for each word or as character spans."""
 
 
@@ -244,7 +273,7 @@ class CheckClassifySettings(ClassesSettings, CheckSettings):
     pass
 
 
-class GlueSettings(TrainSettings):
+class GlueSettings(SeedsSettings, TrainSettings):
     data: Data = Field("nyu-mll/glue", description="A Hub id, or a folder that holds a folder for each task.")
     tasks: Annotated[list[GlueName] | None, BeforeValidator(_glue_names)] = Field(
         None, description="The tasks to run. Default: all nine."

@@ -21,26 +21,44 @@ SEED = 0
 WORDS_THAT_TIE_DOCUMENTS = 8
 
 
+class Groups:
+    """The examples that must stay on one side: duplicates, and the sentences of a document."""
+
+    def __init__(self, split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> None:
+        self.members: dict[int, list[int]] = defaultdict(list)
+        self.strata: dict[int, set[Hashable]] = defaultdict(set)
+        groups = _groups(split)
+        for index, (group, example) in enumerate(zip(groups, split, strict=True)):
+            self.members[group].append(index)
+            self.strata[group].update(strata(example))
+        self.examples = len(groups)
+        self.counts = Counter(stratum for found in self.strata.values() for stratum in found)  # of groups
+
+    def by_rarest_stratum(self) -> list[list[int]]:
+        """The groups whose rarest stratum is the same, in a seeded order."""
+        found: dict[str, list[int]] = defaultdict(list)
+        for group in np.random.default_rng(SEED).permutation(list(self.members)).tolist():
+            rarest = min(((self.counts[stratum], str(stratum)) for stratum in self.strata[group]), default=(0, ""))
+            found[rarest[1]].append(group)
+        return [groups for _, groups in sorted(found.items())]
+
+
+def divided(split: Split, held: np.ndarray, how: str) -> tuple[Split, Split]:
+    return (
+        replace(split, read=lambda: compress(split, ~held)),
+        replace(split, read=lambda: compress(split, held), found=f"{how}; {split.found}"),
+    )
+
+
 def hold_out(split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> tuple[Split, Split]:
     """Train and dev. Duplicates and documents stay together; each stratum gives its share, and never all."""
-    members: dict[int, list[int]] = defaultdict(list)
-    group_strata: dict[int, set[Hashable]] = defaultdict(set)
-    groups = _groups(split)
-    for index, (group, example) in enumerate(zip(groups, split, strict=True)):
-        members[group].append(index)
-        group_strata[group].update(strata(example))
+    groups = Groups(split, strata)
+    members, group_strata, left = groups.members, groups.strata, groups.counts.copy()
     if len(members) < 2:
         raise TlkitError(
             f"{split.name} holds one distinct text, or copies of one document: too few to hold any out. Give --dev."
         )
-
-    left = Counter(stratum for found in group_strata.values() for stratum in found)
-    by_rarest: dict[str, list[int]] = defaultdict(list)
-    for group in np.random.default_rng(SEED).permutation(list(members)).tolist():
-        rarest = min(((left[stratum], str(stratum)) for stratum in group_strata[group]), default=(0, ""))
-        by_rarest[rarest[1]].append(group)
-
-    held = np.zeros(len(groups), dtype=bool)
+    held = np.zeros(groups.examples, dtype=bool)
 
     def take(group: int) -> bool:
         if any(left[stratum] == 1 for stratum in group_strata[group]):
@@ -50,17 +68,14 @@ def hold_out(split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> t
         return True
 
     owed = 0.0  # carried from one stratum to the next, so that many small ones still add up to the share
-    for _, candidates in sorted(by_rarest.items()):
+    for candidates in groups.by_rarest_stratum():
         owed += SHARE * sum(len(members[group]) for group in candidates)
         for group in candidates:
             if len(members[group]) <= 2 * owed and take(group):
                 owed -= len(members[group])
     if not held.any() and not any(take(group) for group in sorted(members, key=lambda g: len(members[g]))):
         raise TlkitError(f"{split.name} has too few examples of each label to hold any out. Give --dev.")
-    return (
-        replace(split, read=lambda: compress(split, ~held)),
-        replace(split, read=lambda: compress(split, held), found=f"held out from train; {split.found}"),
-    )
+    return divided(split, held, "held out from train")
 
 
 def _groups(split: Split) -> list[int]:

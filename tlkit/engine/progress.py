@@ -18,6 +18,7 @@ WEIGHTS, OPTIMIZER, BEST = "weights.safetensors", "optimizer.safetensors", "best
 SECONDS_BETWEEN_SAVES = 600
 # By default, a dev score brings a checkpoint only after a second's work for each this many bytes in it.
 BYTES_FOR_A_SECOND = 10e6
+CURVE_POINTS = 128
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,25 @@ class Progress:
     best_step: int = 0
     waited: int = 0  # scores since the best
     history: list[dict[str, Any]] = field(default_factory=list)  # an entry for each score on dev
+    losses: list[list[float]] = field(default_factory=list)  # for a curve: the last step, mean loss and size of runs
+    given_up: bool = False
+
+    def trace(self, step: int, loss: float) -> None:
+        """Neighbouring points are merged when there are too many, so a run of any length keeps about a hundred."""
+        self.losses.append([step, loss, 1])
+        if len(self.losses) > 2 and self.losses[-2][2] < self.losses[0][2]:
+            self.losses[-2:] = [_merged(self.losses[-2:])]
+        if len(self.losses) > CURVE_POINTS:
+            self.losses = [_merged(self.losses[at : at + 2]) for at in range(0, len(self.losses), 2)]
 
     def summary(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("best_step", "steps", "tokens", "seconds", "history")}
+        names = ("best_step", "steps", "tokens", "seconds", "given_up", "history")
+        return {x: getattr(self, x) for x in names} | {"losses": [[at, round(x, 5)] for at, x, _ in self.losses]}
+
+
+def _merged(points: list[list[float]]) -> list[float]:
+    size = sum(point[2] for point in points)
+    return [points[-1][0], sum(loss * count for _, loss, count in points) / size, size]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import torch
 
@@ -20,10 +21,10 @@ from tlkit.engine.task import Task
 from tlkit.engine.tracking import tracking
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
+from tlkit.metrics.intervals import LOWER_IS_BETTER
 from tlkit.models.network import Network
 
 STEPS_BETWEEN_GPU_READS = 50
-LOWER_IS_BETTER = {"loss", "perplexity"}
 SCORING_COST = 0.5  # of training on as many examples; a third in arithmetic, and the rest is a margin
 
 
@@ -42,8 +43,12 @@ def train(
     score: Callable[[], Evaluation],
     best_by: str,
     dev_share: float,
+    gives_up: Callable[[list[dict[str, Any]]], bool] | None = None,
 ) -> Progress:
-    """Leave `network` with the weights that `score` rated best. `dev_share` is dev's size over train's."""
+    """Leave `network` with the weights that `score` rated best. `dev_share` is dev's size over train's.
+
+    `gives_up` sees the history of dev scores before each step that follows one, and may end the run.
+    """
     with runtime.accelerator(settings.log_to, settings.out) as accelerator, runtime.own_randomness(settings.seed):
         plan = Plan(network, task, store, settings)
         stepper = Stepper(network, task, settings, runtime, accelerator)
@@ -51,11 +56,11 @@ def train(
         with torch.enable_grad(), signals() as interrupts, tracking(accelerator, keeper.progress.steps) as log:
             loop = _Loop(plan, stepper, keeper, interrupts, log, score, best_by, dev_share)
             try:
-                loop.run()
+                loop.run(gives_up)
             except Diverged as error:
                 kept = resumption.checkpoints and resumption.checkpoints.amend(diverged=True)
                 remedy = f" Run the command again with a lower one to go on from {kept}." if kept else ""
-                raise TlkitError(f"{error} Lower --learning-rate.{remedy}") from None
+                raise Diverged(f"{error} Lower --learning-rate.{remedy}") from None
             except BaseException:
                 loop.save_if_whole()
                 raise
@@ -88,7 +93,7 @@ class _Loop:
         self.unread: list[torch.Tensor] = []  # the latest steps' losses, which a GPU may not have worked out yet
         self.whole = True
 
-    def run(self) -> None:
+    def run(self, gives_up: Callable[[list[dict[str, Any]]], bool] | None) -> None:
         plan, progress = self.plan, self.progress
         steps = plan.windows(progress.steps)
         with progress_bar("Training", plan.steps, "steps", int(progress.position)) as advance:
@@ -99,6 +104,9 @@ class _Loop:
                     self.save()
                 if progress.position >= plan.steps or 0 < self.settings.patience <= progress.waited:
                     break
+                if gives_up and 0 < progress.scored_step == progress.steps and gives_up(progress.history):
+                    progress.given_up = True
+                    return
                 position, tokens = int(progress.position), progress.tokens
                 self.step(next(steps))
                 read = progress.steps - progress.scored_step - len(self.unread)
@@ -137,6 +145,7 @@ class _Loop:
         losses, self.unread = torch.stack(self.unread).tolist() if self.unread else [], []
         for step, loss in enumerate(losses, self.progress.steps - len(losses) + 1):
             self.progress.loss_sum += self.finite(loss, "loss", step)
+            self.progress.trace(step, loss)
         if losses:
             entry = {"train/loss": sum(losses) / len(losses), "train/learning_rate": self.progress.learning_rate}
             self.log(entry, self.progress.steps)

@@ -1,31 +1,53 @@
 """`tlkit finetune`."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tlkit.config.commands import FINETUNE_SETTINGS
 from tlkit.config.settings import FinetuneSettings, TrainSettings
+from tlkit.console import quietly
 from tlkit.data.examples import Split
+from tlkit.data.folds import cut_fold
 from tlkit.jobs.fit import Fit, fit
+from tlkit.jobs.identity import contents
 from tlkit.jobs.labelled import read_splits, settings_for
 from tlkit.jobs.launch import launch
+from tlkit.jobs.several import Part, Several, run_several
 from tlkit.jobs.study import OPTIONS, study
+from tlkit.jobs.summary import summarise
+from tlkit.jobs.transfer import check_transfer
 from tlkit.reports.record import Run
 from tlkit.tasks.base import ScoredTask
 
 
 def finetune(task: str, **flags: Any) -> Run:
     """Fine-tune a model for "classify", "regress", "ner" or "tag". The keywords are the command's flags."""
-    return launch(_finetune, settings_for(task, FINETUNE_SETTINGS).parse(flags), task)
+    settings = settings_for(task, FINETUNE_SETTINGS).parse(flags)
+    if settings.seeds or settings.folds:
+        return run_several(Repeated, settings, task)
+    return launch(partial(finetune_here, task), settings)
 
 
-def _finetune(settings: FinetuneSettings, task: str) -> Run:
+def finetune_here(
+    task: str,
+    settings: FinetuneSettings,
+    recorded: dict[str, Any] | None = None,
+    *,
+    reads_test: bool = True,
+    gives_up: Callable[[list[dict[str, Any]]], bool] | None = None,
+) -> Run:
+    """One run, in the processes that are there."""
+
     def read() -> Fit:
-        kind, splits = read_splits(task, settings)
+        kind, splits = read_splits(task, settings, test=reads_test)
+        splits = _of_fold(kind, splits, getattr(settings, "folds", None), getattr(settings, "fold", None))
         options = settings.model_dump(include=OPTIONS)
-        return prepare(f"finetune {task}", settings, settings.out, kind, splits, **options)
+        return replace(prepare(f"finetune {task}", settings, settings.out, kind, splits, **options), gives_up=gives_up)
 
-    return fit(settings, settings.out, read)
+    return fit(settings, settings.out, read, recorded)
 
 
 def prepare(
@@ -33,3 +55,40 @@ def prepare(
 ) -> Fit:
     found = study(settings, kind, splits, **options)
     return Fit(command, settings, out, found, recorded={"held_out": found.held_out})
+
+
+def _of_fold(kind: type[ScoredTask], splits: dict[str, Split], folds: int | None, fold: int | None) -> dict[str, Split]:
+    """The fold is dev. A dev set that was given is then only scored."""
+    if not folds:
+        return splits
+    train, dev = cut_fold(splits["train"], kind.strata, folds, fold or 1, needs_each=kind.shape == "class")
+    others = {"given_dev" if name == "dev" else name: split for name, split in splits.items() if name != "train"}
+    return {"train": train, "dev": dev, **others}
+
+
+class Repeated(Several):
+    """Fine-tuning on one task's data, with each seed and each fold."""
+
+    reads_test = True
+
+    def __init__(self, settings: Any, task: str) -> None:
+        super().__init__(settings)
+        kind, splits = read_splits(task, settings, test=self.reads_test)
+        first = _of_fold(kind, splits, getattr(settings, "folds", None), None)
+        with quietly():
+            self.task, self.study = task, study(settings, kind, first, **settings.model_dump(include=OPTIONS))
+        check_transfer(settings, self.study.checkpoint)
+        self.inputs = contents(self.study.checkpoint, splits, ("train", "dev", "test"))
+        self.parts = self.list_parts()
+
+    def list_parts(self) -> list[Part]:
+        settings, parts = self.settings, []
+        for seed in self.seeds:
+            for fold in range(1, settings.folds + 1) if settings.folds and not settings.fold else [settings.fold]:
+                folder = self.out / (f"fold-{fold}-" * bool(fold) + f"seed-{seed}")
+                own = self.own_settings(type(settings), seed=seed, fold=fold, out=folder)
+                parts.append(Part(folder, own, partial(finetune_here, self.task), self.inputs))
+        return parts
+
+    def summarise(self) -> Any:
+        return summarise(self.out, f"finetune {self.task}", self.settings.model_copy(update={"fold": None}))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.settings import TrainSettings
-from tlkit.console import say
+from tlkit.console import say, warn
 from tlkit.data.windows import Window
 from tlkit.engine.checkpoints import Checkpoints
 from tlkit.engine.inference import chunks
@@ -18,6 +18,7 @@ from tlkit.engine.training import train
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
 from tlkit.files import output_folder
+from tlkit.jobs.baseline import collapse_warning, majority_scores
 from tlkit.jobs.identity import check_same_everywhere, digest, identity
 from tlkit.jobs.resume import resumption
 from tlkit.jobs.run_files import ADAPTER_FILES, RUN_FILES, run_record, write_adapter, write_predictions, write_reports
@@ -57,11 +58,13 @@ class Fit:
     study: Study
     score_before: bool = False
     recorded: dict[str, Any] = field(default_factory=dict)  # more for tlkit.json
+    gives_up: Callable[[list[dict[str, Any]]], bool] | None = None  # asked with the history, after each dev score
 
     def run(self, staging: Path | None) -> Run:
         """Only the process that writes has a `staging` folder."""
         study, settings = self.study, self.settings
         task, runtime = study.scorer.task, study.scorer.runtime
+        labelled, rows = task.shape != "unlabelled", {}
         check_transfer(settings, study.checkpoint)
         for name, split in study.splits.items():
             say(f"{name}: {split.name}: {study.counts[name].examples:,} examples ({split.found})")
@@ -76,6 +79,8 @@ class Fit:
             examples = study.counts["train"].examples
             warn_truncated(store.truncated, examples, "train", task)
             task.observe(store, len(store))
+            baseline = majority_scores(study, store) if labelled else {}
+            task.gives_confidence = True
             loop = settings.sized(store.tokens / len(store), task.tokens.max_length)
             batch_size = loop.batch_size or task.batch_size(examples, len(store))
             with runtime.own_randomness(settings.seed):
@@ -93,28 +98,44 @@ class Fit:
             loop = loop.model_copy(update={"batch_size": batch_size, "out": self.out})
             share = study.counts["dev"].examples / examples
             progress = train(
-                network, task, store, loop, runtime, start, score=score, best_by=study.best_by, dev_share=share
+                network,
+                task,
+                store,
+                loop,
+                runtime,
+                start,
+                score=score,
+                best_by=study.best_by,
+                dev_share=share,
+                gives_up=self.gives_up,
             )
         task.tune(progress.best.predictions, [example.label for example in study.splits["dev"]])  # as at the best step
         for name in list(study.splits)[1:]:
             evaluation = progress.best if name == "dev" else score(name)
             scores = evaluation.scores
             warn_truncated(scores.get("truncated", 0), scores["examples"], name, task)
-            if study.counts[name].labelled or task.shape == "unlabelled":
+            if study.counts[name].labelled or not labelled:
                 metrics[name] = scores
-            if staging and task.shape != "unlabelled":
-                write_predictions(staging, name, study.splits[name], evaluation.predictions)
+            if staging and labelled:
+                rows[name] = write_predictions(staging, name, study.splits[name], evaluation.predictions)
         if staging:
             task.finish(model)
             training = {"batch_size": batch_size, "windows": len(store), "truncated": store.truncated}
             training |= {"changes": start.notes["changes"], **progress.summary()}
             record = run_record(self.command, settings, study, training) | self.recorded
+            if labelled:
+                record |= {
+                    "baseline": baseline,
+                    "collapse": collapse_warning(study, rows["dev"], metrics["dev"], baseline),
+                }
+            if record.get("collapse"):
+                warn(f"{self.out}: {record['collapse']}")
             if lora:
                 write_adapter(staging, self.out, lora, study.checkpoint, task, record)
                 lora.merge()
             extra = unused_tensors(study.checkpoint, model) if task.head == "mlm" else {}
             save_model(staging, model, study.checkpoint.tokenizer, extra)
-            write_reports(staging, self.out, self.command, settings, record, metrics)
+            write_reports(staging, self.out, self.command, settings, record, metrics, rows.get("dev", []))
         return Run(self.out, metrics)
 
     def _training_windows(self) -> Iterator[list[Window]]:

@@ -1,32 +1,31 @@
 """`tlkit glue`."""
 
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
-import yaml
-
-from tlkit.config.fields import flag
-from tlkit.config.recipes import MANNER, stored_values
 from tlkit.config.settings import GlueSettings
-from tlkit.console import say, warn
+from tlkit.console import warn
+from tlkit.data.examples import Split
 from tlkit.data.glue import GLUE, read_glue
 from tlkit.engine.team import current_team
-from tlkit.errors import TlkitError, quoted
-from tlkit.files import locked, read_json
+from tlkit.errors import TlkitError
+from tlkit.files import read_json
 from tlkit.jobs.census import census
 from tlkit.jobs.finetune import prepare
 from tlkit.jobs.fit import fit
-from tlkit.jobs.launch import launch
-from tlkit.reports.record import METRICS, RECORD, Run, read_record, write_record
+from tlkit.jobs.identity import digest
+from tlkit.jobs.several import Part, Several, run_several
+from tlkit.jobs.summary import runs_in, summarise, summary_folder
+from tlkit.models.checkpoint import Checkpoint
+from tlkit.reports.pages import REPORT, Section, report_page
+from tlkit.reports.record import METRICS, Run, read_record, write_record
+from tlkit.reports.tables import glue_rows
 from tlkit.tasks.classify import Classify
 from tlkit.tasks.regress import Regress
 
 NOT_AVERAGED = "wnli"  # as in the BERT paper: its dev set is adversarial to its training set
-# Runs that differ only in these can be summed up together.
-MAY_DIFFER = {"seed", *MANNER}
 
 
 def glue(**flags: Any) -> Run:
@@ -36,97 +35,57 @@ def glue(**flags: Any) -> Run:
         raise TlkitError("Data in memory is for one task. Name it with `tasks`.")
     if settings.push_to_hub and len(settings.tasks or GLUE) > 1:
         raise TlkitError("--push-to-hub uploads one model. Name one task with --tasks.")
-    return launch(_glue, settings)
+    return run_several(_Glue, settings, model=settings.tasks[0] if settings.tasks else "")
 
 
-def _glue(settings: GlueSettings) -> Run:
-    team = current_team()
-    with locked(settings.out) if team.writes else nullcontext():
+class _Glue(Several):
+    def __init__(self, settings: GlueSettings) -> None:
+        super().__init__(settings)
+        checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
+        model = {"model": checkpoint.fingerprint()}
         names: list[Any] = settings.tasks or list(GLUE)
-        runs = {name: settings.model_copy(update={"tasks": [name]}) for name in names}
-        unfinished = team.share(_unfinished(runs, settings.out) if team.writes else [])
-        pending = {name: read_glue(settings.data, name) for name in unfinished}
-        for splits in pending.values():  # a fault in the last task's files should not wait for the first eight
-            for split in splits.values():
+        for name in names:
+            folders = {seed: self.out / name / f"seed-{seed}" for seed in self.seeds}
+            splits: dict[str, Split] = {}
+            if current_team().share(settings.overwrite or not set(folders.values()) <= set(runs_in(self.out / name))):
+                splits = read_glue(settings.data, name)
+            for split in splits.values():  # a fault in the last task's files should not wait for the first eight
                 census(split, labels=True, warns=False)
-        for name, splits in pending.items():
-            say(f"GLUE task {name}")
-            if name == "mnli" and "dev_mismatched" not in splits:
-                warn("MNLI's mismatched dev set was not found, so only the matched set is scored.")
-            folder, task = _folder(settings, name), GLUE[name]
-            kind = Classify if task.labels else Regress
-            fit(runs[name], folder, partial(prepare, "glue", runs[name], folder, kind, splits, best_by=task.metrics[0]))
-            if team.writes:
-                _summarise(settings.out)
-        return Run(settings.out, team.share(_summarise(settings.out) if team.writes else {}))
+            inputs = model | {x: digest(split) for x, split in splits.items() if x in ("train", "dev")}
+            for seed, folder in folders.items():
+                own = self.own_settings(GlueSettings, tasks=[name], seed=seed)
+                self.parts.append(Part(folder, own, partial(_train, name, folder, splits), inputs))
+
+    def after(self, part: Part) -> None:
+        self.summarise()
+
+    def summarise(self) -> dict[str, Any]:
+        own = {part.folder.parent.name for part in self.parts}
+        for name in (name for name in own if runs_in(self.out / name)):
+            settings = self.settings.model_copy(update={"tasks": [name]})
+            summarise(self.out / name, "glue", settings, partial(_official, self.out / name, GLUE[name].metrics))
+        tasks = {name: read_json(self.out / name / METRICS) for name in GLUE if read_record(self.out / name)}
+        averaged = [name for name, summary in tasks.items() if name != NOT_AVERAGED and not summary["held_out"]]
+        scores = [tasks[name]["score"] for name in averaged]
+        metrics = {"dev": {"average": fmean(scores)} if scores else {}, "averaged": averaged, "tasks": tasks}
+        sections = [Section("Scores", tables=[glue_rows(metrics)]), Section("Each task's report", runs=list(tasks))]
+        with summary_folder(self.out) as staging:
+            write_record(staging, {"tasks": list(tasks)}, metrics)
+            page = report_page(self.out.resolve().name, "GLUE dev scores, as means over seeds.", sections)
+            (staging / REPORT).write_text(page, encoding="utf-8")
+        return metrics
 
 
-def _unfinished(runs: dict[str, GlueSettings], out: Path) -> list[str]:
-    for folder in [out, *(out / name for name in runs)]:
-        _check_summary_folder(folder)
-    return [name for name, settings in runs.items() if not _finished(settings, name)]
+def _train(name: str, folder: Path, splits: dict[str, Split], settings: GlueSettings, recorded: dict[str, Any]) -> Run:
+    if name == "mnli" and "dev_mismatched" not in splits:
+        warn("MNLI's mismatched dev set was not found, so only the matched set is scored.")
+    kind, best_by = Classify if GLUE[name].labels else Regress, GLUE[name].metrics[0]
+    return fit(settings, folder, partial(prepare, "glue", settings, folder, kind, splits, best_by=best_by), recorded)
 
 
-def _folder(settings: GlueSettings, name: str) -> Path:
-    return settings.out / name / f"seed-{settings.seed}"
-
-
-def _runs(task_folder: Path) -> list[Path]:
-    return sorted(record.parent for record in task_folder.glob(f"seed-*/{RECORD}"))
-
-
-def _check_summary_folder(folder: Path) -> None:
-    record = read_record(folder)
-    if not record.keys() & {"tasks", "best"} and (record or (folder / METRICS).exists()):
-        raise TlkitError(f"{folder} holds results that are not a GLUE summary. Choose another --out.")
-
-
-def _finished(settings: GlueSettings, name: str) -> bool:
-    own = _folder(settings, name)
-    for folder in _runs(own.parent):
-        if folder == own and settings.overwrite:
-            continue
-        stored = yaml.safe_load((folder / "recipe.yaml").read_bytes())
-        for key, value in stored_values(settings, folder).items():
-            if key not in MAY_DIFFER and stored.get(key, value) != value:
-                remedy = "pass --overwrite" if folder == own else "remove that run"
-                raise TlkitError(
-                    f"{folder} was run with {flag(key)} {quoted(stored[key])}, not {quoted(value)}. "
-                    f"Choose another --out, or {remedy}."
-                )
-    finished = own in _runs(own.parent) and not settings.overwrite
-    if finished:
-        say(f"GLUE task {name}: finished already")
-    return finished
-
-
-def _summarise(out: Path) -> dict[str, Any]:
-    """Write the summaries of all finished runs below `out`, whichever call made them."""
-    tasks = {name: _summarise_task(out / name, GLUE[name].metrics) for name in GLUE if _runs(out / name)}
-    averaged = [name for name, summary in tasks.items() if name != NOT_AVERAGED and not summary["held_out"]]
-    scores = [tasks[name]["score"] for name in averaged]
-    metrics = {"dev": {"average": fmean(scores)} if scores else {}, "averaged": averaged, "tasks": tasks}
-    write_record(out, {"tasks": list(tasks)}, metrics)
-    return metrics
-
-
-def _summarise_task(folder: Path, official: list[str]) -> dict[str, Any]:
-    runs = {run.name: read_json(run / METRICS) for run in _runs(folder)}
-    best = max(runs, key=lambda run: runs[run]["dev"][official[0]])
-    means: dict[str, Any] = {}
-    spreads: dict[str, Any] = {}
-    for split, scores in runs[best].items():
-        numbers = [name for name, value in scores.items() if isinstance(value, float)]
-        columns = {name: [run[split][name] for run in runs.values() if split in run] for name in numbers}
-        means[split] = {name: fmean(values) for name, values in columns.items()} | {"examples": scores["examples"]}
-        spreads[split] = {name: stdev(values) if len(values) > 1 else None for name, values in columns.items()}
-    summary = {
-        **means,
-        "std": spreads,
-        "runs": runs,
+def _official(folder: Path, official: list[str], metrics: dict[str, Any]) -> dict[str, Any]:
+    return {
         "official": official,
-        "score": fmean(means[split][name] for split in means for name in official),
-        "held_out": read_record(folder / best)["held_out"],
+        "score": fmean(metrics[split][name] for split in metrics["std"] for name in official),
+        "held_out": read_record(folder / metrics["best"])["held_out"],
     }
-    write_record(folder, {"best": best}, summary)
-    return summary

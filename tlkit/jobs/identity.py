@@ -21,6 +21,7 @@ CONTENT = {
     "dev": "the dev data",
     "test": "the test data",
     "general": "the general text",
+    "space": "what is searched",
     "corpus": "the corpus",
     "pretraining": "the settings of pretraining",
 }
@@ -33,6 +34,10 @@ def digest(split: Split) -> str:
         content = (example.text, example.pair, example.words, example.label, example.document, example.spans)
         found.update(ascii(content).encode())
     return found.hexdigest()
+
+
+def settings_digest(*parts: Any) -> str:
+    return blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
 
 
 def fingerprint(*parts: Any) -> str:

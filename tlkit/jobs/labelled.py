@@ -23,9 +23,9 @@ def settings_for(task: str, table: dict[str, Any]) -> Any:
     return table[task]
 
 
-def read_splits(task: str, settings: LabelledSettings) -> tuple[type[ScoredTask], dict[str, Split]]:
+def read_splits(task: str, settings: LabelledSettings, test: bool = True) -> tuple[type[ScoredTask], dict[str, Split]]:
     """The task is multi-label where --multi-label says so, or a row of train has a list of several labels."""
-    sources = _sources(settings)
+    sources = {name: source for name, source in _sources(settings).items() if test or name != "test"}
 
     def read(kind: type[ScoredTask], name: str) -> Split:
         return Reader.of(kind.shape, settings).read(sources[name], labels=None if name == "test" else True, name=name)

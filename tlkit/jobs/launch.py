@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,16 +23,32 @@ from tlkit.errors import TlkitError
 T = TypeVar("T")
 
 JOB = "job"  # in a private temporary folder, beside a file named for each process's rank, with its outcome
+GPUS = "CUDA_VISIBLE_DEVICES"
 SECONDS_TO_SAVE = 120
 LOOPBACK = {"linux": "lo", "darwin": "lo0"}
 
 
+def started_processes() -> int:
+    """By a launcher, of which this is one."""
+    return int(os.environ.get("WORLD_SIZE", "1")) if "RANK" in os.environ else 1
+
+
+def launch_apart(job: Callable[..., T], settings: Any, count: int, *arguments: Any) -> T:
+    """`count` processes each run the job as if alone, on a device of their own. Gives the first one's result."""
+    on_gpus = device_among(settings.device, count - 1).type == "cuda"
+    visible = os.environ.get(GPUS, ",".join(map(str, range(count)))).split(",")
+    own = [{GPUS: visible[rank]} if on_gpus else {} for rank in range(count)]
+    return _supervise(job, settings.model_copy(update={"processes": 1}), arguments, own)
+
+
 def launch(job: Callable[..., T], settings: Any, *arguments: Any) -> T:
     """`job(settings, *arguments)`, which must be a function at the top of a module."""
-    started = int(os.environ.get("WORLD_SIZE", "1")) if "RANK" in os.environ else 1
+    started = started_processes()
     with quietly(settings.quiet):
+        if started == 1 and settings.processes == 1:
+            return job(settings, *arguments)
         if started == 1:
-            return job(settings, *arguments) if settings.processes == 1 else _supervise(job, settings, arguments)
+            return _supervise(job, settings, arguments)
         if "TORCHELASTIC_RUN_ID" in os.environ:
             end_with_launcher()
         with joined(device_among(settings.device, int(os.environ.get("LOCAL_RANK", "0")))):
@@ -41,9 +57,11 @@ def launch(job: Callable[..., T], settings: Any, *arguments: Any) -> T:
             return job(settings, *arguments)
 
 
-def _supervise(job: Callable[..., T], settings: Any, arguments: tuple[Any, ...]) -> T:
+def _supervise(
+    job: Callable[..., T], settings: Any, arguments: tuple[Any, ...], apart: Sequence[dict[str, str]] = ()
+) -> T:
     """Workers are new interpreters that import only tlkit, so the caller's script needs no main guard."""
-    count, workers = settings.processes, []
+    count, workers = len(apart) or settings.processes, []
     with tempfile.TemporaryDirectory(prefix="tlkit-") as name, signals():
         folder = Path(name)
         try:
@@ -52,8 +70,8 @@ def _supervise(job: Callable[..., T], settings: Any, arguments: tuple[Any, ...])
             raise TlkitError(f"The data can't be sent to other processes: {error}. Give a file or a list.") from error
         try:
             for rank in range(count):
-                command = [sys.executable, "-P", "-m", "tlkit.jobs.worker", name]
-                workers.append(subprocess.Popen(command, env=_environment(rank, count, folder)))
+                command = [sys.executable, "-P", "-m", "tlkit.jobs.worker", name, str(rank)]
+                workers.append(subprocess.Popen(command, env=_environment(rank, count, folder, apart)))
             while None in (codes := [worker.poll() for worker in workers]) and not any(codes):
                 time.sleep(0.05)
         finally:
@@ -65,17 +83,16 @@ def _supervise(job: Callable[..., T], settings: Any, arguments: tuple[Any, ...])
     raise _cause(codes, outcomes)
 
 
-def _environment(rank: int, count: int, folder: Path) -> dict[str, str]:
+def _environment(rank: int, count: int, folder: Path, apart: Sequence[dict[str, str]]) -> dict[str, str]:
     defaults = {"OMP_NUM_THREADS": max(1, torch.get_num_threads() // count)}
     if sys.platform in LOOPBACK:  # no port is opened to the network
         defaults |= dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), LOOPBACK[sys.platform])  # type: ignore[arg-type]
-    own = {
+    team = {
         **dict.fromkeys(("RANK", "LOCAL_RANK"), rank),
         **dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), count),
         MEETING_PLACE: (folder / "store").as_uri(),
-        PARENT: os.getpid(),
-        "PYTHONPATH": os.pathsep.join(sys.path),
     }
+    own = {**(apart[rank] if apart else team), PARENT: os.getpid(), "PYTHONPATH": os.pathsep.join(sys.path)}
     return {name: str(value) for name, value in (defaults | os.environ | own).items()}
 
 

@@ -10,17 +10,18 @@ from typing import Any
 from tlkit.config.commands import PROBE_SETTINGS
 from tlkit.config.probe import ProbeSettings
 from tlkit.console import quietly, say
-from tlkit.engine.training import LOWER_IS_BETTER
 from tlkit.errors import TlkitError
 from tlkit.features.choices import Choice, parse_choices
 from tlkit.features.probe import WEIGHTS
 from tlkit.files import UNFINISHED, locked, output_folder
+from tlkit.jobs.baseline import majority_scores
 from tlkit.jobs.labelled import read_splits, settings_for
-from tlkit.jobs.probe_baselines import control_splits, majority_scores
+from tlkit.jobs.probe_control import control_splits
 from tlkit.jobs.probe_features import encoder_features, static_features
 from tlkit.jobs.probe_heads import Bench, Trained
 from tlkit.jobs.run_files import RUN_FILES, run_record, write_predictions, write_reports
 from tlkit.jobs.study import OPTIONS, study
+from tlkit.metrics.intervals import LOWER_IS_BETTER
 from tlkit.models.saving import save_model
 from tlkit.reports.plots import PROBE_PLOT, draw_probes
 from tlkit.reports.record import RECORD, Run
@@ -108,7 +109,8 @@ class _Probing:
     def write(self, staging: Path) -> dict[str, Any]:
         found, task, runtime = self.study, self.task, self.study.scorer.runtime
         best, table = self._compare()
-        head, metrics = best.head().to(runtime.device), {}
+        head, metrics, rows = best.head().to(runtime.device), {}, {}
+        task.gives_confidence = True
         for name, split in list(found.splits.items())[1:]:  # dev comes first, and sets any thresholds
             if name == "dev":
                 evaluation = self.bench.score(head)
@@ -119,7 +121,7 @@ class _Probing:
                 )
             if found.counts[name].labelled:
                 metrics[name] = evaluation.scores
-            write_predictions(staging, name, split, evaluation.predictions)
+            rows[name] = write_predictions(staging, name, split, evaluation.predictions)
         metrics["probing"] = table
         task.finish(head)
         head.save(staging / WEIGHTS)
@@ -129,5 +131,5 @@ class _Probing:
         training = {"batch_size": self.settings.batch_size, "windows": len(self.bench.windows), "truncated": 0}
         record = run_record(self.command, self.settings, found, {**training, "changes": [], **best.training})
         record |= {"held_out": found.held_out, "probe": head.record()}
-        write_reports(staging, self.settings.out, self.command, self.settings, record, metrics)
+        write_reports(staging, self.settings.out, self.command, self.settings, record, metrics, rows["dev"])
         return metrics

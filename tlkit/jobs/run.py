@@ -20,7 +20,7 @@ def call(command: str, flags: dict[str, Any]) -> Any:
 def merged(recipe: Recipe, flags: dict[str, Any]) -> dict[str, Any]:
     """The recipe's settings under the flags. Data named in one way replaces data named in the other."""
     replaced: set[str] = set()
-    if recipe.command.startswith(("finetune", "check", "probe")):
+    if recipe.command.startswith(("finetune", "check", "probe", "adapt", "search")):
         replaced = set(SPLIT_FILES) if "data" in flags else {"data"} if "train" in flags else set()
     if flags.keys() & {"epochs", *LENGTHS}:
         replaced.update(LENGTHS)

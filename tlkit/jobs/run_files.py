@@ -5,13 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 from tlkit.config.fields import Location
 from tlkit.config.recipes import recipe_text, relative_path, stored_values
+from tlkit.data.context import has_documents
 from tlkit.data.examples import Split
-from tlkit.files import json_line
+from tlkit.files import discard, json_line
+from tlkit.jobs.run_report import run_report
 from tlkit.jobs.study import Study
+from tlkit.metrics.tallies import Row
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.saving import save_tokenizer
 from tlkit.reports.card import card, command_line, public_name
-from tlkit.reports.record import METRICS, versions, write_record
+from tlkit.reports.pages import REPORT
+from tlkit.reports.record import METRICS, read_record, versions, write_record
 from tlkit.tasks.base import ScoredTask
 
 if TYPE_CHECKING:
@@ -20,14 +24,18 @@ if TYPE_CHECKING:
 ADAPTER = "adapter"  # a folder of its own: beside the merged model, transformers would apply it a second time
 ADAPTER_FILES = [f"{ADAPTER}/*"]
 MODEL_FILES = ["config.json", "tokenizer*", "vocab.*", "merges.txt", "*_tokens*.json"]
-RUN_FILES = [METRICS, "README.md", "recipe.yaml", "model*.safetensors*", "predictions/*.jsonl", *MODEL_FILES]
+RUN_FILES = [METRICS, REPORT, "README.md", "recipe.yaml", "model*.safetensors*", "predictions/*.jsonl", *MODEL_FILES]
 
 
-def write_predictions(staging: Path, name: str, split: Split, predictions: list[dict[str, Any]]) -> None:
+def write_predictions(staging: Path, name: str, split: Split, predictions: list[dict[str, Any]]) -> list[Row]:
+    rows, marked = [], has_documents(split)
+    for example, prediction in zip(split, predictions, strict=True):
+        known = {"gold": example.label, "document": example.document if marked else None}
+        rows.append(prediction | {key: value for key, value in known.items() if value is not None})
     (staging / "predictions").mkdir(exist_ok=True)
     with (staging / "predictions" / f"{name}.jsonl").open("w", encoding="utf-8") as file:
-        for example, prediction in zip(split, predictions, strict=True):
-            file.write(json_line(prediction if example.label is None else {**prediction, "gold": example.label}))
+        file.writelines(map(json_line, rows))
+    return rows
 
 
 def write_adapter(
@@ -64,8 +72,23 @@ def run_record(command: str, settings: Any, study: Study, training: dict[str, An
 
 
 def write_reports(
-    staging: Path, out: Path, command: str, settings: Any, record: dict[str, Any], metrics: dict[str, Any]
+    staging: Path,
+    out: Path,
+    command: str,
+    settings: Any,
+    record: dict[str, Any],
+    metrics: dict[str, Any],
+    dev: list[Row],
 ) -> None:
     write_record(staging, record, metrics)
     (staging / "recipe.yaml").write_text(recipe_text(command, stored_values(settings, out)), encoding="utf-8")
-    (staging / "README.md").write_text(card(settings.out.resolve().name, record, metrics), encoding="utf-8")
+    name = settings.out.resolve().name
+    (staging / "README.md").write_text(card(name, record, metrics), encoding="utf-8")
+    (staging / REPORT).write_text(run_report(name, record, metrics, dev), encoding="utf-8")
+
+
+def drop_weights(run: Path) -> None:
+    """Its scores, predictions and recipe stay."""
+    if record := read_record(run):
+        write_record(run, record | {"weights_removed": True})
+        discard(run, "*.safetensors*")

@@ -7,6 +7,7 @@ import huggingface_hub
 from tlkit.console import say
 from tlkit.errors import TlkitError, first_line
 from tlkit.files import MANIFEST, read_json
+from tlkit.reports.pages import REPORT
 
 
 def prepare_repository(name: str) -> str:
@@ -20,8 +21,8 @@ def prepare_repository(name: str) -> str:
 
 
 def upload(run: Path, repository: str) -> None:
-    """What tlkit wrote, less the predictions, which hold the user's texts."""
-    files = [name for name in read_json(run / MANIFEST) if not name.startswith("predictions/")]
+    """What tlkit wrote, less the predictions and the report, which hold the user's texts."""
+    files = [name for name in read_json(run / MANIFEST) if not name.startswith("predictions/") and name != REPORT]
     try:
         huggingface_hub.HfApi().upload_folder(
             repo_id=repository, folder_path=run, allow_patterns=files, commit_message="Add a model trained with tlkit"
@@ -29,6 +30,6 @@ def upload(run: Path, repository: str) -> None:
     except Exception as error:
         raise TlkitError(
             f"The run is whole in {run}, but its upload failed: {first_line(error)} Send it with `hf upload`, "
-            "leaving out predictions/, which holds your texts."
+            "leaving out predictions/ and report.html, which hold your texts."
         ) from error
     say(f"Uploaded to {repository}.")

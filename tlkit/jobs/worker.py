@@ -1,4 +1,4 @@
-"""One of the processes that `--processes` starts: `python -m tlkit.jobs.worker FOLDER`."""
+"""One of the processes that `--processes` starts: `python -m tlkit.jobs.worker FOLDER RANK`."""
 
 import os
 import pickle
@@ -15,9 +15,9 @@ from tlkit.files import atomic_file
 from tlkit.jobs.launch import JOB, launch
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, rank: str) -> None:
     end_with_launcher(lambda: shutil.rmtree(folder, ignore_errors=True))
-    rank, failed = os.environ["RANK"], True
+    failed = True
     outcome: Any
     try:
         job, settings, arguments, quiet = pickle.loads((folder / JOB).read_bytes())
@@ -35,4 +35,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2])

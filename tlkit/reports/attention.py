@@ -3,15 +3,15 @@
 import base64
 from typing import Any
 
-import jinja2
 import numpy as np
+
+from tlkit.reports.pages import template
 
 
 def attention_page(model: str, texts: list[str], tokens: list[dict[str, Any]], weights: np.ndarray) -> str:
     """`weights` is (layers, heads, from, to). Each is stored as its square root in a byte, to within 0.004."""
     packed = np.rint(np.sqrt(weights) * 255).astype(np.uint8)
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("tlkit.reports"), autoescape=True, trim_blocks=True)
-    return pages.get_template("attention.html").render(
+    return template("attention.html").render(
         model=model,
         texts=texts,
         tokens=tokens,

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ import yaml
 
 from tlkit.config.fields import Location, Settings, flag
 from tlkit.config.recipes import NOT_STORED, map_locations
-from tlkit.reports.tables import Rows, probe_rows, split_tables
+from tlkit.reports.pages import Section
+from tlkit.reports.tables import Rows, probe_rows, split_tables, with_baseline
 
+REPEATS = "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run."
 USAGE = {
     "text-classification": 'tlkit.load("FOLDER").predict([{sample}])',
     "token-classification": 'tlkit.load("FOLDER").predict(["Ada Lovelace lived in London."])',
@@ -23,13 +26,14 @@ def public_name(value: str, location: Location) -> str:
     return value if location.hub and not Path(value).exists() else Path(value).resolve().name
 
 
-def command_line(command: str, settings: Settings) -> str:
+def command_line(command: str, settings: Settings, left_out: Container[str] = ()) -> str:
     """The command, with the model and every setting that differs from its default."""
     kind = type(settings)
     values = map_locations(kind, dict(settings), public_name)
     words = ["tlkit", *command.split()]
     for name, value in values.items():
-        if name in NOT_STORED or value is None or (value == kind.model_fields[name].default and name != "model"):
+        usual = value is None or (value == kind.model_fields[name].default and name != "model")
+        if usual or name in NOT_STORED or name in left_out:
             continue
         if isinstance(value, bool):
             words.append(flag(name if value else f"no_{name}"))
@@ -62,15 +66,10 @@ def _probing(table: dict[str, Any]) -> list[str]:
     ]
 
 
-def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
+def fact_rows(record: dict[str, Any]) -> Rows:
     base, training = record["base_model"], record["training"]
-    metadata = {
-        "library_name": "transformers",
-        "pipeline_tag": "feature-extraction" if "probe" in record else record["pipeline"],
-        "tags": ["tlkit", record["task"]],
-        **({"base_model": base["name"]} if base["revision"] else {}),
-    }
-    facts = [
+    return [
+        ["Fact", "Value"],
         ["Base model", base["name"] + (f" at {base['revision']}" if base["revision"] else "")],
         *([f"Data: {split}", f"{data['name']} ({data['found']})"] for split, data in record["data"].items()),
         *([["Labels", ", ".join(record["labels"])]] if record["labels"] else []),
@@ -82,7 +81,7 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
             f"{training['steps']:,}; kept step {training['best_step']:,}, best by dev {training['best_by']}",
         ],
         *(["Changed on the way", change] for change in training["changes"]),
-        ["Seed", record["seed"]],
+        ["Seed", str(record["seed"])],
         [
             "Time",
             f"{training['seconds']:,.0f} s with dev scoring, for {training['tokens']:,} training tokens",
@@ -90,21 +89,59 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
         ["Hardware", f"{record['hardware']}, {record['precision']}"],
         ["Versions", ", ".join(f"{library} {number}" for library, number in record["versions"].items())],
     ]
-    sample = '("A text.", "A second text.")' if record["pairs"] else '"A text."'
+
+
+def origin(record: dict[str, Any]) -> str:
     how = "frozen, under a head that was trained" if "probe" in record else "trained"
-    parts = [
-        f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---",
-        f"# {escaped(name)}",
-        f"{escaped(base['name'])}, {how} with tlkit for the task `{record['task']}`.",
-        *(_probing(metrics["probing"]) if "probe" in record else []),
-        "## Scores",
-        *map(_table, split_tables(metrics)),
+    return f"{record['base_model']['name']}, {how} with tlkit for the task {record['task']}."
+
+
+def _heading(name: str, record: dict[str, Any]) -> list[str]:
+    base = record["base_model"]
+    metadata = {
+        "library_name": "transformers",
+        "pipeline_tag": "feature-extraction" if "probe" in record else record["pipeline"],
+        "tags": ["tlkit", record["task"]],
+        **({"base_model": base["name"]} if base["revision"] else {}),
+    }
+    return [f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---", f"# {escaped(name)}"]
+
+
+def _usage(record: dict[str, Any]) -> list[str]:
+    sample = '("A text.", "A second text.")' if record["pairs"] else '"A text."'
+    return [
         "## Use",
         "FOLDER is the folder that holds this card.",
         f"```python\nimport tlkit\n\nresult = {USAGE[record['pipeline']].format(sample=sample)}\n```",
+    ]
+
+
+def _indented(command: str) -> str:
+    """No text can close an indented block."""
+    return "\n".join("    " + line for line in command.splitlines())
+
+
+def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
+    parts = [
+        *_heading(name, record),
+        escaped(origin(record)),
+        *([f"Warning: {escaped(record['collapse'])}"] if record.get("collapse") else []),
+        *(_probing(metrics["probing"]) if "probe" in record else []),
+        "## Scores",
+        *map(_table, split_tables(with_baseline(metrics, record))),
+        *_usage(record),
         "## Training",
-        "\n".join("    " + line for line in record["command"].splitlines()),  # no text can close an indented block
-        _table([["Fact", "Value"], *facts]),
-        "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run.",
+        _indented(record["command"]),
+        _table(fact_rows(record)),
+        REPEATS,
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def summary_card(name: str, lead: str, sections: list[Section], record: dict[str, Any]) -> str:
+    """Of several runs. `record` is that of the one which the folder opens as."""
+    parts = [*_heading(name, record), escaped(lead)]
+    for section in sections:
+        parts += [f"## {section.title}", *map(escaped, section.paragraphs), *map(_table, section.tables)]
+        parts += [_indented(section.command), REPEATS] if section.command else []
+    return "\n\n".join(parts + _usage(record)) + "\n"

@@ -41,11 +41,20 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
+def best_folder(folder: Path, record: dict[str, Any]) -> Path:
+    """The folder may be a download, which can name nothing outside itself."""
+    if not (name := Path(str(record["best"])).name).strip("."):
+        raise TlkitError(f"{folder / RECORD} is damaged: it names no best run.")
+    return folder / name
+
+
 def model_folder(folder: Path) -> Path:
     """The folder itself, or the best run below it if it sums up several runs of one task."""
     record = read_record(folder)
     if "best" in record:
-        return folder / Path(record["best"]).name
+        return model_folder(best_folder(folder, record))
+    if record.get("weights_removed"):
+        raise TlkitError(f"{folder} was not the best, so its weights were removed. `tlkit run` trains it again.")
     if "tasks" in record:
         raise TlkitError(f"{folder} holds a model for each of {listing(record['tasks'])}. Name one of those folders.")
     return folder

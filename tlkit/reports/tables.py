@@ -14,6 +14,10 @@ def cell(value: Any) -> str:
     return f"{value:.4f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
 
 
+def spread(mean: float, std: float | None) -> str:
+    return cell(mean) + ("" if std is None else f" \u00b1 {std:.4f}")
+
+
 def score_rows(title: str, scores: dict[str, dict[str, Any]]) -> Rows:
     """A row for each entry, and a column for each number that any of them has."""
     names = dict.fromkeys(name for row in scores.values() for name, x in row.items() if isinstance(x, int | float))
@@ -30,6 +34,11 @@ def split_tables(metrics: dict[str, Any]) -> list[Rows]:
     for split, scores in metrics.items():
         tables += [score_rows(f"{split} {word}", scores[key]) for key, word in BREAKDOWNS.items() if scores.get(key)]
     return tables
+
+
+def with_baseline(metrics: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
+    baseline = {name: x for name, x in record.get("baseline", {}).items() if name not in BREAKDOWNS}
+    return metrics | ({"dev, majority baseline": baseline} if baseline else {})
 
 
 def check_tables(splits: dict[str, Any]) -> list[Rows]:
@@ -52,7 +61,7 @@ def glue_rows(metrics: dict[str, Any]) -> Rows:
     rows = [["task", "metric", "dev", "examples"]]
     for task, summary in metrics["tasks"].items():
         for split in (name for name in summary if name.startswith("dev")):
-            scores = " / ".join(cell(summary[split][name]) for name in summary["official"])
+            scores = " / ".join(spread(summary[split][x], summary["std"][split][x]) for x in summary["official"])
             name = task + split.removeprefix("dev").replace("_", " ") + ("*" if summary["held_out"] else "")
             rows.append([name, " / ".join(summary["official"]), scores, cell(summary[split]["examples"])])
     if metrics["averaged"]:

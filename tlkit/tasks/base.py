@@ -27,6 +27,7 @@ class ScoredTask(Task):
     best_by: ClassVar[str]  # the score that picks the best checkpoint, by default
     options: tuple[str, ...] = ()  # the settings that apply to this task, which become its attributes
     class_weights: str | None = None
+    gives_confidence = False  # for each word, where a prediction has no score otherwise
     weights: torch.Tensor | None = None  # of each class in the loss
 
     def __init__(self, tokens: Tokens, labels: Sequence[str] = ()) -> None:

@@ -100,9 +100,15 @@ class WordTask(ScoredTask):
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
         probabilities = np.concatenate(outputs) if outputs else np.zeros((0, len(self.labels)))
         if not example.parts:
-            return self.prediction(example, probabilities)
+            return self._decoded(example, probabilities)
         ends = np.cumsum([len(self.splitter.words(part)) for part in example.parts])
-        return list(map(self.prediction, example.parts, np.split(probabilities, ends[:-1])))
+        return list(map(self._decoded, example.parts, np.split(probabilities, ends[:-1])))
+
+    def _decoded(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
+        found = self.prediction(sentence, probabilities)
+        if self.gives_confidence:
+            found["confidence"] = probabilities.max(1).astype(np.float64).round(4).tolist()
+        return found
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         raise NotImplementedError

@@ -53,8 +53,8 @@ class MlmNsp(Mlm):
         if training:
             return encoded
         others, scored = [block for blocks in encoded for block in blocks], super().encode(examples, training=False)
-        for windows, blocks in zip(scored, encoded, strict=True):
-            for block in blocks:
+        for windows, own in zip(scored, encoded, strict=True):
+            for block in own:
                 parts, label = self._pair(block, others, np.random.default_rng(zlib.crc32(block.ids.tobytes())))
                 if label is not None:
                     ids, types = self.tokens.frame_pair(*(part.ids for part in parts))

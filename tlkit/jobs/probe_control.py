@@ -1,29 +1,14 @@
-"""What a probe's score is to be read against."""
+"""The control task that a probe's score is to be read against."""
 
 from collections import Counter
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any
 
 import numpy as np
 
 from tlkit.data.examples import Example, Split
 from tlkit.data.tags import iob2, spans
-from tlkit.engine.window_store import WindowStore
 from tlkit.jobs.study import Study
-
-
-def majority_scores(study: Study, windows: WindowStore) -> dict[str, Any]:
-    """Of always giving train's commonest label or, for a number, its mean."""
-    task, dev = study.scorer.task, study.splits["dev"]
-    if task.shape == "number":
-        output = np.zeros(1)  # the labels are standardised
-    elif task.shape == "classes":
-        output = np.asarray(sum(np.asarray(window.targets) for window in windows)) / len(windows)
-    else:
-        output = task.target_counts(windows) / task.target_counts(windows).sum()
-    predictions = [task.decode(x, [], [np.tile(output, (len(x.label) if task.head == "token" else 1, 1))]) for x in dev]
-    return study.scorer.scores(predictions, [example.label for example in dev]) | {"examples": len(predictions)}
 
 
 def control_splits(study: Study, seed: int) -> dict[str, Split]:

@@ -1,0 +1,29 @@
+import pytest
+
+from tlkit.data.examples import Example
+from tlkit.data.leaks import Sieve
+
+LONG = "Our parser reads each sentence twice and keeps the second reading unless the first one scores far higher"
+DEV = [
+    Example(LONG),
+    Example("It was not a good film .", pair="No thanks"),
+    Example("\u6211\u4eec\u660e\u5929\u53bb\u5317\u4eac"),
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "left", "words"),
+    [
+        (f"Before. {LONG.upper()}! After.", "Before. After.", 18),
+        (f"They say {' '.join(LONG.split()[2:16])} too", "They say too", 14),
+        ("it was not a\n good film, sadly", "sadly", 6),
+        ("Tea? No, thanks. Bye", "Tea? Bye", 2),
+        ("(No thanks)", "", 2),
+        ("\u4ed6\u8bf4\u6211\u4eec\u660e\u5929\u53bb\u5317\u4eac", "\u4ed6\u8bf4", 7),
+        ("No thanks to him, our parser reads each sentence twice", None, 0),
+    ],
+)
+def test_scored_text_is_cut_out_and_counted(text, left, words):
+    sieve = Sieve(DEV)
+    assert sieve(text) == (text if left is None else left)
+    assert (sieve.removed.words, sieve.removed.places) == (words, bool(words))

@@ -1,0 +1,83 @@
+from statistics import fmean, stdev
+
+import pytest
+from safetensors.torch import load_file
+
+import tlkit
+from tests import tiny
+from tlkit import TlkitError
+from tlkit.cli.main import main
+from tlkit.files import claimed
+from tlkit.jobs import several
+
+
+@pytest.fixture
+def flags(model, tmp_path):
+    sizes = {"train": 40, "dev": 12, "test": 10}
+    files = {x: tiny.write_jsonl(tmp_path / f"{x}.jsonl", tiny.reviews(size, size)) for x, size in sizes.items()}
+    return {"model": model(), **files, "epochs": 1, "learning_rate": 3e-3, "out": tmp_path / "out"}
+
+
+def same_weights(first, second):
+    first, second = (load_file(folder / "model.safetensors") for folder in (first, second))
+    return all(first[name].equal(second[name]) for name in first)
+
+
+def test_seeds_are_ordinary_runs_with_a_summary_that_opens_as_the_best(flags, tmp_path, capsys):
+    run = tlkit.finetune("classify", seeds=3, **flags)
+    scores = {name: found["dev"]["macro_f1"] for name, found in run.metrics["runs"].items()}
+    assert list(scores) == ["seed-1", "seed-2", "seed-3"]
+    assert run.metrics["dev"]["macro_f1"] == fmean(scores.values()) and run.metrics["dev"]["examples"] == 12
+    assert run.metrics["std"]["dev"]["macro_f1"] == stdev(scores.values())
+    assert tlkit.evaluate(model=run, data=flags["dev"])["macro_f1"] == max(scores.values())
+    assert same_weights(tlkit.run(run.path / "seed-2", out=tmp_path / "again").path, run.path / "seed-2")
+    main(["run", str(run.path)])
+    printed = capsys.readouterr()
+    assert printed.err.count("finished already") == 3 and "std of 3" in printed.out
+
+
+def test_array_jobs_share_a_folder_and_a_last_call_collects_them(flags, monkeypatch):
+    def other_job_ends(seconds):
+        holder.__exit__(None, None, None)
+        tlkit.finetune("classify", seeds=1, seed=1, **flags)
+
+    (holder := claimed(flags["out"] / "seed-1")).__enter__()
+    assert list(tlkit.finetune("classify", seeds=1, seed=3, **flags).metrics["runs"]) == ["seed-3"]
+    monkeypatch.setattr(several.time, "sleep", other_job_ends)
+    assert list(tlkit.finetune("classify", seeds=3, **flags).metrics["runs"]) == ["seed-1", "seed-2", "seed-3"]
+
+
+def test_runs_of_other_settings_or_data_are_never_mixed(flags):
+    run = tlkit.finetune("classify", seeds=1, **flags)
+    with pytest.raises(TlkitError, match=r"seed-1 was run with --epochs .*remove that run"):
+        tlkit.finetune("classify", seeds=1, seed=2, **flags | {"epochs": 2})
+    with pytest.raises(TlkitError, match="not a summary"):
+        tlkit.finetune("classify", seeds=1, **flags | {"out": run.path / "seed-1"})
+    tiny.write_jsonl(flags["dev"], tiny.reviews(8, 5))
+    with pytest.raises(TlkitError, match=r"the dev data changed.*--overwrite"):
+        tlkit.finetune("classify", seeds=2, **flags)
+    assert tlkit.finetune("classify", seeds=1, overwrite=True, **flags).metrics["dev"]["examples"] == 8
+
+
+def test_a_readme_of_the_users_is_not_replaced(flags):
+    flags["out"].mkdir()
+    (flags["out"] / "README.md").write_text("mine")
+    with pytest.raises(TlkitError, match=r"README\.md that tlkit did not write"):
+        tlkit.finetune("classify", seeds=2, **flags)
+
+
+def test_folds_score_every_training_row_once(flags):
+    run = tlkit.finetune("classify", folds=3, **flags)
+    rows = [row for fold in run.metrics["runs"] for row in tiny.read_jsonl(run.path / fold / "predictions/dev.jsonl")]
+    assert sorted(row["text"] for row in rows) == sorted(row["text"] for row in tiny.read_jsonl(flags["train"]))
+    assert [run.metrics[split]["examples"] for split in ("dev", "given_dev", "test")] == [40, 12, 10]
+    other = tlkit.finetune("classify", folds=2, **flags | {"out": run.path.with_name("other")})
+    assert tlkit.compare(run, other)["examples"] == 40
+
+
+def test_each_process_takes_runs_of_its_own_with_the_results_of_one(flags, tmp_path):
+    flags |= {"device": "cpu", "precision": "fp32", "seeds": 3}
+    together = tlkit.finetune("classify", **flags)
+    apart = tlkit.finetune("classify", **flags | {"processes": 2, "out": tmp_path / "apart"})
+    assert apart.metrics == together.metrics
+    assert all(same_weights(apart.path / name, together.path / name) for name in apart.metrics["runs"])

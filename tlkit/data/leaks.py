@@ -1,0 +1,66 @@
+"""Cutting the texts that a model will be scored on out of those that it is pretrained on."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import regex
+
+from tlkit.data.examples import Example
+from tlkit.data.whole_words import ALONE
+
+WORD = regex.compile(rf"(?V1)[[{ALONE}]&&\w]\p{{M}}*|[\w--[{ALONE}]]+")
+LONG = 13  # any run of this many words is cut, as for GPT-3's training data
+SHORT = 6  # a text with fewer words is a common phrase, and is cut only where it is a whole sentence or document
+SENTENCE_END = regex.compile(r"[.!?\n\u3002\uff01\uff1f]")
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(WORD.findall(text.casefold()))
+
+
+@dataclass
+class Removed:
+    words: int = 0
+    of_words: int = 0
+    places: int = 0
+
+
+class Sieve:
+    """Case, spacing and punctuation do not hide a text."""
+
+    def __init__(self, kept_out: Iterable[Example]) -> None:
+        self.removed = Removed()
+        self._short: set[tuple[str, ...]] = set()
+        self._runs: dict[tuple[str, ...], set[tuple[str, ...]]] = defaultdict(set)  # by their first SHORT words
+        for words in (_words(text) for example in kept_out for text in (example.text, example.pair or "")):
+            if len(words) >= SHORT:
+                for at in range(max(1, len(words) - LONG + 1)):
+                    self._runs[words[at : at + SHORT]].add(words[at : at + LONG])
+            elif words:
+                self._short.add(words)
+
+    def __call__(self, text: str) -> str:
+        """What is left of `text`, which may be nothing."""
+        matches = list(WORD.finditer(text))
+        words, cuts = tuple(match[0].casefold() for match in matches), list[list[int]]()
+
+        def is_edge(at: int) -> bool:
+            return at in (0, len(words)) or bool(SENTENCE_END.search(text, matches[at - 1].end(), matches[at].start()))
+
+        for at in range(len(words)):
+            sizes = [len(x) for x in self._runs.get(words[at : at + SHORT], ()) if words[at : at + len(x)] == x]
+            if self._short and is_edge(at):
+                ends = range(at + 1, min(at + SHORT, len(words) + 1))
+                sizes += [end - at for end in ends if words[at:end] in self._short and is_edge(end)]
+            if sizes and cuts and at <= cuts[-1][1]:
+                cuts[-1][1] = max(cuts[-1][1], at + max(sizes))
+            elif sizes:
+                cuts.append([at, at + max(sizes)])
+        gone = sum(after - first for first, after in cuts)
+        self.removed.words += gone
+        self.removed.of_words += len(words)
+        self.removed.places += len(cuts)
+        for first, after in reversed(cuts):
+            text = text[: matches[first].start()] + (text[matches[after].start() :] if after < len(words) else "")
+        return "" if gone and gone == len(words) else text.strip()

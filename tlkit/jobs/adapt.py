@@ -1,0 +1,162 @@
+"""`tlkit adapt`."""
+
+import gzip
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.commands import ADAPT_SETTINGS, FINETUNE_SETTINGS
+from tlkit.config.experiments import NOT_OF_A_STAGE
+from tlkit.config.recipes import MANNER, NOT_STORED
+from tlkit.config.settings import PretrainSettings, ReadSettings
+from tlkit.console import say
+from tlkit.data.context import has_documents
+from tlkit.data.documents import documents
+from tlkit.data.examples import Example, Split
+from tlkit.data.leaks import Sieve
+from tlkit.engine.team import current_team
+from tlkit.errors import TlkitError
+from tlkit.files import atomic_file, discard, json_line, read_json
+from tlkit.jobs.census import census
+from tlkit.jobs.compare import comparison, comparison_section
+from tlkit.jobs.corpus import read_corpus
+from tlkit.jobs.finetune import Repeated, finetune_here
+from tlkit.jobs.identity import digest, settings_digest
+from tlkit.jobs.labelled import settings_for
+from tlkit.jobs.pretrain import masking, pretrain_here
+from tlkit.jobs.run_files import drop_weights
+from tlkit.jobs.several import Part, run_several
+from tlkit.jobs.summary import best_of, means_of, runs_in, summarise, summary_folder, with_seeds, write_summary
+from tlkit.reports.pages import Section
+from tlkit.reports.record import METRICS, Run, read_record
+from tlkit.reports.summaries import ARMS, pretraining_rows
+
+PRETRAINED, TEXT = "pretrained", "text.jsonl.gz"
+# Each pretrained model: the text that it reads, and the one that it starts from.
+STAGES = {"tapt": ("tapt", None), "dapt": ("dapt", None), "both": ("tapt", "dapt")}
+METHOD = "Minutes are for pretraining and one fine-tuning. Each model was pretrained once; the seeds vary fine-tuning."
+
+
+def adapt(task: str, **flags: Any) -> Run:
+    """Measure whether more pretraining helps "classify", "regress", "ner" or "tag". The keywords are the flags."""
+    return run_several(_Adaptation, settings_for(task, ADAPT_SETTINGS).parse(flags), task)
+
+
+class _Adaptation(Repeated):
+    def list_parts(self) -> list[Part]:
+        self.stages: dict[str, Part] = {}
+        for arm, (text, start) in STAGES.items():
+            if arm == "tapt" or self.settings.corpus is not None:
+                self.stages[arm] = self._stage(arm, text, self.stages[start] if start else None)
+        self.arms = [arm for arm in ARMS if arm == "base" or arm in self.stages]
+        parts = []
+        for arm in ("base", *self.stages):
+            parts += [self.stages[arm]] if arm != "base" else []
+            parts += [self._run(arm, seed) for seed in self.seeds]
+        return parts
+
+    def _stage(self, arm: str, text: str, start: Part | None) -> Part:
+        folder, model = self.out / PRETRAINED / arm, start.folder if start else self.settings.model
+        reading = self.settings.stage(text, model=model, train=self.settings.corpus or "text", out=folder)
+        tokens = masking(reading, self.study.checkpoint).tokens
+        inputs = {**(start.inputs if start else self.inputs)}
+        if text == "dapt" and not reading.stream:
+            corpus = read_corpus(reading, tokens, ExitStack())
+            census(corpus, labels=False)
+            inputs["corpus"] = digest(corpus)
+        how = reading.model_dump(mode="json", exclude={*NOT_OF_A_STAGE, *MANNER, *NOT_STORED})
+        unread = [text == "dapt" and reading.stream and reading.train, reading.general_dev is None]
+        inputs["pretraining"] = settings_digest(inputs.get("pretraining"), how, unread)
+        plain = {name: field.default for name, field in ReadSettings.model_fields.items()}
+        own = reading.model_copy(update={**plain, "train": [str(folder / TEXT)], "stream": False})
+
+        def train(settings: PretrainSettings, recorded: dict[str, Any]) -> Run:
+            with ExitStack() as cleanup:
+                texts = read_corpus(reading, tokens, cleanup) if text == "dapt" else self._own_text()
+                removed = current_team().share(self._write(texts, folder / TEXT) if current_team().writes else {})
+            return pretrain_here(settings, recorded | {"removed": removed})
+
+        return Part(folder, own, train, inputs, start, long=True)
+
+    def _own_text(self) -> Split:
+        train = self.study.splits["train"]
+        marked = has_documents(train)
+        return documents(
+            [
+                replace(
+                    train,
+                    read=lambda: (Example(x.text, x.pair, document=x.document if marked else None) for x in train),
+                )
+            ]
+        )
+
+    def _write(self, texts: Split, path: Path) -> dict[str, int]:
+        """The stage's recipe names this file, so it repeats the stage on just the same text."""
+        sieve = Sieve(example for name, split in self.study.splits.items() if name != "train" for example in split)
+        with atomic_file(path) as partial_file, gzip.open(partial_file, "wt", 1, encoding="utf-8") as file:
+            file.writelines(json_line({"text": text}) for example in texts if (text := sieve(example.text)))
+        removed = sieve.removed
+        if removed.words == removed.of_words:
+            raise TlkitError(f"All of {texts.name} is dev or test text, so none is left to pretrain on.")
+        say(
+            f"Removed dev and test text: {removed.words:,} of {removed.of_words:,} words, in {removed.places:,} places."
+        )
+        return asdict(removed)
+
+    def _run(self, arm: str, seed: int) -> Part:
+        folder, stage = self.out / arm / f"seed-{seed}", self.stages.get(arm)
+        model = stage.folder if stage else self.settings.model
+        settings = self.own_settings(FINETUNE_SETTINGS[self.task], model=model, seed=seed, out=folder)
+        return Part(folder, settings, partial(finetune_here, self.task), stage.inputs if stage else self.inputs, stage)
+
+    def after(self, part: Part) -> None:
+        if part.folder.parent.name in self.arms:
+            runs = runs_in(part.folder.parent)
+            self._keep_only(part.folder.parent / means_of(runs)[0], runs)
+
+    def _keep_only(self, best: Path, runs: list[Path]) -> None:
+        for run in runs if self.settings.keep == "best" else []:
+            if run != best:
+                drop_weights(run)
+
+    def collect(self) -> dict[str, Any]:
+        """More seeds can make a run the best after its weights have gone. It is then trained again."""
+        while isinstance(found := super().collect(), Path):
+            self.work([self._run(found.parent.name, int(found.name.removeprefix("seed-")))])
+        return found
+
+    def summarise(self) -> dict[str, Any] | Path:
+        arms = {arm: self._summarise_arm(arm) for arm in self.arms if runs_in(self.out / arm)}
+        name = arms["base"]["best_by"]
+        best = best_of({arm: metrics["dev"][name] for arm, metrics in arms.items()}, name)
+        chosen = f"{best}/{arms[best]['best']}"
+        if read_record(self.out / chosen).get("weights_removed"):
+            discard(self.out / chosen)
+            return self.out / chosen
+        stages = {arm: _stage_summary(self.stages[arm].folder) for arm in arms if arm != "base"}
+        found = comparison({arm: self.out / arm for arm in arms})
+        found["notes"].append(METHOD)
+        for system in found["systems"]:
+            arm = system["name"]
+            system["minutes"] += sum(stages[x]["minutes"] for x in {arm, "dapt" if arm == "both" else arm} - {"base"})
+            system["published"] = (self.settings.published or {}).get(arm)
+        metrics = {**arms[best], "best": best, "arms": arms, "pretraining": stages, "comparison": found}
+        sections = [comparison_section(found, ARMS), Section("Pretraining", tables=[pretraining_rows(stages)])]
+        settings = with_seeds(self.settings, found["systems"][0]["seeds"])
+        base = read_record(runs_in(self.out / "base")[0])["base_model"]
+        with summary_folder(self.out) as staging:
+            write_summary(staging, chosen, metrics, sections, f"adapt {self.task}", settings, base=base)
+        self._keep_only(self.out / chosen, [run for arm in arms for run in runs_in(self.out / arm)])
+        return metrics
+
+    def _summarise_arm(self, arm: str) -> dict[str, Any]:
+        settings = self._run(arm, self.settings.seed).settings.model_copy(update={"out": self.out / arm})
+        return summarise(self.out / arm, f"finetune {self.task}", settings)
+
+
+def _stage_summary(folder: Path) -> dict[str, Any]:
+    record = read_record(folder)
+    cost = {"tokens": record["training"]["tokens"], "minutes": record["training"]["seconds"] / 60}
+    return {**read_json(folder / METRICS), **cost, "removed": record["removed"]}

@@ -1,0 +1,32 @@
+"""The score that needs no model, and the warning for a run that learned no more than that."""
+
+from typing import Any
+
+import numpy as np
+
+from tlkit.engine.window_store import WindowStore
+from tlkit.jobs.study import Study
+from tlkit.metrics.mistakes import collapse
+from tlkit.metrics.tallies import Row
+
+
+def majority_scores(study: Study, windows: WindowStore) -> dict[str, Any]:
+    """Of always giving train's commonest label or, for a number, its mean."""
+    task, dev = study.scorer.task, study.splits["dev"]
+    if task.shape == "number":
+        output = np.zeros(1)  # the labels are standardised
+    elif task.shape == "classes":
+        output = np.asarray(sum(np.asarray(window.targets) for window in windows)) / len(windows)
+    else:
+        counts = task.target_counts(windows)
+        output = counts / counts.sum()
+    predictions = [task.decode(x, [], [np.tile(output, (len(x.label) if task.head == "token" else 1, 1))]) for x in dev]
+    return study.scorer.scores(predictions, [example.label for example in dev]) | {"examples": len(predictions)}
+
+
+def collapse_warning(study: Study, dev: list[Row], scores: dict[str, Any], baseline: dict[str, Any]) -> str | None:
+    if not (how := collapse(study.scorer.task.name, dev)):
+        return None
+    names = dict.fromkeys(name for name in ("accuracy", study.best_by) if name in scores)
+    figures = ", and ".join(f"{x} is {scores[x]:.4f} against the majority baseline's {baseline[x]:.4f}" for x in names)
+    return f"The run collapsed {how}. Its dev {figures}. Try a lower --learning-rate, more --epochs or another --seed."

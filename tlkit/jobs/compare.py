@@ -1,0 +1,173 @@
+"""`tlkit compare`."""
+
+import json
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+
+from tlkit.config.experiments import CompareSettings
+from tlkit.errors import TlkitError, listing, quoted, suggestion
+from tlkit.files import atomic_file, read_json
+from tlkit.jobs.summary import RUN_FOLDER, collapsed, runs_in
+from tlkit.metrics.intervals import LOWER_IS_BETTER, difference_interval
+from tlkit.metrics.tallies import Row, Tally, tally
+from tlkit.reports.pages import Section, report_page
+from tlkit.reports.record import METRICS, RECORD, best_folder, read_record
+from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE, comparison_rows, verdicts
+
+ASKED = ("text", "pair", "words", "gold")  # what makes two rows the same example
+
+
+def compare(*runs: str | os.PathLike[str], **flags: Any) -> dict[str, Any]:
+    """Say whether runs differ by more than examples and seeds explain. The keywords are the command's flags."""
+    listed = runs[0] if len(runs) == 1 else list(runs)
+    settings = CompareSettings.parse({**({"runs": listed} if runs else {}), **flags})
+    if settings.out and settings.out.suffix.lower() not in (".html", ".htm"):
+        raise TlkitError(f"--out {settings.out} should end in .html.")
+    if settings.out and settings.out.exists() and not settings.overwrite:
+        raise TlkitError(f"{settings.out} exists. Choose another --out, or pass --overwrite.")
+    folders = [Path(run) for run in settings.runs]
+    if len(folders) < 2:
+        raise TlkitError("Name at least two run folders.")
+    found = comparison(dict(zip(_names(folders), folders, strict=True)), settings.split, settings.by)
+    if settings.out:
+        with atomic_file(settings.out) as path:
+            lead = f"On {found['examples']:,} examples."
+            path.write_text(report_page("Comparison", lead, [comparison_section(found)]), encoding="utf-8")
+    return found
+
+
+def _names(folders: list[Path]) -> list[str]:
+    """The shortest ends of their paths that tell them apart."""
+    parts = [folder.resolve().parts for folder in folders]
+    if len(set(parts)) < len(parts):
+        raise TlkitError("A folder is named twice.")
+    depth = next(n for n in range(1, max(map(len, parts)) + 1) if len({x[-n:] for x in parts}) == len(parts))
+    return ["/".join(x[-depth:]) for x in parts]
+
+
+def comparison_section(found: dict[str, Any], titles: dict[str, str] | None = None) -> Section:
+    from tlkit.reports.curves import comparison_plot
+
+    return Section("Verdict", verdicts(found, titles), [comparison_rows(found)], comparison_plot(found))
+
+
+def _runs(folder: Path) -> list[Path]:
+    """A folder of seeds or folds stands for all of them, and any other summary for its best."""
+    record, runs = read_record(folder), runs_in(folder)
+    if runs and not runs[0].name.startswith("trial"):
+        return runs
+    if not record:
+        raise TlkitError(f"{folder} has no {RECORD}: it is not a run folder, or its run has not finished.")
+    if "tasks" in record:
+        raise TlkitError(f"{folder} holds runs for each of {listing(record['tasks'])}. Name one of those folders.")
+    if "best" in record:
+        return _runs(best_folder(folder, record))
+    if record["task"] == "mlm":
+        raise TlkitError(f"{folder} is a language model. Fine-tune it first, or use `tlkit adapt`.")
+    return [folder]
+
+
+def _rows(run: Path, split: str) -> list[Row]:
+    path = run / "predictions" / f"{split}.jsonl"
+    try:
+        with path.open(encoding="utf-8") as file:
+            return [json.loads(line) for line in file]
+    except (OSError, ValueError) as error:
+        raise TlkitError(f"{path} is missing or damaged: {error}") from error
+
+
+def _key(row: Row) -> bytes:
+    asked = (sorted(row[x]) if x == "gold" and "labels" in row else row.get(x) for x in ASKED)
+    return blake2b(ascii(list(asked)).encode(), digest_size=12).digest()
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """One seed's predictions, in an order that does not depend on their file's. Its folds make one whole."""
+
+    name: Path
+    keys: list[bytes]
+    units: np.ndarray
+    tally: Tally
+
+    @classmethod
+    def of(cls, runs: list[Path], split: str, task: str, positive: str | None) -> "_Sample":
+        rows = sorted(
+            ((_key(row), at, row) for at, run in enumerate(runs) for row in _rows(run, split)), key=lambda x: x[0]
+        )
+        units: dict[Any, int] = {}
+        places = ((run, row["document"]) if "document" in row else at for at, (_, run, row) in enumerate(rows))
+        numbers = np.array([units.setdefault(place, len(units)) for place in places])
+        return cls(runs[0], [key for key, _, _ in rows], numbers, tally(task, [row for _, _, row in rows], positive))
+
+
+def _by_seed(runs: list[Path], split: str) -> dict[int, list[Path]]:
+    seeds = defaultdict(list)
+    for run in runs:
+        seeds[read_record(run)["seed"]].append(run)
+    if split != "dev" and any((match := RUN_FOLDER.fullmatch(run.name)) and match[1] for run in runs[1:]):
+        raise TlkitError(f"{runs[0].parent} holds folds, which are compared on dev. Pass --split dev.")
+    return seeds
+
+
+def comparison(folders: dict[str, Path], split: str | None = None, score: str | None = None) -> dict[str, Any]:
+    """Each system against the first."""
+    systems = {name: _runs(folder) for name, folder in folders.items()}
+    metrics = {run: read_json(run / METRICS) for runs in systems.values() for run in runs}
+    records, first = {run: read_record(run) for run in metrics}, next(iter(metrics))
+    split = split or (
+        "test" if all("test" in x and not run.name.startswith("fold") for run, x in metrics.items()) else "dev"
+    )
+    task, score = records[first]["task"], score or records[first]["training"]["best_by"]
+    for run in metrics:
+        if records[run]["task"] != task:
+            raise TlkitError(f"{first} is for the task {task}, and {run} for {records[run]['task']}.")
+        if split not in metrics[run]:
+            raise TlkitError(f"{run} was not scored on {quoted(split)}, only on {listing(metrics[run])}.")
+    positive = metrics[first][split].get("positive_label")
+    samples = {
+        name: {seed: _Sample.of(folds, split, task, positive) for seed, folds in _by_seed(runs, split).items()}
+        for name, runs in systems.items()
+    }
+    base = next(iter(samples.values()))
+    reference = next(iter(base.values()))
+    for sample in (sample for seeds in samples.values() for sample in seeds.values()):
+        _check_same_data(reference, sample, split)
+    if score not in (known := reference.tally.scores()):
+        raise TlkitError(
+            f"Runs can't be compared by {quoted(score)}. Give --by one of {listing(known)}.{suggestion(score, known)}"
+        )
+    rows = []
+    for name, seeds in samples.items():
+        scores = [sample.tally.scores()[score] for sample in seeds.values()]
+        row = {"name": name, "seeds": list(seeds), "scores": scores, "mean": fmean(scores)}
+        row["std"] = stdev(scores) if len(scores) > 1 else None
+        row["dev"] = fmean(metrics[run]["dev"].get(score, float("nan")) for run in systems[name])
+        row["minutes"] = sum(records[run]["training"]["seconds"] for run in systems[name]) / len(seeds) / 60
+        rows.append(row if seeds is base else row | _against(base, seeds, score, reference.units))
+    notes = [note for name, runs in systems.items() for note in collapsed(runs, folders[name].parent)]
+    return {"split": split, "score": score, "examples": len(reference.keys), "systems": rows, "notes": notes}
+
+
+def _check_same_data(first: _Sample, other: _Sample, split: str) -> None:
+    if first.keys != other.keys:
+        raise TlkitError(
+            f"{first.name} and {other.name} were scored on different {split} data: {len(first.keys):,} and "
+            f"{len(other.keys):,} examples, of which {len(set(first.keys) & set(other.keys)):,} "
+            "have the same text and label."
+        )
+
+
+def _against(base: dict[int, _Sample], other: dict[int, _Sample], score: str, units: np.ndarray) -> dict[str, Any]:
+    first, second = ([seeds[seed].tally for seed in sorted(seeds)] for seeds in (base, other))
+    low, high = difference_interval(first, second, score, paired=base.keys() == other.keys(), units=units)
+    difference = fmean(x.scores()[score] for x in second) - fmean(x.scores()[score] for x in first)
+    verdict = UNCLEAR if low <= 0 <= high else BETTER if (low > 0) != (score in LOWER_IS_BETTER) else WORSE
+    return {"difference": difference, "interval": [low, high], "verdict": verdict}

@@ -1,0 +1,201 @@
+"""`tlkit search`.
+
+Optuna's study is built anew from the finished trials' files for each question. So a search that was killed goes on as
+an unbroken one would, and processes share nothing but the folder.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import optuna
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState
+
+from tlkit.config.commands import FINETUNE_SETTINGS, SEARCH_SETTINGS
+from tlkit.config.experiments import SEARCHABLE
+from tlkit.config.fields import flag
+from tlkit.config.recipes import recipe_text, stored_values
+from tlkit.console import warn
+from tlkit.engine.checkpoints import Checkpoints
+from tlkit.engine.team import current_team
+from tlkit.engine.training import Diverged
+from tlkit.errors import TlkitError
+from tlkit.files import check_version, read_json, write_json
+from tlkit.jobs.finetune import Repeated, finetune_here
+from tlkit.jobs.labelled import settings_for
+from tlkit.jobs.run_files import drop_weights
+from tlkit.jobs.several import Part, Several, run_several
+from tlkit.jobs.summary import BEST_RECIPE, runs_in, summary_folder, write_summary
+from tlkit.metrics.intervals import LOWER_IS_BETTER
+from tlkit.reports.pages import Section
+from tlkit.reports.record import METRICS, Run, read_record
+from tlkit.reports.summaries import search_advice, trial_rows
+
+TRIAL, FORMAT_VERSION = "trial.json", 1
+STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "diverged": TrialState.PRUNED}
+RANDOM_TRIALS = 5  # before the sampler and the pruner use the earlier ones
+
+
+def search(task: str, **flags: Any) -> Run:
+    """Find good settings for "classify", "regress", "ner" or "tag" on dev. The keywords are the command's flags."""
+    settings = settings_for(task, SEARCH_SETTINGS).parse(flags)
+    rate, given = settings.learning_rate, settings.space or {}
+    if both := sorted(given.keys() & flags.keys()):
+        raise TlkitError(f"{flag(both[0])} fixes a setting that --space searches. Leave one out.")
+    usual = {
+        "learning_rate": f"{rate / 3:.3g}:{rate * 4:.3g}",
+        **({} if settings.max_steps else {"epochs": "2:6"}),
+        "batch_size": "8,16,32" if settings.batch_size else "4,8,16,32",
+        "weight_decay": "0,0.01,0.1",
+    }
+    fixed = {name: str(getattr(settings, name)) for name in usual if flags.get(name) is not None}
+    space = usual | fixed | given
+    if all(len(settings.values_of(name, text)[0]) == 1 for name, text in space.items()):
+        raise TlkitError("Every setting is fixed, so there is nothing to search. Give --space.")
+    return run_several(_Search, settings.model_copy(update={"space": space}), task)
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    level = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(level)
+
+
+class _Search(Repeated):
+    may_differ = Several.may_differ - {"seed"}
+    reads_test = False
+
+    def list_parts(self) -> list[Part]:
+        self.space = {name: self._distribution(name, text) for name, text in self.settings.space.items()}
+        self.may_differ |= self.space.keys()
+        inputs, parts = self.inputs | {"space": " ".join(map("=".join, sorted(self.settings.space.items())))}, []
+        for number in range(1, self.settings.trials + 1):
+            folder = self.out / f"trial-{number}"
+            settings = self.own_settings(FINETUNE_SETTINGS[self.task], out=folder, test=None, test_split=None)
+            parts.append(Part(folder, settings, partial(self._try, number), inputs))
+        return parts
+
+    def _distribution(self, name: str, text: str) -> Any:
+        values, is_range = self.settings.values_of(name, text)
+        if not is_range:
+            return CategoricalDistribution(values)
+        low, high = values
+        if SEARCHABLE[name] is int:
+            return IntDistribution(low, high)
+        return FloatDistribution(low, high, log=name == "learning_rate")
+
+    def _stored(self, folder: Any) -> dict[str, Any]:
+        if not (folder / TRIAL).is_file():
+            return {}
+        check_version(stored := read_json(folder / TRIAL), FORMAT_VERSION, folder / TRIAL)
+        return stored
+
+    def is_finished(self, part: Part) -> bool:
+        return super().is_finished(part) or self._stored(part.folder).get("diverged", False)
+
+    def discard(self, part: Part) -> None:
+        super().discard(part)
+        (part.folder / TRIAL).unlink(missing_ok=True)
+
+    def _trials(self) -> dict[str, dict[str, Any]]:
+        """The finished ones, in order."""
+        found = {}
+        for path in sorted(self.out.glob(f"trial-*/{TRIAL}"), key=lambda path: (len(str(path)), path)):
+            stored, training = self._stored(path.parent), read_record(path.parent).get("training")
+            if training:
+                scores = [entry["dev"][self.study.best_by] for entry in training["history"]]
+                end, score = "pruned" if training["given_up"] else "complete", self._best(scores)
+                found[path.parent.name] = {"settings": stored["settings"], "end": end, "score": score, "scores": scores}
+            elif stored.get("diverged"):
+                found[path.parent.name] = {
+                    "settings": stored["settings"],
+                    "end": "diverged",
+                    "score": None,
+                    "scores": [],
+                }
+        return found
+
+    def _best(self, scores: list[float]) -> float:
+        return (min if self.study.best_by in LOWER_IS_BETTER else max)(scores)
+
+    def _ask(self, number: int, trials: dict[str, dict[str, Any]]) -> Any:
+        with _quiet_optuna():
+            study = optuna.create_study(
+                direction="minimize" if self.study.best_by in LOWER_IS_BETTER else "maximize",
+                sampler=optuna.samplers.TPESampler(
+                    n_startup_trials=RANDOM_TRIALS, seed=(self.settings.seed * 10_007 + number) % 2**32
+                ),
+                pruner=optuna.pruners.MedianPruner(n_startup_trials=RANDOM_TRIALS),
+            )
+        for trial in trials.values():
+            curve = {at: self._best(trial["scores"][: at + 1]) for at in range(len(trial["scores"]))}
+            facts = {"params": trial["settings"], "value": trial["score"], "intermediate_values": curve}
+            study.add_trial(optuna.trial.create_trial(state=STATES[trial["end"]], distributions=self.space, **facts))
+        if number == 1:  # the defaults, so that the table shows what the search gained
+            defaults = {name: getattr(self.settings, name) for name in self.space}
+            study.enqueue_trial({name: x for name, x in defaults.items() if _holds(self.space[name], x)})
+        return study.ask(self.space)
+
+    def _try(self, number: int, settings: Any, recorded: dict[str, Any]) -> Run | None:
+        team, path = current_team(), settings.out / TRIAL
+        earlier, stored = team.share((self._trials(), self._stored(settings.out)) if team.writes else ({}, {}))
+        trial = self._ask(number, earlier)
+        if stored.get("space") != self.settings.space:  # else it was begun, and goes on with its own settings
+            chosen = {name: _rounded(self.space[name], value) for name, value in trial.params.items()}
+            stored = {"format_version": FORMAT_VERSION, "space": self.settings.space, "settings": chosen}
+            if team.writes:
+                write_json(path, stored)
+
+        def gives_up(history: list[dict[str, Any]]) -> bool:
+            trial.report(self._best([entry["dev"][self.study.best_by] for entry in history]), len(history) - 1)
+            return self.settings.prune and trial.should_prune()
+
+        try:
+            settings = settings.model_copy(update=stored["settings"])
+            return finetune_here(self.task, settings, recorded, reads_test=False, gives_up=gives_up)
+        except Diverged:
+            warn(f"Trial {number} diverged, and counts as the worst.")
+            if team.writes:
+                write_json(path, stored | {"diverged": True})
+                Checkpoints(settings.out).remove()
+            return None
+
+    def _ranked(self) -> dict[str, dict[str, Any]]:
+        sign, trials = 1 if self.study.best_by in LOWER_IS_BETTER else -1, self._trials()
+        return dict(sorted(trials.items(), key=lambda x: (x[1]["score"] is None, sign * (x[1]["score"] or 0))))
+
+    def after(self, part: Part) -> None:
+        for name in list(self._ranked())[1:]:
+            drop_weights(self.out / name)
+
+    def summarise(self) -> dict[str, Any]:
+        if not runs_in(self.out):
+            raise TlkitError("Every trial diverged. Search lower rates with --space learning_rate=LOW:HIGH.")
+        with summary_folder(self.out, BEST_RECIPE) as staging:
+            trials = self._ranked()
+            name, best = next(iter(trials.items()))
+            metrics = read_json(self.out / name / METRICS)
+            metrics |= {"best": name, "best_by": self.study.best_by, "settings": best["settings"], "trials": trials}
+            values = stored_values(self.own_settings(FINETUNE_SETTINGS[self.task], **best["settings"]), self.out)
+            del values["out"]
+            (staging / BEST_RECIPE).write_text(recipe_text(f"finetune {self.task}", values), encoding="utf-8")
+            sections = [Section("Trials", [search_advice(metrics, BEST_RECIPE)], [trial_rows(metrics)])]
+            write_summary(staging, name, metrics, sections, f"search {self.task}", self.settings, left_out=self.space)
+        return metrics
+
+
+def _holds(distribution: Any, value: Any) -> bool:
+    if isinstance(distribution, CategoricalDistribution):
+        return value in distribution.choices
+    return value is not None and distribution.low <= value <= distribution.high
+
+
+def _rounded(distribution: Any, value: Any) -> Any:
+    short = float(f"{value:.3g}")
+    return short if isinstance(distribution, FloatDistribution) and _holds(distribution, short) else value

@@ -1,0 +1,63 @@
+"""The plots of report.html, as data URLs."""
+
+import base64
+import io
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from tlkit.reports.plots import COLOURS, GREY
+
+
+def _panels() -> tuple[Figure, Any, Any]:
+    figure = Figure(figsize=(9, 3.2))
+    margins = {"left": 0.08, "right": 0.98, "top": 0.9, "bottom": 0.16, "wspace": 0.28}
+    panels = figure.subplots(1, 2, gridspec_kw=margins)
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.yaxis.set_major_locator(MaxNLocator(5))
+    return figure, panels[0], panels[1]
+
+
+def _url(figure: Figure) -> str:
+    file = io.BytesIO()
+    with matplotlib.rc_context({"svg.hashsalt": "tlkit", "svg.fonttype": "none"}):
+        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def training_curves(training: dict[str, Any], before: float | None) -> tuple[str, str]:
+    figure, left, right = _panels()
+    history, name = training["history"], training["best_by"]
+    losses = training.get("losses") or [(entry["step"], entry["loss"]) for entry in history]
+    left.plot(*zip(*losses, strict=True), ".-" if len(losses) < 30 else "-", color=COLOURS[0], linewidth=1.2)
+    left.set_title("Training loss")
+    scores = ({} if before is None else {0: before}) | {entry["step"]: entry["dev"][name] for entry in history}
+    right.plot(list(scores), list(scores.values()), "o-", color=COLOURS[0])
+    right.plot(training["best_step"], scores[training["best_step"]], "o", color=COLOURS[1], markersize=9, label="kept")
+    right.set_title(f"Dev {name}", parse_math=False)
+    right.legend(frameon=False)
+    for axes in (left, right):
+        axes.set(xlabel="step", xlim=(-0.03 * training["steps"], 1.03 * training["steps"]))
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return _url(figure), f"The training loss and the dev {name}, by step"
+
+
+def comparison_plot(comparison: dict[str, Any]) -> tuple[str, str]:
+    figure, left, right = _panels()
+    systems = comparison["systems"]
+    for at, system in enumerate(systems):
+        left.plot([at] * len(system["scores"]), system["scores"], "o", color=COLOURS[0], alpha=0.6)
+        left.hlines(system["mean"], at - 0.2, at + 0.2, color=COLOURS[1])
+        if at:
+            right.vlines(at, *system["interval"], color=COLOURS[0], linewidth=2)
+            right.plot(at, system["difference"], "o", color=COLOURS[1])
+    right.axhline(0, color=GREY, linewidth=1, linestyle=":")
+    left.set_title(f"{comparison['split'].capitalize()} {comparison['score']}: each seed, and the mean")
+    right.set_title(f"Difference from {systems[0]['name']}, with its 95% interval")
+    for axes, first in ((left, 0), (right, 1)):
+        axes.set_xticks(range(first, len(systems)), [system["name"] for system in systems[first:]])
+        axes.set_xlim(first - 0.5, len(systems) - 0.5)
+    return _url(figure), "Each seed's score, and the differences with their intervals"

@@ -1,0 +1,95 @@
+"""Several runs as rows of text and as plain sentences."""
+
+from typing import Any
+
+from tlkit.reports.tables import Rows, cell, spread
+
+BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
+ARMS = {
+    "base": "The model as it is",
+    "dapt": "Pretraining on the corpus (dapt)",
+    "tapt": "Pretraining on the task's own text (tapt)",
+    "both": "Pretraining on one and then the other (both)",
+}
+
+
+def mean_rows(metrics: dict[str, Any]) -> Rows:
+    spreads = metrics["std"]
+    rows = [[f"mean \u00b1 std of {len(metrics['runs'])}", *spreads]]
+    for name in spreads["dev"]:
+        rows.append(
+            [name, *(spread(metrics[x][name], spreads[x][name]) if name in spreads[x] else "" for x in spreads)]
+        )
+    return [*rows, ["examples", *(cell(metrics[split]["examples"]) for split in spreads)]]
+
+
+def run_rows(metrics: dict[str, Any]) -> Rows:
+    names = metrics.get("official") or [metrics["best_by"]]
+    columns = [(split, name) for split in metrics["std"] for name in names]
+    rows = [[run, *(cell(x.get(split, {}).get(name)) for split, name in columns)] for run, x in metrics["runs"].items()]
+    return [["run", *map(" ".join, columns)], *rows]
+
+
+def comparison_rows(comparison: dict[str, Any]) -> Rows:
+    """Columns that nothing fills are left out."""
+    title = f"{comparison['split']} {comparison['score']}"
+    rows = [["", "seeds", title, "std", "difference", "95% interval", "verdict", "dev", "minutes", "published"]]
+    for system in comparison["systems"]:
+        row = [system["name"], cell(len(system["scores"])), cell(system["mean"]), cell(system["std"]), "", "", ""]
+        if "verdict" in system:
+            low, high = system["interval"]
+            row[4:] = [f"{system['difference']:+.4f}", f"{low:+.4f} to {high:+.4f}", system["verdict"]]
+        dev = cell(system["dev"]) if comparison["split"] != "dev" else ""
+        rows.append([*row, dev, f"{system['minutes']:,.1f}", system.get("published") or ""])
+    filled = [at for at in range(len(rows[0])) if any(row[at] for row in rows[1:])]
+    return [[row[at] for at in filled] for row in rows]
+
+
+def verdicts(comparison: dict[str, Any], titles: dict[str, str] | None = None) -> list[str]:
+    (first, *others), lines = comparison["systems"], []
+    for system in others:
+        low, high = system["interval"]
+        title, against = (titles or {}).get(system["name"], system["name"]), "none" if titles else first["name"]
+        how = f"shows {UNCLEAR} from" if system["verdict"] == UNCLEAR else f"is {system['verdict']} than"
+        lines.append(
+            f"{title} {how} {against}: it changes {comparison['split']} {comparison['score']} by "
+            f"{system['difference']:+.4f}, and the true change is likely between {low:+.4f} and {high:+.4f}."
+        )
+    if single := [system["name"] for system in comparison["systems"] if len(system["scores"]) == 1]:
+        lines.append(
+            f"Only one seed was run for {', '.join(single)}, so the intervals leave out that spread, "
+            "which is often the larger part. Add runs with --seeds 3 or more."
+        )
+    if comparison["split"] == "dev":
+        lines.append("Dev also picked each run's epoch, so its scores are a little high.")
+    return lines + comparison["notes"]
+
+
+def pretraining_rows(stages: dict[str, Any]) -> Rows:
+    def change(stage: dict[str, Any], before: str, after: str) -> str:
+        return f"{stage[before]['perplexity']:.2f} to {stage[after]['perplexity']:.2f}"
+
+    general = all("general" in stage for stage in stages.values())
+    rows = [["pretraining", "tokens", "minutes", "held-out perplexity", *["general perplexity"] * general]]
+    rows[0] += ["dev and test words removed"]
+    for name, stage in stages.items():
+        removed, row = stage["removed"], [name, cell(stage["tokens"]), f"{stage['minutes']:,.1f}"]
+        row += [change(stage, "before", "dev"), *([change(stage, "general_before", "general")] if general else [])]
+        rows.append([*row, f"{removed['words']:,} of {removed['of_words']:,}, in {removed['places']:,} places"])
+    return rows
+
+
+def trial_rows(metrics: dict[str, Any]) -> Rows:
+    """The best first."""
+    names = list(metrics["settings"])
+    rows = [["trial", f"dev {metrics['best_by']}", *names, "end"]]
+    for name, trial in metrics["trials"].items():
+        rows.append([name, cell(trial["score"]), *(f"{trial['settings'][x]:g}" for x in names), trial["end"]])
+    return rows
+
+
+def search_advice(metrics: dict[str, Any], recipe: str) -> str:
+    return (
+        f"The best of {len(metrics['trials'])} trials owes part of its dev score to luck, and test was not read. "
+        f"Confirm it with `tlkit run {recipe} --seeds 3 --out DIR`."
+    )
