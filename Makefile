@@ -8,7 +8,7 @@ demo: $(VENV)/.tlkit
 	$(BIN)/tlkit demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

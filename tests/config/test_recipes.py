@@ -13,6 +13,7 @@ from tlkit.jobs.run import merged
 def test_every_packaged_recipe_is_valid(name):
     recipe = read_recipe(name)
     data = {"train" if recipe.command == "pretrain" else "data": "somewhere"}
+    data |= {"corpus": "somewhere"} if recipe.command.startswith("adapt") else {}
     settings = COMMAND_SETTINGS[recipe.command].parse(merged(recipe, {"out": "run", **data}))
     assert recipe.description and settings.model.count("/") == 1
 

@@ -36,9 +36,8 @@ def training_curves(training: dict[str, Any], before: float | None) -> tuple[str
     left.set_title("Training loss")
     scores = ({} if before is None else {0: before}) | {entry["step"]: entry["dev"][name] for entry in history}
     right.plot(list(scores), list(scores.values()), "o-", color=COLOURS[0])
-    right.plot(training["best_step"], scores[training["best_step"]], "o", color=COLOURS[1], markersize=9, label="kept")
-    right.set_title(f"Dev {name}", parse_math=False)
-    right.legend(frameon=False)
+    right.plot(training["best_step"], scores[training["best_step"]], "o", color=COLOURS[1], markersize=9)
+    right.set_title(f"Dev {name}, with the kept step in orange", parse_math=False)
     for axes in (left, right):
         axes.set(xlabel="step", xlim=(-0.03 * training["steps"], 1.03 * training["steps"]))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))

@@ -1,0 +1,35 @@
+# tlkit run adapt/acl-arc --data citation_intent --corpus FILE... --out DIR
+# The settings of Gururangan et al. (2020), whose corpus for this task is computer science papers.
+# A flag such as --dapt max_minutes=60 replaces that whole mapping.
+format_version: 1
+command: adapt classify
+description: DAPT and TAPT on ACL-ARC at the paper's full budget (give --data and --corpus)
+model: FacebookAI/roberta-base
+seeds: 5
+learning_rate: 2e-5
+batch_size: 16
+epochs: 10
+patience: 3
+best_by: macro_f1
+dapt:
+  max_steps: 12500
+  batch_size: 2048
+  pack: true
+  learning_rate: 5e-4
+  <<: &optimizer
+    warmup: 0.06
+    adam_beta2: 0.98
+    adam_epsilon: 1e-6
+    weight_decay: 0.01
+    patience: 0
+    max_length: 512
+tapt:
+  epochs: 100
+  batch_size: 256
+  learning_rate: 1e-4
+  <<: *optimizer
+published:
+  base: 0.630 ± 0.058
+  dapt: 0.754 ± 0.025
+  tapt: 0.674 ± 0.018
+  both: 0.756 ± 0.038
