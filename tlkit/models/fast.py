@@ -58,6 +58,7 @@ def _can_pack(config: Any, device: torch.device, dtype: torch.dtype) -> bool:
 
 class PackedNetwork(Network):
     pads = False
+    _prepacked = False
 
     def __init__(self, model: Any, head: Head, layers: Sequence[int] = (), *, compile: bool = False) -> None:
         super().__init__(model, head, layers)
@@ -85,7 +86,8 @@ class PackedNetwork(Network):
             (block.attention.self if self._is_bert else block.attention).register_forward_pre_hook(_cast_once)
 
     def for_inference(self, dtype: torch.dtype) -> None:
-        if self._own_layers and linear.onednn_works(dtype):
+        self._prepacked = self._own_layers and linear.onednn_works(dtype)
+        if self._prepacked:
             for block in self._blocks[: self.layers[-1] if self.layers else None]:
                 _prepack(block, dtype)
         else:
@@ -93,15 +95,19 @@ class PackedNetwork(Network):
 
     def collate(self, windows: Sequence[Window]) -> Batch:
         lengths = [len(window.ids) for window in windows]
+        # A window that nothing reads rounds the rows up once, where each product would have to copy them.
+        filler = -sum(lengths) % linear.ROWS if self._prepacked else 0
+        fillers = [Window(np.full(filler, self.pad_id), np.zeros(0, np.int64))] * bool(filler)
+        lengths += [filler] * bool(filler)
         bounds = np.cumsum([0, *lengths])
-        tokens = self._token_arrays(windows)
+        tokens = self._token_arrays([*windows, *fillers])
         ids = tokens["input_ids"]
         # RoBERTa gives no position to its padding token, even where a text spells one out.
         counted = ids != self.pad_id if self._offset_positions else np.ones(len(ids), dtype=bool)
         seen = np.concatenate([[0], np.cumsum(counted)])
         ordinal = (seen[1:] - np.repeat(seen[bounds[:-1]], lengths)) * counted
         tokens["position_ids"] = ordinal + (self.pad_id if self._offset_positions else -1)
-        arrays = {**tokens, **task_arrays(windows, bounds[:-1].tolist()), "bounds": bounds.astype(np.int32)}
+        arrays = {**tokens, **task_arrays(windows, bounds[: len(windows)].tolist()), "bounds": bounds.astype(np.int32)}
         return as_batch(arrays, lengths, max(lengths))
 
     def forward(self, batch: Batch) -> torch.Tensor:

@@ -14,6 +14,8 @@ from torch import nn
 
 # A vocabulary's matrix is multiplied in blocks of this many numbers, which the allocator can reuse.
 BLOCK = 2**22
+# oneDNN keeps half a megabyte for each shape that it has seen, so inference rounds rows up to a multiple of this.
+ROWS = 32
 
 
 @cache
@@ -41,7 +43,10 @@ class Prepacked(nn.Module):
         self._after: tuple[Any, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(states.to(self._dtype), self._weight, self._bias, *self._after)
+        rows, states = states.shape[-2], states.to(self._dtype)
+        if rows % ROWS:
+            states = nn.functional.pad(states, (0, 0, 0, -rows % ROWS))
+        return torch.ops.mkldnn._linear_pointwise(states, self._weight, self._bias, *self._after)[..., :rows, :]
 
 
 def linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
