@@ -33,3 +33,8 @@ published:
   dapt: 0.754 ± 0.025
   tapt: 0.674 ± 0.018
   both: 0.756 ± 0.038
+notes:
+  - The data is ACL-ARC, by Jurgens et al. (2018).
+  - >-
+    The published figures are test macro F1 over five seeds, from Gururangan et al. (2020). Their DAPT was 12,500 steps
+    of 2,048 sequences, and their TAPT 100 epochs.

@@ -33,3 +33,8 @@ published:
   dapt: 0.808 ± 0.015
   tapt: 0.793 ± 0.015
   both: 0.813 ± 0.018
+notes:
+  - The data is SciERC, by Luan et al. (2018).
+  - >-
+    The published figures are test macro F1 over five seeds, from Gururangan et al. (2020). Their DAPT was 12,500 steps
+    of 2,048 sequences, and their TAPT 100 epochs.

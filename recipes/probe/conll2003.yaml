@@ -22,3 +22,6 @@ published:
   "weighted:last12": 0.955
   "weighted:last4": 0.959
   "concat:last4": 0.961
+notes:
+  - The data is CoNLL-2003 English, by Tjong Kim Sang and De Meulder (2003).
+  - The published figures are from Table 7 of Devlin et al. (2019), and are means of five runs. Each of ours is one run.

@@ -27,3 +27,7 @@ def test_scored_text_is_cut_out_and_counted(text, left, words):
     sieve = Sieve(DEV)
     assert sieve(text) == (text if left is None else left)
     assert (sieve.removed.words, sieve.removed.places) == (words, bool(words))
+
+
+def test_accents_match_however_they_are_stored():
+    assert Sieve([Example("Un caf\u00e9")])("Bon. Un cafe\u0301.") == "Bon."

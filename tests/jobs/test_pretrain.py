@@ -80,3 +80,9 @@ def test_the_held_out_text_stays_small_and_apart(monkeypatch):
         train, dev = corpus.hold_out_documents(Split("corpus", lambda texts=texts: map(Example, texts)))
         train, dev = [x.text for x in train], [x.text for x in dev]
         assert 10 < len(dev) < 30 and sorted(train + dev) == sorted(texts) and not set(train) & set(dev)
+
+
+def test_a_large_corpus_of_few_documents_still_gives_one_to_hold_out(monkeypatch):
+    monkeypatch.setattr(corpus, "SAMPLE_CHARACTERS", 1)
+    assert [len(list(x)) for x in corpus.hold_out_documents(Split("corpus", lambda: map(Example, "abc")))] == [2, 1]
+    assert corpus.hold_out_documents(Split("corpus", lambda: map(Example, "aAa"))) is None

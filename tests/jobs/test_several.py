@@ -24,7 +24,8 @@ def same_weights(first, second):
 
 
 def test_seeds_are_ordinary_runs_with_a_summary_that_opens_as_the_best(flags, tmp_path, capsys):
-    run = tlkit.finetune("classify", seeds=3, **flags)
+    run = tlkit.finetune("classify", seeds=3, notes="Data by <its makers>.", **flags)
+    assert "\n\nData by &lt;its makers>.\n\n" in (run.path / "README.md").read_text()
     scores = {name: found["dev"]["macro_f1"] for name, found in run.metrics["runs"].items()}
     assert list(scores) == ["seed-1", "seed-2", "seed-3"]
     assert run.metrics["dev"]["macro_f1"] == fmean(scores.values()) and run.metrics["dev"]["examples"] == 12

@@ -74,6 +74,8 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
         print_tables([glue_rows(result.metrics)])
         if any(summary["held_out"] for summary in result.metrics["tasks"].values()):
             print("* Scored on rows held out from train, as there was no dev set; not in the average.")
+        if submission := result.metrics.get("submission"):
+            print(f"\n{submission['file']}: {', '.join(submission['files'])}")
     elif command == "export":
         _print_export(result)
     elif command == "demo":

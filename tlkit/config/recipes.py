@@ -15,7 +15,7 @@ from tlkit.files import check_version
 
 FORMAT_VERSION = 1
 # They steer one call and never change its result.
-NOT_STORED = ("cache", "overwrite", "quiet", "push_to_hub", "trust_remote_code")
+NOT_STORED = ("cache", "overwrite", "quiet", "push_to_hub", "submission", "trust_remote_code")
 # How a run is carried out, as against what it learns. A resumed run, or another seed, may differ in these.
 MANNER = (
     "batch_tokens",
@@ -25,6 +25,7 @@ MANNER = (
     "gradient_checkpointing",
     "log_to",
     "micro_batch_size",
+    "notes",
     "out",
     "processes",
     "save_every",

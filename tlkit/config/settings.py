@@ -94,6 +94,10 @@ class ScoreSettings(Settings):
     metric: Strings = Field(None, description="More scores: names or paths of evaluate modules.")
 
 
+class CardSettings(Settings):
+    notes: Strings = Field(None, description="Paragraphs for the model card, such as the credit for the data.")
+
+
 class OptimizerSettings(Settings):
     epochs: int = Field(3, ge=1, description="Passes over the training data.")
     learning_rate: float = Field(3e-5, gt=0, description="The peak rate.")
@@ -110,7 +114,7 @@ class OptimizerSettings(Settings):
     seed: int = Field(1, ge=0, lt=2**32, description="Seeds new weights, data order, masks and dropout.")
 
 
-class TrainSettings(TransferSettings, OptimizerSettings, ProcessSettings, ModelSettings):
+class TrainSettings(CardSettings, TransferSettings, OptimizerSettings, ProcessSettings, ModelSettings):
     out: Output = Field(description="The folder to write.")
     overwrite: bool = Field(False, description="Replace a finished result in --out, or another unfinished run.")
     max_steps: int | None = Field(None, ge=1, description="Train for this many steps, whatever --epochs says.")
@@ -278,6 +282,7 @@ class GlueSettings(SeedsSettings, TrainSettings):
     tasks: Annotated[list[GlueName] | None, BeforeValidator(_glue_names)] = Field(
         None, description="The tasks to run. Default: all nine."
     )
+    submission: OptionalOutput = Field(None, description="A .zip file to write the leaderboard's test predictions to.")
 
 
 class LoadSettings(InferenceSettings):

@@ -56,9 +56,10 @@ def hold_out_documents(corpus: Split) -> tuple[Split, Split] | None:
     """Train and dev, with copies of a document on one side. None where all are copies of one."""
     size = sum(max(len(example.text), DOCUMENT_CHARACTERS) for example in corpus)
     bound = 2**64 * SAMPLE_CHARACTERS // size
-    sample = [example for example in corpus if _key(example) < bound]
-    if len(set(map(_key, sample))) < 2:
-        return None
+    while len(set(map(_key, sample := [example for example in corpus if _key(example) < bound]))) < 2:
+        if bound >= 2**64:
+            return None
+        bound *= 4  # the corpus is of few distinct documents
     dev = hold_out(replace(corpus, read=lambda: sample), lambda example: ())[1]
     held = list(dev)
     keys = set(map(_key, held))

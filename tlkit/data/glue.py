@@ -36,7 +36,7 @@ COLA_COLUMNS = Columns(text="4", label="2")  # its train.tsv and dev.tsv have no
 
 def read_glue(data: Any, name: str) -> dict[str, Split]:
     """Train, and the dev sets that there are. Test sets have no public labels."""
-    task, found = GLUE[name], Splits(_task_source(data, name), subset=name)
+    task, found = GLUE[name], Splits(task_source(data, name), subset=name)
     sources = {
         "train": found.require("train"),
         **{split: found.get(split) for split in ("dev", "dev_mismatched")},
@@ -60,7 +60,7 @@ def read_glue(data: Any, name: str) -> dict[str, Split]:
     return splits
 
 
-def _task_source(data: Any, name: str) -> Any:
+def task_source(data: Any, name: str) -> Any:
     if not is_path(data) or not Path(data).is_dir():
         return data
     folder = Path(data)

@@ -1,5 +1,6 @@
 """Cutting the texts that a model will be scored on out of those that it is pretrained on."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,8 +16,12 @@ SHORT = 6  # a text with fewer words is a common phrase, and is cut only where i
 SENTENCE_END = regex.compile(r"[.!?\n\u3002\uff01\uff1f]")
 
 
+def _plain(word: str) -> str:
+    return unicodedata.normalize("NFKC", word.casefold())
+
+
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(WORD.findall(text.casefold()))
+    return tuple(map(_plain, WORD.findall(text)))
 
 
 @dataclass
@@ -43,7 +48,7 @@ class Sieve:
     def __call__(self, text: str) -> str:
         """What is left of `text`, which may be nothing."""
         matches = list(WORD.finditer(text))
-        words, cuts = tuple(match[0].casefold() for match in matches), list[list[int]]()
+        words, cuts = tuple(_plain(match[0]) for match in matches), list[list[int]]()
 
         def is_edge(at: int) -> bool:
             return at in (0, len(words)) or bool(SENTENCE_END.search(text, matches[at - 1].end(), matches[at].start()))

@@ -125,7 +125,7 @@ def comparison(folders: dict[str, Path], split: str | None = None, score: str | 
     split = split or (
         "test" if all("test" in x and not run.name.startswith("fold") for run, x in metrics.items()) else "dev"
     )
-    task, score = records[first]["task"], score or records[first]["training"]["best_by"]
+    task = records[first]["task"]
     for run in metrics:
         if records[run]["task"] != task:
             raise TlkitError(f"{first} is for the task {task}, and {run} for {records[run]['task']}.")
@@ -140,7 +140,9 @@ def comparison(folders: dict[str, Path], split: str | None = None, score: str | 
     reference = next(iter(base.values()))
     for sample in (sample for seeds in samples.values() for sample in seeds.values()):
         _check_same_data(reference, sample, split)
-    if score not in (known := reference.tally.scores()):
+    known, best_by = reference.tally.scores(), records[first]["training"]["best_by"]
+    score = score or (best_by if best_by in known else next(iter(known)))  # that of a --metric is not
+    if score not in known:
         raise TlkitError(
             f"Runs can't be compared by {quoted(score)}. Give --by one of {listing(known)}.{suggestion(score, known)}"
         )
@@ -149,7 +151,8 @@ def comparison(folders: dict[str, Path], split: str | None = None, score: str | 
         scores = [sample.tally.scores()[score] for sample in seeds.values()]
         row = {"name": name, "seeds": list(seeds), "scores": scores, "mean": fmean(scores)}
         row["std"] = stdev(scores) if len(scores) > 1 else None
-        row["dev"] = fmean(metrics[run]["dev"].get(score, float("nan")) for run in systems[name])
+        on_dev = [metrics[run]["dev"].get(score) for run in systems[name]]
+        row["dev"] = None if None in on_dev else fmean(on_dev)
         row["minutes"] = sum(records[run]["training"]["seconds"] for run in systems[name]) / len(seeds) / 60
         rows.append(row if seeds is base else row | _against(base, seeds, score, reference.units))
     notes = [note for name, runs in systems.items() for note in collapsed(runs, folders[name].parent)]

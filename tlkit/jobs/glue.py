@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from tlkit.config.settings import GlueSettings
-from tlkit.console import warn
+from tlkit.console import is_first_process, quietly, warn
 from tlkit.data.examples import Split
 from tlkit.data.glue import GLUE, read_glue
 from tlkit.engine.team import current_team
@@ -17,6 +17,7 @@ from tlkit.jobs.finetune import prepare
 from tlkit.jobs.fit import fit
 from tlkit.jobs.identity import digest
 from tlkit.jobs.several import Part, Several, run_several
+from tlkit.jobs.submission import FOR_PREDICTION, check_replaceable, write_submission
 from tlkit.jobs.summary import runs_in, summarise, summary_folder
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.reports.pages import REPORT, Section, report_page
@@ -35,6 +36,20 @@ def glue(**flags: Any) -> Run:
         raise TlkitError("Data in memory is for one task. Name it with `tasks`.")
     if settings.push_to_hub and len(settings.tasks or GLUE) > 1:
         raise TlkitError("--push-to-hub uploads one model. Name one task with --tasks.")
+    if settings.submission is None:
+        return _run(settings)
+    check_replaceable(settings.submission)
+    asks_for_no_run = flags.keys() <= {"out", "submission", "data", "quiet", *FOR_PREDICTION}
+    finished = asks_for_no_run and "tasks" in read_record(settings.out)
+    metrics = read_json(settings.out / METRICS) if finished else _run(settings).metrics
+    if is_first_process():
+        with quietly(settings.quiet):
+            data = settings.data if "data" in flags else None
+            metrics["submission"] = write_submission(settings, settings.submission, data)
+    return Run(settings.out, metrics)
+
+
+def _run(settings: GlueSettings) -> Run:
     return run_several(_Glue, settings, model=settings.tasks[0] if settings.tasks else "")
 
 

@@ -63,6 +63,7 @@ def run_record(command: str, settings: Any, study: Study, training: dict[str, An
             for name, split in study.splits.items()
         },
         "command": command_line(command, settings),
+        "notes": settings.notes or [],
         "seed": settings.seed,
         "training": {"examples": study.counts["train"].examples, "best_by": study.best_by, **training},
         "hardware": runtime.hardware,

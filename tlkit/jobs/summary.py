@@ -79,7 +79,7 @@ def write_summary(
     """`best` is the run that the summary opens as. The recipe lacks `left_out`. `base` is the first model."""
     folder = staging.parent
     record, name = read_record(folder / best), folder.resolve().name
-    record["base_model"] = base or record["base_model"]
+    record |= {"base_model": base or record["base_model"], "notes": settings.notes or []}
     write_record(staging, {"best": Path(best).parts[0]}, metrics)
     values = {key: value for key, value in stored_values(settings, folder).items() if key not in left_out}
     (staging / "recipe.yaml").write_text(recipe_text(command, values), encoding="utf-8")

@@ -33,7 +33,7 @@ def command_line(command: str, settings: Settings, left_out: Container[str] = ()
     words = ["tlkit", *command.split()]
     for name, value in values.items():
         usual = value is None or (value == kind.model_fields[name].default and name != "model")
-        if usual or name in NOT_STORED or name in left_out:
+        if usual or name in (*NOT_STORED, "notes") or name in left_out:
             continue
         if isinstance(value, bool):
             words.append(flag(name if value else f"no_{name}"))
@@ -47,7 +47,7 @@ def command_line(command: str, settings: Settings, left_out: Container[str] = ()
 def escaped(text: object) -> str:
     """Text that Markdown shows as it is, on one line."""
     text = " ".join(str(text).split()).replace("&", "&amp;").replace("<", "&lt;")
-    return re.sub(r"([\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//))", r"\\\1", text)
+    return re.sub(r"([\\`*\[\]|#~$!]|^>|^[-+](?=[- ])|(?<![^\W_])_|_(?![^\W_])|:(?=//))", r"\\\1", text)
 
 
 def _table(rows: Rows) -> str:
@@ -125,6 +125,7 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
     parts = [
         *_heading(name, record),
         escaped(origin(record)),
+        *map(escaped, record["notes"]),
         *([f"Warning: {escaped(record['collapse'])}"] if record.get("collapse") else []),
         *(_probing(metrics["probing"]) if "probe" in record else []),
         "## Scores",
@@ -140,7 +141,7 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
 
 def summary_card(name: str, lead: str, sections: list[Section], record: dict[str, Any]) -> str:
     """Of several runs. `record` is that of the one which the folder opens as."""
-    parts = [*_heading(name, record), escaped(lead)]
+    parts = [*_heading(name, record), escaped(lead), *map(escaped, record["notes"])]
     for section in sections:
         parts += [f"## {section.title}", *map(escaped, section.paragraphs), *map(_table, section.tables)]
         parts += [_indented(section.command), REPEATS] if section.command else []
