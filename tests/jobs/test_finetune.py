@@ -25,6 +25,7 @@ def test_a_run_reloads_with_the_same_predictions_here_and_in_a_pipeline(model, t
     moved = run.path.rename(tmp_path / "moved")
     stored = tiny.read_jsonl(moved / "predictions/dev.jsonl")
     assert [row.pop("gold") for row in stored] == [row.get("label") or row["ner_tags"] for row in dev]
+    assert all(len(row.pop("confidence")) == len(row["words"]) for row in stored if task == "ner")
     for flags in ({}, {"batch_size": 1}, {"fast": False}):
         assert tlkit.load(moved, **flags).predict(dev) == list(map(about, stored))
     assert json.loads((moved / "metrics.json").read_text()) == run.metrics

@@ -21,8 +21,8 @@ def in_documents(rows, size):
 
 
 def windows_of(predictor, inputs):
-    lengths = []
-    predictor.network.register_forward_pre_hook(lambda _, arguments: lengths.extend(arguments[0].lengths))
+    lengths, collate = [], predictor.network.collate
+    predictor.network.collate = lambda windows: lengths.extend(len(x.ids) for x in windows) or collate(windows)
     predictor.predict(inputs)
     return sorted(lengths)
 
