@@ -33,7 +33,8 @@ def pretrain_here(settings: PretrainSettings, recorded: dict[str, Any] | None = 
     with ExitStack() as cleanup:
         run = fit(settings, settings.out, lambda: _prepare(settings, cleanup), recorded)
     if run.metrics["dev"]["perplexity"] >= run.metrics["before"]["perplexity"]:
-        warn("Held-out perplexity did not fall. Try more text or a lower --learning-rate, or keep the base model.")
+        remedy = "Try more text or a lower --learning-rate, or keep the base model."
+        warn(f"Held-out perplexity did not fall in {settings.out}. {remedy}")
     if settings.general_dev is not None:
         before, after = (run.metrics[name]["perplexity"] for name in ("general_before", "general"))
         say(f"Perplexity on the general text went from {before:.2f} to {after:.2f} ({after / before - 1:+.1%}).")

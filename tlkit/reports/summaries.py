@@ -5,6 +5,7 @@ from typing import Any
 from tlkit.reports.tables import Rows, cell, spread
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
+FEW_EXAMPLES = 50  # a bootstrap knows no mistake that the examples do not show
 ARMS = {
     "base": "The model as it is",
     "dapt": "Pretraining on the corpus (dapt)",
@@ -60,6 +61,8 @@ def verdicts(comparison: dict[str, Any], titles: dict[str, str] | None = None) -
             f"Only one seed was run for {', '.join(single)}, so the intervals leave out that spread, "
             "which is often the larger part. Add runs with --seeds 3 or more."
         )
+    if comparison["examples"] < FEW_EXAMPLES:
+        lines.append(f"With only {comparison['examples']} examples, the intervals may be too narrow.")
     if comparison["split"] == "dev":
         lines.append("Dev also picked each run's epoch, so its scores are a little high.")
     return lines + comparison["notes"]
