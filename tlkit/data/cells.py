@@ -11,6 +11,7 @@ from typing import Any
 from tlkit.errors import TlkitError, listing, quoted
 
 _ITEM = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d{1,18}\b""")
+_ARRAY = re.compile(r"(?<=': )array\((\[.{0,10000}?\])(?:,\s+dtype=\w+)?\)", re.DOTALL)  # NumPy's, inside a dict
 
 
 class SeveralLabels(TlkitError):
@@ -37,8 +38,12 @@ def plain(cell: Any) -> Any:
     return cell.tolist() if hasattr(cell, "tolist") else list(cell) if isinstance(cell, tuple) else cell
 
 
-def listed(cell: Any) -> Any:
+def listed(cell: Any, *, mappings: bool = False) -> Any:
     """The list that a cell spells as JSON, Python or NumPy prints one. Any other cell stays as it is."""
+    if mappings and isinstance(cell, str) and re.match(r"\s*(\[\s*)?\{", cell):
+        for parse in (json.loads, lambda text: ast.literal_eval(_ARRAY.sub(r"\1", text.strip()))):
+            with suppress(SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
+                return parse(cell)
     if not isinstance(cell, str) or not (text := cell.strip()).startswith("[") or not text.endswith("]"):
         return cell
     with suppress(ValueError, RecursionError):

@@ -51,12 +51,12 @@ def survey(split: Split, shape: Shape, label_names: LabelNames) -> Survey:
     for example in split:
         words, pair = example.text.casefold().split(), (example.pair or "").casefold().split()
         found.words.append(len(words) + len(pair))
-        found.texts.append(hash((*words, "\t", *pair)))
+        found.texts.append(hash((*words, "\t", *pair, *(example.choices or ()))))
         label = example.label
         found.answers.append(hash(repr(sorted(label) if shape == "classes" and label else label)))
         if label is None:
             continue
-        if not words and not pair:
+        if not words and not pair and not example.choices:
             found.findings.add("empty_text", "the text is empty, but has a label.", example.where)
         if shape == "number":
             if TOTAL.fullmatch(" ".join(words)) and total and math.isclose(label, total, rel_tol=1e-6):

@@ -30,9 +30,17 @@ LABELS: dict[str, list[str]] = {
     "number": ["label", "labels", "score", "target", "rating", "similarity"],
     "tags": ["nertags", "tags", "ner", "labels", "label", *SPANS],
     "word_labels": ["tags", "postags", "upos", "pos", "labels", "label"],
+    "answers": ["answers", "answer", "answertext"],
+    "choice": ["label", "answer", "answerkey", "correct", "gold"],
+    "target": ["target", "tgt", "output", "summary", "highlights", "translation", "answer", "label"],
 }
+SOURCES = ["source", "src", "input", "document", "article"]
 DOCUMENTS = ["docid", "documentid"]
-_USUAL = {*TEXTS, *LESS_USUAL_TEXTS, *WORDS, *(name for names in [*PAIRS, *LABELS.values()] for name in names)}
+_USUAL = {*TEXTS, *LESS_USUAL_TEXTS, *WORDS, *SOURCES, "context", "choices", "sent1"}
+_USUAL |= {name for names in [*PAIRS, *LABELS.values()] for name in names}
+TWO_FILES = (
+    " For two line-aligned files, name the second with --train-target, --dev-target, --test-target or --targets."
+)
 
 
 @dataclass(frozen=True)
@@ -45,10 +53,12 @@ class Columns:
     document: str | None = None
     label_separator: str = ","
     decimal: str | None = None
+    choices: tuple[str, ...] = ()
+    answer_as: str | None = None
 
     @property
     def chosen(self) -> list[str]:
-        names = (self.text, self.pair, self.document, *(self.label or "").split(","))
+        names = (self.text, self.pair, self.document, *self.choices, *(self.label or "").split(","))
         return [name.strip() for name in names if name]
 
     @property
@@ -72,18 +82,21 @@ class Roles:
     label: str | None = None
     document: str | None = None
     one_hot: list[str] = field(default_factory=list)  # a column for each class, in place of `label`
+    choices: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         used = {"text": self.text, "pair": self.pair, "label": self.label, "document": self.document}
         named = [f"{role} {quoted(name)}" for role, name in used.items() if name]
-        return ", ".join([*named, *([f"labels {listing(self.one_hot)}"] if self.one_hot else [])])
+        several = {"labels": self.one_hot, "choices": self.choices}
+        return ", ".join([*named, *(f"{role} {listing(names)}" for role, names in several.items() if names)])
 
 
 def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def roles(table: Table, shape: Shape, columns: Columns, *, labels: bool | None) -> Roles:
+def _label_columns(table: Table, shape: Shape, columns: Columns, labels: bool | None) -> tuple[str | None, list[str]]:
+    """The one column of labels, or a column for each class."""
     label, one_hot = None, []
     if labels is not False:
         names = [columns.label] if columns.label else []
@@ -91,47 +104,62 @@ def roles(table: Table, shape: Shape, columns: Columns, *, labels: bool | None) 
             names = [name.strip() for name in columns.label.split(",")]
         # The file of a split without labels lacks the column even where the user named it for the others.
         if labels or any(name.isdecimal() or plain_name(name) in map(plain_name, table.columns) for name in names):
-            one_hot = [_chosen(table, name, "--label-column") or "" for name in names]
+            one_hot = [chosen_column(table, name, "--label-column") or "" for name in names]
         if len(one_hot) == 1:
             label = one_hot.pop()
         elif not names:
-            label = table.label or _usual(table, LABELS[shape], "--label-column")
+            label = table.label or usual_column(table, LABELS[shape], "--label-column")
+    return label, one_hot
+
+
+def label_column(table: Table, shape: Shape, columns: Columns, *, labels: bool | None) -> str | None:
+    label = _label_columns(table, shape, columns, labels)[0]
+    if labels and not label:
+        raise missing_column(table, "no column of answers was found", "--label-column")
+    return label
+
+
+def roles(table: Table, shape: Shape, columns: Columns, *, labels: bool | None) -> Roles:
+    label, one_hot = _label_columns(table, shape, columns, labels)
+    hint = TWO_FILES if shape == "target" else ""
     unlabelled = bool(labels) and not label and not one_hot
     text, pair = _text_columns(table, shape, columns, spanned=plain_name(label or "") in SPANS)
     if text is None and unlabelled:
-        raise _missing(table, "no column of texts or of labels was found", "--text-column and --label-column")
+        raise missing_column(
+            table, "no column of texts or of labels was found", "--text-column and --label-column", hint
+        )
     if text is None:
-        raise _missing(table, "no column of texts was found", "--text-column")
+        raise missing_column(table, "no column of texts was found", "--text-column")
     if unlabelled:
-        raise _missing(table, "no column of labels was found", "--label-column")
+        raise missing_column(table, "no column of labels was found", "--label-column", hint)
     if label is not None and label in (text, pair):
         raise TlkitError(f"{table.name}: {quoted(label)} is both the text and the label. Check --label-column.")
-    document = _chosen(table, columns.document, "--document-column")
+    document = chosen_column(table, columns.document, "--document-column")
     if document is None and shape in (*BY_WORD, "unlabelled"):
-        document = _usual(table, DOCUMENTS, "--document-column")
+        document = usual_column(table, DOCUMENTS, "--document-column")
     return Roles(text, pair, label, document, one_hot)
 
 
-def _missing(table: Table, what: str, flag: str, hint: str = "") -> TlkitError:
+def missing_column(table: Table, what: str, flag: str, hint: str = "") -> TlkitError:
     return TlkitError(
         f"{table.name}: {what}; its columns are {listing(table.columns)}.{hint} Name the column with {flag}, "
         "or give its number if the file has no header."
     )
 
 
-def _chosen(table: Table, name: str | None, flag: str) -> str | None:
+def chosen_column(table: Table, name: str | None, flag: str) -> str | None:
     if name is None or name in table.columns:
         return name
     if name.isdecimal() and 1 <= int(name) <= len(table.columns):
         return table.columns[int(name) - 1]
     matches = [column for column in table.columns if plain_name(column) == plain_name(name)]
     if len(matches) != 1:
-        raise _missing(table, f"there is no column {quoted(name)}", flag, suggestion(name, table.columns))
+        raise missing_column(table, f"there is no column {quoted(name)}", flag, suggestion(name, table.columns))
     return matches[0]
 
 
-def _usual(table: Table, names: list[str], flag: str) -> str | None:
-    found = [column for column in table.columns if plain_name(column) == names[0]]
+def usual_column(table: Table, names: list[str], flag: str, *, first_wins: bool = True) -> str | None:
+    found = [column for column in table.columns if first_wins and plain_name(column) == names[0]]
     found = found or [column for column in table.columns if plain_name(column) in names]
     if len(found) > 1:
         raise TlkitError(f"{table.name}: {listing(found)} could each be meant. Choose one with {flag}.")
@@ -139,17 +167,25 @@ def _usual(table: Table, names: list[str], flag: str) -> str | None:
 
 
 def _text_columns(table: Table, shape: Shape, columns: Columns, *, spanned: bool) -> tuple[str | None, str | None]:
-    text, pair = _chosen(table, columns.text, "--text-column"), _chosen(table, columns.pair, "--pair-column")
-    if text is None and shape in BY_WORD and not spanned and (words := _usual(table, WORDS, "--text-column")):
+    text, pair = (
+        chosen_column(table, columns.text, "--text-column"),
+        chosen_column(table, columns.pair, "--pair-column"),
+    )
+    if text is None and shape in BY_WORD and not spanned and (words := usual_column(table, WORDS, "--text-column")):
         first = table.first.get(words)
         described = isinstance(first, list) and any(isinstance(word, dict) for word in first)  # as Prodigy's are
         text = None if described or isinstance(first, int) else words
-    if text is None and pair is None:
+    if shape == "target":
+        if pair is not None:
+            raise TlkitError("A source is one text. Join the two in one column, and leave out --pair-column.")
+        # Beside "text", a column "source" often says where that is from.
+        text = text or usual_column(table, [*SOURCES, "text"], "--text-column", first_wins=False)
+    elif text is None and pair is None:
         by_plain = {plain_name(column): column for column in table.columns}
         for first, second in PAIRS:
             if first in by_plain and second in by_plain:
                 return by_plain[first], by_plain[second]
     text = text or table.text
     for names in (TEXTS, WORDS, LESS_USUAL_TEXTS):
-        text = text or _usual(table, names, "--text-column")
+        text = text or usual_column(table, names, "--text-column")
     return text, pair

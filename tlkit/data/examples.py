@@ -8,9 +8,10 @@ from typing import Any, Literal, Self
 from tlkit.data.findings import Finding, Remark
 
 # What a task reads: texts with a class, with any number of classes or with a number; words with entity tags or
-# with plain labels; or texts or words alone.
-Shape = Literal["class", "classes", "number", "tags", "word_labels", "unlabelled"]
+# with plain labels; questions with answers; texts with choices, or with a target text; or texts or words alone.
+Shape = Literal["class", "classes", "number", "tags", "word_labels", "answers", "choice", "target", "unlabelled"]
 BY_WORD = ("tags", "word_labels")
+NAMED = ("class", "classes", *BY_WORD)  # the shapes whose labels come from a fixed set of names
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +19,9 @@ class Example:
     text: str = ""  # where only `words` came, those joined by spaces
     pair: str | None = None
     words: list[str] | None = None
-    label: Any = None  # a class name, a list of them, a number, or for each word an IOB2 tag or a plain label
+    # A class name, a list of them, a number, an IOB2 tag or a plain label for each word, a list of answers (each with
+    # `text` and `start`), the position of the right choice, or a target text.
+    label: Any = None
     document: int | None = None  # equal for neighbours of one document, where the data marks documents
     where: str = ""  # "train.csv line 14", for messages
     written: list[str] | None = None  # entity tags in the data's own scheme
@@ -26,6 +29,7 @@ class Example:
     source: Any = None  # a table's row as a dict, or the cells of each line of a CoNLL sentence
     parts: tuple["Example", ...] = ()  # the sentences, where this example is a document made of them
     spans: list[tuple[int, int]] | None = None  # the characters of `text` that are to get a vector
+    choices: list[str] | None = None
 
     @property
     def sentences(self) -> tuple["Example", ...]:

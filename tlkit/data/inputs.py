@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tlkit.data.cells import as_text
+from tlkit.data.choices import checked_choices
 from tlkit.data.examples import BY_WORD, Example, Shape
 from tlkit.data.sources import Reader
 from tlkit.errors import TlkitError, quoted
 
 
 def as_examples(inputs: Any, shape: Shape) -> list[Example]:
-    """Each input is a text or a list: of two texts where a task takes pairs, and else of words."""
+    """Each input is a text or a list: of two texts where a task takes pairs, of a text and its choices, or of words."""
     if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
         raise TlkitError(f"Give a list of inputs, even for one: [{quoted(inputs)}].")
     is_table = hasattr(inputs, "columns") or hasattr(inputs, "features")
@@ -21,6 +22,12 @@ def as_examples(inputs: Any, shape: Shape) -> list[Example]:
 
 
 def _example(item: Any, shape: Shape, where: str) -> Example:
+    if shape == "choice":
+        *texts, choices = item if isinstance(item, list | tuple) and len(item) in (2, 3) else [None]
+        if not isinstance(choices, list | tuple):
+            raise TlkitError(f"{where} has no choices. Give --choices, or in Python a text and a list of choices.")
+        text, *pair = (as_text(part, where) for part in texts)
+        return Example(text, next(iter(pair), None), choices=checked_choices(list(choices), where), where=where)
     if isinstance(item, str):
         return Example(as_text(item, where), where=where)
     if isinstance(item, bytes) or not isinstance(item, Iterable):

@@ -14,6 +14,7 @@ from tlkit.data.records import record_table
 from tlkit.errors import TlkitError
 
 BLOCK = 65_536
+WRAPPED = re.compile(r'\{\s*("\w+"\s*:\s*("[^"]*"|[\w.]+)\s*,\s*){0,20}"data"\s*:\s*\[')
 SPACE = re.compile(r"[ \t\n\ufeff]*")
 
 
@@ -30,6 +31,25 @@ def read_json(path: Path, encoding: str) -> Table:
     return record_table(str(path), "JSON Lines", partial(_lines, path, encoding))
 
 
+def read_wrapped(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
+    """The items of the array "data" in a file that is one object, as SQuAD's are."""
+    with open_text(path, encoding) as file:
+        stream = _Stream(file, path)
+        stream.take("{")
+        while not stream.take("}"):
+            stream.peek()
+            key = stream.value(where := f"{path} line {stream.line}")
+            if not stream.take(":"):
+                raise _invalid(where, "Expecting ':'")
+            if stream.peek() == "[" and key == "data":
+                yield from ((f"{path} article {number}", item) for number, _, item in _items(stream, path))
+            else:
+                stream.value(where)
+            stream.take(",")
+        if stream.peek():
+            raise _invalid(f"{path} line {stream.line}", "There is more after the object")
+
+
 def _lines(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(read_lines(path, encoding), 1):
         if line.strip():
@@ -42,17 +62,23 @@ def _lines(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
 
 def _array(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
     with open_text(path, encoding) as file:
-        stream, number = _Stream(file, path), 0
-        stream.take("[")
-        while not stream.take("]"):
-            if number and not stream.take(","):
-                raise _invalid(f"{path} line {stream.line}", "Expecting ',' or ']'")
-            number += 1
-            stream.peek()
-            where = f"{path} row {number} (line {stream.line})"
-            yield where, stream.value(where)
+        stream = _Stream(file, path)
+        yield from ((where, item) for _, where, item in _items(stream, path))
         if stream.peek():
             raise _invalid(f"{path} line {stream.line}", "There is more after the array")
+
+
+def _items(stream: "_Stream", path: Path) -> Iterator[tuple[int, str, Any]]:
+    """Of the array that comes next, each with its number and its place."""
+    number = 0
+    stream.take("[")
+    while not stream.take("]"):
+        if number and not stream.take(","):
+            raise _invalid(f"{path} line {stream.line}", "Expecting ',' or ']'")
+        number += 1
+        stream.peek()
+        where = f"{path} row {number} (line {stream.line})"
+        yield number, where, stream.value(where)
 
 
 class _Stream:

@@ -6,6 +6,7 @@ RECORD_CHARACTERS = 20_000_000  # of a line, a cell, a paragraph or a JSON objec
 JSON_DEPTH = 100
 WORKBOOK_BYTES = 1_000_000_000  # unpacked
 CLASSES = 10_000
+CHOICES = 1_000  # of one row
 
 
 def record_too_long(where: str) -> TlkitError:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tlkit.data.cells import as_class, as_classes, as_text, is_ticked, listed, plain
 from tlkit.data.character_spans import words_and_entities
-from tlkit.data.columns import WORDS, Columns, plain_name, roles
+from tlkit.data.columns import WORDS, Columns, Roles, plain_name, roles
 from tlkit.data.examples import BY_WORD, Example, Shape, Split, Table
 from tlkit.data.findings import Remark
 from tlkit.data.numbers import MARKS, as_number, decimal_marks
@@ -15,22 +15,24 @@ from tlkit.errors import TlkitError, quoted
 REJOINED = Remark("spill", "the text runs on into columns that have no name; those cells are joined back to it.")
 
 
-def table_split(table: Table, shape: Shape, columns: Columns, *, labels: bool | None) -> Split:
+class Rows:
     """`labels` is True where they are needed, False where they are not read, and None where they may be absent."""
-    rows = _Rows(table, shape, columns, labels)
-    return Split(table.name, rows.read, f"{table.format}, {rows.roles}", rows.names, table.left_out)
 
-
-class _Rows:
     def __init__(self, table: Table, shape: Shape, columns: Columns, labels: bool | None) -> None:
         self.table, self.shape, self.separator = table, shape, columns.label_separator
-        self.roles = roles(table, shape, columns, labels=labels)
+        self.roles = self.find_roles(columns, labels)
         self.label = self.roles.label
         self.names = self.roles.one_hot or table.class_names.get(self.label or "", [])
         self.holds_words = plain_name(self.roles.text) in WORDS
         self.marks = {MARKS[columns.decimal]} if columns.decimal else set()
         if shape == "number" and self.label and not self.marks:
             self.marks = decimal_marks(row.get(self.label) for _, row in table.rows())
+
+    def find_roles(self, columns: Columns, labels: bool | None) -> Roles:
+        return roles(self.table, self.shape, columns, labels=labels)
+
+    def split(self) -> Split:
+        return Split(self.table.name, self.read, f"{self.table.format}, {self.roles}", self.names, self.table.left_out)
 
     def read(self) -> Iterator[Example]:
         document, previous = 0, None
@@ -44,23 +46,31 @@ class _Rows:
                         f"columns, or put quotes around a text that holds {spill[0]!r}."
                     )
                 row[last], remarks = row[last] + spill, (REJOINED,)
-            fields = {"remarks": remarks, **self._texts(row, where)}
-            if self.shape in BY_WORD and self.label:
-                fields |= self._word_labels(listed(plain(row.get(self.label))), fields, where)
-            elif self.label or self.roles.one_hot:
-                fields["label"] = self._label(row, where)
+            fields = self.fields(row, where)
+            fields["remarks"] = remarks + fields.get("remarks", ())
             if self.roles.document and (name := as_class(plain(row.get(self.roles.document)), [], where)):
                 document += name != previous
                 fields["document"], previous = document, name
             yield Example(**fields, where=where, source=row)
 
-    def _texts(self, row: dict[str, Any], where: str) -> dict[str, Any]:
-        def cell(column: str) -> Any:
-            if row.get(column) is None:
-                raise TlkitError(f"{where}: {quoted(column)} is missing. Give it a text, even an empty one.")
-            return plain(row[column])
+    def fields(self, row: dict[str, Any], where: str) -> dict[str, Any]:
+        """Of the row's example."""
+        fields = self._texts(row, where)
+        if self.shape in BY_WORD and self.label:
+            fields |= self._word_labels(listed(plain(row.get(self.label))), fields, where)
+        elif self.label or self.roles.one_hot:
+            fields["label"] = self._label(row, where)
+        return fields
 
-        first, pair = cell(self.roles.text), as_text(cell(self.roles.pair), where) if self.roles.pair else None
+    @staticmethod
+    def cell(row: dict[str, Any], column: str | None, where: str) -> Any:
+        if (cell := row.get(column or "")) is None:
+            raise TlkitError(f"{where}: {quoted(column)} is missing. Give it a text, even an empty one.")
+        return plain(cell)
+
+    def _texts(self, row: dict[str, Any], where: str) -> dict[str, Any]:
+        first = self.cell(row, self.roles.text, where)
+        pair = as_text(self.cell(row, self.roles.pair, where), where) if self.roles.pair else None
         if isinstance(first, str) and self.holds_words:
             first = spelled if isinstance(spelled := listed(first), list) else first.split()
         if not isinstance(first, list):
@@ -72,6 +82,8 @@ class _Rows:
         if self.roles.one_hot:
             return [name for name in self.roles.one_hot if is_ticked(plain(row.get(name)), name, where)]
         cell = plain(row.get(self.label or ""))
+        if self.shape == "target":
+            return None if cell is None else as_text(cell, where).strip() or None
         if self.shape == "number":
             blank = cell is None or (isinstance(cell, str) and not cell.strip())
             return None if blank else as_number(cell, self.marks, where)
@@ -87,7 +99,7 @@ class _Rows:
         if isinstance(items, list) and words is None:
             if self.shape == "tags" and all(isinstance(item, list | tuple | dict) for item in items):
                 words, entities, remarks = words_and_entities(fields["text"], items, where)
-                return {"words": words, "label": iob2(entities, len(words)), "remarks": fields["remarks"] + remarks}
+                return {"words": words, "label": iob2(entities, len(words)), "remarks": remarks}
             words = spelled if isinstance(spelled := listed(fields["text"]), list) else fields["text"].split()
             words = [as_text(word, where) for word in words]
         if words is None or not isinstance(items, list) or len(items) != len(words):

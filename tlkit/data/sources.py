@@ -7,22 +7,26 @@ from typing import Any
 
 from tlkit.config.fields import is_path
 from tlkit.config.settings import ReadSettings
-from tlkit.data.columns import Columns
+from tlkit.data.choices import ChoiceRows
+from tlkit.data.columns import TWO_FILES, Columns
 from tlkit.data.conll import read_conll
 from tlkit.data.conllu import read_conllu
 from tlkit.data.delimited import read_delimited
 from tlkit.data.examples import BY_WORD, Shape, Split, Table
 from tlkit.data.exports import flattened
-from tlkit.data.formats import file_format
+from tlkit.data.formats import EXTENSIONS, UNREAD_EXTENSIONS, extension, file_format
 from tlkit.data.json_files import read_json
 from tlkit.data.lines import read_paragraphs, read_text
+from tlkit.data.parallel import Aligned, by_language, has_bars, read_aligned, read_barred
+from tlkit.data.questions import QuestionRows, read_questions
 from tlkit.data.records import read_memory, read_parquet, read_saved
-from tlkit.data.rows import table_split
+from tlkit.data.rows import Rows
 from tlkit.data.splits import Shards, is_saved_dataset, no_file, one_split
 from tlkit.data.workbook import read_workbook
 from tlkit.errors import TlkitError
 
 BY_LINE = {"conll": ("CoNLL", read_conll), "conllu": ("CoNLL-U", read_conllu)}
+ROWS: dict[str, type[Rows]] = {"answers": QuestionRows, "choice": ChoiceRows}
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Reader:
         given = dict(settings)
         chosen = [given.get(f"{role}_column") for role in ("text", "pair", "label", "document")]
         columns = Columns(*chosen, given.get("label_separator", ","), given.get("decimal"))  # type: ignore[call-arg, arg-type]
+        columns = replace(columns, choices=tuple(given.get("choice_columns") or ()), answer_as=given.get("answer_as"))
         reader = cls(shape, settings.format, settings.encoding, columns, settings.sheet, settings.config, settings.unit)
         return replace(reader, documents=given.get("context") == "document")
 
@@ -57,10 +62,15 @@ class Reader:
         table = self._table(source, name) if not is_path(source) else self._file(Path(source), labels)
         if isinstance(table, Split):
             return table
-        table = flattened(table, self.shape, labels=labels is not False)
-        return table_split(table, self.shape, self.columns, labels=labels)
+        if self.shape == "target":
+            table = by_language(table)
+        elif self.shape not in ROWS:
+            table = flattened(table, self.shape, labels=labels is not False)
+        return ROWS.get(self.shape, Rows)(table, self.shape, self.columns, labels).split()
 
     def _table(self, source: Any, name: str) -> Table:
+        if isinstance(source, Aligned):
+            return read_aligned(source, self.encoding)
         return read_parquet(source.paths) if isinstance(source, Shards) else read_memory(source, name)
 
     def _file(self, path: Path, labels: bool | None) -> Table | Split:
@@ -68,18 +78,24 @@ class Reader:
             return read_saved(path)
         if not path.is_file():
             raise no_file(path)
+        unnamed = not self.format and extension(path) not in {*EXTENSIONS, *UNREAD_EXTENSIONS}
+        if self.shape == "target" and unnamed and has_bars(path, self.encoding):
+            return read_barred(path, self.encoding)
         format = self.format or file_format(path, self.encoding, self.shape, self.columns, labels=labels)
         if format in ("csv", "tsv"):
             return read_delimited(path, self.encoding, format, self.columns)
         if format == "xlsx":
             return read_workbook(path, self.sheet, self.columns)
         if format in ("json", "jsonl"):
-            return read_json(path, self.encoding)
+            return (read_questions if self.shape == "answers" else read_json)(path, self.encoding)
         if format == "parquet":
             return read_parquet([path])
         kind, read = BY_LINE.get(format, ("plain text", None))
+        if self.shape in ROWS:
+            raise TlkitError(f"{path} was read as {kind}, and this task needs a table or JSON. Set --format.")
         if labels and (read is None or self.shape not in BY_WORD):
-            raise TlkitError(f"{path} was read as {kind}, which has no labels for this task. Set --format.")
+            hint = TWO_FILES if self.shape == "target" else ""
+            raise TlkitError(f"{path} was read as {kind}, which has no labels for this task. Set --format.{hint}")
         if read is not None:
             shape = self.shape if labels is not False and self.shape in BY_WORD else "unlabelled"
             return Split(str(path), partial(read, path, self.encoding, self.columns, shape), kind)

@@ -103,11 +103,20 @@ class Tokens:
 
     def frame(self, ids: np.ndarray) -> np.ndarray:
         before, _, after = self._templates[0]
-        return np.concatenate([before[0], ids, after[0]])
+        return self._never_empty(np.concatenate([before[0], ids, after[0]]))
+
+    def _never_empty(self, ids: np.ndarray) -> np.ndarray:
+        """GPT-2 frames a text with no special tokens, and a model can't read nothing."""
+        return ids if len(ids) else np.array([self.tokenizer.eos_token_id], dtype=np.int32)
+
+    def pair_offset(self, first: int) -> int:
+        """The position of the second text's first token, after a text of `first` tokens."""
+        return first + len(self._templates[1][0][0]) + len(self._templates[1][2][0])
 
     def frame_pair(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Ids and token types."""
         parts = list(self._templates[1])
         for at, ids in ((1, first), (3, second)):
             parts[at] = (ids, np.full(len(ids), parts[at][1][0], dtype=np.int32))
-        return np.concatenate([ids for ids, _ in parts]), np.concatenate([types for _, types in parts])
+        ids, types = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        return self._never_empty(ids), types if len(ids) else np.zeros(1, dtype=np.int32)

@@ -1,6 +1,8 @@
 """Windows: the pieces of an example that fit the model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +20,26 @@ class Window:
     groups: np.ndarray | None = None
     slots: np.ndarray | None = None
     truncated: bool = False
+    segments: np.ndarray | None = None  # the lengths of sequences that are read apart, but must share a pass
 
     @property
     def outputs(self) -> int:
         return len(self.picks if self.groups is None else self.groups)
+
+
+def separated(windows: Sequence[Window]) -> list[Window]:
+    """A window for each segment, with its own picks and their targets."""
+    found = []
+    for window in windows:
+        if window.segments is None:
+            found.append(window)
+            continue
+        for start, end in pairwise([0, *window.segments.cumsum()]):
+            own = (start <= window.picks) & (window.picks < end)
+            targets = None if window.targets is None else window.targets.reshape(len(own), -1)[own].ravel()
+            types = None if window.types is None else window.types[start:end]
+            found.append(Window(window.ids[start:end], window.picks[own] - start, targets, types))
+    return found
 
 
 class Cut(NamedTuple):
