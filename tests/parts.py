@@ -21,13 +21,16 @@ ROWS = {
     "classify": [{**row, "pair": "we met " * (at % 5)} for at, row in enumerate(tiny.reviews(9))],
     "regress": tiny.rated(9),
     "ner": tiny.tagged(9, longest=40),
+    "qa": tiny.questions(9, longest=40),
+    "choice": tiny.choices(9),
+    "seq2seq": tiny.rewrites(9),
     "mlm": [{"text": " ".join(row["tokens"])} for row in tiny.tagged(9, longest=40)],
 }
 
 
 def set_up(folder, name, rows=None, **flags):
     settings = TrainSettings.parse({"model": folder, "out": "unused", "dropout": 0, **flags})
-    kind, runtime, checkpoint = TASKS[name], Runtime.of(settings), Checkpoint(folder)
+    kind, runtime, checkpoint = TASKS[name], Runtime.of(settings), Checkpoint(folder, seq2seq=True)
     split = Reader(kind.shape).read(rows or ROWS[name], labels=name != "mlm")
     task = kind.for_training(checkpoint.tokens(None), split, checkpoint)
     with runtime.own_randomness(0):

@@ -11,6 +11,19 @@ from tokenizers import decoders, models, pre_tokenizers, processors, trainers
 
 FAMILIES = ["bert", "roberta", "distilbert", "xlm-roberta", "modernbert"]
 FAST_FAMILIES = FAMILIES[:4]
+BART_SIZES = {"layers": 2, "attention_heads": 2, "ffn_dim": 64}
+WRITERS = {
+    "gpt2": ("AutoModelForCausalLM", {"n_embd": 32, "n_layer": 4, "n_head": 2, "initializer_range": 0.1}),
+    "t5": (
+        "AutoModelForSeq2SeqLM",
+        {"d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 2, "num_heads": 2, "decoder_start_token_id": 0},
+    ),
+    "bart": (
+        "AutoModelForSeq2SeqLM",
+        {"d_model": 32, "init_std": 0.1}
+        | {f"{part}_{name}": size for part in ("encoder", "decoder") for name, size in BART_SIZES.items()},
+    ),
+}
 
 PEOPLE = ["Ana", "Omar", "Ingrid", "Tariq"]
 PLACES = ["Oslo", "Lima", "Rome", "Accra"]
@@ -34,13 +47,17 @@ def tokenizer(family):
         pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS, *CHARACTERS, *(f"##{c}" for c in CHARACTERS)]
         kind = transformers.BertTokenizer if family == "bert" else transformers.DistilBertTokenizer
         return kind(vocab={piece: at for at, piece in enumerate(dict.fromkeys(pieces))}, do_lower_case=False)
-    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    if family == "t5":  # like the real one, it lacks some characters
+        pieces = ["<pad>", "</s>", "<unk>", "\u2581", *(f"\u2581{word}" for word in WORDS), *CHARACTERS]
+        return transformers.T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces if piece not in "<{}~\\"], extra_ids=0)
+    special = ["<|endoftext|>"] if family == "gpt2" else ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     if family == "xlm-roberta":
         pieces = [*special, "\u2581", *(f"\u2581{word}" for word in WORDS), *CHARACTERS]
         return transformers.XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces])
-    if family == "roberta":
+    if family in ("roberta", "bart", "gpt2"):
         trained = json.loads(_byte_pairs(special).to_str())["model"]
-        return transformers.RobertaTokenizer(vocab=trained["vocab"], merges=list(map(tuple, trained["merges"])))
+        kind = transformers.GPT2Tokenizer if family == "gpt2" else transformers.RobertaTokenizer
+        return kind(vocab=trained["vocab"], merges=list(map(tuple, trained["merges"])))
     names = {f"{name}_token": f"[{name.upper()}]" for name in ("unk", "cls", "sep", "pad", "mask")}
     backend = _byte_pairs(list(names.values()))
     backend.post_processor = processors.TemplateProcessing(
@@ -68,6 +85,10 @@ def save_model(folder, family, auto="AutoModelForMaskedLM", labels=None, **chang
         **({"id2label": dict(enumerate(labels))} if labels else {}),
         **changes,
     }
+    if family in WRITERS:
+        ids = {f"{name}_token_id": getattr(words, f"{name}_token_id") for name in ("pad", "bos", "eos")}
+        options = {"vocab_size": len(words), **ids, **WRITERS[family][1], **changes}
+        auto = WRITERS[family][0] if auto == "AutoModelForMaskedLM" else auto
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         model = getattr(transformers, auto).from_config(transformers.AutoConfig.for_model(family, **options))
@@ -96,6 +117,35 @@ def reviews(count, seed=0, labels=("bad", "good")):
 
 def rated(count, seed=0):
     return [{**row, "label": 9000.0 if row["label"] == "good" else 1000.0} for row in reviews(count, seed)]
+
+
+def questions(count, seed=0, longest=9, unanswerable=0.0):
+    """The answer is the one person, or the one place, in the context."""
+    random, rows = np.random.default_rng(seed), []
+    for at in range(count):
+        words = random.choice(FILLER, random.integers(2, longest + 1)).tolist()
+        answer = "" if random.random() < unanswerable else str(random.choice([PEOPLE, PLACES][at % 2]))
+        words.insert(random.integers(len(words) + 1), answer or "dull")
+        context = " ".join(words)
+        answers = [{"text": answer, "answer_start": context.index(answer)}] if answer else []
+        rows.append({"question": ["we met", "we left"][at % 2], "context": context, "answers": answers})
+    return rows
+
+
+def choices(count, seed=0):
+    """Of two to four choices, the one that ends in "good" is right."""
+    random, rows = np.random.default_rng(seed), []
+    for at, row in enumerate(reviews(count, seed)):
+        size = 2 + at % 3
+        label = int(random.integers(size)) if at else 0
+        texts = [f"{random.choice(FILLER)} {'good' if place == label else 'bad'}" for place in range(size)]
+        rows.append({"context": row["text"].rsplit(" ", 1)[0], "choices": texts, "label": label})
+    return rows
+
+
+def rewrites(count, seed=0):
+    targets = {"good": "we met Ana in Oslo", "bad": "Omar left"}
+    return [{"source": row["text"], "target": targets[row["label"]]} for row in reviews(count, seed)]
 
 
 def write_conll(path, rows):

@@ -19,15 +19,27 @@ ROWS = [
     for at, row in enumerate(tiny.tagged(13, seed=3))
 ]
 TEXTS = [{"text": " ".join(row["tokens"]), "label": "xyz"[at % 3]} for at, row in enumerate(ROWS)]
-TASKS = ("classify", "ner", "mlm")
+DATA = {
+    "classify": TEXTS,
+    "ner": ROWS,
+    "mlm": TEXTS,
+    "qa": tiny.questions(13, longest=30),
+    "choice": tiny.choices(13),
+    "seq2seq": tiny.rewrites(13),
+    "clm": TEXTS,
+}
+TASKS = tuple(DATA)
+FAMILIES = {"seq2seq": "t5", "clm": "gpt2"}
 
 
 def train(task, model, out, **flags):
     """The rate is small, as Adam magnifies rounding, which would then show in the later steps' gradients."""
+    if task in FAMILIES:
+        model = tiny.save_model(out.with_name(f"{out.name}-base-{os.getpid()}"), FAMILIES[task])
     flags = {"model": model, "out": out, "dropout": 0, "batch_size": 6, "epochs": 2, "warmup": 0.2, **PLAIN, **flags}
-    rows = ROWS if task == "ner" else TEXTS
+    rows = DATA[task]
     with parts.recording() as steps:
-        if task == "mlm":
+        if task in ("mlm", "clm"):
             run = tlkit.pretrain(train=rows, dev=rows[:7], learning_rate=1e-5, **flags)
         else:
             run = tlkit.finetune(task, train=rows, dev=rows[:7], test=rows[:1], learning_rate=1e-5, **flags)

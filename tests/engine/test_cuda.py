@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
-@pytest.mark.parametrize("task", ["classify", "ner", "mlm"])
+@pytest.mark.parametrize("task", ["classify", "ner", "qa", "choice", "mlm"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.06)])
 def test_a_step_matches_the_cpu(model, family, task, precision, tolerance):
     loss, gradient = parts.step(model(family), task)

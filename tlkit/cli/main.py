@@ -25,15 +25,15 @@ from tlkit.version import __version__
 SETTINGS: dict[str, type[Settings]] = {"demo": DemoSettings, **COMMAND_SETTINGS}
 HELP = {
     "demo": "Pretrain, fine-tune, evaluate, predict and extract on a small sample.",
-    "pretrain": "Continue masked language modelling on your own text.",
+    "pretrain": "Continue language modelling on your own text.",
     "check": "Describe labelled data, and say what is wrong with it.",
-    "finetune": "Train a classifier, a regressor or a tagger.",
+    "finetune": "Train a model to classify, rate, tag, answer, choose or rewrite.",
     "glue": "Fine-tune and score on the GLUE tasks.",
     "adapt": "Measure whether pretraining on your text helps a task.",
     "search": "Find good settings for fine-tuning, on dev.",
     "compare": "Say whether runs differ by more than examples and seeds explain.",
     "evaluate": "Score a run, or anyone's checkpoint, on labelled data.",
-    "predict": "Label texts or fill in their masks, on standard output or in a file beside their columns.",
+    "predict": "Give a model's output for each text, on standard output or in a file beside their columns.",
     "extract": "Write contextual vectors from chosen layers to a feature store.",
     "probe": "Find the layers of a frozen model that suit a task, and keep the best probe.",
     "attention": "Write a page on which to browse a model's attention over a text.",

@@ -1,6 +1,6 @@
 """The settings class of each command."""
 
-from tlkit.config import experiments, probe, settings
+from tlkit.config import experiments, probe, settings, task_runs
 from tlkit.config.fields import Settings
 
 FINETUNE_SETTINGS: dict[str, type[settings.FinetuneSettings]] = {
@@ -8,9 +8,15 @@ FINETUNE_SETTINGS: dict[str, type[settings.FinetuneSettings]] = {
     "regress": settings.RegressSettings,
     "ner": settings.NerSettings,
     "tag": settings.TagSettings,
+    "qa": task_runs.QaSettings,
+    "choice": task_runs.ChoiceSettings,
+    "seq2seq": task_runs.Seq2SeqSettings,
 }
-CHECK_SETTINGS = {
-    task: settings.CheckClassifySettings if task == "classify" else settings.CheckSettings for task in FINETUNE_SETTINGS
+CHECK_SETTINGS: dict[str, type[settings.CheckSettings]] = {
+    **dict.fromkeys(FINETUNE_SETTINGS, settings.CheckSettings),
+    "classify": settings.CheckClassifySettings,
+    "choice": task_runs.CheckChoiceSettings,
+    "seq2seq": task_runs.CheckSeq2SeqSettings,
 }
 PROBE_SETTINGS: dict[str, type[probe.ProbeSettings]] = {
     "classify": probe.ProbeClassifySettings,
@@ -23,12 +29,17 @@ ADAPT_SETTINGS: dict[str, type[Settings]] = {
     "regress": experiments.AdaptRegressSettings,
     "ner": experiments.AdaptNerSettings,
     "tag": experiments.AdaptTagSettings,
+    "qa": experiments.AdaptQaSettings,
+    "choice": experiments.AdaptChoiceSettings,
 }
 SEARCH_SETTINGS: dict[str, type[Settings]] = {
     "classify": experiments.SearchClassifySettings,
     "regress": experiments.SearchRegressSettings,
     "ner": experiments.SearchNerSettings,
     "tag": experiments.SearchTagSettings,
+    "qa": experiments.SearchQaSettings,
+    "choice": experiments.SearchChoiceSettings,
+    "seq2seq": experiments.SearchSeq2SeqSettings,
 }
 
 # The commands that a recipe can name, as they are typed.

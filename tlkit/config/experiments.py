@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tlkit.config import settings
+from tlkit.config import settings, task_runs
 from tlkit.config.fields import Assignments, Data, Flag, OptionalOutput, Settings, Sources, flag
 from tlkit.config.settings import PretrainSettings
 from tlkit.errors import TlkitError, listing, quoted
@@ -99,6 +99,14 @@ class AdaptTagSettings(AdaptSettings, settings.TagRun):
     pass
 
 
+class AdaptQaSettings(AdaptSettings, task_runs.QaRun):
+    pass
+
+
+class AdaptChoiceSettings(AdaptSettings, task_runs.ChoiceRun):
+    pass
+
+
 class SearchClassifySettings(SearchSettings, settings.ClassifyRun):
     pass
 
@@ -112,6 +120,18 @@ class SearchNerSettings(SearchSettings, settings.NerRun):
 
 
 class SearchTagSettings(SearchSettings, settings.TagRun):
+    pass
+
+
+class SearchQaSettings(SearchSettings, task_runs.QaRun):
+    pass
+
+
+class SearchChoiceSettings(SearchSettings, task_runs.ChoiceRun):
+    pass
+
+
+class SearchSeq2SeqSettings(SearchSettings, task_runs.Seq2SeqRun):
     pass
 
 

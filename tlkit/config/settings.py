@@ -20,6 +20,7 @@ from tlkit.config.fields import (
     Sources,
     Strings,
 )
+from tlkit.config.task_options import AnswerSettings, ChoiceColumnSettings, DecodingSettings, PromptSettings
 from tlkit.config.transfer import TransferSettings
 
 DEFAULT_MODEL = "FacebookAI/roberta-base"
@@ -142,7 +143,9 @@ class PretrainSettings(ReadSettings, TrainSettings):
     )
     dev: Data = Field(None, description="Held-out text. Default: a tenth of the documents of --train.")
     general_dev: Data = Field(None, description="Text from outside the domain, scored before and after: forgetting.")
-    objective: Literal["mlm", "mlm+nsp"] = Field("mlm", description="mlm+nsp adds BERT's next-sentence prediction.")
+    objective: Literal["mlm", "mlm+nsp", "clm"] | None = Field(
+        None, description="Default: mlm, or for a decoder clm. mlm+nsp adds BERT's next-sentence prediction."
+    )
     mask_rate: float = Field(0.15, gt=0, lt=1, description="The share of tokens to predict.")
     whole_word: bool = Field(False, description="Mask all pieces of a word or none.")
     add_words: int = Field(
@@ -285,7 +288,7 @@ class GlueSettings(SeedsSettings, TrainSettings):
     submission: OptionalOutput = Field(None, description="A .zip file to write the leaderboard's test predictions to.")
 
 
-class LoadSettings(InferenceSettings):
+class LoadSettings(PromptSettings, DecodingSettings, AnswerSettings, InferenceSettings):
     model: ModelName = Field(description="A run folder, or anyone's checkpoint by Hub name or folder.")
     label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
     context: Context | None = Field(
@@ -296,20 +299,22 @@ class LoadSettings(InferenceSettings):
     )
 
 
-class PredictorSettings(LoadSettings):
-    top_k: int | None = Field(None, ge=1, description="List this many likeliest classes, or tokens for a mask (5).")
-
-
-class EvaluateSettings(StrictSettings, ScoreSettings, ColumnSettings, ProcessSettings, LoadSettings):
+class EvaluateSettings(
+    StrictSettings, ScoreSettings, ChoiceColumnSettings, ColumnSettings, ProcessSettings, LoadSettings
+):
     data: Data = Field(description="A labelled file, a folder of splits or a Hub id.")
     split: str = Field("dev", description="The split to read, where --data has several.")
+    targets: Data = Field(None, description="For seq2seq: a file with the target of each line of --data.")
+    out: OptionalOutput = Field(None, description="A folder to keep the predictions and scores in, for `compare`.")
+    overwrite: bool = Field(False, description="Replace a finished result in --out.")
 
 
-class PredictSettings(ColumnSettings, ProcessSettings, PredictorSettings):
+class PredictSettings(ChoiceColumnSettings, ColumnSettings, ProcessSettings, LoadSettings):
     data: Data = Field(None, description="A file, a folder of splits, a Hub id, or - for standard input.")
     split: str = Field("test", description="The split to read, where --data has several.")
     text: Strings = Field(None, description="Texts, in place of --data. Write --text=... for one that starts with -.")
-    pair: Strings = Field(None, description="A second text for each --text.")
+    pair: Strings = Field(None, description="A second text for each --text. For qa: the question's context.")
+    choices: Strings = Field(None, description="For choice: what to choose from, for each --text.")
     out: OptionalOutput = Field(
         None, description="A .jsonl, .csv, .tsv, .xlsx, .parquet or .conll file. Default: standard output."
     )
@@ -321,6 +326,8 @@ class PredictSettings(ColumnSettings, ProcessSettings, PredictorSettings):
             raise ValueError("Give either --data or --text.")
         if self.pair is not None and len(self.pair) != len(self.text or []):
             raise ValueError("Give one --pair for each --text.")
+        if self.choices is not None and self.text is None:
+            raise ValueError("--choices goes with --text. A file has its own, in --choice-columns.")
         return self
 
 
@@ -334,7 +341,7 @@ class EmbedderSettings(InferenceSettings):
     context: Context = Field("sentence", description="document lets the sentences of one document share windows.")
     word_pool: Literal["first", "last", "mean"] = Field("first", description="The piece that stands for a word.")
     span_pool: Literal["mean", "max", "first", "last"] = Field("mean", description="How tokens make a span's vector.")
-    sentence_pool: Literal["mean", "max", "cls", "model"] = Field(
+    sentence_pool: Literal["mean", "max", "cls", "last", "model"] = Field(
         "mean", description="How tokens make a sentence vector. model does as a sentence-transformers checkpoint says."
     )
     normalize: bool = Field(False, description="Scale each vector to a length of 1.")

@@ -134,7 +134,7 @@ def _forward(network: Network, task: Task, windows: list[Window], runtime: Runti
     try:
         batch = network.collate(windows).to(runtime.device)
         with runtime.autocast():
-            outputs = network(batch)
+            outputs = task.run(network, batch)
         return task.reduce(outputs, batch).to("cpu", non_blocking=runtime.device.type == "cuda")
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):

@@ -35,6 +35,10 @@ class Task:
         weight = 1 / sum(len(window.picks) for window in windows)
         return [np.full(len(window.picks), weight) for window in windows]
 
+    def run(self, network: Any, batch: Batch) -> torch.Tensor:
+        """A batch's outputs in inference, which may take more than one forward pass."""
+        return network(batch)
+
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         """What `decode` needs of a batch's outputs, made small while it is still on the device."""
         return outputs.float().softmax(-1)

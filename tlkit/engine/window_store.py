@@ -10,7 +10,7 @@ import numpy as np
 
 from tlkit.data.windows import Window
 
-FIELDS = ("ids", "picks", "targets", "types", "groups", "slots")
+FIELDS = ("ids", "picks", "targets", "types", "groups", "slots", "segments")
 ABSENT = -1
 
 

@@ -1,6 +1,7 @@
 """`tlkit adapt`."""
 
 import gzip
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
@@ -25,7 +26,7 @@ from tlkit.jobs.corpus import read_corpus
 from tlkit.jobs.finetune import Repeated, finetune_here
 from tlkit.jobs.identity import digest, settings_digest
 from tlkit.jobs.labelled import settings_for
-from tlkit.jobs.pretrain import masking, pretrain_here
+from tlkit.jobs.pretrain import pretrain_here, pretraining_task
 from tlkit.jobs.run_files import drop_weights
 from tlkit.jobs.several import Part, run_several
 from tlkit.jobs.summary import best_of, means_of, runs_in, summarise, summary_folder, with_seeds, write_summary
@@ -40,7 +41,7 @@ METHOD = "Minutes are for pretraining and one fine-tuning. Each model was pretra
 
 
 def adapt(task: str, **flags: Any) -> Run:
-    """Measure whether more pretraining helps "classify", "regress", "ner" or "tag". The keywords are the flags."""
+    """Measure whether more pretraining helps a task of `finetune` other than "seq2seq". The keywords are the flags."""
     return run_several(_Adaptation, settings_for(task, ADAPT_SETTINGS).parse(flags), task)
 
 
@@ -60,7 +61,7 @@ class _Adaptation(Repeated):
     def _stage(self, arm: str, text: str, start: Part | None) -> Part:
         folder, model = self.out / PRETRAINED / arm, start.folder if start else self.settings.model
         reading = self.settings.stage(text, model=model, train=self.settings.corpus or "text", out=folder)
-        tokens = masking(reading, self.study.checkpoint).tokens
+        tokens = pretraining_task(reading, self.study.checkpoint).tokens
         inputs = {**(start.inputs if start else self.inputs)}
         if text == "dapt" and not reading.stream:
             corpus = read_corpus(reading, tokens, ExitStack())
@@ -83,14 +84,17 @@ class _Adaptation(Repeated):
     def _own_text(self) -> Split:
         train = self.study.splits["train"]
         marked = has_documents(train)
-        return documents(
-            [
-                replace(
-                    train,
-                    read=lambda: (Example(x.text, x.pair, document=x.document if marked else None) for x in train),
-                )
-            ]
-        )
+
+        def texts() -> Iterator[Example]:
+            """A context comes once for all its questions, and of several choices only the right one."""
+            previous = None
+            for x in train:
+                second = None if self.task == "qa" and x.pair == previous else x.pair
+                second = f"{second or ''} {x.choices[x.label]}" if x.choices else second
+                yield Example(x.text, second, document=x.document if marked else None)
+                previous = x.pair
+
+        return documents([replace(train, read=texts)])
 
     def _write(self, texts: Split, path: Path) -> dict[str, int]:
         """The stage's recipe names this file, so it repeats the stage on just the same text."""

@@ -1,5 +1,6 @@
 """The score that needs no model, and the warning for a run that learned no more than that."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,14 @@ from tlkit.metrics.tallies import Row
 
 
 def majority_scores(study: Study, windows: WindowStore) -> dict[str, Any]:
-    """Of always giving train's commonest label or, for a number, its mean."""
+    """Of always giving train's commonest label or, for a number, its mean. Answers and outputs have none."""
     task, dev = study.scorer.task, study.splits["dev"]
+    if task.shape in ("answers", "target"):
+        return {}
+    if task.shape == "choice":
+        ((position, _),) = Counter(example.label for example in study.splits["train"]).most_common(1)
+        gold = [example.label for example in dev]
+        return study.scorer.scores([task.perfect(position)] * len(gold), gold) | {"examples": len(gold)}
     if task.shape == "number":
         output = np.zeros(1)  # the labels are standardised
     elif task.shape == "classes":
@@ -28,5 +35,6 @@ def collapse_warning(study: Study, dev: list[Row], scores: dict[str, Any], basel
     if not (how := collapse(study.scorer.task.name, dev)):
         return None
     names = dict.fromkeys(name for name in ("accuracy", study.best_by) if name in scores)
-    figures = ", and ".join(f"{x} is {scores[x]:.4f} against the majority baseline's {baseline[x]:.4f}" for x in names)
+    against = {x: f" against the majority baseline's {baseline[x]:.4f}" if baseline else "" for x in names}
+    figures = ", and ".join(f"{x} is {scores[x]:.4f}{against[x]}" for x in names)
     return f"The run collapsed {how}. Its dev {figures}. Try a lower --learning-rate, more --epochs or another --seed."

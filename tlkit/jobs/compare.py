@@ -21,7 +21,7 @@ from tlkit.reports.pages import Section, report_page
 from tlkit.reports.record import METRICS, RECORD, best_folder, read_record
 from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE, comparison_rows, verdicts
 
-ASKED = ("text", "pair", "words", "gold")  # what makes two rows the same example
+ASKED = ("text", "pair", "words", "question", "context", "choices", "gold")  # what makes two rows the same example
 
 
 def compare(*runs: str | os.PathLike[str], **flags: Any) -> dict[str, Any]:
@@ -69,9 +69,14 @@ def _runs(folder: Path) -> list[Path]:
         raise TlkitError(f"{folder} holds runs for each of {listing(record['tasks'])}. Name one of those folders.")
     if "best" in record:
         return _runs(best_folder(folder, record))
-    if record["task"] == "mlm":
+    if record["task"] in ("mlm", "clm"):
         raise TlkitError(f"{folder} is a language model. Fine-tune it first, or use `tlkit adapt`.")
     return [folder]
+
+
+def _work(record: dict[str, Any]) -> dict[str, Any]:
+    """A run's training or, in a folder from `evaluate`, its scoring."""
+    return record.get("training") or record["scoring"]
 
 
 def _rows(run: Path, split: str) -> list[Row]:
@@ -140,7 +145,7 @@ def comparison(folders: dict[str, Path], split: str | None = None, score: str | 
     reference = next(iter(base.values()))
     for sample in (sample for seeds in samples.values() for sample in seeds.values()):
         _check_same_data(reference, sample, split)
-    known, best_by = reference.tally.scores(), records[first]["training"]["best_by"]
+    known, best_by = reference.tally.scores(), _work(records[first])["best_by"]
     score = score or (best_by if best_by in known else next(iter(known)))  # that of a --metric is not
     if score not in known:
         raise TlkitError(
@@ -151,9 +156,10 @@ def comparison(folders: dict[str, Path], split: str | None = None, score: str | 
         scores = [sample.tally.scores()[score] for sample in seeds.values()]
         row = {"name": name, "seeds": list(seeds), "scores": scores, "mean": fmean(scores)}
         row["std"] = stdev(scores) if len(scores) > 1 else None
-        on_dev = [metrics[run]["dev"].get(score) for run in systems[name]]
+        on_dev = [metrics[run].get("dev", {}).get(score) for run in systems[name]]
         row["dev"] = None if None in on_dev else fmean(on_dev)
-        row["minutes"] = sum(records[run]["training"]["seconds"] for run in systems[name]) / len(seeds) / 60
+        row["minutes"] = sum(_work(records[run])["seconds"] for run in systems[name]) / len(seeds) / 60
+        row["trained"] = "training" in records[systems[name][0]]
         rows.append(row if seeds is base else row | _against(base, seeds, score, reference.units))
     notes = [note for name, runs in systems.items() for note in collapsed(runs, folders[name].parent)]
     return {"split": split, "score": score, "examples": len(reference.keys), "systems": rows, "notes": notes}

@@ -36,6 +36,8 @@ class Embedder(TransformerMixin, BaseEstimator):
         self._given = {"model": model, **flags}
         self.runtime = Runtime.of(settings)
         self.checkpoint = checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
+        if checkpoint.is_decoder and settings.sentence_pool == "cls":
+            raise TlkitError("A decoder's first token has seen no other. Use --sentence-pool last or mean.")
         self._head = SentenceHead(checkpoint) if settings.sentence_pool == "model" else None
         self.layers = parse_layers(settings.layers, checkpoint.config.num_hidden_layers)
         self.width = checkpoint.config.hidden_size * (len(self.layers) if settings.combine == "concat" else 1)
@@ -79,8 +81,10 @@ class Embedder(TransformerMixin, BaseEstimator):
         settings = self.settings
         if self._head:
             settings = settings.model_copy(update={"sentence_pool": self._head.pooling})
-        if (level, settings.sentence_pool, settings.context) == ("sentence", "cls", "document"):
-            raise TlkitError("Sentences that share a window share its first token. Use --sentence-pool mean or max.")
+        if (level, settings.context) == ("sentence", "document") and settings.sentence_pool in ("cls", "last"):
+            raise TlkitError(
+                "Sentences that share a window share its first and last token. Use --sentence-pool mean or max."
+            )
         shape = (len(self.layers), self.width) if settings.combine == "none" else (self.width,)
         return Embed(self._tokens, Splitter.stored(self.checkpoint.record), settings, level, shape)
 

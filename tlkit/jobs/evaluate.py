@@ -1,18 +1,26 @@
 """`tlkit evaluate`."""
 
+import time
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from tlkit.config.settings import EvaluateSettings
 from tlkit.console import say
 from tlkit.data.documents import documents
+from tlkit.data.parallel import aligned
 from tlkit.data.sources import Reader
+from tlkit.engine.team import current_team
+from tlkit.errors import TlkitError
+from tlkit.files import output_folder
 from tlkit.jobs.census import census, check_context
+from tlkit.jobs.evaluation_files import EVALUATION_FILES, write_evaluation
 from tlkit.jobs.identity import check_same_input
 from tlkit.jobs.labelled import relabel
 from tlkit.jobs.launch import launch
 from tlkit.jobs.predictor import Predictor
-from tlkit.jobs.scoring import Scorer, warn_truncated
+from tlkit.jobs.scoring import Scorer, warn_truncated, warn_unfinished
+from tlkit.reports.record import RECORD, read_record
 
 
 def evaluate(**flags: Any) -> dict[str, Any]:
@@ -21,11 +29,24 @@ def evaluate(**flags: Any) -> dict[str, Any]:
 
 
 def _evaluate(settings: EvaluateSettings) -> dict[str, Any]:
+    if settings.out is None or not current_team().writes:
+        return _score(settings, None)
+    if (record := read_record(settings.out)) and "scoring" not in record:
+        raise TlkitError(f"{settings.out} holds a trained run, which would be lost. Choose another --out.")
+    with output_folder(settings.out, marker=RECORD, writes=EVALUATION_FILES, overwrite=settings.overwrite) as staging:
+        return _score(settings, staging)
+
+
+def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
     predictor = Predictor(settings)
     task = predictor.task
     labels = task.shape != "unlabelled"
+    if settings.out and not labels:
+        raise TlkitError("--out keeps predictions, and a language model has none without --prompt. Use --json.")
+    if settings.targets is not None and task.shape != "target":
+        raise TlkitError(f"--targets does not apply to {predictor.checkpoint.name}, whose task is {task.name}.")
     reader = replace(Reader.of(task.shape, settings), documents=not labels and settings.unit is None)
-    gold = reader.read(settings.data, labels=labels, split=settings.split)
+    gold = reader.read(aligned(settings.data, settings.targets), labels=labels, split=settings.split)
     if not labels:
         gold = documents([gold])
     count = census(gold, labels=labels)
@@ -33,12 +54,16 @@ def _evaluate(settings: EvaluateSettings) -> dict[str, Any]:
     check_context(settings.context, count, gold.name)
     if predictor.gold_names:
         (gold,) = relabel(type(task), [gold], predictor.gold_names)
-    gold = task.conform(gold)
+    given, gold = gold, task.conform(gold)
     say(f"data: {gold.name}: {count.examples:,} examples ({gold.found})")
     predictor.announce()
     check_same_input(predictor.checkpoint, gold)
     scorer = Scorer(task, predictor.runtime, settings.positive_label, settings.metric, settings.batch_size)
     scorer = replace(scorer, through=predictor.probed)
-    scores = scorer(predictor.network, gold, count.examples).scores
-    warn_truncated(scores.get("truncated", 0), count.examples, gold.name, task)
-    return scores
+    network, started = predictor.network, time.monotonic()
+    found = scorer(network, gold, count.examples)
+    warn_truncated(found.scores.get("truncated", 0), count.examples, gold.name, task)
+    warn_unfinished(found.scores.get("unfinished", 0), count.examples, gold.name)
+    if staging:
+        write_evaluation(staging, settings, predictor, given, gold, found, time.monotonic() - started)
+    return found.scores

@@ -38,6 +38,8 @@ def export(**flags: Any) -> dict[str, Any]:
     folder = output_folder(settings.out, marker=META, writes=[f"{MODEL}*", *MODEL_FILES], overwrite=settings.overwrite)
     with quietly(settings.quiet), folder as staging, torch.random.fork_rng([]):
         checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
+        if checkpoint.is_decoder:
+            raise TlkitError(f"{checkpoint.name} is a decoder. `export` needs an encoder such as BERT.")
         length = checkpoint.tokens(None, checkpoint.record.get("max_length", USUAL_LENGTH)).max_length
         module, meta = _module(checkpoint, settings)
         save_tokenizer(staging, checkpoint.tokenizer)
@@ -64,6 +66,8 @@ def export(**flags: Any) -> dict[str, Any]:
 def _module(checkpoint: Checkpoint, settings: ExportSettings) -> tuple[Exported, dict[str, Any]]:
     if "probe" in checkpoint.record and settings.layers is None:
         raise TlkitError(f"{checkpoint.name} is a probe, whose head can't be exported. --layers exports its features.")
+    if checkpoint.head in ("span", "choice") and settings.layers is None:
+        raise TlkitError(f"{checkpoint.name} has a head that can't be exported. --layers exports its features.")
     if checkpoint.head in ("sequence", "token") and settings.layers is None and settings.combine is None:
         kind = task_of(checkpoint)
         kept = {name: value for name, value in checkpoint.record.items() if name in KEPT}

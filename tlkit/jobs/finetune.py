@@ -24,7 +24,10 @@ from tlkit.tasks.base import ScoredTask
 
 
 def finetune(task: str, **flags: Any) -> Run:
-    """Fine-tune a model for "classify", "regress", "ner" or "tag". The keywords are the command's flags."""
+    """Fine-tune a model for "classify", "regress", "ner", "tag", "qa", "choice" or "seq2seq".
+
+    The keywords are the command's flags.
+    """
     settings = settings_for(task, FINETUNE_SETTINGS).parse(flags)
     if settings.seeds or settings.folds:
         return run_several(Repeated, settings, task)
@@ -54,7 +57,7 @@ def prepare(
     command: str, settings: TrainSettings, out: Path, kind: type[ScoredTask], splits: dict[str, Split], **options: Any
 ) -> Fit:
     found = study(settings, kind, splits, **options)
-    return Fit(command, settings, out, found, recorded={"held_out": found.held_out})
+    return Fit(command, settings, out, found, getattr(settings, "score_before", False), {"held_out": found.held_out})
 
 
 def _of_fold(kind: type[ScoredTask], splits: dict[str, Split], folds: int | None, fold: int | None) -> dict[str, Split]:

@@ -22,7 +22,7 @@ from tlkit.jobs.baseline import collapse_warning, majority_scores
 from tlkit.jobs.identity import check_same_everywhere, digest, identity
 from tlkit.jobs.resume import resumption
 from tlkit.jobs.run_files import ADAPTER_FILES, RUN_FILES, run_record, write_adapter, write_predictions, write_reports
-from tlkit.jobs.scoring import warn_truncated
+from tlkit.jobs.scoring import warn_truncated, warn_unfinished
 from tlkit.jobs.study import Study
 from tlkit.jobs.transfer import apply_transfer, check_transfer
 from tlkit.jobs.upload import prepare_repository, upload
@@ -92,9 +92,10 @@ class Fit:
                 return study.scorer(network, study.splits[name], study.counts[name].examples, tune=name == "dev")
 
             metrics = {}
-            for name in list(study.splits)[1:] if self.score_before else []:
+            scored = [name for name in list(study.splits)[1:] if study.counts[name].labelled or not labelled]
+            for name in scored if self.score_before else []:
                 key = "before" if name == "dev" else f"{name}_before"
-                metrics[key] = start.notes[key] = start.stored[key] if start.stored else score(name).scores
+                metrics[key] = start.notes[key] = (start.stored or {}).get(key) or score(name).scores
             loop = loop.model_copy(update={"batch_size": batch_size, "out": self.out})
             share = study.counts["dev"].examples / examples
             progress = train(
@@ -114,10 +115,14 @@ class Fit:
             evaluation = progress.best if name == "dev" else score(name)
             scores = evaluation.scores
             warn_truncated(scores.get("truncated", 0), scores["examples"], name, task)
-            if study.counts[name].labelled or not labelled:
+            warn_unfinished(scores.get("unfinished", 0), scores["examples"], name)
+            if name in scored:
                 metrics[name] = scores
             if staging and labelled:
                 rows[name] = write_predictions(staging, name, study.splits[name], evaluation.predictions)
+        for how, variant in task.variants().items():
+            last, scorer = scored[-1], replace(study.scorer, task=variant)
+            metrics[f"{last}_{how}"] = scorer(network, study.splits[last], study.counts[last].examples).scores
         if staging:
             task.finish(model)
             training = {"batch_size": batch_size, "windows": len(store), "truncated": store.truncated}

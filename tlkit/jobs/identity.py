@@ -32,7 +32,7 @@ def digest(split: Split) -> str:
     found = blake2b(digest_size=16)
     for example in split:
         content = (example.text, example.pair, example.words, example.label, example.document, example.spans)
-        found.update(ascii(content).encode())
+        found.update(ascii((*content, example.choices) if example.choices else content).encode())
     return found.hexdigest()
 
 

@@ -6,8 +6,9 @@ from typing import Any
 from tlkit.config.settings import LabelledSettings
 from tlkit.data.cells import SeveralLabels
 from tlkit.data.checks import Survey, findings, survey
-from tlkit.data.examples import Split
+from tlkit.data.examples import NAMED, Split
 from tlkit.data.findings import Finding
+from tlkit.data.parallel import aligned
 from tlkit.data.sources import Reader
 from tlkit.data.splits import Splits, one_split
 from tlkit.errors import TlkitError, listing, quoted, suggestion
@@ -47,10 +48,11 @@ def _sources(settings: LabelledSettings) -> dict[str, Any]:
     named = {name: getattr(settings, f"{name}_split") for name in ("train", "dev", "test")}
     if settings.data is None:
         given = {name: getattr(settings, name) for name in named if getattr(settings, name) is not None}
-        return {name: one_split(source, named[name] or name, settings.config) for name, source in given.items()}
-    found = Splits(settings.data, settings.config)
+        found = {name: one_split(source, named[name] or name, settings.config) for name, source in given.items()}
+        return {name: aligned(source, getattr(settings, f"{name}_target", None)) for name, source in found.items()}
+    splits = Splits(settings.data, settings.config)
     sources = {
-        name: found.require(split or name) if split or name == "train" else found.get(name)
+        name: splits.require(split or name) if split or name == "train" else splits.get(name)
         for name, split in named.items()
     }
     return {name: source for name, source in sources.items() if source is not None}
@@ -90,7 +92,7 @@ def inspect(kind: type[ScoredTask], splits: dict[str, Split], separator: str = "
             raise TlkitError(f"Only one of train and {name} has pairs of texts. Set --text-column and --pair-column.")
     found = findings(surveys, kind.shape, separator)
     labels = surveys["train"].labels
-    if kind.shape != "number" and len(labels) < (1 if kind.shape == "tags" else 2):
+    if kind.shape in NAMED and len(labels) < (1 if kind.shape == "tags" else 2):
         lack = "no entities: every tag is O" if kind.shape == "tags" else f"only the label {listing(labels)}"
         found.insert(
             0, Finding("too_few_labels", f"has {lack}. Check --label-column.", [splits["train"].name], 1, True)

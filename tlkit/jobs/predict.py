@@ -20,7 +20,7 @@ from tlkit.jobs.journal import journal_for
 from tlkit.jobs.launch import launch
 from tlkit.jobs.prediction_files import check_output, write_predictions
 from tlkit.jobs.predictor import Predictor
-from tlkit.jobs.scoring import warn_truncated
+from tlkit.jobs.scoring import warn_truncated, warn_unfinished
 
 STANDARD_INPUT = "-"
 
@@ -51,6 +51,7 @@ def _predict(settings: PredictSettings) -> list[dict[str, Any]] | Path:
             for result in predictor.results(source, total, skip=team.share(journal.count), everywhere=False):
                 journal.add({"prediction": result.prediction, "cut": result.truncated})
             warn_truncated(sum(entry["cut"] for entry in journal), total, source.name, predictor.task)
+            warn_unfinished(sum(entry["prediction"].get("finished") is False for entry in journal), total, source.name)
             write_predictions(out, predictor.task, source, lambda: (entry["prediction"] for entry in journal))
     return out
 
@@ -67,7 +68,11 @@ def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
                 while block := team.share(sys.stdin.buffer.read(2**22) if team.writes else b""):
                     file.write(block)
         if settings.text is not None:
-            texts = list(zip(settings.text, settings.pair, strict=True)) if settings.pair else settings.text
+            texts: Any = list(zip(settings.text, settings.pair, strict=True)) if settings.pair else settings.text
+            if settings.choices is not None:
+                if predictor.task.shape != "choice":
+                    raise TlkitError(f"--choices does not apply to a model whose task is {predictor.task.name}.")
+                texts = [(*(text if settings.pair else [text]), settings.choices) for text in texts]
             source = Split("the input", lambda: as_examples(texts, predictor.task.shape))
         else:
             source = Reader.of(predictor.task.shape, settings).read(data, labels=False, split=settings.split)

@@ -63,4 +63,5 @@ def _input_columns(example: Example) -> dict[str, Any]:
         return example.source
     if example.words is not None:
         return {"words": example.words}
-    return {"text": example.text} if example.pair is None else {"text": example.text, "pair": example.pair}
+    given = {"text": example.text, "pair": example.pair, "choices": example.choices}
+    return {name: value for name, value in given.items() if value is not None}

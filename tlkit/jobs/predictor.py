@@ -8,23 +8,33 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.fields import flag
-from tlkit.config.settings import LoadSettings, PredictorSettings
+from tlkit.config.settings import LoadSettings, ReadSettings
+from tlkit.config.task_options import AnswerSettings, DecodingSettings
 from tlkit.console import quietly, say, warn
-from tlkit.data.examples import Example
+from tlkit.data.examples import Example, Split
 from tlkit.data.inputs import as_examples
 from tlkit.data.labels import are_placeholders
+from tlkit.data.sources import Reader
 from tlkit.engine.inference import Result, infer
 from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing
 from tlkit.features.probe import WEIGHTS, ProbeHead
-from tlkit.jobs.scoring import warn_truncated
-from tlkit.models.checkpoint import USUAL_LENGTH, Checkpoint
+from tlkit.jobs.census import census
+from tlkit.jobs.scoring import warn_truncated, warn_unfinished
+from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.hub import opening
 from tlkit.models.network import Network
+from tlkit.tasks.base import ScoredTask
+from tlkit.tasks.clm import Clm
 from tlkit.tasks.fill import Fill
 from tlkit.tasks.mlm import Mlm
 from tlkit.tasks.probed import Probed
+from tlkit.tasks.prompt import Prompted, PromptedDecoder, PromptedSeq2Seq, label_words
 from tlkit.tasks.table import task_of
+
+# The flags that only some tasks take.
+TASK_OPTIONS = ["context", "long_text", "strict", *AnswerSettings.model_fields]
+TASK_OPTIONS += [name for name in DecodingSettings.model_fields if name != "seed"]
 
 
 class Predictor:
@@ -33,22 +43,42 @@ class Predictor:
     def __init__(self, settings: LoadSettings) -> None:
         self.settings = settings
         self.runtime = Runtime.of(settings)
-        self.checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
-        kind, record = task_of(self.checkpoint), self.checkpoint.record
+        self.checkpoint = Checkpoint(settings.model, settings.trust_remote_code, seq2seq=True)
+        kind, record = self._kind(), self.checkpoint.record
+        self.checkpoint.check_suits(kind.head)
         # A model does best on the window that it was trained with.
-        tokens = self.checkpoint.tokens(settings.max_length, record.get("max_length", USUAL_LENGTH))
+        tokens = self.checkpoint.tokens(settings.max_length, record.get("max_length", kind.foreign_length))
         labels = record["labels"] if "probe" in record else self.checkpoint.labels
-        names = settings.label_map or {}
+        words = label_words(settings.labels or []) if settings.prompt else {}
+        labels, names = list(words) or labels, settings.label_map or {}
         # --label-map renames the model's labels if it can, and is else left for the gold data.
         self.gold_names = {} if names.keys() <= kind.renamable(labels) else names
         if not self.gold_names:
             labels = kind.renamed_outputs(labels, names)
         self.task = kind.for_inference(tokens, labels, record)
-        for name in ("context", "long_text", "strict", "top_k"):
-            if getattr(settings, name, None) and name not in kind.options:
+        for name in TASK_OPTIONS:
+            if (value := getattr(settings, name, None)) is not None and value is not False and name not in kind.options:
                 raise TlkitError(f"{flag(name)} does not apply to {self.checkpoint.name}, whose task is {kind.name}.")
         self.task.configure(dict(settings))
         self.fill = Fill(tokens, self.task.top_k) if isinstance(self.task, Mlm) else None
+        if isinstance(self.task, Prompted):
+            self.task.words = list(words.values())
+            if settings.shots:
+                self.task.draw_shots(self._solved_examples(), settings.shots, settings.seed)
+
+    def _kind(self) -> type[ScoredTask]:
+        if not self.settings.prompt:
+            return task_of(self.checkpoint)
+        if self.checkpoint.head not in ("clm", "seq2seq"):
+            raise TlkitError(f"--prompt needs a model that writes text, such as Flan-T5, not {self.checkpoint.name}.")
+        return PromptedDecoder if self.checkpoint.head == "clm" else PromptedSeq2Seq
+
+    def _solved_examples(self) -> Split:
+        settings = self.settings
+        reader = Reader.of("class", settings) if isinstance(settings, ReadSettings) else Reader("class")
+        solved = reader.read(settings.shots_from, labels=True, name="shots_from", split="train")
+        self.check_pairs(census(solved, labels=True).pairs)
+        return self.task.conform(solved.relabelled(lambda example: self.task.rename(example.label, self.gold_names)))
 
     @property
     def labels(self) -> list[str]:
@@ -75,11 +105,18 @@ class Predictor:
         say(f"model: {self.checkpoint.name}: {self.task.name}, {self.task.describe()}, on {self.runtime}")
 
     def check_pairs(self, pairs: bool) -> None:
-        trained = self.checkpoint.record.get("pairs", pairs and self.task.head == "sequence")
-        if trained and not pairs:
+        wanted = self.task.wants_pairs(self.checkpoint.record.get("pairs"))
+        if wanted is None or wanted == pairs:
+            return
+        if self.settings.prompt:
+            raise TlkitError("--prompt needs {pair} in it if the input has pairs of texts, and only then.")
+        if self.task.shape == "answers":
+            raise TlkitError(
+                "A question needs its context. Give that with --pair, or in Python as (question, context)."
+            )
+        if wanted:
             raise TlkitError("This model was trained on pairs of texts. Give the second with --pair or --pair-column.")
-        if pairs and not trained:
-            raise TlkitError("This model reads single texts, and the input has pairs. Choose one with --text-column.")
+        raise TlkitError("This model reads single texts, and the input has pairs. Choose one with --text-column.")
 
     def check_masks(self, examples: Iterable[Example]) -> None:
         if not self.fill:
@@ -94,6 +131,11 @@ class Predictor:
             warn(f"{masked[False]:,} of {masked.total():,} texts have no [MASK] to fill in.")
 
     def check_predicts(self) -> None:
+        if isinstance(self.task, Clm):
+            raise TlkitError(
+                f"{self.checkpoint.name} is a causal language model, with no labels to predict. Give --prompt and "
+                "--labels, train it with `tlkit finetune`, or get vectors with `tlkit extract`."
+            )
         if self.gold_names:
             raise TlkitError(f"--label-map renames {listing(self.gold_names)}; the model has {listing(self.labels)}.")
         if self.task.shape == "tags" and are_placeholders(self.labels):
@@ -102,6 +144,7 @@ class Predictor:
     def predict(self, inputs: Any) -> list[dict[str, Any]]:
         """One result for each input: a text, a pair of texts or, for a tagger, a list of words.
 
+        A question comes as (question, context), and a multiple choice as (text, [choices]).
         A `datasets.Dataset`, a pandas frame or a list of dicts serves too.
         """
         examples = as_examples(inputs, self.task.shape)
@@ -117,15 +160,17 @@ class Predictor:
         return infer(self.network, self.probed or self.fill or self.task, examples, self.runtime, **options)
 
     def stream(self, examples: Iterable[Example], total: int, name: str) -> Iterator[dict[str, Any]]:
-        cut = 0
+        cut = unfinished = 0
         for result in self.results(examples, total):
             cut += result.truncated
+            unfinished += result.prediction.get("finished") is False
             yield result.prediction
         warn_truncated(cut, total, name, self.task)
+        warn_unfinished(unfinished, total, name)
 
 
 def load(model: str | os.PathLike[str], **flags: Any) -> Predictor:
     """Open a run folder or anyone's checkpoint. The keywords are flags of `predict`, such as `device`."""
-    predictor = Predictor(PredictorSettings.parse({"model": model, **flags}))
+    predictor = Predictor(LoadSettings.parse({"model": model, **flags}))
     predictor.network  # noqa: B018  (a broken checkpoint should fail here, not at first use)
     return predictor

@@ -11,7 +11,7 @@ from tlkit.data.documents import documents
 from tlkit.data.examples import Split
 from tlkit.data.new_words import LEAST_OCCURRENCES, fragmented_words
 from tlkit.engine.runtime import Runtime
-from tlkit.errors import listing
+from tlkit.errors import TlkitError, listing
 from tlkit.jobs.census import census
 from tlkit.jobs.corpus import read_corpus, text_reader
 from tlkit.jobs.fit import Fit, fit
@@ -20,12 +20,14 @@ from tlkit.jobs.scoring import Scorer
 from tlkit.jobs.study import Study
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.reports.record import Run
+from tlkit.tasks.clm import Clm
+from tlkit.tasks.language_model import LanguageModel
 from tlkit.tasks.mlm import Mlm
 from tlkit.tasks.nsp import MlmNsp, no_head
 
 
 def pretrain(**flags: Any) -> Run:
-    """Continue masked language modelling on your own text. The keywords are the command's flags."""
+    """Continue language modelling on your own text. The keywords are the command's flags."""
     return launch(pretrain_here, PretrainSettings.parse(flags))
 
 
@@ -41,7 +43,17 @@ def pretrain_here(settings: PretrainSettings, recorded: dict[str, Any] | None = 
     return run
 
 
-def masking(settings: PretrainSettings, checkpoint: Checkpoint) -> Mlm:
+def _objective(settings: PretrainSettings, checkpoint: Checkpoint) -> str:
+    return settings.objective or ("clm" if checkpoint.is_decoder else "mlm")
+
+
+def pretraining_task(settings: PretrainSettings, checkpoint: Checkpoint) -> LanguageModel:
+    if _objective(settings, checkpoint) == "clm":
+        checkpoint.check_suits("clm")
+        if settings.whole_word or settings.add_words:
+            raise TlkitError("--whole-word and --add-words are for masked language models.")
+        return Clm(checkpoint.tokens(settings.max_length, Clm.default_length))
+    checkpoint.check_suits("mlm")
     pairs = settings.objective == "mlm+nsp"
     if pairs and checkpoint.config.model_type != "bert":
         raise no_head(checkpoint)
@@ -51,7 +63,7 @@ def masking(settings: PretrainSettings, checkpoint: Checkpoint) -> Mlm:
 
 def _prepare(settings: PretrainSettings, cleanup: ExitStack) -> Fit:
     runtime, checkpoint = Runtime.of(settings), Checkpoint(settings.model, settings.trust_remote_code)
-    task = masking(settings, checkpoint)
+    task = pretraining_task(settings, checkpoint)
 
     def read(source: Any, name: str) -> Split:
         return documents([text_reader(settings).read(source, labels=False, name=name, split="dev")])
@@ -72,10 +84,10 @@ def _prepare(settings: PretrainSettings, cleanup: ExitStack) -> Fit:
     counts = {"train": whole} | {name: census(splits[name], labels=False) for name in list(splits)[1:]}
     if settings.dev is None and held:
         counts["train"] = replace(whole, examples=whole.examples - counts["dev"].examples)
-    recorded: dict[str, Any] = {"held_out": settings.dev is None, "objective": settings.objective}
-    if settings.add_words:
+    recorded: dict[str, Any] = {"held_out": settings.dev is None, "objective": _objective(settings, checkpoint)}
+    if settings.add_words and isinstance(task, Mlm):
         recorded["added_words"] = _add_words(task, train, settings.add_words)
-    study = Study(checkpoint, Scorer(task, runtime), splits, counts, Mlm.best_by)
+    study = Study(checkpoint, Scorer(task, runtime), splits, counts, task.best_by)
     return Fit("pretrain", settings, settings.out, study, score_before=True, recorded=recorded)
 
 

@@ -23,7 +23,15 @@ if TYPE_CHECKING:
 
 ADAPTER = "adapter"  # a folder of its own: beside the merged model, transformers would apply it a second time
 ADAPTER_FILES = [f"{ADAPTER}/*"]
-MODEL_FILES = ["config.json", "tokenizer*", "vocab.*", "merges.txt", "*_tokens*.json"]
+MODEL_FILES = [
+    "config.json",
+    "tokenizer*",
+    "vocab.*",
+    "merges.txt",
+    "*_tokens*.json",
+    "generation_config.json",
+    "chat_template.jinja",
+]
 RUN_FILES = [METRICS, REPORT, "README.md", "recipe.yaml", "model*.safetensors*", "predictions/*.jsonl", *MODEL_FILES]
 
 

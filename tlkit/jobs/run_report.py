@@ -70,11 +70,18 @@ def _error(task: str, row: Row) -> dict[str, Any]:
         )
     texts = {
         name: row[name][:CHARACTERS_SHOWN] + " \u2026" * (len(row[name]) > CHARACTERS_SHOWN)
-        for name in ("text", "pair")
+        for name in ("text", "pair", "question", "context")
         if row.get(name)
     }
     if task == "multilabel":
         return texts | {"gold": ", ".join(row["gold"]) or "(none)", "predicted": ", ".join(row["labels"]) or "(none)"}
+    if task == "qa":
+        right = " | ".join(dict.fromkeys(answer["text"] for answer in row["gold"]))
+        return texts | {"gold": right or "(none)", "predicted": row["answer"] or "(none)"}
+    if task == "choice":
+        return texts | {"gold": row["choices"][row["gold"]], "predicted": row["choice"]}
+    if task == "seq2seq":
+        return texts | {"gold": row["gold"][:CHARACTERS_SHOWN], "predicted": row["output"]}
     if task == "regress":
         return texts | {"gold": f"{row['gold']:g}", "predicted": f"{row['score']:.4g}"}
     return texts | {"gold": row["gold"], "predicted": row["label"]}

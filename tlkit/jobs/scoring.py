@@ -16,10 +16,16 @@ from tlkit.tasks.base import ScoredTask
 
 def warn_truncated(cut: int, examples: int, name: str, task: ScoredTask) -> None:
     if cut:
+        remedy = " `finetune`, `evaluate` and `predict` read them whole with --long-text windows."
         warn(
-            f"{cut:,} of {examples:,} rows of {name} were cut to {task.tokens.max_length} tokens (--max-length). "
-            "`finetune`, `evaluate` and `predict` read them whole with --long-text windows."
+            f"{cut:,} of {examples:,} rows of {name} were cut to {task.tokens.max_length} tokens (--max-length)."
+            + remedy * ("long_text" in task.options)
         )
+
+
+def warn_unfinished(count: int, examples: int, name: str) -> None:
+    if count:
+        warn(f"{count:,} of {examples:,} outputs for {name} reached --max-new-tokens, and may be incomplete.")
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class Scorer:
         labelled = gold[0] is not None or self.task.shape == "unlabelled"
         if tune:
             predictions = self.task.tune(predictions, gold)
-        counts = {"examples": len(gold), **({"truncated": truncated} if self.task.head == "sequence" else {})}
+        counts = {"examples": len(gold), **({"truncated": truncated} if self.task.cuts else {})}
         return Evaluation({**(self.scores(predictions, gold) if labelled else {}), **counts}, predictions)
 
     def scores(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:

@@ -39,7 +39,7 @@ RANDOM_TRIALS = 5  # before the sampler and the pruner use the earlier ones
 
 
 def search(task: str, **flags: Any) -> Run:
-    """Find good settings for "classify", "regress", "ner" or "tag" on dev. The keywords are the command's flags."""
+    """Find good settings for any task of `finetune`, on dev. The keywords are the command's flags."""
     settings = settings_for(task, SEARCH_SETTINGS).parse(flags)
     rate, given = settings.learning_rate, settings.space or {}
     if both := sorted(given.keys() & flags.keys()):
@@ -77,7 +77,8 @@ class _Search(Repeated):
         inputs, parts = self.inputs | {"space": " ".join(map("=".join, sorted(self.settings.space.items())))}, []
         for number in range(1, self.settings.trials + 1):
             folder = self.out / f"trial-{number}"
-            settings = self.own_settings(FINETUNE_SETTINGS[self.task], out=folder, test=None, test_split=None)
+            unread = {name: None for name, _ in self.settings if name in ("test", "test_split", "test_target")}
+            settings = self.own_settings(FINETUNE_SETTINGS[self.task], out=folder, **unread)
             parts.append(Part(folder, settings, partial(self._try, number), inputs))
         return parts
 

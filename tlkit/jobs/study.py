@@ -44,9 +44,10 @@ def study(
             warn(str(finding))
     if errors := [str(finding) for finding in inspection.findings if finding.stops]:
         raise TlkitError("\n".join(errors))
-    counts, checkpoint = inspection.counts, Checkpoint(settings.model, settings.trust_remote_code)
+    counts, checkpoint = inspection.counts, Checkpoint(settings.model, settings.trust_remote_code, seq2seq=True)
+    checkpoint.check_suits(kind.head)
     tokens = checkpoint.tokens(settings.max_length, kind.default_length)
-    for split in splits.values():
+    for split in splits.values() if kind.shape != "target" else ():  # that task mends its vocabulary
         if unknown := measure(split, tokens)[1].get("unknown_tokens"):
             warn(str(unknown))
     held_out = "dev" not in splits
@@ -73,7 +74,7 @@ def study(
 def _try_scoring(scorer: Scorer, dev: Split, best_by: str) -> None:
     """Score the gold labels against themselves, so that a wrong name does not surface after an epoch."""
     gold = [example.label for example in dev]
-    scores = scorer.scores([dict.fromkeys(("label", "labels", "score", "tags"), label) for label in gold], gold)
+    scores = scorer.scores(list(map(scorer.task.perfect, gold)), gold)
     names = [name for name, value in scores.items() if isinstance(value, float)]
     if best_by not in names:
         raise TlkitError(f"--best-by {quoted(best_by)} is not one of {listing(names)}.{suggestion(best_by, names)}")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.recipes import read_recipe
-from tlkit.config.settings import GlueSettings, PredictorSettings
+from tlkit.config.settings import GlueSettings, LoadSettings
 from tlkit.console import say, warn
 from tlkit.data.submission import ENTRIES, HEADER, check_test, read_test, spelled
 from tlkit.errors import TlkitError
@@ -48,7 +48,7 @@ def write_submission(settings: GlueSettings, path: Path, data: Any) -> dict[str,
         for name, (run, split) in sets.items():
             say(f"{name}: predicting with {run}")
             entry, options = ENTRIES[name], settings.model_dump(include=FOR_PREDICTION)
-            predictions = Predictor(PredictorSettings.parse({"model": run, **options})).stream(split, entry.rows, name)
+            predictions = Predictor(LoadSettings.parse({"model": run, **options})).stream(split, entry.rows, name)
             lines = (f"{index}\t{spelled(entry.task, found)}\n" for index, found in enumerate(predictions))
             archive.writestr(name, HEADER + "".join(lines))
     if missing:

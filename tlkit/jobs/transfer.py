@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def check_transfer(settings: TrainSettings, checkpoint: Checkpoint) -> None:
     """What can be told before the weights load."""
-    depth, frozen = checkpoint.config.num_hidden_layers, settings.freeze_layers
+    depth, frozen = stack.layer_count(checkpoint.config), settings.freeze_layers
     if isinstance(frozen, int) and frozen + bool(settings.lora_rank) > depth:
         most = depth - bool(settings.lora_rank)
         raise TlkitError(f"--freeze-layers {frozen}: the model has {depth} layers. Freeze at most {most}.")
@@ -34,7 +34,7 @@ def check_transfer(settings: TrainSettings, checkpoint: Checkpoint) -> None:
 def apply_transfer(model: Any, settings: TrainSettings) -> "Lora | None":
     depth, frozen, lora = len(stack.blocks(model)), settings.freeze_layers, None
     by_layer = (isinstance(frozen, int), settings.reinit_layers, settings.thaws, settings.layer_decay < 1)
-    if any(by_layer) and depth != model.config.num_hidden_layers:
+    if any(by_layer) and depth != stack.layer_count(model.config):
         raise TlkitError(f"{model.config.model_type}'s layers share their weights, so they can't be treated apart.")
     if settings.reinit_layers:
         stack.reinitialise(model, settings.reinit_layers)
@@ -47,6 +47,10 @@ def apply_transfer(model: Any, settings: TrainSettings) -> "Lora | None":
     if settings.gradient_checkpointing:
         stack.recompute_in_backward(model)
     trained, total = model.num_parameters(only_trainable=True), model.num_parameters()
+    if not trained:
+        raise TlkitError(
+            "--freeze-layers leaves nothing to train, as this model's head is its embeddings. Freeze fewer."
+        )
     if trained < total:
         say(f"Training {trained:,} of {total:,} weights, at a peak rate of {settings.learning_rate:g}.")
     return lora

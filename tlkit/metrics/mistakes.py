@@ -30,10 +30,10 @@ def _sureness(task: str, row: Row) -> float | None:
     found, gold = items(task, row)
     if found == gold:
         return None
-    if task == "classify":
-        return row["score"]
     if task == "multilabel":
         return max(abs((item in gold) - row["scores"].get(item.label, 0)) for item in found ^ gold)
+    if "tags" not in row:
+        return row["score"]
     return max(x for x, tag, right in zip(row["confidence"], row["tags"], row["gold"], strict=True) if tag != right)
 
 
@@ -56,7 +56,10 @@ def collapse(task: str, rows: Sequence[Row]) -> str | None:
     # Where nearly all labels are one class, so are a good model's predictions.
     if count < NEARLY_ALL * given.total() or given.total() - count >= 0.1 * (right.total() - right[answer]):
         return None
-    return f"to the labels {listing(answer)}" if task == "multilabel" else f"to one class, {quoted(answer)}"
+    if task == "multilabel":
+        return f"to the labels {listing(answer)}"
+    noun = {"qa": "answer", "choice": "position", "seq2seq": "output"}.get(task, "class")
+    return f"to one {noun}, {quoted(answer)}" if answer else f"to no {noun}"
 
 
 def _answers(task: str, sets: Sequence[Any]) -> Counter[Any]:

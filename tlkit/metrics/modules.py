@@ -1,6 +1,7 @@
 """The built-in metrics, as `evaluate` modules that need no download."""
 
 import warnings
+from statistics import fmean
 from typing import Any
 
 import datasets
@@ -11,9 +12,11 @@ from seqeval.metrics import classification_report
 from seqeval.scheme import IOB2
 from sklearn import metrics
 
+from tlkit.metrics.texts import answer_scores, corpus_metrics, output_scores
 
-def _info(description: str, feature: Any) -> Any:
-    features = datasets.Features({"predictions": feature, "references": feature})
+
+def _info(description: str, feature: Any, reference: Any = None) -> Any:
+    features = datasets.Features({"predictions": feature, "references": reference or feature})
     return evaluate.MetricInfo(description=description, citation="", features=features)
 
 
@@ -94,3 +97,37 @@ class LabelSets(evaluate.Metric):
             "exact_match": float(metrics.accuracy_score(gold, found)),
             "by_class": rows,
         }
+
+
+def _means(rows: list[dict[str, float]]) -> dict[str, float]:
+    return {name: fmean(row[name] for row in rows) for name in rows[0]}
+
+
+class Answers(evaluate.Metric):
+    def _info(self) -> Any:
+        text = datasets.Value("string")
+        return _info(
+            "SQuAD's exact match and F1. No answer is an empty text, or an empty list.", text, datasets.List(text)
+        )
+
+    def _compute(self, predictions: list[str], references: list[list[str]]) -> dict[str, float]:
+        rows = list(map(answer_scores, predictions, references))
+        scores = _means(rows)
+        if any(references) and not all(references):
+            answered, silent = (
+                [x for x, gold in zip(rows, references, strict=True) if bool(gold) == has] for has in (1, 0)
+            )
+            scores |= {f"has_answer_{name}": value for name, value in _means(answered).items()}
+            scores["no_answer_accuracy"] = _means(silent)["exact_match"]
+        return scores
+
+
+class Outputs(evaluate.Metric):
+    def _info(self) -> Any:
+        return _info("sacrebleu's BLEU and chrF, from 0 to 100; ROUGE and exact match.", datasets.Value("string"))
+
+    def _compute(self, predictions: list[str], references: list[str]) -> dict[str, Any]:
+        corpus = corpus_metrics()
+        scores = {name: float(metric.corpus_score(predictions, [references]).score) for name, metric in corpus.items()}
+        signatures = {name: str(metric.get_signature()) for name, metric in corpus.items()}
+        return scores | _means(list(map(output_scores, predictions, references))) | {"signatures": signatures}

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse, stats
 
 from tlkit.data.tags import spans
+from tlkit.metrics.texts import answer_scores, answer_words, corpus_metrics, output_scores
 
 Row = dict[str, Any]  # a line of predictions/SPLIT.jsonl
 
@@ -23,13 +24,22 @@ ITEMS: dict[str, tuple[str, Callable[[Any], set[Item]]]] = {
     "multilabel": ("labels", lambda labels: {Item(label, label) for label in labels}),
     "tag": ("tags", lambda tags: {Item(tag, (at, at + 1)) for at, tag in enumerate(tags)}),
     "ner": ("tags", lambda tags: {Item(x.type, (x.start, x.end)) for x in spans(tags)}),
+    "choice": ("label", lambda position: {Item(str(position), 0)}),
+    "seq2seq": ("output", lambda text: {Item(" ".join(text.split()), 0)}),
 }
 
 
 def items(task: str, row: Row) -> tuple[set[Item], set[Item]]:
     """What was predicted, and what is right."""
+    if task == "qa":  # of several right answers, the one that was given if it is among them
+        found, *right = (" ".join(answer_words(text)) for text in (row["answer"], *_answers(row)))
+        return {Item(found, 0)}, {Item(found if found in right else next(iter(right), ""), 0)}
     key, read = ITEMS[task]
     return read(row[key]), read(row["gold"])
+
+
+def _answers(row: Row) -> list[str]:
+    return [answer["text"] for answer in row["gold"]]
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,12 @@ class Tally:
 def tally(task: str, rows: Sequence[Row], positive: str | None = None) -> Tally:
     if task == "regress":
         return _of_numbers(np.array([row["score"] for row in rows]), np.array([row["gold"] for row in rows]))
+    if task == "qa":
+        return _of_means([answer_scores(row["answer"], _answers(row)) for row in rows])
+    if task == "choice":
+        return _of_means([{"accuracy": float(row["label"] == row["gold"])} for row in rows])
+    if task == "seq2seq":
+        return _of_outputs([row["output"] for row in rows], [row["gold"] for row in rows])
     labels = {} if positive is None else {positive: 0}
     cells: list[tuple[int, int]] = []  # all examples, exact ones, then each label's hits, predictions and gold
     for at, row in enumerate(rows):
@@ -97,3 +113,24 @@ def _of_numbers(found: np.ndarray, gold: np.ndarray) -> Tally:
         return {"pearson": correlation(*means[2:7]), "spearman": correlation(*means[7:]), "loss": means[1]}
 
     return Tally(np.stack(columns, axis=1), formula)
+
+
+def _of_means(rows: list[dict[str, float]]) -> Tally:
+    names = list(rows[0])
+    counts = np.array([[1.0, *row.values()] for row in rows])
+    return Tally(counts, lambda sums: dict(zip(names, sums[1:] / sums[0], strict=False)))
+
+
+def _of_outputs(outputs: list[str], targets: list[str]) -> Tally:
+    """BLEU and chrF are functions of summed counts, which sacrebleu gives as it does to its own bootstrap."""
+    means, corpus = _of_means(list(map(output_scores, outputs, targets))), corpus_metrics()
+    counts = [means.counts, *(np.array(x._extract_corpus_statistics(outputs, [targets])) for x in corpus.values())]
+
+    def formula(sums: np.ndarray) -> dict[str, np.ndarray]:
+        first, *others = np.split(sums, np.cumsum([part.shape[1] for part in counts])[:-1])
+        return {
+            name: np.array([metric._compute_score_from_stats(one).score for one in own.T.tolist()])
+            for (name, metric), own in zip(corpus.items(), others, strict=True)
+        } | means.formula(first)
+
+    return Tally(np.concatenate(counts, axis=1), formula)

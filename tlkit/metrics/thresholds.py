@@ -1,5 +1,7 @@
 """Thresholds for multi-label classification."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 UNTUNED = 0.5
@@ -23,3 +25,12 @@ def _best(scores: np.ndarray, gold: np.ndarray) -> float:
     precision, recall, cuts = precision_recall_curve(gold, scores)
     at = int(np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1]))
     return float((cuts[at] + scores[scores < cuts[at]].max(initial=0)) / 2)
+
+
+def best_cutoff(values: Sequence[float], gains: Sequence[float]) -> float:
+    """The cutoff at which the gains of the values below it have the largest sum. It lies midway between two."""
+    distinct, places = np.unique(values, return_inverse=True)
+    sums = np.concatenate([[0], np.bincount(places, gains).cumsum()])
+    edges = np.concatenate([distinct[:1] - 1, (distinct[:-1] + distinct[1:]) / 2, distinct[-1:] + 1])
+    best = edges[sums >= sums.max() - 1e-9]
+    return float(best[np.abs(best).argmin()])

@@ -11,8 +11,18 @@ from tlkit.files import read_json
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 PREFIX = "base_model.model."  # of each stored tensor's name
-TASK_TYPES = {"sequence": "SEQ_CLS", "token": "TOKEN_CLS"}
-ARCHITECTURE_ENDS = {"SEQ_CLS": "ForSequenceClassification", "TOKEN_CLS": "ForTokenClassification"}
+TASK_TYPES = {
+    "sequence": "SEQ_CLS",
+    "token": "TOKEN_CLS",
+    "span": "QUESTION_ANS",
+    "clm": "CAUSAL_LM",
+    "seq2seq": "SEQ_2_SEQ_LM",
+}
+ARCHITECTURE_ENDS = {
+    "SEQ_CLS": "ForSequenceClassification",
+    "TOKEN_CLS": "ForTokenClassification",
+    "QUESTION_ANS": "ForQuestionAnswering",
+}
 OUTPUT_LAYERS = ("classifier.weight", "classifier.out_proj.weight", "score.weight")
 
 

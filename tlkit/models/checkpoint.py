@@ -1,6 +1,7 @@
 """A checkpoint's configuration and tokenizer, which open at once, and its weights, which load when asked."""
 
 import copy
+import re
 import zlib
 from pathlib import Path
 from typing import Any, Literal
@@ -17,11 +18,15 @@ from tlkit.models.adapter import Adapter
 from tlkit.models.hub import check_reachable, find_file, opening
 from tlkit.reports.record import RECORD, model_folder, read_record
 
-Head = Literal["sequence", "token", "mlm", "pretraining", "none"]
+Head = Literal["sequence", "token", "span", "choice", "mlm", "pretraining", "clm", "seq2seq", "none"]
 
 AUTO_CLASSES = {
     "sequence": "AutoModelForSequenceClassification",
     "token": "AutoModelForTokenClassification",
+    "span": "AutoModelForQuestionAnswering",
+    "choice": "AutoModelForMultipleChoice",
+    "clm": "AutoModelForCausalLM",
+    "seq2seq": "AutoModelForSeq2SeqLM",
     "mlm": "AutoModelForMaskedLM",
     "pretraining": "AutoModelForPreTraining",
     "none": "AutoModel",
@@ -29,6 +34,8 @@ AUTO_CLASSES = {
 ARCHITECTURE_HEADS: dict[str, Head] = {
     "ForSequenceClassification": "sequence",
     "ForTokenClassification": "token",
+    "ForQuestionAnswering": "span",
+    "ForMultipleChoice": "choice",
     "ForMaskedLM": "mlm",
     "ForPreTraining": "mlm",
 }
@@ -41,9 +48,12 @@ class LacksWeights(TlkitError):
 
 
 class Checkpoint:
-    """A model or an adapter. `name` is what was asked for, and `source` the model that holds the weights."""
+    """A model or an adapter. `name` is what was asked for, and `source` the model that holds the weights.
 
-    def __init__(self, name: str, trust_remote_code: bool = False) -> None:
+    An encoder-decoder is refused unless the job can use one, and says so with `seq2seq`.
+    """
+
+    def __init__(self, name: str, trust_remote_code: bool = False, *, seq2seq: bool = False) -> None:
         self.local, self._trust = Path(name).is_dir(), trust_remote_code
         self.name = str(model_folder(Path(name))) if self.local else name
         with opening(self.name):
@@ -69,8 +79,14 @@ class Checkpoint:
             raise TlkitError(f"{name} has no fast tokenizer (tokenizer.json), which aligning words needs.")
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):  # transformers makes up an empty one
             raise TlkitError(f"{name} has no tokenizer files. Save the tokenizer in the same folder as the model.")
-        if self.config.is_encoder_decoder or self.tokenizer.pad_token_id is None:
-            raise TlkitError(f"{name} is a {self.config.model_type} model. tlkit needs an encoder such as BERT.")
+        if self.is_decoder and self.tokenizer.pad_token_id is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+        if self.is_decoder and getattr(self.config, "pad_token_id", None) is None:
+            self.config.pad_token_id = self.tokenizer.pad_token_id  # by which its classifier finds the last token
+        if self.tokenizer.pad_token_id is None:
+            raise TlkitError(f"{name} has no padding token, which tlkit needs.")
+        if self.config.is_encoder_decoder and not seq2seq:
+            raise self._unsuited("sequence")
         if getattr(self.config, "auto_map", None) and not trust_remote_code:
             warn(f"{name} comes with code, which only --trust-remote-code runs. Using transformers' own in its place.")
 
@@ -113,7 +129,33 @@ class Checkpoint:
     def head(self) -> Head:
         """The head that the checkpoint was saved with."""
         architecture = (self.config.architectures or [""])[0]
-        return next((head for end, head in ARCHITECTURE_HEADS.items() if architecture.endswith(end)), "none")
+        usual: Head = "seq2seq" if self.config.is_encoder_decoder else "clm" if self.is_decoder else "none"
+        return next((head for end, head in ARCHITECTURE_HEADS.items() if architecture.endswith(end)), usual)
+
+    @property
+    def is_decoder(self) -> bool:
+        """Whether it is a decoder alone, as GPT-2 is."""
+        kind, names = self.config.model_type, transformers.models.auto.modeling_auto
+        causal = kind in names.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind not in names.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+        return causal and not self.config.is_encoder_decoder
+
+    def check_suits(self, head: Head) -> None:
+        if self.config.is_encoder_decoder:
+            suits = head == "seq2seq"
+        else:
+            suits = head in ("clm", "sequence", "token", "none") if self.is_decoder else head not in ("clm", "seq2seq")
+        if not suits:
+            raise self._unsuited(head)
+
+    def _unsuited(self, head: Head) -> TlkitError:
+        kind = (
+            "an encoder-decoder" if self.config.is_encoder_decoder else "a decoder" if self.is_decoder else "an encoder"
+        )
+        needed = {"seq2seq": "an encoder-decoder such as T5", "clm": "a decoder such as GPT-2"}
+        return TlkitError(
+            f"{self.name} is {kind} ({self.config.model_type}). "
+            f"This job needs {needed.get(head, 'an encoder such as BERT')}."
+        )
 
     @property
     def labels(self) -> list[str]:
@@ -166,6 +208,7 @@ class Checkpoint:
     def _adapt(self, model: Any, found: Adapter) -> set[str]:
         """Copy the merged weights into `model`, whose head may be another. Gives the names that the adapter held."""
         headed = any(name.startswith(model.base_model_prefix + ".") for name in found.shapes)
+        headed = headed or self.head == "seq2seq"  # T5 has no part by that name
         own: Head = "none" if not headed else "mlm" if self.head == "none" else self.head
         with torch.random.fork_rng([]):
             merged = found.merged(self._load(own, {})[0])
@@ -180,4 +223,4 @@ class Checkpoint:
         if rate is None:
             return {}
         rates = self.config.to_dict().items()
-        return {name: rate for name, value in rates if "dropout" in name and type(value) in (int, float)}
+        return {name: rate for name, value in rates if re.search("dropout|pdrop", name) and type(value) in (int, float)}

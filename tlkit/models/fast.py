@@ -14,10 +14,11 @@ from torch import nn
 from transformers.activations import GELUActivation
 from transformers.modeling_outputs import BaseModelOutputWithPastAndCrossAttentions
 
-from tlkit.data.windows import Window
+from tlkit.data.windows import Window, separated
 from tlkit.models import attention, dropout, linear
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.checkpoint import Head
+from tlkit.models.language import DecoderNetwork, Seq2SeqNetwork
 from tlkit.models.network import Network
 
 # Model type: the name of its stack of layers, and whether its positions start after the padding id.
@@ -42,7 +43,8 @@ def make_network(
 ) -> Network:
     """The fast path where the model and the hardware allow it, and else the ordinary one."""
     stock = type(model).__module__.startswith("transformers.models.")  # a checkpoint's own code may call itself BERT
-    kind = PackedNetwork if fast and stock and _can_pack(model.config, device, dtype) else Network
+    usual = PackedNetwork if fast and stock and _can_pack(model.config, device, dtype) else Network
+    kind = {"clm": DecoderNetwork, "seq2seq": Seq2SeqNetwork}.get(head, usual)
     return kind(model.to(device), head, layers, compile=compile).eval()
 
 
@@ -94,6 +96,7 @@ class PackedNetwork(Network):
             super().for_inference(dtype)
 
     def collate(self, windows: Sequence[Window]) -> Batch:
+        windows = separated(windows)
         lengths = [len(window.ids) for window in windows]
         # A window that nothing reads rounds the rows up once, where each product would have to copy them.
         filler = -sum(lengths) % linear.ROWS if self._prepacked else 0
@@ -113,6 +116,8 @@ class PackedNetwork(Network):
     def forward(self, batch: Batch) -> torch.Tensor:
         names = ("input_ids", "position_ids", "token_type_ids")
         inputs = {name: batch[name][None] for name in names if name in batch.tensors}
+        if self.head == "choice":
+            inputs["input_ids"] = inputs["input_ids"][None]
         if self.head != "none":
             return self._logits(self.model(**inputs, packed=batch))
         return torch.stack(self._states(self.model.embeddings(**inputs), batch, self.layers), dim=1)

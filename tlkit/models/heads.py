@@ -35,4 +35,5 @@ def rescale_output(model: Any, scale: float, shift: float) -> None:
     """Make the model give `scale * old output + shift`."""
     layer = output_layer(model)
     layer.weight.mul_(scale)
-    layer.bias.mul_(scale).add_(shift)
+    if shift or layer.bias is not None:
+        layer.bias.mul_(scale).add_(shift)

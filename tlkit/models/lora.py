@@ -7,6 +7,7 @@ from typing import Any
 import peft
 from safetensors.torch import save_file
 from torch import nn
+from transformers.pytorch_utils import Conv1D
 
 from tlkit.models.adapter import PREFIX, TASK_TYPES, WEIGHTS
 from tlkit.models.checkpoint import Head
@@ -21,9 +22,11 @@ class Lora:
 
     def __init__(self, model: Any, rank: int, alpha: float | None, skip: int) -> None:
         adapted = {module for block in blocks(model)[skip:] for module in block.modules()}
-        targets = [name for name, module in model.named_modules() if module in adapted and type(module) is nn.Linear]
+        kinds = {name: type(module) for name, module in model.named_modules() if module in adapted}
+        targets = [name for name, kind in kinds.items() if kind in (nn.Linear, Conv1D)]
         self._model, self._heads = model, dict(_head_modules(model, model))
         self._config = peft.LoraConfig(r=rank, lora_alpha=alpha or 2 * rank, target_modules=targets)  # type: ignore[arg-type]
+        self._config.fan_in_fan_out = Conv1D in kinds.values()  # GPT-2's matrices are transposed
         self._tuner = peft.LoraModel(model, {"default": self._config}, "default")
         for module in self._heads.values():
             module.requires_grad_(True)

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from tlkit.data.windows import Window
+from tlkit.data.windows import Window, separated
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.checkpoint import Head
 from tlkit.models.heads import output_layer
@@ -31,8 +31,9 @@ class Network(nn.Module):
         self.layers = list(layers)
         self.has_types = takes_token_types(model)
         self.pad_id = getattr(model.config, "pad_token_id", None) or 0
+        self._no_cache = {"use_cache": False} if "use_cache" in inspect.signature(model.forward).parameters else {}
         self._hooked = threading.Lock()
-        if head in ("sequence", "token"):
+        if head in ("sequence", "token", "span", "choice"):
             _keep_in_fp32(output_layer(model))
         if compile:
             # Layer by layer: they share one compiled graph, which is ready far sooner than the whole model's.
@@ -40,6 +41,7 @@ class Network(nn.Module):
                 block.compile(dynamic=True)
 
     def collate(self, windows: Sequence[Window]) -> Batch:
+        windows = separated(windows)
         lengths = [len(window.ids) for window in windows]
         mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
         arrays = task_arrays(windows, range(0, mask.size, mask.shape[1]))
@@ -57,13 +59,18 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch) -> torch.Tensor:
         names = ("input_ids", "attention_mask", "token_type_ids")
-        inputs = {name: batch[name] for name in names if name in batch.tensors}
+        inputs = {name: batch[name] for name in names if name in batch.tensors} | self._no_cache
 
         def picked(states: torch.Tensor) -> torch.Tensor:
             return states.flatten(0, 1).index_select(0, batch["picks"])
 
         if self.head == "sequence":
             return self.model(**inputs).logits
+        if self.head == "choice":  # each as a row with one choice
+            return self.model(**{name: batch[name][:, None] for name in names if name in inputs}).logits
+        if self.head == "span":
+            output = self.model(**inputs)
+            return picked(torch.stack([output.start_logits, output.end_logits], dim=2))
         if self.head == "token":
             return picked(self.model(**inputs).logits)
         if self.head == "none":
@@ -83,19 +90,22 @@ class Network(nn.Module):
         """Of picks that are each a sequence of one token. A next-sentence head's two follow the vocabulary's."""
         if self.head == "pretraining":
             return torch.cat([output.prediction_logits.flatten(1), output.seq_relationship_logits], dim=1)
+        if self.head == "span":
+            return torch.cat([output.start_logits, output.end_logits], dim=1)
         return output.logits.flatten(1)
 
     def for_inference(self, dtype: torch.dtype) -> None:
         """Cast the encoder's matrices once, not for each batch. Norms and residual sums stay in fp32."""
         self.requires_grad_(False)
         for module in self.model.base_model.modules():
-            if type(module) is nn.Linear:
+            if type(module) is nn.Linear and module is not self.model.get_output_embeddings():
                 module.to(dtype)
 
 
 def takes_token_types(model: Any) -> bool:
     accepted = inspect.signature(model.forward).parameters
-    return "token_type_ids" in accepted and getattr(model.config, "type_vocab_size", 2) > 1
+    usual = 0 if "use_cache" in accepted else 2  # a decoder such as GPT-2 would read them as words
+    return "token_type_ids" in accepted and getattr(model.config, "type_vocab_size", usual) > 1
 
 
 def _keep_in_fp32(layer: nn.Linear) -> None:

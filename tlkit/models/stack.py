@@ -9,18 +9,29 @@ from torch.utils.checkpoint import checkpoint
 
 
 def blocks(model: Any) -> list[nn.Module]:
-    """The layers, lowest first. Empty where the model holds them in no list."""
-    lists = [module for module in model.base_model.modules() if isinstance(module, nn.ModuleList)]
-    return list(max(lists, key=len, default=[]))
+    """The layers, lowest first, and a decoder's after its encoder's. Empty where the model holds them in no list."""
+    two = getattr(getattr(model, "config", None), "is_encoder_decoder", False)
+    found: list[nn.Module] = []
+    for part in (model.get_encoder(), model.get_decoder()) if two else (model.base_model,):
+        lists = [list(module) for module in part.modules() if isinstance(module, nn.ModuleList)]
+        layers = lists[0] if two and lists else max(lists, key=len, default=[])  # each of T5's holds a list of its own
+        found.extend(layers)
+    return found
+
+
+def layer_count(config: Any) -> int:
+    decoder = getattr(config, "num_decoder_layers", None) or getattr(config, "decoder_layers", 0)
+    return config.num_hidden_layers + decoder * config.is_encoder_decoder
 
 
 def depths(model: Any) -> dict[nn.Parameter, int]:
     """0 for the embeddings and all that is tied to them, N for layer N, and one more for the pooler and the head."""
     layers = blocks(model)
     found = dict.fromkeys(model.parameters(), len(layers) + 1)
+    tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
     for name, parameter in model.base_model.named_parameters():
-        if "pooler" not in name:
-            found[parameter] = 0 if "embed" in name else len(layers)  # a final norm goes with the top layer
+        if "pooler" not in name:  # a final norm goes with the top layer
+            found[parameter] = 0 if "embed" in name or parameter in tables else len(layers)
     for depth, block in enumerate(layers, 1):
         found |= dict.fromkeys(block.parameters(), depth)
     return found

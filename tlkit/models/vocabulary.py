@@ -1,15 +1,44 @@
-"""Giving words tokens of their own."""
+"""Giving words and characters tokens of their own."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
 import torch
-from tokenizers import AddedToken
+from tokenizers import AddedToken, models
+
+from tlkit.data.tokens import Tokens
 
 
 def add_to_tokenizer(tokenizer: Any, words: Iterable[str]) -> None:
     """Each matches only as a whole word, and takes the space before it, as the pieces that it replaces did."""
     tokenizer.add_tokens([AddedToken(word, single_word=True, lstrip=True, normalized=True) for word in words])
+
+
+def unknown_characters(tokens: Tokens, batches: Iterable[list[str]]) -> list[str]:
+    """Those that become the unknown token, as the tokenizer normalises them. T5 lacks < { } ~ ^ and the backslash."""
+    normalizer, seen = tokens.tokenizer.backend_tokenizer.normalizer, set[str]()
+    for texts in batches:
+        seen.update(normalizer.normalize_str(" ".join(texts)) if normalizer else " ".join(texts))
+    found = sorted(character for character in seen if not character.isspace())
+    return [x for x, ids in zip(found, tokens.texts(found), strict=True) if tokens.tokenizer.unk_token_id in ids]
+
+
+def add_characters(tokenizer: Any, characters: list[str]) -> list[int]:
+    """Their ids, or none where the tokenizer is of another kind than T5's.
+
+    They join the SentencePiece vocabulary itself: after an added token, decoding would put a space.
+    """
+    backend = tokenizer.backend_tokenizer
+    model = json.loads(backend.to_str())["model"]
+    if model["type"] != "Unigram" or len(model["vocab"]) != len(tokenizer):
+        return []
+    pieces = [(piece, score) for piece, score in model["vocab"]]
+    lowest = min(score for _, score in pieces)
+    backend.model = models.Unigram(
+        [*pieces, *((x, lowest) for x in characters)], model["unk_id"], model["byte_fallback"]
+    )
+    return list(range(len(pieces), len(pieces) + len(characters)))
 
 
 @torch.no_grad()
@@ -20,6 +49,7 @@ def add_to_model(model: Any, pieces: dict[int, list[int]]) -> None:
     rows = model.get_input_embeddings().num_embeddings
     inside = set(model.base_model.parameters())
     in_head = (tensor for tensor in model.parameters() if tensor not in inside and len(tensor) == rows)
-    for table in (model.get_input_embeddings().weight, *in_head):
+    output = model.get_output_embeddings()
+    for table in {model.get_input_embeddings().weight, *in_head, *([] if output is None else [output.weight])}:
         for new, old in pieces.items():
             table[new] = table[old].mean(0)

@@ -11,13 +11,18 @@ import yaml
 from tlkit.config.fields import Location, Settings, flag
 from tlkit.config.recipes import NOT_STORED, map_locations
 from tlkit.reports.pages import Section
-from tlkit.reports.tables import Rows, probe_rows, split_tables, with_baseline
+from tlkit.reports.tables import Rows, cell, probe_rows, split_tables, with_baseline
 
 REPEATS = "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run."
+DECODING = ("no_answer_threshold", "max_answer_tokens", "prefix", "beams", "length_penalty", "max_new_tokens")
 USAGE = {
     "text-classification": 'tlkit.load("FOLDER").predict([{sample}])',
     "token-classification": 'tlkit.load("FOLDER").predict(["Ada Lovelace lived in London."])',
     "fill-mask": 'tlkit.load("FOLDER").predict(["A text with a [MASK] in it."])',
+    "question-answering": 'tlkit.load("FOLDER").predict([("Who wrote it?", "Ada Lovelace wrote it in 1843.")])',
+    "multiple-choice": 'tlkit.load("FOLDER").predict([("It began to rain.", ["She ran inside.", "She sang."])])',
+    "text2text-generation": 'tlkit.load("FOLDER").predict(["A text."])',
+    "text-generation": 'tlkit.load("FOLDER", prompt="{{text}} It was", labels=["good", "bad"]).predict(["A text."])',
 }
 
 
@@ -75,6 +80,11 @@ def fact_rows(record: dict[str, Any]) -> Rows:
         *([["Labels", ", ".join(record["labels"])]] if record["labels"] else []),
         ["Window", f"{record['max_length']} tokens"],
         *([[name.replace("_", " ").capitalize(), record[name]] for name in ("context", "long_text") if name in record]),
+        *(
+            [name.replace("_", " ").capitalize(), cell(record[name])]
+            for name in DECODING
+            if record.get(name) not in (None, "")
+        ),
         ["Training examples", f"{training['examples']:,}, of which {training['truncated']:,} were cut"],
         [
             "Steps",

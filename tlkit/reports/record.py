@@ -55,6 +55,8 @@ def model_folder(folder: Path) -> Path:
         return model_folder(best_folder(folder, record))
     if record.get("weights_removed"):
         raise TlkitError(f"{folder} was not the best, so its weights were removed. `tlkit run` trains it again.")
+    if "scoring" in record:
+        raise TlkitError(f"{folder} holds the scores and predictions of `evaluate`, and no model.")
     if "tasks" in record:
         raise TlkitError(f"{folder} holds a model for each of {listing(record['tasks'])}. Name one of those folders.")
     return folder

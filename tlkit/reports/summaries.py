@@ -56,14 +56,19 @@ def verdicts(comparison: dict[str, Any], titles: dict[str, str] | None = None) -
             f"{title} {how} {against}: it changes {comparison['split']} {comparison['score']} by "
             f"{system['difference']:+.4f}, and the true change is likely between {low:+.4f} and {high:+.4f}."
         )
-    if single := [system["name"] for system in comparison["systems"] if len(system["scores"]) == 1]:
+    trained = [system for system in comparison["systems"] if system.get("trained", True)]
+    if scored := [system["name"] for system in comparison["systems"] if system not in trained]:
+        lines.append(
+            f"For {', '.join(scored)}, the intervals cover the choice of examples, and no other seed or shots."
+        )
+    if single := [system["name"] for system in trained if len(system["scores"]) == 1]:
         lines.append(
             f"Only one seed was run for {', '.join(single)}, so the intervals leave out that spread, "
             "which is often the larger part. Add runs with --seeds 3 or more."
         )
     if comparison["examples"] < FEW_EXAMPLES:
         lines.append(f"With only {comparison['examples']} examples, the intervals may be too narrow.")
-    if comparison["split"] == "dev":
+    if comparison["split"] == "dev" and trained:
         lines.append("Dev also picked each run's epoch, so its scores are a little high.")
     return lines + comparison["notes"]
 

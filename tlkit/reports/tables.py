@@ -33,6 +33,8 @@ def split_tables(metrics: dict[str, Any]) -> list[Rows]:
     tables = [score_rows("split", metrics)]
     for split, scores in metrics.items():
         tables += [score_rows(f"{split} {word}", scores[key]) for key, word in BREAKDOWNS.items() if scores.get(key)]
+    if signatures := next((scores["signatures"] for scores in metrics.values() if "signatures" in scores), None):
+        tables.append([["score", "sacrebleu's signature"], *map(list, signatures.items())])
     return tables
 
 

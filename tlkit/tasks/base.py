@@ -15,7 +15,7 @@ from tlkit.engine.task import Task
 from tlkit.errors import TlkitError, listing
 from tlkit.models.checkpoint import Checkpoint, Head
 
-ECHOED = ("text", "pair")  # the keys of a prediction that repeat its input
+ECHOED = ("text", "pair", "question", "context", "choices")  # the keys of a prediction that repeat its input
 
 
 class ScoredTask(Task):
@@ -24,6 +24,8 @@ class ScoredTask(Task):
     shape: ClassVar[Shape]
     pipeline: ClassVar[str]  # transformers' name for it
     default_length: ClassVar[int] = 512
+    foreign_length: ClassVar[int] = 512  # for a checkpoint that does not say what it was trained with
+    cuts: ClassVar[bool] = False  # whether it may leave out a part of a long input
     best_by: ClassVar[str]  # the score that picks the best checkpoint, by default
     options: tuple[str, ...] = ()  # the settings that apply to this task, which become its attributes
     class_weights: str | None = None
@@ -93,6 +95,18 @@ class ScoredTask(Task):
 
     def describe(self) -> str:
         return f"windows of {self.tokens.max_length} tokens"
+
+    def wants_pairs(self, trained: bool | None) -> bool | None:
+        """Whether its input has two texts; None for either. `trained` is what a run's record says of its own."""
+        return False
+
+    def variants(self) -> dict[str, "ScoredTask"]:
+        """Other ways to use the trained model, to be scored beside this one."""
+        return {}
+
+    def perfect(self, label: Any) -> dict[str, Any]:
+        """A prediction that is right, as far as `score` looks."""
+        return dict.fromkeys(("label", "labels", "score", "tags"), label)
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         """What a table adds to the input's columns: at least one row, of plain values."""

@@ -22,7 +22,7 @@ class Classify(SequenceTask):
     name = "classify"
     shape = "class"
     best_by = "macro_f1"
-    options = ("long_text", "class_weights", "top_k")
+    options: tuple[str, ...] = ("long_text", "class_weights", "top_k")
     top_k: int | None = None
     priors: list[float] | None = None  # each class's share of the training windows; None is equal shares
 

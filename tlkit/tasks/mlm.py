@@ -6,29 +6,25 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 
 from tlkit.data.examples import Example
 from tlkit.data.tokens import Tokens
 from tlkit.data.whole_words import passages
 from tlkit.data.windows import Window
 from tlkit.errors import TlkitError
-from tlkit.models.batch import Batch
 from tlkit.models.checkpoint import Checkpoint, Head
 from tlkit.models.vocabulary import add_to_model, add_to_tokenizer
-from tlkit.tasks.base import ScoredTask
+from tlkit.tasks.language_model import LanguageModel
 
 # Of the chosen tokens, these shares become the mask and a random token. The rest stay as they are.
 MASKED, REPLACED = 0.8, 0.1
 
 
-class Mlm(ScoredTask):
+class Mlm(LanguageModel):
     name = "mlm"
     head: ClassVar[Head] = "mlm"
-    shape = "unlabelled"
     pipeline = "fill-mask"
-    default_length = 256
-    best_by = "perplexity"
+    counted = "masked_tokens"
     options = ("top_k",)
     top_k: int | None = None
 
@@ -104,13 +100,6 @@ class Mlm(ScoredTask):
         ids[replaced] = self.ordinary_ids[random.integers(len(self.ordinary_ids), size=len(replaced))]
         return Window(ids, picks, window.ids[picks])
 
-    def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
-        return self.loss(outputs, batch["targets"])
-
-    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> tuple[Any, ...]:
-        """The summed loss and the number of targets."""
-        return sum(float(losses.sum(dtype=np.float64)) for losses in outputs), sum(map(len, outputs))
-
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         """For the predictions of `Fill`."""
         rows = [
@@ -119,13 +108,3 @@ class Mlm(ScoredTask):
             for rank, guess in enumerate(mask["top"], 1)
         ]
         return rows or [dict.fromkeys(("start", "end", "rank", "token", "score"))]
-
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
-        targets = sum(count for _, count in predictions)
-        if not targets:
-            raise TlkitError("The held-out text has no token that this model knows. Is it for this language?")
-        loss = sum(total for total, _ in predictions) / targets
-        return {"perplexity": math.exp(min(loss, 700)), "loss": loss, "masked_tokens": targets}
-
-    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        raise TlkitError("--metric does not apply to a language model, which is scored by perplexity.")

@@ -33,6 +33,8 @@ class Regress(SequenceTask):
             raise TlkitError(f"Every label in {train.name} is {values[0]:g}, so there is nothing to learn.")
         task = cls(tokens, ["score"])
         task.mean, task.spread = float(values.mean()), float(values.std())
+        if checkpoint.is_decoder:  # its head has no bias to hold the mean
+            task.mean, task.spread = 0.0, float(np.sqrt(np.square(values).mean()))
         return task
 
     def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:

@@ -1,12 +1,13 @@
 """What classification and regression share: one output for each text or pair."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from tlkit.data.examples import Example
 from tlkit.data.windows import Window, overlapping_cuts
+from tlkit.models.checkpoint import Head
 from tlkit.tasks.base import ScoredTask
 
 FIRST = np.zeros(1, dtype=np.int32)
@@ -21,7 +22,8 @@ def fit_pair(first: int, second: int, capacity: int) -> tuple[int, int]:
 
 
 class SequenceTask(ScoredTask):
-    head = "sequence"
+    head: ClassVar[Head] = "sequence"
+    cuts = True
     pipeline = "text-classification"
     options: tuple[str, ...] = ("long_text",)
     long_text = "cut"
@@ -31,6 +33,9 @@ class SequenceTask(ScoredTask):
 
     def restore(self, record: dict[str, Any]) -> None:
         self.long_text = record.get("long_text", "cut")
+
+    def wants_pairs(self, trained: bool | None) -> bool | None:
+        return trained
 
     def target(self, label: Any) -> Any:
         raise NotImplementedError

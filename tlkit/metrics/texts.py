@@ -1,0 +1,51 @@
+"""How near an answer or a generated text is to the right one."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+from tlkit.data.leaks import WORD
+
+ROUGES = {"rouge1": "rouge1", "rouge2": "rouge2", "rouge_l": "rougeL"}
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+def answer_words(text: str) -> list[str]:
+    """As SQuAD compares them: without case, ASCII punctuation or English articles."""
+    return re.sub(r"\b(an?|the)\b", " ", text.lower().translate(_NO_PUNCTUATION)).split()
+
+
+def answer_scores(answer: str, right: Sequence[str]) -> dict[str, float]:
+    """Against the nearest right answer. Where there is none, only an empty answer is right."""
+    found, golds = answer_words(answer), list(filter(None, map(answer_words, right))) or [[]]
+
+    def f1(gold: list[str]) -> float:
+        return 2 * (Counter(found) & Counter(gold)).total() / (len(found) + len(gold)) if found or gold else 1.0
+
+    return {"exact_match": float(found in golds), "f1": max(map(f1, golds))}
+
+
+def output_scores(output: str, target: str) -> dict[str, float]:
+    """Exact match, in which any run of spaces is one, and ROUGE's F-measures."""
+    rouges = _rouge().score(target, output)
+    scores = {name: float(rouges[theirs].fmeasure) for name, theirs in ROUGES.items()}
+    return scores | {"exact_match": float(output.split() == target.split())}
+
+
+@cache
+def _rouge() -> Any:
+    from rouge_score.rouge_scorer import RougeScorer
+
+    # Its own tokenizer drops every letter outside ASCII.
+    words = SimpleNamespace(tokenize=lambda text: WORD.findall(text.lower().replace("_", " ")))
+    return RougeScorer(list(ROUGES.values()), tokenizer=words)
+
+
+def corpus_metrics() -> dict[str, Any]:
+    from sacrebleu import BLEU, CHRF
+
+    return {"bleu": BLEU(force=True), "chrf": CHRF()}  # force only silences a hint about tokenized text

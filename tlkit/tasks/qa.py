@@ -1,0 +1,198 @@
+"""Extractive question answering: the answer is a piece of the context, or there is none."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+from tlkit.console import warn
+from tlkit.data.examples import Example, Split
+from tlkit.data.tokens import Tokens
+from tlkit.data.windows import Window
+from tlkit.errors import TlkitError, quoted
+from tlkit.metrics.scoring import built_in
+from tlkit.metrics.texts import answer_scores
+from tlkit.metrics.thresholds import best_cutoff
+from tlkit.models.checkpoint import Checkpoint
+from tlkit.tasks.contest import ContestTask, contest_targets
+
+USUAL_ANSWER_TOKENS = 30
+NO_ANSWER = {"answer": "", "start": None, "end": None, "score": 0.0}
+
+
+class Qa(ContestTask):
+    """A window's picks are its first token, which stands for no answer, and those of the context."""
+
+    name = "qa"
+    head = "span"
+    shape = "answers"
+    pipeline = "question-answering"
+    default_length = foreign_length = 384
+    best_by = "f1"
+    cuts = True  # a question that fills more than half of the window
+    options = ("no_answer_threshold", "max_answer_tokens", "top_k")
+    no_answer_threshold: float | None = None  # None always answers
+    max_answer_tokens: int | None = None
+    top_k: int | None = None
+    tunes = False
+
+    @classmethod
+    def for_inference(cls, tokens: Tokens, labels: list[str], record: dict[str, Any]) -> Self:
+        return super().for_inference(tokens, [], record)
+
+    def learn(self, train: Split) -> None:
+        for example in train:
+            if example.label and all(answer["start"] is None for answer in example.label):
+                raise TlkitError(
+                    f"{example.where}: the answer {quoted(example.label[0]['text'])} is not in its context, so it "
+                    "can't be trained on. Copy it from there exactly. For answers in other words, use seq2seq."
+                )
+            self.tunes = self.tunes or not example.label
+
+    def observe(self, windows: Iterable[Window], count: int) -> None:
+        self.tunes = self.tunes and self.no_answer_threshold is None
+        if self.tunes:
+            self.no_answer_threshold = 0.0
+        if self.max_answer_tokens is None:
+            ends = (np.asarray(window.targets).reshape(-1, 3).argmax(0)[1:] for window in windows)
+            lengths = [last - first + 1 for first, last in ends if first]
+            self.max_answer_tokens = max(USUAL_ANSWER_TOKENS, int(np.percentile(lengths or [0], 99, method="higher")))
+
+    def state(self) -> dict[str, Any]:
+        return {"no_answer_threshold": self.no_answer_threshold, "max_answer_tokens": self.max_answer_tokens}
+
+    def restore(self, record: dict[str, Any]) -> None:
+        self.configure(record)
+
+    def wants_pairs(self, trained: bool | None) -> bool | None:
+        return True
+
+    def conform(self, gold: Split) -> Split:
+        if self.no_answer_threshold is None and not self.tunes and any(not example.label for example in gold):
+            warn(
+                f"{gold.name} has questions with no answer, and this model always gives one. "
+                "If it was trained on such questions, pass --no-answer-threshold 0."
+            )
+        return gold
+
+    @classmethod
+    def strata(cls, example: Example) -> Iterable[Hashable]:
+        return [bool(example.label)]
+
+    def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
+        return checkpoint.load(self.head, may_be_new=True, num_labels=2, **changes)
+
+    def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
+        @cache
+        def read(context: str) -> tuple[np.ndarray, np.ndarray]:
+            return self.tokens.texts([context])[0], self.tokens.places(Example(context))
+
+        encoded, capacity = [], self.tokens.capacity(2)
+        for example, whole in zip(examples, self.tokens.texts([x.text for x in examples]), strict=True):
+            context, places = read(example.pair or "")
+            question = whole[: max(capacity // 2, capacity - len(context))]
+            room, offset, windows = capacity - len(question), self.tokens.pair_offset(len(question)), []
+            answer = _answer_tokens(example, places) if training else None
+            for start in self._starts(len(context), room, answer):
+                part = np.arange(start, min(len(context), start + room))
+                ids, types = self.tokens.frame_pair(question, context[part])
+                picks, cut = np.concatenate([[0], part - start + offset]), len(question) < len(whole)
+                if training:
+                    inside = answer and start <= answer[0] and answer[1] < start + room
+                    winners = [at - start + 1 for at in answer] if answer and inside else [0, 0]
+                    windows.append(Window(ids, picks, contest_targets(len(picks), *winners), types, truncated=cut))
+                else:
+                    slots = np.column_stack([part, places[part]])
+                    windows.append(Window(ids, picks, None, types, slots=slots, truncated=cut))
+            encoded.append(windows)
+        return encoded
+
+    def _starts(self, length: int, room: int, answer: tuple[int, int] | None) -> list[int]:
+        """Windows overlap by a third. A training answer that none of them holds whole gets one more."""
+        overlap = min(self.tokens.max_length // 3, room // 2)
+        starts = list(range(0, max(1, length - overlap), max(1, room - overlap)))
+        if answer and not any(start <= answer[0] and answer[1] < start + room for start in starts):
+            spare = room - (answer[1] + 1 - answer[0])
+            starts += [max(0, answer[0] - spare // 2)] * (spare >= 0)
+        return starts
+
+    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
+        context, slots = example.pair or "", [np.asarray(window.slots) for window in windows]
+        none = min((logits[0] for logits in outputs), key=np.sum)
+        # Each token counts once towards the probabilities, though two windows may see it.
+        by_token = np.full((1 + sum(map(len, slots)), 2), -np.inf)
+        by_token[-1] = none
+        for rows, logits in zip(slots, outputs, strict=True):
+            np.maximum.at(by_token, rows[:, 0], logits[1:])
+        total, best = logsumexp(by_token, axis=0).sum(), dict[tuple[int, int], float]()
+        spans = (span for rows, logits in zip(slots, outputs, strict=True) for span in self._spans(rows, logits[1:]))
+        for logit, start, end in sorted(spans, key=lambda span: -span[0]):
+            best.setdefault((start, end), logit)
+        answers = [
+            {"answer": context[start:end], "start": start, "end": end, "score": float(np.exp(logit - total))}
+            for (start, end), logit in islice(best.items(), self.top_k or 1)
+        ]
+        found = {"question": example.text, "context": context, **(answers[0] if answers else NO_ANSWER)}
+        if self.no_answer_threshold is not None:
+            margin = float(none.sum()) - max(best.values(), default=float(none.sum()))
+            found = self._decided(found | {"no_answer_margin": margin, "guess": answers[0] if answers else NO_ANSWER})
+        return found | ({"top": answers} if self.top_k else {})
+
+    def _spans(self, slots: np.ndarray, logits: np.ndarray) -> Iterator[tuple[float, int, int]]:
+        """A window's best: the sum of the start's and the end's logit, and the characters."""
+        logits = np.where(slots[:, 1:2] < slots[:, 2:], logits, -np.inf)  # a space can't begin or end an answer
+        longest = min(self.max_answer_tokens or USUAL_ANSWER_TOKENS, len(logits))
+        ends = np.pad(logits[:, 1], (0, longest), constant_values=-np.inf)
+        sums = (logits[:, :1] + ends[np.arange(len(logits))[:, None] + np.arange(longest)]).ravel()
+        count = min(len(sums), 4 * (self.top_k or 1))  # the pieces of one character give the same answer
+        for at in sorted(np.argpartition(-sums, count - 1)[:count]) if count else ():
+            first, more = divmod(at, longest)
+            if sums[at] > -np.inf:
+                yield float(sums[at]), int(slots[first, 1]), int(slots[first + more, 2])
+
+    def _decided(self, prediction: dict[str, Any]) -> dict[str, Any]:
+        margin = prediction["no_answer_margin"]
+        silent = margin > self.no_answer_threshold
+        return prediction | (NO_ANSWER | {"score": float(expit(margin))} if silent else prediction["guess"])
+
+    def tune(self, predictions: list[Any], gold: list[Any]) -> list[Any]:
+        if not self.tunes or all(gold):  # without a question to stay silent on, dev would teach never to
+            return predictions
+        pairs = zip(predictions, self._texts(gold), strict=True)
+        gains = [
+            answer_scores(x["guess"]["answer"], right)["f1"] - answer_scores("", right)["f1"] for x, right in pairs
+        ]
+        self.no_answer_threshold = best_cutoff([x["no_answer_margin"] for x in predictions], gains)
+        return list(map(self._decided, predictions))
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        row = {name: prediction[name] for name in NO_ANSWER}
+        for rank, other in enumerate(prediction.get("top", [])[1:], 2):
+            row |= {f"{name}_{rank}": value for name, value in other.items()}
+        return [row]
+
+    @staticmethod
+    def _texts(gold: list[Any]) -> list[list[str]]:
+        return [[answer["text"] for answer in answers] for answers in gold]
+
+    def perfect(self, label: Any) -> dict[str, Any]:
+        return {"answer": label[0]["text"] if label else ""}
+
+    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
+        return [prediction["answer"] for prediction in predictions], self._texts(gold)
+
+    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+        return built_in("Answers", *self.metric_inputs(predictions, gold))
+
+
+def _answer_tokens(example: Example, places: np.ndarray) -> tuple[int, int] | None:
+    """The first and the last token of the first answer that the context has."""
+    for answer in (answer for answer in example.label if answer["start"] is not None):
+        start, end = answer["start"], answer["start"] + len(answer["text"])
+        inside = np.flatnonzero((places[:, 0] < end) & (places[:, 1] > start) & (places[:, 0] < places[:, 1]))
+        if len(inside):
+            return int(inside[0]), int(inside[-1])
+    return None

@@ -1,0 +1,196 @@
+"""A text for each text, from an encoder-decoder."""
+
+import copy
+import math
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from tlkit.console import say, warn
+from tlkit.data.examples import Example, Split
+from tlkit.data.tokens import Tokens
+from tlkit.data.windows import Window
+from tlkit.engine.inference import chunks
+from tlkit.errors import TlkitError, listing
+from tlkit.metrics.scoring import built_in
+from tlkit.models.batch import Batch
+from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.language import with_target
+from tlkit.models.sampling import sampler
+from tlkit.models.vocabulary import add_characters, add_to_model, unknown_characters
+from tlkit.tasks.base import ScoredTask
+
+STORED = ("prefix", "beams", "length_penalty", "max_new_tokens")
+SAMPLING = ("temperature", "top_k", "top_p")
+USUAL_BEAMS = 4
+DECODINGS: dict[str, dict[str, Any]] = {
+    "greedy": {"beams": 1},
+    "beam": {"beams": USUAL_BEAMS},
+    "nucleus": {"top_p": 0.9},
+}
+ABSENT = -1
+
+
+class Seq2Seq(ScoredTask):
+    name = "seq2seq"
+    head = "seq2seq"
+    shape = "target"
+    pipeline = "text2text-generation"
+    best_by = "chrf"  # BLEU is 0 for outputs of under four words
+    cuts = True
+    options = (*STORED, *SAMPLING, "n_best", "seed", "label_smoothing", "compare_decodings")
+    prefix = ""
+    beams: int | None = None  # None is the model's own setting
+    length_penalty: float | None = None
+    max_new_tokens: int | None = None
+    temperature: float | None = None
+    top_k: int | None = None
+    top_p: float | None = None
+    n_best: int | None = None
+    seed = 1
+    label_smoothing = 0.0
+    compare_decodings = False
+
+    def __init__(self, tokens: Tokens, labels: Sequence[str] = ()) -> None:
+        super().__init__(tokens)
+        if hasattr(tokens.tokenizer, "src_lang"):
+            raise TlkitError("This model needs codes for its two languages, which tlkit does not set. Try mT5.")
+        self._unknown: list[str] = []
+        self._new_ids: list[int] = []
+
+    @classmethod
+    def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
+        task = cls(tokens)
+        task.configure({"prefix": checkpoint.record.get("prefix")})
+        texts = ([text for example in chunk for text in (example.text, example.label)] for chunk in chunks(train))
+        task._unknown = unknown_characters(tokens, texts)
+        return task
+
+    def configure(self, settings: Mapping[str, Any]) -> None:
+        super().configure(settings)
+        if (self.max_new_tokens or 0) > self.tokens.max_length:
+            if settings.get("max_new_tokens"):
+                raise TlkitError(f"--max-new-tokens can't be more than --max-length, {self.tokens.max_length}.")
+            self.max_new_tokens = self.tokens.max_length
+        if self._unknown:
+            frozen = settings.get("lora_rank") or settings.get("freeze_layers") is not None
+            self._new_ids = [] if frozen else add_characters(self.tokens.tokenizer, self._unknown)
+            if self._new_ids:
+                say(f"New tokens, for characters that the model lacks: {listing(self._unknown)}.")
+            else:
+                remedy = "Train without --lora-rank and --freeze-layers." if frozen else "Try another --model."
+                warn(f"The model can neither read nor write {listing(self._unknown)}. {remedy}")
+            self._unknown = []
+
+    def observe(self, windows: Iterable[Window], count: int) -> None:
+        longest = max(len(window.picks) for window in windows)
+        self.max_new_tokens = self.max_new_tokens or min(self.tokens.max_length, math.ceil(1.5 * longest))
+
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in STORED}
+
+    def restore(self, record: dict[str, Any]) -> None:
+        self.configure({name: record.get(name) for name in STORED if name != "max_new_tokens"})
+        self.max_new_tokens = record.get("max_new_tokens")
+
+    @property
+    def samples(self) -> bool:
+        return any(getattr(self, name) for name in SAMPLING)
+
+    def describe(self) -> str:
+        own = "the model's own decoding" if self.beams is None else f"{self.beams} beams"
+        return f"{super().describe()}, {'sampling' if self.samples else 'greedy' if self.beams == 1 else own}"
+
+    def variants(self) -> dict[str, ScoredTask]:
+        found: dict[str, ScoredTask] = {}
+        for name, changes in DECODINGS.items() if self.compare_decodings else ():
+            found[name] = copy.copy(self)
+            found[name].configure(changes)
+        return found
+
+    def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
+        model = checkpoint.load(self.head, **changes)
+        if self._new_ids:  # each starts from a rare token of its own, as equal rows are slow to part
+            special = set(self.tokens.tokenizer.all_special_ids)
+            rare = [id for id in range(min(self._new_ids) - 1, -1, -1) if id not in special]
+            add_to_model(model, {id: [rare[at % len(rare)]] for at, id in enumerate(self._new_ids)})
+        return model
+
+    def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
+        capacity, lead = self.tokens.capacity(), self.prefix.strip()
+        sources = self.tokens.texts([f"{lead} {example.text.strip()}" for example in examples])
+        targets = self.tokens.texts([example.label if training else "" for example in examples])
+        encoded = []
+        for source, target in zip(sources, targets, strict=True):
+            cut, ids = max(len(source), len(target)) > capacity, self.tokens.frame(source[:capacity])
+            if not training:
+                encoded.append([Window(ids, np.zeros(self.n_best or 1, np.int32), truncated=cut)])
+                continue
+            # A target that is cut gets no end, which would teach the model to stop in mid-sentence.
+            whole = self.tokens.frame(target)
+            window = with_target(ids, whole[: self.tokens.max_length])
+            encoded.append([Window(window.ids, window.picks, window.targets, truncated=cut)])
+        return encoded
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        smoothing = self.label_smoothing
+        return torch.nn.functional.cross_entropy(outputs.float(), targets, reduction="none", label_smoothing=smoothing)
+
+    @property
+    def _longest(self) -> int:
+        return self.max_new_tokens or self.tokens.max_length
+
+    def run(self, network: Any, batch: Batch) -> torch.Tensor:
+        """A row for each output: its mean log probability, then its tokens. fp32 holds any id exactly."""
+        count, rows = self.n_best or 1, batch["sources"]
+        masked = zip(batch["input_ids"][rows].cpu().numpy(), batch["attention_mask"][rows].cpu().numpy(), strict=True)
+        sources = [ids[mask > 0] for ids, mask in masked for _ in range(count)]
+        options: dict[str, Any] = {"max_new_tokens": self._longest, "max_length": None}
+        if self.samples:
+            keys = [(self.seed, zlib.crc32(ids.tobytes()), at % count) for at, ids in enumerate(sources)]
+            options |= {"num_beams": 1, "logits_processor": sampler(keys, self.temperature, self.top_k, self.top_p)}
+            batch = Batch(batch.tensors | {"sources": rows.repeat_interleave(count)}, batch.lengths, batch.longest)
+        else:
+            beams = self.beams or network.model.generation_config.num_beams or 1
+            options |= {"num_beams": beams if beams >= count else max(count, USUAL_BEAMS)}
+            options |= {"num_return_sequences": count}
+            if self.length_penalty is not None and options["num_beams"] > 1:
+                options["length_penalty"] = self.length_penalty
+        outputs = network.generate(batch, **options)
+        # One more pass scores them: `generate` would keep every step's logits to do that.
+        again = network.collate(list(map(with_target, sources, outputs))).to(rows.device)
+        losses = torch.nn.functional.cross_entropy(network(again).float(), again["targets"], reduction="none").cpu()
+        found = torch.full((len(outputs), 1 + self._longest), ABSENT, dtype=torch.float32)
+        for row, ids, own in zip(found, outputs, losses.split(list(map(len, outputs))), strict=True):
+            row[0], row[1 : 1 + len(ids)] = -own.mean(), torch.from_numpy(ids)
+        return found
+
+    def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
+        return outputs
+
+    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
+        found = []
+        for row in outputs[0]:
+            ids = row[1:][row[1:] != ABSENT].astype(int).tolist()
+            text = self.tokens.tokenizer.backend_tokenizer.decode(ids, skip_special_tokens=True).strip()
+            found.append({"output": text, "score": math.exp(row[0]), "finished": len(ids) < self._longest})
+        return {"text": example.text, **found[0], **({"top": found} if self.n_best else {})}
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        row = {name: prediction[name] for name in ("output", "score", "finished")}
+        for rank, other in enumerate(prediction.get("top", [])[1:], 2):
+            row |= {f"{name}_{rank}": value for name, value in other.items()}
+        return [row]
+
+    def perfect(self, label: Any) -> dict[str, Any]:
+        return {"output": label, "finished": True}
+
+    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
+        return [prediction["output"] for prediction in predictions], gold
+
+    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+        scores = built_in("Outputs", *self.metric_inputs(predictions, gold))
+        return scores | {"unfinished": sum(not prediction["finished"] for prediction in predictions)}
