@@ -145,3 +145,30 @@ def test_a_recipe_may_spell_a_value_as_no_flag_does(model, tmp_path):
     main(["run", str(tmp_path / "a.yaml"), "--model", model(), "--out", str(tmp_path / "run"), "--fast"])
     assert tlkit.load(tmp_path / "run").labels == ["good", "no"]
     assert "fast: true" in (tmp_path / "run/recipe.yaml").read_text()
+
+
+def test_the_flags_of_questions_choices_and_prompts(cli, model):
+    def printed(folder, *flags):
+        code, out, err = cli("predict", "--model", folder, "--text", "we met", *flags)
+        assert code == 0, err
+        return json.loads(out)
+
+    reader = model("bert", "AutoModelForQuestionAnswering")
+    assert printed(reader, "--pair", "Ana left", "--no-answer-threshold", "-50.5")["answer"] == ""
+    assert printed(model("bert", "AutoModelForMultipleChoice"), "--choices", "[1]", "a, b")["choices"] == [
+        "[1]",
+        "a, b",
+    ]
+    assert printed(model("t5"), "--prompt", "{text} was", "--labels", "0=bad", "1=very good")["label"] in ("0", "1")
+
+
+def test_line_aligned_files_train_and_score_and_the_signature_is_printed(cli, model, tmp_path):
+    sources, targets = tmp_path / "a.en", tmp_path / "a.de"
+    for path, column in ((sources, "source"), (targets, "target")):
+        path.write_text("\n".join(row[column] for row in tiny.rewrites(12)))
+    files = ["--train", sources, "--train-target", targets, "--test", sources, "--test-target", targets]
+    assert cli("check", "seq2seq", *files, "--model", model("t5"))[0] == 0
+    flags = ["--model", model("t5"), "--max-steps", 1, "--trials", 2, "--out", tmp_path / "run"]
+    assert cli("search", "seq2seq", *files, *flags)[0] == 0
+    code, out, _ = cli("evaluate", "--model", tmp_path / "run", "--data", sources, "--targets", targets)
+    assert code == 0 and "nrefs:1|case:mixed" in out

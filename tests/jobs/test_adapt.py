@@ -129,3 +129,14 @@ def test_a_mistake_in_a_late_stage_is_found_at_once(flags, model, tmp_path, chan
     with pytest.raises(TlkitError, match=message):
         tlkit.adapt("classify", **flags | changes | {"model": model(changes.get("model", "bert"))}, out=tmp_path / "a")
     assert not (tmp_path / "a").exists()
+
+
+@pytest.mark.parametrize("task", ["qa", "choice"])
+def test_a_context_is_pretrained_on_once_and_a_wrong_choice_never(model, tmp_path, task):
+    asked = [{"question": x, "context": f"Ana left {at}", "answer": "Ana"} for at in range(6) for x in ("a", "we")]
+    train, dev = (asked, tiny.questions(2)) if task == "qa" else (tiny.choices(12), tiny.choices(6, seed=5))
+    tlkit.adapt(task, model=model(), train=train, dev=dev, out=tmp_path, seeds=1, max_steps=1, tapt="max_steps=1")
+    text = gzip.decompress((tmp_path / "pretrained/tapt/text.jsonl.gz").read_bytes()).decode()
+    assert (text.count("Ana left"), text.count("good"), text.count("bad")) == (
+        (6, 0, 0) if task == "qa" else (0, 12, 0)
+    )

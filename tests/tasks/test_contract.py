@@ -120,3 +120,12 @@ def test_seeds_are_summed_up_and_compared_by_the_scores_that_the_runs_gave(model
     written = tlkit.predict(model=run, data=dev_rows(task), out=tmp_path / "predictions.jsonl")
     assert len(tiny.read_jsonl(written)) == 7
     assert tlkit.predict(model=run, data=dev_rows(task), out=tmp_path / "predictions.csv").stat().st_size
+
+
+@pytest.mark.parametrize("task", ["qa", "choice", "seq2seq", "clm"])
+def test_bf16_trains_as_fp32_does_and_its_model_scores(model, tmp_path, task):
+    with parts.recording() as steps:
+        for precision in ("fp32", "bf16"):
+            run = train(model, task, tmp_path / precision, max_steps=1, dropout=0, precision=precision)
+    assert steps[1]["loss"] == pytest.approx(steps[0]["loss"], rel=0.02)
+    assert tlkit.evaluate(model=run, data=dev_rows(task), precision="bf16")["examples"] == 7
