@@ -1,4 +1,4 @@
-"""Jobs that the tests run in one process, and as a script under a launcher: `shared_jobs.py MODEL FOLDER`."""
+"""Jobs that the tests run in one process, and as a script under a launcher, with the arguments of `main`."""
 
 import os
 import sys
@@ -34,8 +34,6 @@ FAMILIES = {"seq2seq": "t5", "clm": "gpt2"}
 
 def train(task, model, out, **flags):
     """The rate is small, as Adam magnifies rounding, which would then show in the later steps' gradients."""
-    if task in FAMILIES:
-        model = tiny.save_model(out.with_name(f"{out.name}-base-{os.getpid()}"), FAMILIES[task])
     flags = {"model": model, "out": out, "dropout": 0, "batch_size": 6, "epochs": 2, "warmup": 0.2, **PLAIN, **flags}
     rows = DATA[task]
     with parts.recording() as steps:
@@ -63,8 +61,9 @@ def use(model, out):
     return found
 
 
-def main(model, tagger, out):
-    found = {task: train(task, model, out / task) for task in TASKS}
+def main(model, tagger, out, *writers):
+    models = dict(zip(FAMILIES, writers, strict=True))
+    found = {task: train(task, models.get(task, model), out / task) for task in TASKS}
     found["thawing"] = train("ner", model, out / "thawing", unfreeze_every=1)
     found["use"] = use(tagger, out)
     add_up = Team.add_up

@@ -35,7 +35,7 @@ def launched(request, model, tagger, tmp_path_factory):
     if request.param == "two machines":
         nodes = [["--nnodes=2", "--nproc-per-node=1", f"--node-rank={rank}"] for rank in (0, 1)]
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "ACCELERATE_GRADIENT_ACCUMULATION_STEPS": "4"}
-    script = ["--module", "tests.engine.shared_jobs", model(), tagger, out]
+    script = ["--module", "tests.engine.shared_jobs", model(), tagger, out, *map(model, shared_jobs.FAMILIES.values())]
     launchers = [subprocess.Popen([*torchrun, *node, *script], cwd=ROOT, env=environment) for node in nodes]
     try:
         assert [launcher.wait(300) for launcher in launchers] == [0] * len(nodes)
@@ -55,9 +55,10 @@ def assert_same_steps(found, expected):
 
 @pytest.mark.parametrize("task", shared_jobs.TASKS)
 def test_one_process_two_processes_and_accumulation_take_the_same_steps(launched, model, tmp_path, task):
-    expected = shared_jobs.train(task, model(), tmp_path / "whole")
+    base = model(shared_jobs.FAMILIES.get(task, "bert"))
+    expected = shared_jobs.train(task, base, tmp_path / "whole")
     for found in [
-        shared_jobs.train(task, model(), tmp_path / "parts", micro_batch_size=2),
+        shared_jobs.train(task, base, tmp_path / "parts", micro_batch_size=2),
         *(x[task] for x in launched[1]),
     ]:
         assert_same_steps(found, expected)
