@@ -17,6 +17,11 @@ class Pieces:
     bounds: np.ndarray  # word i is ids[bounds[i]:bounds[i + 1]], which is never empty
 
 
+def touched(places: np.ndarray, start: int, end: int) -> np.ndarray:
+    """The tokens, of those that `Tokens.places` gives, that hold any of the characters start:end."""
+    return np.flatnonzero((places[:, 0] < end) & (places[:, 1] > start) & (places[:, 0] < places[:, 1]))
+
+
 class Tokens:
     """A tokenizer with a window length. It never truncates or pads: tasks decide what fits."""
 

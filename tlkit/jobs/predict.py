@@ -50,8 +50,12 @@ def _predict(settings: PredictSettings) -> list[dict[str, Any]] | Path:
                 say(f"Going on after the {journal.count:,} of {total:,} examples that are done.")
             for result in predictor.results(source, total, skip=team.share(journal.count), everywhere=False):
                 journal.add({"prediction": result.prediction, "cut": result.truncated})
-            warn_truncated(sum(entry["cut"] for entry in journal), total, source.name, predictor.task)
-            warn_unfinished(sum(entry["prediction"].get("finished") is False for entry in journal), total, source.name)
+            cut = unfinished = 0
+            for entry in journal:
+                cut += entry["cut"]
+                unfinished += entry["prediction"].get("finished") is False
+            warn_truncated(cut, total, source.name, predictor.task)
+            warn_unfinished(unfinished, total, source.name)
             write_predictions(out, predictor.task, source, lambda: (entry["prediction"] for entry in journal))
     return out
 

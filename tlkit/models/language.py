@@ -27,9 +27,9 @@ class DecoderNetwork(Network):
             return self.model(**inputs, use_cache=False).logits.flatten(1)
 
 
-def with_target(source: np.ndarray, target: np.ndarray) -> Window:
+def with_target(source: np.ndarray, target: np.ndarray, truncated: bool = False) -> Window:
     """The target follows the source in `ids`, so that its tokens count towards the size of a pass."""
-    return Window(np.concatenate([source, target]), np.arange(len(target)), target)
+    return Window(np.concatenate([source, target]), np.arange(len(target)), target, truncated=truncated)
 
 
 class Seq2SeqNetwork(DecoderNetwork):

@@ -18,6 +18,14 @@ from tlkit.models.checkpoint import Checkpoint, Head
 ECHOED = ("text", "pair", "question", "context", "choices")  # the keys of a prediction that repeat its input
 
 
+def ranked_row(prediction: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """The best result's `names`, then the rest of its `top` as NAME_2, NAME_3 and so on."""
+    row = {name: prediction[name] for name in names}
+    for rank, other in enumerate(prediction.get("top", [])[1:], 2):
+        row |= {f"{name}_{rank}": value for name, value in other.items()}
+    return row
+
+
 class ScoredTask(Task):
     name: ClassVar[str]
     head: ClassVar[Head]

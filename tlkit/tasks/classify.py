@@ -15,6 +15,7 @@ from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.metrics.scoring import built_in
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.heads import load_with_labels
+from tlkit.tasks.base import ranked_row
 from tlkit.tasks.sequence import SequenceTask
 
 
@@ -96,10 +97,7 @@ class Classify(SequenceTask):
         return softmax((prior + evidence.sum(0)) / len(by_window))
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        row = {name: prediction[name] for name in ("label", "score")}
-        for rank, other in enumerate(prediction.get("top", [])[1:], 2):
-            row |= {f"{name}_{rank}": value for name, value in other.items()}
-        return [row]
+        return [ranked_row(prediction, ("label", "score"))]
 
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
         return [self.index[prediction["label"]] for prediction in predictions], [self.index[name] for name in gold]

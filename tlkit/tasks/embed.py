@@ -9,7 +9,7 @@ import torch
 from tlkit.config.settings import EmbedderSettings
 from tlkit.data.context import in_documents
 from tlkit.data.examples import Example
-from tlkit.data.tokens import Pieces, Tokens
+from tlkit.data.tokens import Pieces, Tokens, touched
 from tlkit.data.windows import Cut, Window, overlapping_cuts
 from tlkit.data.words import Splitter
 from tlkit.engine.task import Task
@@ -104,7 +104,7 @@ class Embed(Task):
             return np.zeros((0, 2), dtype=np.int64)
         places, found = self.tokens.places(sentence), []
         for start, end in sentence.spans:
-            inside = np.flatnonzero((places[:, 0] < end) & (places[:, 1] > start) & (places[:, 0] < places[:, 1]))
+            inside = touched(places, start, end)
             if not len(inside):
                 shown = quoted(sentence.text[start:end])
                 raise TlkitError(f"{sentence.where}: the tokenizer makes no token of {shown}, at {start} to {end}.")

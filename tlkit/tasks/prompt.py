@@ -1,6 +1,5 @@
 """Classification with no training: each label's words are scored by their likelihood after a prompt."""
 
-import heapq
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -63,7 +62,7 @@ class Prompted(Classify):
         drawn = [entry[1] for turn in zip_longest(*ranked) for entry in turn if entry][:count]
         if len(drawn) < count:
             raise TlkitError(f"--shots {count}: --shots-from has only {len(drawn):,} distinct examples.")
-        self.shots = heapq.nsmallest(count, drawn, key=lambda example: rank(example, "order"))
+        self.shots = sorted(drawn, key=lambda example: rank(example, "order"))
 
     def _asked(self, text: str, pair: str | None) -> str:
         given = {"text": text.strip(), "pair": (pair or "").strip()}
@@ -105,8 +104,7 @@ class PromptedSeq2Seq(Prompted):
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         targets, encoded = list(map(self.tokens.frame, self.tokens.texts(self.words))), []
         for ids, cut in (self._fitted(example, self.tokens.max_length) for example in examples):
-            windows = (with_target(ids, target) for target in targets)
-            encoded.append([Window(x.ids, x.picks, x.targets, truncated=cut) for x in windows])
+            encoded.append([with_target(ids, target, cut) for target in targets])
         return encoded
 
 

@@ -10,13 +10,14 @@ from scipy.special import expit, logsumexp
 
 from tlkit.console import warn
 from tlkit.data.examples import Example, Split
-from tlkit.data.tokens import Tokens
+from tlkit.data.tokens import Tokens, touched
 from tlkit.data.windows import Window
 from tlkit.errors import TlkitError, quoted
 from tlkit.metrics.scoring import built_in
 from tlkit.metrics.texts import answer_scores
 from tlkit.metrics.thresholds import best_cutoff
 from tlkit.models.checkpoint import Checkpoint
+from tlkit.tasks.base import ranked_row
 from tlkit.tasks.contest import ContestTask, contest_targets
 
 USUAL_ANSWER_TOKENS = 30
@@ -169,10 +170,7 @@ class Qa(ContestTask):
         return list(map(self._decided, predictions))
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        row = {name: prediction[name] for name in NO_ANSWER}
-        for rank, other in enumerate(prediction.get("top", [])[1:], 2):
-            row |= {f"{name}_{rank}": value for name, value in other.items()}
-        return [row]
+        return [ranked_row(prediction, NO_ANSWER)]
 
     @staticmethod
     def _texts(gold: list[Any]) -> list[list[str]]:
@@ -192,7 +190,7 @@ def _answer_tokens(example: Example, places: np.ndarray) -> tuple[int, int] | No
     """The first and the last token of the first answer that the context has."""
     for answer in (answer for answer in example.label if answer["start"] is not None):
         start, end = answer["start"], answer["start"] + len(answer["text"])
-        inside = np.flatnonzero((places[:, 0] < end) & (places[:, 1] > start) & (places[:, 0] < places[:, 1]))
+        inside = touched(places, start, end)
         if len(inside):
             return int(inside[0]), int(inside[-1])
     return None

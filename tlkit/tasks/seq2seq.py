@@ -21,7 +21,7 @@ from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.language import with_target
 from tlkit.models.sampling import sampler
 from tlkit.models.vocabulary import add_characters, add_to_model, unknown_characters
-from tlkit.tasks.base import ScoredTask
+from tlkit.tasks.base import ScoredTask, ranked_row
 
 STORED = ("prefix", "beams", "length_penalty", "max_new_tokens")
 SAMPLING = ("temperature", "top_k", "top_p")
@@ -131,8 +131,7 @@ class Seq2Seq(ScoredTask):
                 continue
             # A target that is cut gets no end, which would teach the model to stop in mid-sentence.
             whole = self.tokens.frame(target)
-            window = with_target(ids, whole[: self.tokens.max_length])
-            encoded.append([Window(window.ids, window.picks, window.targets, truncated=cut)])
+            encoded.append([with_target(ids, whole[: self.tokens.max_length], cut)])
         return encoded
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
@@ -180,10 +179,7 @@ class Seq2Seq(ScoredTask):
         return {"text": example.text, **found[0], **({"top": found} if self.n_best else {})}
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        row = {name: prediction[name] for name in ("output", "score", "finished")}
-        for rank, other in enumerate(prediction.get("top", [])[1:], 2):
-            row |= {f"{name}_{rank}": value for name, value in other.items()}
-        return [row]
+        return [ranked_row(prediction, ("output", "score", "finished"))]
 
     def perfect(self, label: Any) -> dict[str, Any]:
         return {"output": label, "finished": True}
