@@ -14,8 +14,9 @@ from tlkit.cli.flags import JSON, with_flags
 from tlkit.cli.printing import print_json, print_result, print_tables
 from tlkit.config.commands import COMMAND_SETTINGS, FINETUNE_SETTINGS
 from tlkit.config.fields import Settings
+from tlkit.config.prediction import PredictSettings
 from tlkit.config.recipes import read_recipe
-from tlkit.config.settings import DemoSettings, PredictSettings
+from tlkit.config.settings import DemoSettings
 from tlkit.console import is_first_process
 from tlkit.errors import TlkitError
 from tlkit.files import json_line

@@ -1,6 +1,6 @@
 """The settings class of each command."""
 
-from tlkit.config import experiments, probe, settings, task_runs
+from tlkit.config import experiments, features, prediction, probe, settings, task_runs
 from tlkit.config.fields import Settings
 
 FINETUNE_SETTINGS: dict[str, type[settings.FinetuneSettings]] = {
@@ -52,9 +52,9 @@ COMMAND_SETTINGS: dict[str, type[Settings]] = {
     **{f"search {task}": kind for task, kind in SEARCH_SETTINGS.items()},
     "compare": experiments.CompareSettings,
     "glue": settings.GlueSettings,
-    "evaluate": settings.EvaluateSettings,
-    "predict": settings.PredictSettings,
-    "extract": settings.ExtractSettings,
-    "attention": settings.AttentionSettings,
-    "export": settings.ExportSettings,
+    "evaluate": prediction.EvaluateSettings,
+    "predict": prediction.PredictSettings,
+    "extract": features.ExtractSettings,
+    "attention": features.AttentionSettings,
+    "export": features.ExportSettings,
 }

@@ -1,8 +1,8 @@
-"""The settings of each command."""
+"""The settings that commands share, and those of the commands that train or check training data."""
 
 import math
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -10,9 +10,7 @@ from tlkit.config.fields import (
     Data,
     Encoding,
     LabelMap,
-    Layers,
     ModelName,
-    OptionalLayers,
     OptionalModelName,
     OptionalOutput,
     Output,
@@ -20,7 +18,6 @@ from tlkit.config.fields import (
     Sources,
     Strings,
 )
-from tlkit.config.task_options import AnswerSettings, ChoiceColumnSettings, DecodingSettings, PromptSettings
 from tlkit.config.transfer import TransferSettings
 
 DEFAULT_MODEL = "FacebookAI/roberta-base"
@@ -286,125 +283,6 @@ class GlueSettings(SeedsSettings, TrainSettings):
         None, description="The tasks to run. Default: all nine."
     )
     submission: OptionalOutput = Field(None, description="A .zip file to write the leaderboard's test predictions to.")
-
-
-class LoadSettings(PromptSettings, DecodingSettings, AnswerSettings, InferenceSettings):
-    model: ModelName = Field(description="A run folder, or anyone's checkpoint by Hub name or folder.")
-    label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
-    context: Context | None = Field(
-        None, description="For a tagger: whether sentences share windows. Default: as it was trained, else sentence."
-    )
-    long_text: LongText | None = Field(
-        None, description="For a classifier: windows reads all of a long text. Default: as it was trained, else cut."
-    )
-
-
-class EvaluateSettings(
-    StrictSettings, ScoreSettings, ChoiceColumnSettings, ColumnSettings, ProcessSettings, LoadSettings
-):
-    data: Data = Field(description="A labelled file, a folder of splits or a Hub id.")
-    split: str = Field("dev", description="The split to read, where --data has several.")
-    targets: Data = Field(None, description="For seq2seq: a file with the target of each line of --data.")
-    out: OptionalOutput = Field(None, description="A folder to keep the predictions and scores in, for `compare`.")
-    overwrite: bool = Field(False, description="Replace a finished result in --out.")
-
-
-class PredictSettings(ChoiceColumnSettings, ColumnSettings, ProcessSettings, LoadSettings):
-    data: Data = Field(None, description="A file, a folder of splits, a Hub id, or - for standard input.")
-    split: str = Field("test", description="The split to read, where --data has several.")
-    text: Strings = Field(None, description="Texts, in place of --data. Write --text=... for one that starts with -.")
-    pair: Strings = Field(None, description="A second text for each --text. For qa: the question's context.")
-    choices: Strings = Field(None, description="For choice: what to choose from, for each --text.")
-    out: OptionalOutput = Field(
-        None, description="A .jsonl, .csv, .tsv, .xlsx, .parquet or .conll file. Default: standard output."
-    )
-    overwrite: bool = Field(False, description="Replace --out if it exists.")
-
-    @model_validator(mode="after")
-    def _one_kind_of_source(self) -> Self:
-        if (self.data is None) == (self.text is None):
-            raise ValueError("Give either --data or --text.")
-        if self.pair is not None and len(self.pair) != len(self.text or []):
-            raise ValueError("Give one --pair for each --text.")
-        if self.choices is not None and self.text is None:
-            raise ValueError("--choices goes with --text. A file has its own, in --choice-columns.")
-        return self
-
-
-class EmbedderSettings(InferenceSettings):
-    layers: Layers = Field(
-        "last4", description="lastN, all, or a list such as 0,6,-1, where 0 is the embeddings and -1 the top."
-    )
-    combine: Literal["concat", "sum", "mean", "none"] = Field(
-        "concat", description="concat puts the lowest layer first; none keeps the layers apart."
-    )
-    context: Context = Field("sentence", description="document lets the sentences of one document share windows.")
-    word_pool: Literal["first", "last", "mean"] = Field("first", description="The piece that stands for a word.")
-    span_pool: Literal["mean", "max", "first", "last"] = Field("mean", description="How tokens make a span's vector.")
-    sentence_pool: Literal["mean", "max", "cls", "last", "model"] = Field(
-        "mean", description="How tokens make a sentence vector. model does as a sentence-transformers checkpoint says."
-    )
-    normalize: bool = Field(False, description="Scale each vector to a length of 1.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _models_own_pooling_reads_the_top(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {"layers": "-1", **values} if values.get("sentence_pool") == "model" else values
-
-    @model_validator(mode="after")
-    def _fits_the_models_own_pooling(self) -> Self:
-        if self.sentence_pool == "model" and (self.layers not in ("-1", "last1") or self.combine == "none"):
-            raise ValueError("--sentence-pool model reads the top layer. Leave out --layers and --combine.")
-        return self
-
-
-class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
-    data: Data = Field(description="A file, a folder of splits or a Hub id.")
-    split: str = Field("train", description="The split to read, where --data has several.")
-    level: Literal["word", "token", "sentence"] = Field("word", description="What gets a vector.")
-    dtype: Literal["float32", "float16"] = Field("float32", description="The type of the stored numbers.")
-    out: Output = Field(description="The folder to write.")
-    overwrite: bool = Field(False, description="Replace a finished result in --out.")
-    target: Strings = Field(None, description="Words or phrases: only their occurrences get a vector.")
-    target_column: str | None = Field(None, description="The column with each row's target: a phrase or [start, end].")
-    match_case: bool = Field(False, description="A target matches only in the same upper and lower case.")
-
-    @property
-    def has_targets(self) -> bool:
-        return self.target is not None or self.target_column is not None
-
-    @model_validator(mode="after")
-    def _one_kind_of_target(self) -> Self:
-        if self.target is not None and self.target_column is not None:
-            raise ValueError("Give either --target or --target-column.")
-        if self.target is not None and not (self.target and all(map(str.strip, self.target))):
-            raise ValueError("--target can't be empty.")
-        if self.has_targets and self.level != "word":
-            raise ValueError("A target gets one vector for each occurrence. Leave out --level.")
-        return self
-
-
-class AttentionSettings(TrustSettings):
-    model: ModelName = Field(DEFAULT_MODEL, description="A Hub name or a folder.")
-    text: str = Field(description="The text. Write --text=... for one that starts with -.")
-    pair: str | None = Field(None, description="A second text, read together with the first.")
-    out: Output = Field(description="The .html file to write.")
-    overwrite: bool = Field(False, description="Replace --out if it exists.")
-    quiet: bool = Field(False, description="Print only results and warnings.")
-
-
-class ExportSettings(TrustSettings):
-    model: ModelName = Field(description="A run folder, or anyone's checkpoint by Hub name or folder.")
-    out: Output = Field(description="The folder to write.")
-    format: Literal["onnx"] = Field("onnx", description="The format to write.")
-    int8: bool = Field(False, description="Store the matrices in 8 bits: a quarter of the size, and less exact.")
-    layers: OptionalLayers = Field(
-        None, description="Export these layers' vectors, as in extract. Default, for a model with no labels: last4."
-    )
-    combine: Literal["concat", "sum", "mean"] | None = Field(None, description="As in extract. Default: concat.")
-    text: Strings = Field(None, description="Texts to check the exported model on. Default: 24 English sentences.")
-    overwrite: bool = Field(False, description="Replace a finished result in --out.")
-    quiet: bool = Field(False, description="Print only results and warnings.")
 
 
 class DemoSettings(Settings):

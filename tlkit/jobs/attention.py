@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
+from tlkit.config.features import AttentionSettings
 from tlkit.config.fields import Location
-from tlkit.config.settings import AttentionSettings
 from tlkit.console import quietly, say
 from tlkit.data.cells import as_text
 from tlkit.errors import TlkitError

@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from tlkit.config.settings import DEFAULT_MODEL, EmbedderSettings
+from tlkit.config.features import EmbedderSettings
+from tlkit.config.settings import DEFAULT_MODEL
 from tlkit.console import quietly
 from tlkit.data.examples import Example
 from tlkit.data.inputs import as_examples

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.settings import EvaluateSettings
+from tlkit.config.prediction import EvaluateSettings
 from tlkit.console import say
 from tlkit.data.documents import documents
 from tlkit.data.parallel import aligned

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.fields import Location
-from tlkit.config.settings import EvaluateSettings
+from tlkit.config.prediction import EvaluateSettings
 from tlkit.data.examples import Split
 from tlkit.data.splits import split_name
 from tlkit.engine.progress import Evaluation

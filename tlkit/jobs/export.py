@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from tlkit.config.features import ExportSettings
 from tlkit.config.fields import Location
-from tlkit.config.settings import ExportSettings
 from tlkit.console import quietly, say, warn
 from tlkit.errors import TlkitError
 from tlkit.features.layers import combine, parse_layers

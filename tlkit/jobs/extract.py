@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from tlkit.config.features import EmbedderSettings, ExtractSettings
 from tlkit.config.fields import Location
 from tlkit.config.recipes import stored_values
-from tlkit.config.settings import EmbedderSettings, ExtractSettings
 from tlkit.console import is_first_process, say, warn
 from tlkit.data.examples import Split
 from tlkit.data.findings import Findings

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.settings import PredictSettings
+from tlkit.config.prediction import PredictSettings
 from tlkit.console import say
 from tlkit.data.examples import Split
 from tlkit.data.inputs import as_examples

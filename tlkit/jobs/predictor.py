@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.fields import flag
-from tlkit.config.settings import LoadSettings, ReadSettings
+from tlkit.config.prediction import LoadSettings
+from tlkit.config.settings import ReadSettings
 from tlkit.config.task_options import AnswerSettings, DecodingSettings
 from tlkit.console import quietly, say, warn
 from tlkit.data.examples import Example, Split

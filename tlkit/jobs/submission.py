@@ -4,8 +4,9 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+from tlkit.config.prediction import LoadSettings
 from tlkit.config.recipes import read_recipe
-from tlkit.config.settings import GlueSettings, LoadSettings
+from tlkit.config.settings import GlueSettings
 from tlkit.console import say, warn
 from tlkit.data.submission import ENTRIES, HEADER, check_test, read_test, spelled
 from tlkit.errors import TlkitError

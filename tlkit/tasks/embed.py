@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tlkit.config.settings import EmbedderSettings
+from tlkit.config.features import EmbedderSettings
 from tlkit.data.context import in_documents
 from tlkit.data.examples import Example
 from tlkit.data.tokens import Pieces, Tokens, touched

@@ -1,0 +1,66 @@
+"""The settings of `evaluate`, `predict` and `tlkit.load`."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from tlkit.config.fields import (
+    Data,
+    LabelMap,
+    ModelName,
+    OptionalOutput,
+    Strings,
+)
+from tlkit.config.settings import (
+    ColumnSettings,
+    Context,
+    InferenceSettings,
+    LongText,
+    ProcessSettings,
+    ScoreSettings,
+    StrictSettings,
+)
+from tlkit.config.task_options import AnswerSettings, ChoiceColumnSettings, DecodingSettings, PromptSettings
+
+
+class LoadSettings(PromptSettings, DecodingSettings, AnswerSettings, InferenceSettings):
+    model: ModelName = Field(description="A run folder, or anyone's checkpoint by Hub name or folder.")
+    label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
+    context: Context | None = Field(
+        None, description="For a tagger: whether sentences share windows. Default: as it was trained, else sentence."
+    )
+    long_text: LongText | None = Field(
+        None, description="For a classifier: windows reads all of a long text. Default: as it was trained, else cut."
+    )
+
+
+class EvaluateSettings(
+    StrictSettings, ScoreSettings, ChoiceColumnSettings, ColumnSettings, ProcessSettings, LoadSettings
+):
+    data: Data = Field(description="A labelled file, a folder of splits or a Hub id.")
+    split: str = Field("dev", description="The split to read, where --data has several.")
+    targets: Data = Field(None, description="For seq2seq: a file with the target of each line of --data.")
+    out: OptionalOutput = Field(None, description="A folder to keep the predictions and scores in, for `compare`.")
+    overwrite: bool = Field(False, description="Replace a finished result in --out.")
+
+
+class PredictSettings(ChoiceColumnSettings, ColumnSettings, ProcessSettings, LoadSettings):
+    data: Data = Field(None, description="A file, a folder of splits, a Hub id, or - for standard input.")
+    split: str = Field("test", description="The split to read, where --data has several.")
+    text: Strings = Field(None, description="Texts, in place of --data. Write --text=... for one that starts with -.")
+    pair: Strings = Field(None, description="A second text for each --text. For qa: the question's context.")
+    choices: Strings = Field(None, description="For choice: what to choose from, for each --text.")
+    out: OptionalOutput = Field(
+        None, description="A .jsonl, .csv, .tsv, .xlsx, .parquet or .conll file. Default: standard output."
+    )
+    overwrite: bool = Field(False, description="Replace --out if it exists.")
+
+    @model_validator(mode="after")
+    def _one_kind_of_source(self) -> Self:
+        if (self.data is None) == (self.text is None):
+            raise ValueError("Give either --data or --text.")
+        if self.pair is not None and len(self.pair) != len(self.text or []):
+            raise ValueError("Give one --pair for each --text.")
+        if self.choices is not None and self.text is None:
+            raise ValueError("--choices goes with --text. A file has its own, in --choice-columns.")
+        return self
