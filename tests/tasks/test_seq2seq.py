@@ -33,7 +33,6 @@ def plain(folder):
 
 def test_training_raises_the_score_and_the_card_sets_decodings_side_by_side(writer):
     assert writer.metrics["dev"]["chrf"] > writer.metrics["before"]["chrf"] + 20
-    assert writer.metrics["dev_greedy"] == writer.metrics["dev"]
     card = (writer.path / "README.md").read_text()
     assert all(text in card for text in ("| dev_greedy |", "| dev_beam |", "| dev_nucleus |", "tok:13a"))
 
@@ -50,6 +49,26 @@ def test_outputs_are_those_of_plain_generate(writer, beams, count):
         assert [x["output"] for x in prediction["top"]] == outputs
         for ours, theirs in zip(prediction["top"], expected.sequences_scores if beams > 1 else (), strict=False):
             assert not ours["finished"] or math.log(ours["score"]) == pytest.approx(theirs.item(), abs=1e-4)
+
+
+@pytest.mark.parametrize("flags", [{"beams": 1}, {"temperature": 1.5, "top_k": 3, "n_best": 2}])
+def test_a_score_is_the_models_own_probability_however_the_output_was_drawn(writer, flags):
+    (tokenizer, model), predictor = plain(writer.path), tlkit.load(writer, **flags)
+    generate, outputs = predictor.network.generate, []
+    predictor.network.generate = lambda *given, **options: outputs.extend(generate(*given, **options)) or outputs
+    (prediction,) = predictor.predict(TEXTS[:1])
+    for (ids, _), found in zip(outputs, prediction.get("top", [prediction]), strict=True):
+        loss = model(**tokenizer(f"saw: {TEXTS[0]}", return_tensors="pt"), labels=torch.tensor(ids)[None]).loss
+        assert found["score"] == pytest.approx(math.exp(-loss.item()), rel=1e-4)
+
+
+def test_a_score_leaves_out_the_steps_after_its_outputs_end(writer):
+    together, alone = ([x["score"] for x in tlkit.load(writer, batch_size=n).predict(TEXTS)] for n in (4, 1))
+    assert together == pytest.approx(alone, rel=1e-4)
+
+
+def test_the_runs_own_decoding_is_not_repeated(writer):
+    assert writer.metrics["dev_greedy"] is writer.metrics["dev"] is not writer.metrics["dev_beam"]
 
 
 def test_samples_depend_on_the_seed_and_not_on_the_batch(writer):

@@ -159,7 +159,7 @@ class PretrainSettings(ReadSettings, TrainSettings):
             raise ValueError("Give either --max-tokens or --max-steps.")
         if self.stream and not (self.max_tokens or self.max_steps):
             raise ValueError("--stream needs --max-tokens or --max-steps, to know how much to read.")
-        if self.add_words and (self.lora_rank or self.freeze_layers is not None):
+        if self.add_words and self.fixes_embeddings:
             raise ValueError("--add-words trains the embeddings, which --lora-rank and --freeze-layers leave fixed.")
         return self
 

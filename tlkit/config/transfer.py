@@ -53,3 +53,7 @@ class TransferSettings(Settings):
     @property
     def thaws(self) -> bool:
         return self.gradual_unfreezing or self.unfreeze_every is not None
+
+    @property
+    def fixes_embeddings(self) -> bool:
+        return bool(self.lora_rank) or self.freeze_layers is not None

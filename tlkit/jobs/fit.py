@@ -22,7 +22,7 @@ from tlkit.jobs.baseline import collapse_warning, majority_scores
 from tlkit.jobs.identity import check_same_everywhere, digest, identity
 from tlkit.jobs.resume import resumption
 from tlkit.jobs.run_files import ADAPTER_FILES, RUN_FILES, run_record, write_adapter, write_predictions, write_reports
-from tlkit.jobs.scoring import warn_truncated, warn_unfinished
+from tlkit.jobs.scoring import Scorer, warn_truncated, warn_unfinished
 from tlkit.jobs.study import Study
 from tlkit.jobs.transfer import apply_transfer, check_transfer
 from tlkit.jobs.upload import prepare_repository, upload
@@ -88,8 +88,8 @@ class Fit:
                 lora = apply_transfer(model, settings)
             network = runtime.network(model, task.head)
 
-            def score(name: str = "dev") -> Evaluation:
-                return study.scorer(network, study.splits[name], study.counts[name].examples, tune=name == "dev")
+            def score(name: str = "dev", scorer: Scorer = study.scorer) -> Evaluation:
+                return scorer(network, study.splits[name], study.counts[name].examples, tune=name == "dev")
 
             metrics = {}
             scored = [name for name in list(study.splits)[1:] if study.counts[name].labelled or not labelled]
@@ -122,7 +122,7 @@ class Fit:
                 rows[name] = write_predictions(staging, name, study.splits[name], evaluation.predictions)
         for how, variant in task.variants().items():
             last, scorer = scored[-1], replace(study.scorer, task=variant)
-            metrics[f"{last}_{how}"] = scorer(network, study.splits[last], study.counts[last].examples).scores
+            metrics[f"{last}_{how}"] = metrics[last] if variant is task else score(last, scorer).scores
         if staging:
             task.finish(model)
             training = {"batch_size": batch_size, "windows": len(store), "truncated": store.truncated}

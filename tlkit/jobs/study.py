@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tlkit.config.settings import ModelSettings
+from tlkit.config.transfer import TransferSettings
 from tlkit.console import say, warn
 from tlkit.data.examples import Split
 from tlkit.data.holdout import hold_out
@@ -47,10 +48,7 @@ def study(
     counts, checkpoint = inspection.counts, Checkpoint(settings.model, settings.trust_remote_code, seq2seq=True)
     checkpoint.check_suits(kind.head)
     tokens = checkpoint.tokens(settings.max_length, kind.default_length)
-    for split in splits.values() if kind.shape != "target" else ():  # that task mends its vocabulary
-        if unknown := measure(split, tokens)[1].get("unknown_tokens"):
-            warn(str(unknown))
-    held_out = "dev" not in splits
+    given, held_out = list(splits.values()), "dev" not in splits
     if held_out:
         train, dev = hold_out(splits["train"], kind.strata)
         splits = {**splits, "train": train, "dev": dev}
@@ -59,6 +57,10 @@ def study(
     task = kind.for_training(tokens, splits["train"], checkpoint)
     task.learn(splits["train"])
     task.configure(dict(settings))
+    task.extend_vocabulary(splits["train"], frozen=isinstance(settings, TransferSettings) and settings.fixes_embeddings)
+    for split in given:
+        if unknown := measure(split, tokens)[1].get("unknown_tokens"):
+            warn(str(unknown))
     check_context(getattr(settings, "context", None), counts["train"], splits["train"].name)
     others = sorted(splits.keys() - {"train"})
     splits = {"train": splits["train"]} | {

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers import StoppingCriteria, StoppingCriteriaList
 from transformers.modeling_outputs import BaseModelOutput
 
 from tlkit.data.windows import Window
@@ -60,9 +61,51 @@ class Seq2SeqNetwork(DecoderNetwork):
         # Padding comes last, where a decoder does not look, so it needs no mask.
         return self._at_picks(batch, decoder_input_ids=batch["decoder_input_ids"], **self._encoded(batch))
 
-    def generate(self, batch: Batch, **options: Any) -> list[np.ndarray]:
-        """The tokens of each output, up to and with the one that ends it."""
-        with self._hooked:
-            rows = self.model.generate(**self._encoded(batch), do_sample=False, **options)[:, 1:].cpu().numpy()
+    def generate(self, batch: Batch, num_beams: int, **options: Any) -> list[tuple[np.ndarray, float]]:
+        """Each output's tokens, up to and with the one that ends it, and their mean log probability.
+
+        `generate` could give those probabilities, but would keep every step's logits for it.
+        """
+        options |= {"num_beams": num_beams, "do_sample": False}
+        if num_beams > 1:  # beams change places at each step, so the winners are scored in a pass of their own
+            with self._hooked:
+                outputs = self._ended(self.model.generate(**self._encoded(batch), **options))
+            return list(zip(outputs, self._scores(batch, outputs), strict=True))
+        chosen = _Chosen()
+        with self._hooked, self.model.register_forward_hook(chosen.see_logits):
+            rows = self.model.generate(
+                **self._encoded(batch), stopping_criteria=StoppingCriteriaList([chosen]), **options
+            )
+        steps = torch.cat(chosen.log_probabilities, dim=1).cpu()
+        return [(ids, own[: len(ids)].mean().item()) for ids, own in zip(self._ended(rows), steps, strict=True)]
+
+    def _ended(self, generated: torch.Tensor) -> list[np.ndarray]:
+        rows = generated[:, 1:].cpu().numpy()
         ends = np.isin(rows, self.model.generation_config.eos_token_id)
         return [row[: end.argmax() + 1] if end.any() else row for row, end in zip(rows, ends, strict=True)]
+
+    def _scores(self, batch: Batch, outputs: list[np.ndarray]) -> list[float]:
+        sources = sources_of(batch, len(outputs) // len(batch["sources"]))
+        again = self.collate(list(map(with_target, sources, outputs))).to(batch["sources"].device)
+        losses = torch.nn.functional.cross_entropy(self(again).float(), again["targets"], reduction="none").cpu()
+        return [-own.mean().item() for own in losses.split(list(map(len, outputs)))]
+
+
+def sources_of(batch: Batch, copies: int) -> list[np.ndarray]:
+    """The ids of each window's source, that many times in a row."""
+    ids, masks = (batch[name][batch["sources"]].cpu().numpy() for name in ("input_ids", "attention_mask"))
+    return [row[mask > 0] for row, mask in zip(ids, masks, strict=True) for _ in range(copies)]
+
+
+class _Chosen(StoppingCriteria):
+    """Notes the model's own probability of each token that is chosen. It stops nothing."""
+
+    def __init__(self) -> None:
+        self.log_probabilities: list[torch.Tensor] = []
+
+    def see_logits(self, module: Any, arguments: Any, output: Any) -> None:
+        self._next = output.logits[:, -1].float().log_softmax(-1)
+
+    def __call__(self, input_ids: torch.Tensor, scores: Any, **others: Any) -> Any:
+        self.log_probabilities.append(self._next.gather(1, input_ids[:, -1:]))
+        return input_ids.new_zeros(len(input_ids), dtype=torch.bool)

@@ -65,6 +65,9 @@ class ScoredTask(Task):
             if settings.get(name) is not None:
                 setattr(self, name, settings[name])
 
+    def extend_vocabulary(self, train: Split, *, frozen: bool) -> None:
+        """Give the tokenizer what it lacks, after `configure`. With `frozen`, the embeddings will not be trained."""
+
     def observe(self, windows: Iterable[Window], count: int) -> None:
         """See the training windows, before the model loads."""
         if self.class_weights == "balanced":
@@ -109,7 +112,7 @@ class ScoredTask(Task):
         return False
 
     def variants(self) -> dict[str, "ScoredTask"]:
-        """Other ways to use the trained model, to be scored beside this one."""
+        """Other ways to use the trained model, to be scored beside this one, which may be among them."""
         return {}
 
     def perfect(self, label: Any) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from tlkit.errors import TlkitError, listing
 from tlkit.metrics.scoring import built_in
 from tlkit.models.batch import Batch
 from tlkit.models.checkpoint import Checkpoint
-from tlkit.models.language import with_target
+from tlkit.models.language import sources_of, with_target
 from tlkit.models.sampling import sampler
 from tlkit.models.vocabulary import add_characters, add_to_model, unknown_characters
 from tlkit.tasks.base import ScoredTask, ranked_row
@@ -58,15 +58,13 @@ class Seq2Seq(ScoredTask):
         super().__init__(tokens)
         if hasattr(tokens.tokenizer, "src_lang"):
             raise TlkitError("This model needs codes for its two languages, which tlkit does not set. Try mT5.")
-        self._unknown: list[str] = []
         self._new_ids: list[int] = []
+        self._models_beams: int | None = None  # known once it is loaded for training
 
     @classmethod
     def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
         task = cls(tokens)
         task.configure({"prefix": checkpoint.record.get("prefix")})
-        texts = ([text for example in chunk for text in (example.text, example.label)] for chunk in chunks(train))
-        task._unknown = unknown_characters(tokens, texts)
         return task
 
     def configure(self, settings: Mapping[str, Any]) -> None:
@@ -75,15 +73,17 @@ class Seq2Seq(ScoredTask):
             if settings.get("max_new_tokens"):
                 raise TlkitError(f"--max-new-tokens can't be more than --max-length, {self.tokens.max_length}.")
             self.max_new_tokens = self.tokens.max_length
-        if self._unknown:
-            frozen = settings.get("lora_rank") or settings.get("freeze_layers") is not None
-            self._new_ids = [] if frozen else add_characters(self.tokens.tokenizer, self._unknown)
-            if self._new_ids:
-                say(f"New tokens, for characters that the model lacks: {listing(self._unknown)}.")
-            else:
-                remedy = "Train without --lora-rank and --freeze-layers." if frozen else "Try another --model."
-                warn(f"The model can neither read nor write {listing(self._unknown)}. {remedy}")
-            self._unknown = []
+
+    def extend_vocabulary(self, train: Split, *, frozen: bool) -> None:
+        texts = ([text for example in chunk for text in (example.text, example.label)] for chunk in chunks(train))
+        if not (unknown := unknown_characters(self.tokens, texts)):
+            return
+        self._new_ids = [] if frozen else add_characters(self.tokens.tokenizer, unknown)
+        if self._new_ids:
+            say(f"New tokens, for characters that the model lacks: {listing(unknown)}.")
+        else:
+            remedy = "Train without --lora-rank and --freeze-layers." if frozen else "Try another --model."
+            warn(f"The model can neither read nor write {listing(unknown)}. {remedy}")
 
     def observe(self, windows: Iterable[Window], count: int) -> None:
         longest = max(len(window.picks) for window in windows)
@@ -107,12 +107,16 @@ class Seq2Seq(ScoredTask):
     def variants(self) -> dict[str, ScoredTask]:
         found: dict[str, ScoredTask] = {}
         for name, changes in DECODINGS.items() if self.compare_decodings else ():
-            found[name] = copy.copy(self)
-            found[name].configure(changes)
+            if changes == {"beams": self.beams or self._models_beams}:
+                found[name] = self
+            else:
+                found[name] = copy.copy(self)
+                found[name].configure(changes)
         return found
 
     def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
         model = checkpoint.load(self.head, **changes)
+        self._models_beams = model.generation_config.num_beams or 1
         if self._new_ids:  # each starts from a rare token of its own, as equal rows are slow to part
             special = set(self.tokens.tokenizer.all_special_ids)
             rare = [id for id in range(min(self._new_ids) - 1, -1, -1) if id not in special]
@@ -145,10 +149,9 @@ class Seq2Seq(ScoredTask):
     def run(self, network: Any, batch: Batch) -> torch.Tensor:
         """A row for each output: its mean log probability, then its tokens. fp32 holds any id exactly."""
         count, rows = self.n_best or 1, batch["sources"]
-        masked = zip(batch["input_ids"][rows].cpu().numpy(), batch["attention_mask"][rows].cpu().numpy(), strict=True)
-        sources = [ids[mask > 0] for ids, mask in masked for _ in range(count)]
         options: dict[str, Any] = {"max_new_tokens": self._longest, "max_length": None}
         if self.samples:
+            sources = sources_of(batch, count)
             keys = [(self.seed, zlib.crc32(ids.tobytes()), at % count) for at, ids in enumerate(sources)]
             options |= {"num_beams": 1, "logits_processor": sampler(keys, self.temperature, self.top_k, self.top_p)}
             batch = Batch(batch.tensors | {"sources": rows.repeat_interleave(count)}, batch.lengths, batch.longest)
@@ -159,12 +162,9 @@ class Seq2Seq(ScoredTask):
             if self.length_penalty is not None and options["num_beams"] > 1:
                 options["length_penalty"] = self.length_penalty
         outputs = network.generate(batch, **options)
-        # One more pass scores them: `generate` would keep every step's logits to do that.
-        again = network.collate(list(map(with_target, sources, outputs))).to(rows.device)
-        losses = torch.nn.functional.cross_entropy(network(again).float(), again["targets"], reduction="none").cpu()
         found = torch.full((len(outputs), 1 + self._longest), ABSENT, dtype=torch.float32)
-        for row, ids, own in zip(found, outputs, losses.split(list(map(len, outputs))), strict=True):
-            row[0], row[1 : 1 + len(ids)] = -own.mean(), torch.from_numpy(ids)
+        for row, (ids, score) in zip(found, outputs, strict=True):
+            row[0], row[1 : 1 + len(ids)] = score, torch.from_numpy(ids)
         return found
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
