@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import peft
 import pytest
@@ -37,6 +39,14 @@ def test_packed_windows_never_see_each_other(model, family, rate):
     middle = network(network.collate(windows))[12:17]
     (influence,) = torch.autograd.grad(middle.sum(), embedded)
     assert influence[0].any(dim=1).nonzero().flatten().tolist() == list(range(16, 23))
+
+
+def test_training_batches_have_few_shapes_and_only_their_own_picks(model):
+    network, _, windows, *_ = parts.set_up(model(), "ner")
+    for count in range(1, len(windows) + 1):
+        batch, tokens = network.collate(windows[:count]), sum(len(window.ids) for window in windows[:count])
+        assert len(batch["input_ids"]) == math.ceil(tokens / 16) * 16
+        assert len(network(batch)) == sum(len(window.picks) for window in windows[:count])
 
 
 def test_a_spelled_out_padding_token_keeps_robertas_positions(model):

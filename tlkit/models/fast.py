@@ -99,7 +99,8 @@ class PackedNetwork(Network):
         windows = separated(windows)
         lengths = [len(window.ids) for window in windows]
         # A window that nothing reads rounds the rows up once, where each product would have to copy them.
-        filler = -sum(lengths) % linear.ROWS if self._prepacked else 0
+        rows = linear.ROWS if self._prepacked else linear.TRAINING_ROWS if self._own_layers else 1
+        filler = -sum(lengths) % rows
         fillers = [Window(np.full(filler, self.pad_id), np.zeros(0, np.int64))] * bool(filler)
         lengths += [filler] * bool(filler)
         bounds = np.cumsum([0, *lengths])

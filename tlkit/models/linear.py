@@ -14,8 +14,10 @@ from torch import nn
 
 # A vocabulary's matrix is multiplied in blocks of this many numbers, which the allocator can reuse.
 BLOCK = 2**22
-# oneDNN keeps half a megabyte for each shape that it has seen, so inference rounds rows up to a multiple of this.
+# oneDNN compiles a kernel for each new shape and keeps half a megabyte for it, so rows are rounded up to a multiple of
+# these. Training has smaller batches, in which each added row costs more.
 ROWS = 32
+TRAINING_ROWS = 16
 
 
 @cache
