@@ -1,4 +1,5 @@
 import functools
+import gc
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,10 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # faster for models this small
+
+
+def pytest_collection_finish():
+    gc.freeze()  # each training run collects garbage, which is quick once the libraries' objects are left out
 
 
 @pytest.fixture(scope="session", autouse=True)

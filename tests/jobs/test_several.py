@@ -1,3 +1,5 @@
+import gc
+import weakref
 from statistics import fmean, stdev
 
 import pytest
@@ -8,7 +10,8 @@ from tests import tiny
 from tlkit import TlkitError
 from tlkit.cli.main import main
 from tlkit.files import claimed
-from tlkit.jobs import several
+from tlkit.jobs import fit, several
+from tlkit.reports.record import read_record
 
 
 @pytest.fixture
@@ -28,6 +31,9 @@ def test_seeds_are_ordinary_runs_with_a_summary_that_opens_as_the_best(flags, tm
     assert "\n\nData by &lt;its makers>.\n\n" in (run.path / "README.md").read_text()
     scores = {name: found["dev"]["macro_f1"] for name, found in run.metrics["runs"].items()}
     assert list(scores) == ["seed-1", "seed-2", "seed-3"]
+    minutes = read_record(run.path / "seed-2")["training"]["seconds"] / 60
+    row = f"| seed-2 | {scores['seed-2']:.4f} | {run.metrics['runs']['seed-2']['test']['macro_f1']:.4f} |"
+    assert f"{row} {minutes:.1f} |" in (run.path / "README.md").read_text()
     assert run.metrics["dev"]["macro_f1"] == fmean(scores.values()) and run.metrics["dev"]["examples"] == 12
     assert run.metrics["std"]["dev"]["macro_f1"] == stdev(scores.values())
     assert tlkit.evaluate(model=run, data=flags["dev"])["macro_f1"] == max(scores.values())
@@ -82,3 +88,28 @@ def test_each_process_takes_runs_of_its_own_with_the_results_of_one(flags, tmp_p
     apart = tlkit.finetune("classify", **flags | {"processes": 2, "out": tmp_path / "apart"})
     assert apart.metrics == together.metrics
     assert all(same_weights(apart.path / name, together.path / name) for name in apart.metrics["runs"])
+
+
+@pytest.mark.parametrize(
+    ("command", "more"),
+    [
+        ("finetune", {"seeds": 2}),
+        ("finetune", {"seeds": 2, "fast": False, "gradient_checkpointing": True}),
+        ("finetune", {"seeds": 2, "lora_rank": 2}),
+        ("search", {"trials": 2}),
+        ("adapt", {"seeds": 1, "tapt": {"epochs": 1}}),
+    ],
+)
+def test_a_finished_runs_weights_are_freed_before_the_next_trains(flags, command, more, monkeypatch, request):
+    train, weights, alive = fit.train, [], []
+
+    def watched(network, *arguments, **keywords):
+        alive.append(sum(weight() is not None for weight in weights))
+        weights.extend(map(weakref.ref, network.parameters()))
+        return train(network, *arguments, **keywords)
+
+    monkeypatch.setattr(fit, "train", watched)
+    gc.disable()  # its full passes are too rare to count on
+    request.addfinalizer(gc.enable)
+    getattr(tlkit, command)("classify", **flags | more)
+    assert len(alive) > 1 and not any(alive)

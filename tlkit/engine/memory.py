@@ -1,8 +1,11 @@
 """Telling when memory has run out, and getting it back."""
 
 import gc
+from weakref import WeakSet
 
 import torch
+
+_trained: WeakSet[torch.nn.Module] = WeakSet()
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -16,3 +19,13 @@ def release_memory() -> None:
     gc.collect()
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
+
+
+def mark_trained(model: torch.nn.Module) -> None:
+    _trained.add(model)
+
+
+def release_trained() -> None:
+    """A finished run's weights and moments lie in reference cycles, and Python collects those too seldom."""
+    if _trained:
+        release_memory()

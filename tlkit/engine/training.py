@@ -12,6 +12,7 @@ from tlkit.config.settings import TrainSettings
 from tlkit.console import progress as progress_bar
 from tlkit.console import say, warn
 from tlkit.data.windows import Window
+from tlkit.engine.memory import mark_trained
 from tlkit.engine.plan import Plan
 from tlkit.engine.progress import Evaluation, Keeper, Progress, Resumption
 from tlkit.engine.runtime import Runtime
@@ -49,6 +50,7 @@ def train(
 
     `gives_up` sees the history of dev scores before each step that follows one, and may end the run.
     """
+    mark_trained(network.model)
     with runtime.accelerator(settings.log_to, settings.out) as accelerator, runtime.own_randomness(settings.seed):
         plan = Plan(network, task, store, settings)
         stepper = Stepper(network, task, settings, runtime, accelerator)

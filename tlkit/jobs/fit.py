@@ -11,6 +11,7 @@ from tlkit.console import say, warn
 from tlkit.data.windows import Window
 from tlkit.engine.checkpoints import Checkpoints
 from tlkit.engine.inference import chunks
+from tlkit.engine.memory import release_trained
 from tlkit.engine.progress import Evaluation
 from tlkit.engine.team import current_team
 from tlkit.engine.tracking import check_trackers
@@ -83,6 +84,7 @@ class Fit:
             task.gives_confidence = True
             loop = settings.sized(store.tokens / len(store), task.tokens.max_length)
             batch_size = loop.batch_size or task.batch_size(examples, len(store))
+            release_trained()
             with runtime.own_randomness(settings.seed):
                 model = task.load_for_training(study.checkpoint, **study.checkpoint.dropout_changes(settings.dropout))
                 lora = apply_transfer(model, settings)

@@ -11,6 +11,7 @@ from tlkit.console import quietly
 from tlkit.data.examples import Split
 from tlkit.engine.checkpoints import Checkpoints
 from tlkit.engine.inference import chunks
+from tlkit.engine.memory import release_trained
 from tlkit.engine.progress import Evaluation, Resumption
 from tlkit.engine.training import train
 from tlkit.engine.window_store import WindowStore
@@ -85,6 +86,7 @@ class Bench:
 
     def _train(self, design: Design, folder: Path) -> None:
         study, runtime, slow = self.study, self.study.scorer.runtime, design.head == "bilstm"
+        release_trained()
         with runtime.own_randomness(self.settings.seed):
             head = ProbeHead(design)
         network = self._network(head, "train")

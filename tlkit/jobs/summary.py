@@ -110,10 +110,12 @@ def summarise(folder: Path, command: str, settings: Any, more: Any = lambda metr
         runs = runs_in(folder)
         best, metrics = means_of(runs)
         metrics |= more(metrics)
-        settings = with_seeds(settings, sorted({read_record(run)["seed"] for run in runs}))
+        records = {run.name: read_record(run) for run in runs}
+        seconds = {name: record["training"]["seconds"] for name, record in records.items()}
+        settings = with_seeds(settings, sorted({record["seed"] for record in records.values()}))
         sections = [
             Section("Scores", collapsed(runs, folder), [mean_rows(metrics)]),
-            Section("Runs", tables=[run_rows(metrics)]),
+            Section("Runs", tables=[run_rows(metrics, seconds)]),
         ]
         write_summary(staging, best, metrics, sections, command, settings)
     return metrics

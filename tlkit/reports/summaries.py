@@ -24,11 +24,13 @@ def mean_rows(metrics: dict[str, Any]) -> Rows:
     return [*rows, ["examples", *(cell(metrics[split]["examples"]) for split in spreads)]]
 
 
-def run_rows(metrics: dict[str, Any]) -> Rows:
+def run_rows(metrics: dict[str, Any], seconds: dict[str, float] | None = None) -> Rows:
     names = metrics.get("official") or [metrics["best_by"]]
     columns = [(split, name) for split in metrics["std"] for name in names]
     rows = [[run, *(cell(x.get(split, {}).get(name)) for split, name in columns)] for run, x in metrics["runs"].items()]
-    return [["run", *map(" ".join, columns)], *rows]
+    if seconds:
+        rows = [[*row, f"{seconds[row[0]] / 60:,.1f}"] for row in rows]
+    return [["run", *map(" ".join, columns), *(["minutes"] if seconds else [])], *rows]
 
 
 def comparison_rows(comparison: dict[str, Any]) -> Rows:
