@@ -11,3 +11,5 @@ epochs: 3
 warmup: 0
 weight_decay: 0
 patience: 0
+notes:
+  - The data is MNLI, by Williams et al. (2018), as in GLUE (Wang et al., 2019).

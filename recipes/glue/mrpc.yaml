@@ -11,3 +11,5 @@ epochs: 5
 warmup: 0
 weight_decay: 0
 patience: 0
+notes:
+  - The data is MRPC, by Dolan and Brockett (2005), as in GLUE (Wang et al., 2019).

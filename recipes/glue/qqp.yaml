@@ -11,3 +11,5 @@ epochs: 3
 warmup: 0
 weight_decay: 0
 patience: 0
+notes:
+  - The data is Quora Question Pairs, by Iyer, Dandekar and Csernai (2017), as in GLUE (Wang et al., 2019).

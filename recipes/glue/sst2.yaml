@@ -11,3 +11,5 @@ epochs: 3
 warmup: 0
 weight_decay: 0
 patience: 0
+notes:
+  - The data is SST-2, by Socher et al. (2013), as in GLUE (Wang et al., 2019).

@@ -9,3 +9,5 @@ context: document
 batch_size: 4
 learning_rate: 5e-5
 epochs: 3
+notes:
+  - The data is CoNLL-2003, Reuters news labelled for Tjong Kim Sang and De Meulder (2003).

@@ -7,7 +7,7 @@ model: google-t5/t5-small
 max_length: 512
 batch_size: 8
 learning_rate: 1e-3
-epochs: 20
+epochs: 10
 patience: 0
 best_by: exact_match
 notes:

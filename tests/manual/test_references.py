@@ -1,0 +1,28 @@
+"""The links and the flags that the manual names exist."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tlkit.cli.main import SETTINGS
+from tlkit.config.fields import flag
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FLAGS = {flag(prefix + name) for kind in SETTINGS.values() for name in kind.model_fields for prefix in ("", "no_")}
+NOT_SETTINGS = {"--help", "--json", "--adam-", "--rounds"}
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere_and_flags_exist(page):
+    text = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / file if file else page
+        assert target.is_file() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
+    assert set(re.findall(r"(?<![\w-])--[a-z][a-z\d-]*", text)) - FLAGS - NOT_SETTINGS == set()
