@@ -20,6 +20,7 @@ SCORES = {
     "pearson": "Pearson",
     "spearman": "Spearman",
     "exact_match": "exact match",
+    "uncased_match": "exact match in any case",
     "bleu": "BLEU",
 }
 

@@ -9,7 +9,7 @@ import tlkit
 from tests import tiny
 from tlkit import TlkitError
 from tlkit.cli.main import main
-from tlkit.files import claimed
+from tlkit.files import claimed, read_json, write_json
 from tlkit.jobs import fit, several
 from tlkit.reports.record import read_record
 
@@ -52,6 +52,16 @@ def test_array_jobs_share_a_folder_and_a_last_call_collects_them(flags, monkeypa
     assert list(tlkit.finetune("classify", seeds=1, seed=3, **flags).metrics["runs"]) == ["seed-3"]
     monkeypatch.setattr(several.time, "sleep", other_job_ends)
     assert list(tlkit.finetune("classify", seeds=3, **flags).metrics["runs"]) == ["seed-1", "seed-2", "seed-3"]
+
+
+def test_a_score_that_an_earlier_run_lacks_is_left_out_of_the_means(flags):
+    run = tlkit.finetune("classify", seeds=2, **flags)
+    (other,) = (run.path / name / "metrics.json" for name in run.metrics["runs"] if name != run.metrics["best"])
+    stored = read_json(other)
+    del stored["dev"]["matthews"]
+    write_json(other, stored)
+    again = tlkit.finetune("classify", seeds=2, **flags).metrics
+    assert again["dev"] == {name: value for name, value in run.metrics["dev"].items() if name != "matthews"}
 
 
 def test_runs_of_other_settings_or_data_are_never_mixed(flags):

@@ -123,6 +123,13 @@ def test_t5_learns_to_write_characters_that_it_lacked(model, tmp_path, capsys):
     assert "can neither read nor write" in capsys.readouterr().err
 
 
+def test_uncased_match_forgives_case_and_spacing_alone():
+    found = built_in(
+        "Outputs", ["SELECT a  FROM b;", "SELECT a;", "a", "a"], ["select a from b;", "select a", "a", "b"]
+    )
+    assert (found["exact_match"], found["uncased_match"]) == (1 / 4, 2 / 4)
+
+
 def test_scores_are_sacrebleus_also_when_worked_out_from_stored_rows():
     outputs, targets = ["the cat sat on the mat", "Öl  fließt", ""], ["the cat sat on a mat", "Öl fließt", "none"]
     found = built_in("Outputs", outputs, targets)

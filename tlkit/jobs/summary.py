@@ -46,8 +46,10 @@ def means_of(runs: list[Path]) -> tuple[str, dict[str, Any]]:
     means: dict[str, Any] = {}
     spreads: dict[str, Any] = {}
     for split, scores in metrics[best].items():
-        numbers = [name for name, value in scores.items() if isinstance(value, float)]
-        columns = {name: [run[split][name] for run in metrics.values() if split in run] for name in numbers}
+        scored = [run[split] for run in metrics.values() if split in run]
+        # A run from an earlier release may lack a score, and a mean of only some runs would mislead.
+        numbers = [x for x, value in scores.items() if isinstance(value, float) and all(x in run for run in scored)]
+        columns = {name: [run[name] for run in scored] for name in numbers}
         # Folds' dev sets are parts of one whole.
         folds = {run.partition("seed")[0] if split == "dev" else "": x for run, x in metrics.items() if split in x}
         examples = sum(run[split]["examples"] for run in folds.values())

@@ -30,10 +30,13 @@ def answer_scores(answer: str, right: Sequence[str]) -> dict[str, float]:
 
 
 def output_scores(output: str, target: str) -> dict[str, float]:
-    """Exact match, in which any run of spaces is one, and ROUGE's F-measures."""
+    """Exact match with and without case, in which any run of spaces is one, and ROUGE's F-measures."""
     rouges = _rouge().score(target, output)
     scores = {name: float(rouges[theirs].fmeasure) for name, theirs in ROUGES.items()}
-    return scores | {"exact_match": float(output.split() == target.split())}
+    return scores | {
+        "exact_match": float(output.split() == target.split()),
+        "uncased_match": float(output.casefold().split() == target.casefold().split()),
+    }
 
 
 @cache
