@@ -23,8 +23,9 @@ def scarce_memory(monkeypatch):
     def limit(most):
         def greedy(network, batch):
             outputs = forward(network, batch)
-            passes.append(len(batch.lengths))
-            if len(batch.lengths) > most:
+            firsts = batch["input_ids"][batch["bounds"][:-1]]
+            passes.append(int((firsts != network.pad_id).sum()))  # a filler is not a window of the data
+            if passes[-1] > most:
                 torch.empty(2**60, dtype=torch.uint8)
             return outputs
 
