@@ -1,1 +1,15 @@
-[]
+# The rows of the table in docs/results.md. `python -m benchmarks.results` writes it.
+- card: multi30k
+  data: Multi30k, English to German
+  recipe: seq2seq/multi30k
+  flags: --max-steps 150
+  published: {test bleu: null}
+  headline: true
+- card: geoquery
+  data: GeoQuery
+  recipe: seq2seq/geoquery
+  published: {dev exact_match: null, test uncased_match: null}
+- card: regex
+  data: NL-RX-Synth, a held-out tenth
+  recipe: seq2seq/regex
+  published: {dev exact_match: null}

@@ -7,7 +7,7 @@ model: google-t5/t5-small
 max_length: 128
 batch_size: 32
 learning_rate: 1e-3
-epochs: 2
+epochs: 1
 best_by: exact_match
 notes:
   - The data is NL-RX-Synth, by Locascio et al. (2016).
