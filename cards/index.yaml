@@ -1,4 +1,13 @@
 # The rows of the table in docs/results.md. `python -m benchmarks.results` writes it.
+- card: cola
+  data: CoLA
+  recipe: glue/cola
+  published: {dev matthews: "56.53"}
+  headline: true
+- card: wnli
+  data: WNLI, not in GLUE's average
+  recipe: glue/wnli
+  published: {dev accuracy: "56.34"}
 - card: multi30k
   data: Multi30k, English to German
   recipe: seq2seq/multi30k

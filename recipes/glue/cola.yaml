@@ -1,10 +1,11 @@
-# The settings of cards/cola, which are also the defaults.
+# The settings of cards/cola.
 format_version: 1
 command: glue
 description: CoLA, is a sentence grammatical (Matthews correlation)
 model: google-bert/bert-base-cased
 tasks: [cola]
-batch_size: 16
+seeds: 1
+batch_size: 32
 learning_rate: 3e-5
 epochs: 3
 warmup: 0.1

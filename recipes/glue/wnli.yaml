@@ -4,6 +4,7 @@ command: glue
 description: WNLI, pronouns as entailment (accuracy; left out of the average)
 model: google-bert/bert-base-cased
 tasks: [wnli]
+seeds: 1
 max_length: 128
 batch_size: 32
 learning_rate: 2e-5
