@@ -1,4 +1,9 @@
 # The rows of the table in docs/results.md. `python -m benchmarks.results` writes it.
+- card: conll2003
+  data: CoNLL-2003
+  recipe: ner/conll2003
+  published: {dev f1: "96.4", test f1: "92.4"}
+  headline: true
 - card: cola
   data: CoLA
   recipe: glue/cola
