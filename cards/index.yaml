@@ -13,6 +13,11 @@
   data: WNLI, not in GLUE's average
   recipe: glue/wnli
   published: {dev accuracy: "56.34"}
+- card: qqp-slice
+  data: QQP, a slice, not comparable
+  recipe: glue/qqp
+  flags: --max-steps 150
+  published: {dev f1: null, dev accuracy: null}
 - card: multi30k
   data: Multi30k, English to German
   recipe: seq2seq/multi30k

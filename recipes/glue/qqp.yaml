@@ -4,6 +4,7 @@ command: glue
 description: QQP, duplicate questions (F1 and accuracy)
 model: google-bert/bert-base-cased
 tasks: [qqp]
+seeds: 1
 max_length: 128
 batch_size: 32
 learning_rate: 2e-5
