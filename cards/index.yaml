@@ -9,6 +9,11 @@
   recipe: glue/cola
   published: {dev matthews: "56.53"}
   headline: true
+- card: stsb
+  data: STS-B
+  recipe: glue/stsb
+  published: {dev pearson: "88.64", dev spearman: "88.48"}
+  headline: true
 - card: wnli
   data: WNLI, not in GLUE's average
   recipe: glue/wnli
