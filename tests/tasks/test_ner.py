@@ -109,5 +109,7 @@ def test_a_run_decodes_as_it_was_told_to_in_training(model, tmp_path):
     runs = [tlkit.finetune("ner", **flags, decoding=how, out=tmp_path / how) for how in ("word", "sequence")]
     tags = [tlkit.load(run.path).predict([row["tokens"] for row in rows]) for run in runs]
     assert tags[0] != tags[1]
+    by_default = tlkit.finetune("ner", **flags, out=tmp_path / "default")
+    assert tlkit.load(by_default.path).predict([row["tokens"] for row in rows]) == tags[1]
     for run in runs:
         assert tlkit.evaluate(model=run.path, data=rows)["precision"] == run.metrics["dev"]["precision"]

@@ -21,9 +21,11 @@ from tlkit.config.fields import (
 from tlkit.config.transfer import TransferSettings
 
 DEFAULT_MODEL = "FacebookAI/roberta-base"
+TAG_DECODING = "word takes each word's likeliest tag; sequence takes the likeliest legal run of tags."
 
 Format = Literal["csv", "tsv", "xlsx", "json", "jsonl", "parquet", "conll", "conllu", "text"]
 Context = Literal["sentence", "document"]
+TagDecoding = Literal["word", "sequence"]
 LongText = Literal["cut", "windows"]
 GlueName = Literal["cola", "sst2", "mrpc", "stsb", "qqp", "mnli", "qnli", "rte", "wnli"]
 
@@ -206,9 +208,7 @@ class StrictSettings(Settings):
 
 
 class EntitySettings(StrictSettings):
-    decoding: Literal["word", "sequence"] = Field(
-        "word", description="word takes each word's likeliest tag; sequence takes the likeliest legal run of tags."
-    )
+    decoding: TagDecoding = Field("word", description=TAG_DECODING)
 
 
 class FinetuneSettings(ScoreSettings, LabelledSettings, TrainSettings):
@@ -248,7 +248,7 @@ class TagRun(ContextSettings, WeightSettings, FinetuneSettings):
 
 
 class NerRun(EntitySettings, TagRun):
-    pass
+    decoding: TagDecoding = Field("sequence", description=TAG_DECODING)
 
 
 class RegressSettings(RepeatSettings, RegressRun):

@@ -23,6 +23,7 @@ from tlkit.files import atomic_file, discard, json_line, read_json
 from tlkit.jobs.census import census
 from tlkit.jobs.compare import comparison, comparison_section
 from tlkit.jobs.corpus import read_corpus
+from tlkit.jobs.earlier_defaults import with_earlier_defaults
 from tlkit.jobs.finetune import Repeated, finetune_here
 from tlkit.jobs.identity import digest, settings_digest
 from tlkit.jobs.labelled import settings_for
@@ -42,7 +43,8 @@ METHOD = "Minutes are for pretraining and one fine-tuning. Each model was pretra
 
 def adapt(task: str, **flags: Any) -> Run:
     """Measure whether more pretraining helps a task of `finetune` other than "seq2seq". The keywords are the flags."""
-    return run_several(_Adaptation, settings_for(task, ADAPT_SETTINGS).parse(flags), task)
+    settings = with_earlier_defaults(settings_for(task, ADAPT_SETTINGS).parse(flags), "*/seed-*")
+    return run_several(_Adaptation, settings, task)
 
 
 class _Adaptation(Repeated):

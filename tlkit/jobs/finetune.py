@@ -11,6 +11,7 @@ from tlkit.config.settings import FinetuneSettings, TrainSettings
 from tlkit.console import quietly
 from tlkit.data.examples import Split
 from tlkit.data.folds import cut_fold
+from tlkit.jobs.earlier_defaults import with_earlier_defaults
 from tlkit.jobs.fit import Fit, fit
 from tlkit.jobs.identity import contents
 from tlkit.jobs.labelled import read_splits, settings_for
@@ -30,8 +31,8 @@ def finetune(task: str, **flags: Any) -> Run:
     """
     settings = settings_for(task, FINETUNE_SETTINGS).parse(flags)
     if settings.seeds or settings.folds:
-        return run_several(Repeated, settings, task)
-    return launch(partial(finetune_here, task), settings)
+        return run_several(Repeated, with_earlier_defaults(settings, "*seed-*"), task)
+    return launch(partial(finetune_here, task), with_earlier_defaults(settings))
 
 
 def finetune_here(

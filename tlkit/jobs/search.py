@@ -23,6 +23,7 @@ from tlkit.engine.team import current_team
 from tlkit.engine.training import Diverged
 from tlkit.errors import TlkitError
 from tlkit.files import check_version, read_json, write_json
+from tlkit.jobs.earlier_defaults import with_earlier_defaults
 from tlkit.jobs.finetune import Repeated, finetune_here
 from tlkit.jobs.labelled import settings_for
 from tlkit.jobs.run_files import drop_weights
@@ -40,7 +41,7 @@ RANDOM_TRIALS = 5  # before the sampler and the pruner use the earlier ones
 
 def search(task: str, **flags: Any) -> Run:
     """Find good settings for any task of `finetune`, on dev. The keywords are the command's flags."""
-    settings = settings_for(task, SEARCH_SETTINGS).parse(flags)
+    settings = with_earlier_defaults(settings_for(task, SEARCH_SETTINGS).parse(flags), "trial-*")
     rate, given = settings.learning_rate, settings.space or {}
     if both := sorted(given.keys() & flags.keys()):
         raise TlkitError(f"{flag(both[0])} fixes a setting that --space searches. Leave one out.")
