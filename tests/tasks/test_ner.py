@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -6,6 +7,8 @@ from seqeval.metrics import classification_report, f1_score
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
+from tlkit.data.examples import Example
+from tlkit.tasks.ner import Ner
 
 TAGS = ("O", "B-PER", "I-PER", "B-LOC", "I-LOC")
 URL = "https://example.org/" + "x" * 280
@@ -113,3 +116,14 @@ def test_a_run_decodes_as_it_was_told_to_in_training(model, tmp_path):
     assert tlkit.load(by_default.path).predict([row["tokens"] for row in rows]) == tags[1]
     for run in runs:
         assert tlkit.evaluate(model=run.path, data=rows)["precision"] == run.metrics["dev"]["precision"]
+
+
+@pytest.mark.parametrize(
+    ("decoding", "tags", "confidence"),
+    [("word", ["O", "B-PER"], [0.6, 0.9]), ("sequence", ["B-PER", "I-PER"], [0.4, 0.9])],
+)
+def test_a_words_confidence_is_in_the_tag_that_was_chosen(decoding, tags, confidence):
+    task = Ner(None, list(TAGS[:3]))
+    task.decoding, task.gives_confidence = decoding, True
+    found = task.decode(Example("", words=["Ann", "Lee"]), [], [np.array([[0.6, 0.4, 0], [0.05, 0.05, 0.9]])])
+    assert (found["tags"], found["confidence"]) == (tags, confidence)

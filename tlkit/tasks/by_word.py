@@ -107,8 +107,13 @@ class WordTask(ScoredTask):
     def _decoded(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         found = self.prediction(sentence, probabilities)
         if self.gives_confidence:
-            found["confidence"] = probabilities.max(1).astype(np.float64).round(4).tolist()
+            of_chosen = probabilities[np.arange(len(probabilities)), self.chosen(probabilities)]
+            found["confidence"] = of_chosen.astype(np.float64).round(4).tolist()
         return found
+
+    def chosen(self, probabilities: np.ndarray) -> np.ndarray:
+        """A label's number for each word of a sentence."""
+        return probabilities.argmax(1)
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         raise NotImplementedError

@@ -70,9 +70,12 @@ class Ner(WordTask):
             strictly(gold) if self.strict else gold, known, "types", "LABEL_1=B-PER or PERSON=PER"
         )
 
+    def chosen(self, probabilities: np.ndarray) -> np.ndarray:
+        return best_path(probabilities, self.labels) if self.decoding == "sequence" else super().chosen(probabilities)
+
     def _entities(self, probabilities: np.ndarray) -> tuple[list[Span], np.ndarray]:
         """The entities of one sentence, and the probability of each word's tag."""
-        chosen = best_path(probabilities, self.labels) if self.decoding == "sequence" else probabilities.argmax(1)
+        chosen = self.chosen(probabilities)
         return spans([self.labels[index] for index in chosen]), probabilities[np.arange(len(chosen)), chosen]
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
