@@ -14,6 +14,11 @@
   recipe: glue/stsb
   published: {dev pearson: "88.64", dev spearman: "88.48"}
   headline: true
+- card: mrpc-roberta
+  data: MRPC
+  recipe: glue/mrpc-roberta
+  published: {dev accuracy: "90.2", dev f1: null}
+  headline: true
 - card: wnli
   data: WNLI, not in GLUE's average
   recipe: glue/wnli

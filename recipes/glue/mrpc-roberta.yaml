@@ -1,0 +1,14 @@
+# The settings of cards/mrpc-roberta.
+format_version: 1
+command: glue
+description: MRPC with roberta-base (F1 and accuracy)
+model: FacebookAI/roberta-base
+tasks: [mrpc]
+seeds: 1
+batch_size: 16
+learning_rate: 2e-5
+epochs: 3
+warmup: 0.1
+weight_decay: 0.01
+notes:
+  - The data is MRPC, by Dolan and Brockett (2005), as in GLUE (Wang et al., 2019).
