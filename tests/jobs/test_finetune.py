@@ -21,7 +21,8 @@ def about(result):
 @pytest.mark.parametrize("task", DATA)
 def test_a_run_reloads_with_the_same_predictions_here_and_in_a_pipeline(model, tmp_path, family, task):
     dev = DATA[task](12, seed=1)
-    run = tlkit.finetune(task, model=model(family), train=DATA[task](32), dev=dev, out=tmp_path / "a", epochs=1)
+    how = {"decoding": "word"} if task == "ner" else {}  # as a pipeline decodes
+    run = tlkit.finetune(task, model=model(family), train=DATA[task](32), dev=dev, out=tmp_path / "a", epochs=1, **how)
     moved = run.path.rename(tmp_path / "moved")
     stored = tiny.read_jsonl(moved / "predictions/dev.jsonl")
     assert [row.pop("gold") for row in stored] == [row.get("label") or row["ner_tags"] for row in dev]
