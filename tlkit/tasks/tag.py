@@ -37,7 +37,8 @@ class Tag(WordTask):
         return self.conform_openly(gold, self.labels, "labels", "LABEL_0=NOUN")
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
-        found = {"words": self.splitter.words(sentence), "tags": [self.labels[at] for at in probabilities.argmax(1)]}
+        tags = [self.labels[at] for at in self.chosen(probabilities)]
+        found = {"words": self.splitter.words(sentence), "tags": tags}
         if sentence.words is not None:
             return found
         return {"text": sentence.text, **found, "offsets": list(map(list, self.splitter.word_spans(sentence.text)))}
