@@ -113,7 +113,11 @@ def test_a_run_decodes_as_it_was_told_to_in_training(model, tmp_path):
     tags = [tlkit.load(run.path).predict([row["tokens"] for row in rows]) for run in runs]
     assert tags[0] != tags[1]
     by_default = tlkit.finetune("ner", **flags, out=tmp_path / "default")
-    assert tlkit.load(by_default.path).predict([row["tokens"] for row in rows]) == tags[1]
+    stored = [
+        {x: row[x] for x in ("words", "tags")} for row in tiny.read_jsonl(by_default.path / "predictions/dev.jsonl")
+    ]
+    for how in ({}, {"batch_size": 1}, {"fast": False}):
+        assert tlkit.load(by_default.path, **how).predict([row["tokens"] for row in rows]) == tags[1] == stored
     for run in runs:
         assert tlkit.evaluate(model=run.path, data=rows)["precision"] == run.metrics["dev"]["precision"]
 
