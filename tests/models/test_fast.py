@@ -98,10 +98,26 @@ def test_attention_with_dropout_agrees_with_the_ordinary_path(model, family, gro
 @pytest.mark.parametrize("onednn", [True, False])
 def test_a_vocabulary_in_blocks_gives_the_same_gradient_at_every_step(model, onednn, monkeypatch):
     monkeypatch.setattr(linear, "BLOCK", 1500)
-    if not onednn:
-        monkeypatch.setattr(linear, "_products", lambda dtype: [torch.nn.functional.linear] * 2)
+    product = linear._onednn_product if onednn and linear.onednn_works(torch.float32) else torch.nn.functional.linear
+    monkeypatch.setattr(linear, "_products", lambda dtype: [product] * 2)
     _, gradient = parts.step(model("roberta"), "mlm", fast=False)
     assert parts.distance(parts.step(model("roberta"), "mlm", repeats=2)[1], gradient) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("name", "avx512", "dtype", "onednn"),
+    [
+        ("AMD EPYC", True, torch.float32, True),
+        ("AMD EPYC", False, torch.float32, False),
+        ("AMD EPYC", True, torch.bfloat16, False),
+        ("Intel Xeon", True, torch.float32, False),
+    ],
+)
+def test_the_backward_pass_takes_onednn_only_where_mkl_is_slow(name, avx512, dtype, onednn, monkeypatch):
+    monkeypatch.setattr(linear, "onednn_works", lambda dtype: True)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name, "avx512_f": avx512})
+    _, backward = linear._products.__wrapped__(dtype)
+    assert backward is (linear._onednn_product if onednn else torch.nn.functional.linear)
 
 
 def test_the_padding_tokens_embedding_is_not_trained(model):

@@ -75,11 +75,13 @@ def _products(dtype: torch.dtype) -> tuple[Callable[..., torch.Tensor], Callable
     """The quickest `left @ right.T + bias` for the forward pass, and for the backward pass.
 
     oneDNN's operator adds the bias for free, but copies a transposed `left`. That still pays in fp32 on AMD
-    processors, where PyTorch's default, MKL, runs at half the speed.
+    processors with AVX-512, where PyTorch's default, MKL, runs at half the speed. On one without, the two are level and
+    the copies make a training pass take half as long again.
     """
     if not onednn_works(dtype):
         return nn.functional.linear, nn.functional.linear
-    slow_mkl = dtype == torch.float32 and "AMD" in torch.cpu.get_capabilities()["cpu_name"]
+    processor = torch.cpu.get_capabilities()
+    slow_mkl = dtype == torch.float32 and "AMD" in processor["cpu_name"] and processor["avx512_f"]
     return _onednn_product, _onednn_product if slow_mkl else nn.functional.linear
 
 
