@@ -28,6 +28,11 @@
   recipe: glue/qqp
   flags: --max-steps 150
   published: {dev f1: null, dev accuracy: null}
+- card: qnli-slice
+  data: QNLI, a slice, not comparable
+  recipe: glue/qnli
+  flags: --max-steps 150
+  published: {dev accuracy: null}
 - card: multi30k
   data: Multi30k, English to German
   recipe: seq2seq/multi30k

@@ -4,6 +4,7 @@ command: glue
 description: QNLI, does a sentence answer a question (accuracy)
 model: google-bert/bert-base-cased
 tasks: [qnli]
+seeds: 1
 max_length: 128
 batch_size: 32
 learning_rate: 2e-5
