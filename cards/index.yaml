@@ -33,6 +33,11 @@
   recipe: glue/qnli
   flags: --max-steps 150
   published: {dev accuracy: null}
+- card: mnli-slice
+  data: MNLI, a slice, not comparable
+  recipe: glue/mnli
+  flags: --max-steps 150
+  published: {dev accuracy: null}
 - card: multi30k
   data: Multi30k, English to German
   recipe: seq2seq/multi30k

@@ -4,6 +4,7 @@ command: glue
 description: MNLI, entailment in three classes (accuracy on both dev sets)
 model: google-bert/bert-base-cased
 tasks: [mnli]
+seeds: 1
 max_length: 128
 batch_size: 32
 learning_rate: 2e-5
