@@ -4,6 +4,11 @@
   recipe: ner/conll2003
   published: {dev f1: "96.4", test f1: "92.4"}
   headline: true
+- card: conll2003-roberta
+  data: CoNLL-2003
+  recipe: ner/conll2003-roberta
+  published: {dev f1: null, test f1: "93.3"}
+  headline: true
 - card: cola
   data: CoLA
   recipe: glue/cola
