@@ -24,6 +24,11 @@
   recipe: glue/mrpc-roberta
   published: {dev accuracy: "90.2", dev f1: null}
   headline: true
+- card: rte-roberta
+  data: RTE
+  recipe: glue/rte-roberta
+  published: {dev accuracy: "78.7"}
+  headline: true
 - card: wnli
   data: WNLI, not in GLUE's average
   recipe: glue/wnli
