@@ -19,6 +19,12 @@
   recipe: glue/stsb
   published: {dev pearson: "88.64", dev spearman: "88.48"}
   headline: true
+- card: rte
+  data: RTE
+  recipe: glue/rte
+  flags: --seeds 3
+  published: {dev accuracy: "65.70"}
+  headline: true
 - card: mrpc-roberta
   data: MRPC
   recipe: glue/mrpc-roberta

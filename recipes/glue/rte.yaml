@@ -1,16 +1,16 @@
-# The settings of transformers' published bert-base-cased results.
+# The settings of cards/rte.
 format_version: 1
 command: glue
 description: RTE, entailment in two classes (accuracy)
 model: google-bert/bert-base-cased
 tasks: [rte]
+seeds: 1
 max_length: 128
 batch_size: 32
-learning_rate: 2e-5
+learning_rate: 3e-5
 epochs: 3
-warmup: 0
-weight_decay: 0
-patience: 0
+warmup: 0.1
+weight_decay: 0.01
 notes:
   - >-
     The data is RTE, by Dagan et al. (2006), Bar-Haim et al. (2006), Giampiccolo et al. (2007) and Bentivogli et al.
