@@ -19,6 +19,12 @@
   recipe: glue/stsb
   published: {dev pearson: "88.64", dev spearman: "88.48"}
   headline: true
+- card: mrpc
+  data: MRPC
+  recipe: glue/mrpc
+  flags: --seeds 3
+  published: {dev f1: "88.85", dev accuracy: "84.07"}
+  headline: true
 - card: rte
   data: RTE
   recipe: glue/rte

@@ -1,15 +1,14 @@
-# The settings of transformers' published bert-base-cased results.
+# The settings of cards/mrpc.
 format_version: 1
 command: glue
 description: MRPC, paraphrases in news (F1 and accuracy)
 model: google-bert/bert-base-cased
 tasks: [mrpc]
-max_length: 128
-batch_size: 32
-learning_rate: 2e-5
-epochs: 5
-warmup: 0
-weight_decay: 0
-patience: 0
+seeds: 1
+batch_size: 16
+learning_rate: 3e-5
+epochs: 3
+warmup: 0.1
+weight_decay: 0.01
 notes:
   - The data is MRPC, by Dolan and Brockett (2005), as in GLUE (Wang et al., 2019).
