@@ -31,6 +31,11 @@
   flags: --seeds 3
   published: {dev accuracy: "65.70"}
   headline: true
+- card: sst2
+  data: SST-2
+  recipe: glue/sst2
+  published: {dev accuracy: "92.32"}
+  headline: true
 - card: mrpc-roberta
   data: MRPC
   recipe: glue/mrpc-roberta

@@ -1,13 +1,14 @@
-# The settings of transformers' published bert-base-cased results.
+# The settings of cards/sst2.
 format_version: 1
 command: glue
 description: SST-2, the sentiment of film reviews (accuracy)
 model: google-bert/bert-base-cased
 tasks: [sst2]
+seeds: 1
 max_length: 128
 batch_size: 32
 learning_rate: 2e-5
-epochs: 3
+epochs: 2
 warmup: 0
 weight_decay: 0
 patience: 0
