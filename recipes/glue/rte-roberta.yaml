@@ -7,9 +7,10 @@ tasks: [rte]
 seeds: 1
 batch_size: 16
 learning_rate: 2e-5
-epochs: 4
-warmup: 0.1
-weight_decay: 0.01
+epochs: 10
+warmup: 0.06
+weight_decay: 0.1
+patience: 0
 notes:
   - >-
     The data is RTE, by Dagan et al. (2006), Bar-Haim et al. (2006), Giampiccolo et al. (2007) and Bentivogli et al.
