@@ -8,7 +8,7 @@ max_length: 256
 context: document
 decoding: sequence
 learning_rate: 5e-5
-epochs: 3
+epochs: 5
 warmup: 0.1
 weight_decay: 0.01
 notes:
