@@ -11,6 +11,8 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from tlkit.errors import printable
+
 SECONDS_BETWEEN_LOG_LINES = 30
 
 _quiet = ContextVar("quiet", default=False)
@@ -60,7 +62,7 @@ def is_quiet() -> bool:
 
 def say(message: str) -> None:
     if not _quiet.get():
-        print(message, file=sys.stderr, flush=True)
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 def warn(message: str, *, own: bool = False) -> None:
@@ -70,12 +72,15 @@ def warn(message: str, *, own: bool = False) -> None:
             return
         warned.add(message)
     if own or not _silent.get():
-        print(f"Warning: {message}", file=sys.stderr, flush=True)
+        print(f"Warning: {printable(message)}", file=sys.stderr, flush=True)
 
 
 @contextmanager
 def progress(title: str, total: int | None, unit: str, start: int = 0) -> Iterator[Callable[..., None]]:
-    """Yield `advance(units, tokens, note="")`. A terminal gets a bar, and a log an occasional line."""
+    """Yield `advance(units, tokens, note="", until=None)`, where `until` is a new total.
+
+    A terminal gets a bar, and a log an occasional line.
+    """
     console = Console(stderr=True)
     live = console.is_terminal and not _quiet.get()
     bar = Progress(
@@ -91,9 +96,9 @@ def progress(title: str, total: int | None, unit: str, start: int = 0) -> Iterat
     started = logged = time.monotonic()
     done, tokens_done = start, 0
 
-    def advance(units: int, tokens: int, note: str = "") -> None:
-        nonlocal done, tokens_done, logged
-        done, tokens_done = done + units, tokens_done + tokens
+    def advance(units: int, tokens: int, note: str = "", until: int | None = None) -> None:
+        nonlocal done, tokens_done, logged, total
+        done, tokens_done, total = done + units, tokens_done + tokens, until or total
         now = time.monotonic()
         if not live and now - logged < SECONDS_BETWEEN_LOG_LINES:
             return
@@ -103,7 +108,7 @@ def progress(title: str, total: int | None, unit: str, start: int = 0) -> Iterat
         left = f"{timedelta(seconds=round(pace * (total - done)))} left" if total and pace else ""
         status = ", ".join(filter(None, [f"{count} {unit}", f"{tokens_done / elapsed:,.0f} tokens/s", left, note]))
         if live:
-            bar.update(row, completed=done, description=status)
+            bar.update(row, completed=done, total=total, description=status)
         else:
             logged = now
             say(f"{title}: {status}")

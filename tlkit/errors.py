@@ -1,7 +1,10 @@
 """The one exception for mistakes that a user can mend, and phrases for its messages."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class TlkitError(ValueError):
@@ -29,3 +32,8 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 def first_line(error: BaseException) -> str:
     """The gist of a library's message, which often runs on for a page."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would steer a terminal or reorder a line. Line breaks and tabs stay."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

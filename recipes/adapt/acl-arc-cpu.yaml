@@ -1,6 +1,6 @@
 # tlkit run adapt/acl-arc-cpu --data citation_intent --corpus FILE... --out DIR
 # The experiment of adapt/acl-arc, cut down to fit two CPU cores.
-format_version: 1
+format_version: 2
 command: adapt classify
 description: DAPT and TAPT on ACL-ARC at a budget for a CPU (give --data and --corpus)
 model: FacebookAI/roberta-base
@@ -28,3 +28,4 @@ notes:
     smaller, so this run neither confirms nor refutes them. DAPT reads 150,000 tokens, where theirs took 12,500 steps of
     2,048 sequences. TAPT is one epoch, where theirs was 100. Fine-tuning is two epochs of the top six layers,
     where theirs was up to ten epochs of the whole model.
+long_text: cut

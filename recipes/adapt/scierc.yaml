@@ -1,7 +1,7 @@
 # tlkit run adapt/scierc --data sciie --corpus FILE... --out DIR
 # The settings of Gururangan et al. (2020), whose corpus for this task is computer science papers.
 # A flag such as --dapt max_minutes=60 replaces that whole mapping.
-format_version: 1
+format_version: 2
 command: adapt classify
 description: DAPT and TAPT on SciERC at the paper's full budget (give --data and --corpus)
 model: FacebookAI/roberta-base
@@ -38,3 +38,4 @@ notes:
   - >-
     The published figures are test macro F1 over five seeds, from Gururangan et al. (2020). Their DAPT was 12,500 steps
     of 2,048 sequences, and their TAPT 100 epochs.
+long_text: cut

@@ -1,5 +1,5 @@
 # The settings of cards/cola.
-format_version: 1
+format_version: 2
 command: glue
 description: CoLA, is a sentence grammatical (Matthews correlation)
 model: google-bert/bert-base-cased
@@ -12,3 +12,4 @@ warmup: 0.1
 weight_decay: 0.01
 notes:
   - The data is CoLA, by Warstadt et al. (2019), as in GLUE (Wang et al., 2019).
+long_text: cut

@@ -1,5 +1,5 @@
 # The settings of cards/mrpc.
-format_version: 1
+format_version: 2
 command: glue
 description: MRPC, paraphrases in news (F1 and accuracy)
 model: google-bert/bert-base-cased
@@ -12,3 +12,4 @@ warmup: 0.1
 weight_decay: 0.01
 notes:
   - The data is MRPC, by Dolan and Brockett (2005), as in GLUE (Wang et al., 2019).
+long_text: cut

@@ -1,5 +1,5 @@
 # The settings of cards/rte-roberta.
-format_version: 1
+format_version: 2
 command: glue
 description: RTE with roberta-base (accuracy)
 model: FacebookAI/roberta-base
@@ -15,3 +15,4 @@ notes:
   - >-
     The data is RTE, by Dagan et al. (2006), Bar-Haim et al. (2006), Giampiccolo et al. (2007) and Bentivogli et al.
     (2009), as in GLUE (Wang et al., 2019).
+long_text: cut

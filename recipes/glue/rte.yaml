@@ -1,11 +1,12 @@
 # The settings of cards/rte.
-format_version: 1
+format_version: 2
 command: glue
 description: RTE, entailment in two classes (accuracy)
 model: google-bert/bert-base-cased
 tasks: [rte]
 seeds: 1
 max_length: 128
+long_text: cut
 batch_size: 32
 learning_rate: 3e-5
 epochs: 3

@@ -1,11 +1,12 @@
 # The settings of cards/sst2.
-format_version: 1
+format_version: 2
 command: glue
 description: SST-2, the sentiment of film reviews (accuracy)
 model: google-bert/bert-base-cased
 tasks: [sst2]
 seeds: 1
 max_length: 128
+long_text: cut
 batch_size: 32
 learning_rate: 2e-5
 epochs: 2

@@ -1,5 +1,5 @@
 # The settings of cards/stsb.
-format_version: 1
+format_version: 2
 command: glue
 description: STS-B, the similarity of two sentences (Pearson and Spearman)
 model: google-bert/bert-base-cased
@@ -12,3 +12,4 @@ warmup: 0.1
 weight_decay: 0.01
 notes:
   - The data is STS-B, by Cer et al. (2017), as in GLUE (Wang et al., 2019).
+long_text: cut

@@ -1,11 +1,12 @@
 # The settings of transformers' published bert-base-cased results.
-format_version: 1
+format_version: 2
 command: glue
 description: WNLI, pronouns as entailment (accuracy; left out of the average)
 model: google-bert/bert-base-cased
 tasks: [wnli]
 seeds: 1
 max_length: 128
+long_text: cut
 batch_size: 32
 learning_rate: 2e-5
 epochs: 5

@@ -10,7 +10,7 @@ import torch
 import tlkit
 from tests import parts, tiny
 from tlkit.engine import inference
-from tlkit.engine.team import Team
+from tlkit.engine.distributed.team import Team
 
 PLAIN = {"device": "cpu", "precision": "fp32", "quiet": True}
 # Sentences of 2 and 30 words. Of 13 at a batch of 6, the last step has one, so a process goes without.

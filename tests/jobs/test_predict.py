@@ -12,7 +12,7 @@ from tests import tiny
 from tlkit import TlkitError
 from tlkit.data.sources import Reader
 from tlkit.engine import inference
-from tlkit.jobs.journal import Journal
+from tlkit.runs.journal import Journal
 
 ROWS = [
     {"id": "007", "Text": "=1+1 good", "label": "mine", "predicted_label": -2.5},

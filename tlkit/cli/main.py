@@ -18,7 +18,8 @@ from tlkit.config.prediction import PredictSettings
 from tlkit.config.recipes import read_recipe
 from tlkit.config.settings import DemoSettings
 from tlkit.console import is_first_process
-from tlkit.errors import TlkitError
+from tlkit.engine.signals import signals
+from tlkit.errors import TlkitError, printable
 from tlkit.files import json_line
 from tlkit.jobs.run import call, merged, recipes
 from tlkit.version import __version__
@@ -49,7 +50,7 @@ def _app(name: str, help: str, **options: Any) -> App:
 def _execute(command: str, flags: dict[str, Any], as_json: bool) -> None:
     settings = SETTINGS[command].parse(flags)
     if isinstance(settings, PredictSettings) and not settings.out and not as_json:
-        from tlkit.jobs.launch import launch
+        from tlkit.engine.distributed.launch import launch
 
         return launch(_print_predictions, settings)
     result = call(command, flags)
@@ -126,13 +127,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, also through a pipe on Windows
     try:
         arguments = sys.argv[1:] if arguments is None else arguments
-        build(next((word for word in arguments if word in HELP), ""))(arguments, exit_on_error=False, print_error=False)
+        app = build(next((word for word in arguments if word in HELP), ""))
+        with signals():  # SIGTERM unwinds as Ctrl-C does, so that locks and partial files are removed.
+            app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
-    except (TlkitError, CycloptsError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(1 if isinstance(error, OSError) else 2)
+    except (TlkitError, CycloptsError) as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        place = error.filename or "the job's files or output"
+        cause = f"Can't read or write {place}: {error.strerror}." if error.strerror else str(error)
+        print(f"Error: {printable(cause)}", file=sys.stderr)
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

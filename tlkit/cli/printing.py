@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from tlkit.errors import printable
 from tlkit.reports.record import model_folder
 from tlkit.reports.summaries import (
     ARMS,
@@ -22,6 +23,10 @@ from tlkit.reports.tables import Rows, check_tables, glue_rows, probe_rows, spli
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, ensure_ascii=False))
+
+
+def _print(*lines: object) -> None:
+    print(printable("\n".join(map(str, lines))))
 
 
 def print_tables(tables: list[Rows], *, numbers: bool = True) -> None:
@@ -44,12 +49,12 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
         meta = result.meta
         shape = " x ".join(f"{size:,}" for size in result.features.shape[1:])
         sizes = f"{meta['examples']:,} examples, {meta['rows']:,} rows of {shape} {meta['dtype']}"
-        print_json(meta) if as_json else print(f"{result.path}: {sizes}")
+        print_json(meta) if as_json else _print(f"{result.path}: {sizes}")
     elif command == "predict":
         whole = {"out": str(result)} if isinstance(result, Path) else {"predictions": result}
-        print_json(whole) if as_json else print(result)
+        print_json(whole) if as_json else _print(result)
     elif command == "attention":
-        print_json({"out": str(result)}) if as_json else print(result)
+        print_json({"out": str(result)}) if as_json else _print(result)
     elif as_json:
         print_json(result if isinstance(result, dict) else result.metrics)
     elif command == "evaluate":
@@ -60,22 +65,22 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
         print_tables([probe_rows(result.metrics["probing"]), split_tables(result.metrics)[0]])
     elif command == "compare":
         print_tables([comparison_rows(result)])
-        print("", *verdicts(result), sep="\n")
+        _print("", *verdicts(result))
     elif command.startswith("adapt"):
         found = result.metrics["comparison"]
         print_tables([pretraining_rows(result.metrics["pretraining"]), comparison_rows(found)])
-        print("", *verdicts(found, ARMS), f"Best on dev: {model_folder(result.path)}", sep="\n")
+        _print("", *verdicts(found, ARMS), f"Best on dev: {model_folder(result.path)}")
     elif command.startswith("search"):
         print_tables([trial_rows(result.metrics)])
-        print("", search_advice(result.metrics, str(result.path / "best.yaml")), sep="\n")
+        _print("", search_advice(result.metrics, str(result.path / "best.yaml")))
     elif command.startswith("finetune") and "runs" in result.metrics:
         print_tables([run_rows(result.metrics), mean_rows(result.metrics)])
     elif command == "glue":
         print_tables([glue_rows(result.metrics)])
         if any(summary["held_out"] for summary in result.metrics["tasks"].values()):
-            print("* Scored on rows held out from train, as there was no dev set; not in the average.")
+            _print("* Scored on rows held out from train, as there was no dev set; not in the average.")
         if submission := result.metrics.get("submission"):
-            print(f"\n{submission['file']}: {', '.join(submission['files'])}")
+            _print(f"\n{submission['file']}: {', '.join(submission['files'])}")
     elif command == "export":
         _print_export(result)
     elif command == "demo":
@@ -86,13 +91,13 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
 
 def _print_check(result: dict[str, Any]) -> None:
     for name, split in result["splits"].items():
-        print(f"{name}: {split['name']} ({split['found']})")
+        _print(f"{name}: {split['name']} ({split['found']})")
     print()
     print_tables(check_tables(result["splits"]))
     problems = [
         f"{level}: {found['message']}" for level in ("Error", "Warning") for found in result[f"{level.lower()}s"]
     ]
-    print("", *problems or ["No problems found."], sep="\n")
+    _print("", *problems or ["No problems found."])
 
 
 def _print_export(result: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from tlkit.errors import TlkitError, listing, quoted
 INHERITED = {"model", "general_dev", "trust_remote_code", "encoding", "precision", "quiet", "log_to", "processes"}
 INHERITED |= {"device", "fast", "compile", "batch_tokens", "gradient_checkpointing"}
 NOT_OF_A_STAGE = {"model", "train", "dev", "general_dev", "out", "overwrite", "push_to_hub", "trust_remote_code"}
-NOT_OF_A_STAGE |= {"processes", "device"}
+NOT_OF_A_STAGE |= {"processes", "device", "revision"}
 TAPT = {"epochs": 20, "learning_rate": 1e-4}
 
 SEARCHABLE: dict[str, type] = {

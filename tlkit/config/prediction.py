@@ -30,7 +30,8 @@ class LoadSettings(PromptSettings, DecodingSettings, AnswerSettings, InferenceSe
         None, description="For a tagger: whether sentences share windows. Default: as it was trained, else sentence."
     )
     long_text: LongText | None = Field(
-        None, description="For a classifier: windows reads all of a long text. Default: as it was trained, else cut."
+        None,
+        description="For a classifier: cut drops the end of a long text. Default: as it was trained, else windows.",
     )
 
 

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from tlkit.config.fields import Flag, Location, OptionalOutput, Output, ScoreMap
 from tlkit.config.settings import (
+    BestSettings,
     CardSettings,
     ClassesSettings,
     ContextSettings,
@@ -14,7 +15,6 @@ from tlkit.config.settings import (
     LabelledSettings,
     ModelSettings,
     OptimizerSettings,
-    ScoreSettings,
     WeightSettings,
 )
 
@@ -25,7 +25,7 @@ def _choices(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else str(value).split()
 
 
-class ProbeSettings(CardSettings, ScoreSettings, LabelledSettings, OptimizerSettings, ModelSettings):
+class ProbeSettings(CardSettings, BestSettings, LabelledSettings, OptimizerSettings, ModelSettings):
     out: Output = Field(description="The folder to write: the table, the plot, and the best probe as a model.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
     features: Annotated[list[str] | None, BeforeValidator(_choices)] = Field(

@@ -10,14 +10,16 @@ import yaml
 
 from tlkit.config.commands import COMMAND_SETTINGS
 from tlkit.config.fields import Location, Settings, is_path
+from tlkit.config.migrations import FORMAT_VERSION, migrate
 from tlkit.errors import TlkitError, listing, quoted, suggestion
-from tlkit.files import check_version
+from tlkit.files import check_version, final_path
 
-FORMAT_VERSION = 1
+RECIPE = "recipe.yaml"
+MOST_BYTES, MOST_DEPTH, MOST_VALUES = 1_000_000, 10, 50_000
 # They steer one call and never change its result.
 NOT_STORED = ("cache", "overwrite", "quiet", "push_to_hub", "submission", "trust_remote_code")
 # How a run is carried out, as against what it learns. A resumed run, or another seed, may differ in these.
-MANNER = (
+RUNTIME_SETTINGS = (
     "batch_tokens",
     "compile",
     "device",
@@ -44,10 +46,33 @@ class Recipe:
 class _Loader(yaml.SafeLoader):
     """Keeps scalars as they were typed, for the settings to convert: the label `no` is not False."""
 
+    def __init__(self, stream: bytes) -> None:
+        super().__init__(stream)
+        self._depth, self._values, self._sizes = 0, 0, {}  # type: ignore[var-annotated]
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """Count an alias as all that it stands for, so that a few lines can't grow into millions of values."""
+        event, before = self.peek_event(), self._values
+        self._depth += 1
+        if self._depth > MOST_DEPTH:
+            raise yaml.MarkedYAMLError(problem=f"it nests more than {MOST_DEPTH} deep", problem_mark=event.start_mark)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if isinstance(event, yaml.AliasEvent):
+            self._values += self._sizes.get(id(node), MOST_VALUES)  # It has no size yet if it holds itself.
+        else:
+            self._values += 1 + len(getattr(event, "value", "")) // 100
+            self._sizes[id(node)] = self._values - before
+        if self._values > MOST_VALUES:
+            raise yaml.MarkedYAMLError(problem=f"it holds over {MOST_VALUES:,} values", problem_mark=event.start_mark)
+        return node
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
-            name = str(key.value).replace("-", "_")
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(problem="a key must be a plain name", problem_mark=key.start_mark)
+            name = key.value.replace("-", "_")
             if name in seen:
                 raise yaml.MarkedYAMLError(problem=f"{quoted(key.value)} is set twice", problem_mark=key.start_mark)
             seen.add(name)
@@ -68,11 +93,13 @@ def packaged_recipes() -> dict[str, Path]:
 def read_recipe(name: str | os.PathLike[str]) -> Recipe:
     """Open a packaged recipe by name, a YAML file, or the recipe of a run folder."""
     path = _find(name)
+    if path.stat().st_size > MOST_BYTES:
+        raise TlkitError(f"{path} is larger than {MOST_BYTES // 10**6} MB, which is too large for a recipe.")
     try:
         stored = yaml.load(path.read_bytes(), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise TlkitError(f"{path}{line}: not valid YAML: {error.problem}.") from error
+        raise TlkitError(f"{path}{line}: not valid YAML for a recipe: {error.problem}.") from error
     except yaml.YAMLError as error:
         raise TlkitError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     if not isinstance(stored, dict):
@@ -83,28 +110,54 @@ def read_recipe(name: str | os.PathLike[str]) -> Recipe:
     command, description = " ".join(str(values.pop("command", "")).split()), values.pop("description", "")
     if command not in COMMAND_SETTINGS:
         raise TlkitError(f"{path}: `command` must be one of {listing(COMMAND_SETTINGS)}, not {quoted(command)}.")
-    if "trust_remote_code" in values:  # a recipe may be a download too
-        raise TlkitError(f"{path}: a recipe can't allow a model's code to run. Give --trust-remote-code as a flag.")
+    values = map_locations(COMMAND_SETTINGS[command], migrate(command, values, int(version)), resolver(path.parent))
+    return Recipe(os.fspath(name), path, command, str(description or ""), values)
+
+
+def read_stored_recipe(folder: Path) -> dict[str, Any]:
+    """Return the recipe that tlkit wrote in a run folder, with its `command`, and with its paths as stored."""
+    try:
+        stored = yaml.safe_load((folder / RECIPE).read_bytes())
+        return migrate(stored["command"], stored, stored["format_version"])
+    except (OSError, yaml.YAMLError, KeyError, TypeError) as error:
+        raise TlkitError(f"{folder / RECIPE} is missing or damaged. Restore it, or choose another --out.") from error
+
+
+def resolver(folder: Path) -> Callable[[str, Location], str]:
+    """Return the function that makes the paths of a recipe in `folder` absolute, and leaves Hub names as they are."""
 
     def resolve(value: str, location: Location) -> str:
-        if value == "-":
-            return value
-        beside = path.parent / Path(value).expanduser()
+        beside = final_path(folder) / Path(value).expanduser()
         is_hub_name = location.hub and not value.startswith(".") and not beside.exists()
-        return value if is_hub_name else os.path.normpath(path.parent.resolve() / Path(value).expanduser())
+        return value if value == "-" or is_hub_name else os.path.normpath(beside)
 
-    return Recipe(
-        os.fspath(name),
-        path,
-        command,
-        description or "",
-        map_locations(COMMAND_SETTINGS[command], values, resolve),
-    )
+    return resolve
+
+
+def caller_only(values: dict[str, Any]) -> dict[str, str]:
+    """Say what each setting among `values` would do that only the caller may ask for. A recipe may be a download."""
+
+    def is_set(name: str) -> bool:
+        return str(values.get(name)).lower() not in ("none", "false", "no", "off", "0", "[]")
+
+    def tracks_online(trackers: Any) -> bool:
+        return bool(trackers) and trackers not in ("tensorboard", ["tensorboard"])
+
+    effects = {
+        "trust_remote_code": is_set("trust_remote_code") and "run a model's code",
+        "metric": is_set("metric") and "run a metric's code",
+        "overwrite": is_set("overwrite") and "replace a result",
+        "submission": is_set("submission") and Path(str(values["submission"])).exists() and "replace a result",
+        "push_to_hub": values.get("push_to_hub") is not None and "upload a model",
+        "log_to": tracks_online(values.get("log_to")) and "send scores to a tracker",
+        **{name: "log_to" in str(values.get(name)).replace("-", "_") and "set a tracker" for name in ("dapt", "tapt")},
+    }
+    return {name: effect for name, effect in effects.items() if effect}
 
 
 def _find(name: str | os.PathLike[str]) -> Path:
     packaged, path = packaged_recipes(), Path(name).expanduser()
-    for candidate in (path, packaged.get(str(name)), path / "recipe.yaml"):
+    for candidate in (path, packaged.get(str(name)), path / RECIPE):
         if candidate and candidate.is_file():
             return candidate
     raise TlkitError(
@@ -133,9 +186,9 @@ def map_locations(
 
 def relative_path(value: str, folder: Path) -> str:
     try:
-        path = Path(os.path.relpath(Path(value).resolve(), folder.resolve())).as_posix()
+        path = Path(os.path.relpath(final_path(Path(value)), final_path(folder))).as_posix()
     except ValueError:  # another drive on Windows
-        return Path(value).resolve().as_posix()
+        return final_path(Path(value)).as_posix()
     return path if path.startswith(".") else f"./{path}"
 
 

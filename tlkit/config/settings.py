@@ -44,6 +44,7 @@ def _glue_names(value: str | list[str] | None) -> list[str] | None:
 
 class TrustSettings(Settings):
     trust_remote_code: bool = Field(False, description="Run the code that comes with the model. Read that code first.")
+    revision: str | None = Field(None, description="The branch, tag or commit of a model on the Hub. Default: main.")
 
 
 class ModelSettings(TrustSettings):
@@ -87,11 +88,23 @@ class ColumnSettings(ReadSettings):
     label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
     label_separator: str = Field(",", min_length=1, description="What stands between several labels in one cell.")
     decimal: Literal["point", "comma"] | None = Field(None, description="The decimal mark, where 1,234 leaves it open.")
+    offsets: Literal["code-points", "utf-16"] | None = Field(
+        None, description="What spans count, where emoji leave it open. Browsers and Doccano count utf-16."
+    )
 
 
 class ScoreSettings(Settings):
-    positive_label: str | None = Field(None, description="The class whose F1 is reported, of two.")
+    positive_label: str | None = Field(
+        None, description="The class that f1 is of. Default: 1, true, yes or positive, else the rarer of two."
+    )
     metric: Strings = Field(None, description="More scores: names or paths of evaluate modules.")
+
+
+class BestSettings(ScoreSettings):
+    best_by: str | None = Field(None, description="The dev score that picks the best checkpoint.")
+    best_is: Literal["lowest", "highest"] | None = Field(
+        None, description="Which end of a --metric's score is best, where its name does not tell."
+    )
 
 
 class CardSettings(Settings):
@@ -138,7 +151,7 @@ class TrainSettings(CardSettings, TransferSettings, OptimizerSettings, ProcessSe
 
 class PretrainSettings(ReadSettings, TrainSettings):
     train: Sources = Field(
-        description="Files, folders or Hub ids. Blank lines part documents, or else each line is one."
+        description="Files, folders or Hub ids. Blank lines separate documents, or else each line is one."
     )
     dev: Data = Field(None, description="Held-out text. Default: a tenth of the documents of --train.")
     general_dev: Data = Field(None, description="Text from outside the domain, scored before and after: forgetting.")
@@ -211,8 +224,8 @@ class EntitySettings(StrictSettings):
     decoding: TagDecoding = Field("word", description=TAG_DECODING)
 
 
-class FinetuneSettings(ScoreSettings, LabelledSettings, TrainSettings):
-    best_by: str | None = Field(None, description="The dev score that picks the best checkpoint.")
+class FinetuneSettings(BestSettings, LabelledSettings, TrainSettings):
+    pass
 
 
 class SeedsSettings(Settings):
@@ -232,8 +245,14 @@ class RepeatSettings(SeedsSettings):
         return self
 
 
-class RegressRun(FinetuneSettings):
-    long_text: LongText = Field("cut", description="windows reads all of a text that is longer than --max-length.")
+class LongTextSettings(Settings):
+    long_text: LongText = Field(
+        "windows", description="windows reads all of a text that is longer than --max-length; cut drops its end."
+    )
+
+
+class RegressRun(LongTextSettings, FinetuneSettings):
+    pass
 
 
 class ClassifyRun(ClassesSettings, WeightSettings, RegressRun):
@@ -277,7 +296,7 @@ class CheckClassifySettings(ClassesSettings, CheckSettings):
     pass
 
 
-class GlueSettings(SeedsSettings, TrainSettings):
+class GlueSettings(SeedsSettings, LongTextSettings, TrainSettings):
     data: Data = Field("nyu-mll/glue", description="A Hub id, or a folder that holds a folder for each task.")
     tasks: Annotated[list[GlueName] | None, BeforeValidator(_glue_names)] = Field(
         None, description="The tasks to run. Default: all nine."

@@ -12,6 +12,8 @@ from tlkit.errors import TlkitError, listing, quoted
 
 _ITEM = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d{1,18}\b""")
 _ARRAY = re.compile(r"(?<=': )array\((\[.{0,10000}?\])(?:,\s+dtype=\w+)?\)", re.DOTALL)  # NumPy's, inside a dict
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER_OR_SIGNS = re.compile(r"[+-]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?%?|[-+/ ]*|[=@]")
 
 
 class SeveralLabels(TlkitError):
@@ -31,6 +33,11 @@ def as_text(cell: Any, where: str) -> str:
             f"{where}: the text holds half of a surrogate pair, such as a cut emoji. Remove it."
         ) from error
     return text
+
+
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet would run a CSV cell with this text."""
+    return bool(_FORMULA.match(text)) and not _NUMBER_OR_SIGNS.fullmatch(text.strip())
 
 
 def plain(cell: Any) -> Any:
@@ -70,7 +77,8 @@ def as_class(cell: Any, names: list[str], where: str) -> str | None:
         raise TlkitError(f"{where}: expected a label, not {quoted(cell)}.")
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
-    return as_text(cell, where).strip() or None
+    name = as_text(cell, where).strip()
+    return (name[1:] if name.startswith("'") and is_formula(name[1:]) else name) or None  # as `predict` escapes it
 
 
 def as_classes(cell: Any, names: list[str], separator: str, where: str) -> list[str]:

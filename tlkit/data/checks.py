@@ -87,7 +87,7 @@ def findings(surveys: dict[str, Survey], shape: Shape, separator: str) -> list[F
         return [free]
     found = [*_look_alikes(train), *_rare_labels(train)]
     if shape == "class":
-        found += _joined_labels(train, separator)
+        found += [*_joined_labels(train, separator), *_hidden_labels(train)]
     for name, one in surveys.items():
         found += [*one.findings.values(), *_repeats(one, shape)]
         if name != "train":
@@ -143,6 +143,18 @@ def _joined_labels(train: Survey, separator: str) -> Iterable[Finding]:
     return found.values()
 
 
+def _hidden_labels(train: Survey) -> Iterator[Finding]:
+    """Many data sets write -1 for a row with no label. It is a class where the classes lie evenly around 0."""
+    others = train.labels.keys() - {"-1"}
+    is_scale = others <= {"0", "1", "+1"} or any(re.fullmatch(r"-[\d.]+", name) for name in others)
+    if "-1" in train.labels and not is_scale and "-1" not in train.split.class_names:
+        message = (
+            f"the label -1 ({train.labels['-1']:,} of them) often marks a row that has no label. If it does, remove "
+            "those rows. If it is a class, give it a name with --label-map=-1=NAME."
+        )
+        yield Finding("hidden_label", message, [train.places["-1"]], 1, stops=True)
+
+
 def _unknown_labels(other: Survey, train: Survey, *, stops: bool) -> Iterator[Finding]:
     names = [*train.labels, *train.split.class_names]
     known = {name.casefold() for name in names}
@@ -178,4 +190,5 @@ def _overlap(later: Survey, earlier: Survey, name: str) -> Iterator[Finding]:
     if len(rows):
         (original,) = earlier.places_of([earlier.texts.index(later.texts[rows[0]])])
         message = f"the text is also in {name}, at {original}, which flatters its score."
+        message += " The `unseen` scores leave such rows out." * (name == "train")
         yield Finding("overlap", message, later.places_of(rows[:PLACES_SHOWN]), len(rows))

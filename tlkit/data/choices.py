@@ -19,7 +19,7 @@ from tlkit.data.columns import (
     usual_column,
 )
 from tlkit.data.examples import Shape, Table
-from tlkit.data.rows import Rows
+from tlkit.data.rows import Rows, passage_group
 from tlkit.errors import TlkitError, listing, quoted
 
 LISTS = ["choices", "endings", "options", "candidates"]
@@ -69,6 +69,7 @@ class ChoiceRows(Rows):
         found: dict[str, Any] = {"text": as_text(self.cell(row, self.roles.text, where), where), "choices": choices}
         if self.roles.pair:
             found["pair"] = as_text(self.cell(row, self.roles.pair, where), where)
+            found["groups"] = (passage_group(found["text"]),) if found["text"].strip() else ()
         if (answer := self._answer(row, where)) is not None:
             found["label"] = _positions(answer, choices, names).get(self.reading)
             if found["label"] is None:

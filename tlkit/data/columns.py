@@ -55,6 +55,7 @@ class Columns:
     decimal: str | None = None
     choices: tuple[str, ...] = ()
     answer_as: str | None = None
+    offsets: str | None = None
 
     @property
     def chosen(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Pretraining text of any size: its files, a stream's first part, and a held-out set that stays small."""
 
 import pickle
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -10,29 +11,52 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.fields import is_path
+from tlkit.console import warn
 from tlkit.data.examples import Example, Split
 from tlkit.data.holdout import hold_out
-from tlkit.data.splits import NOT_DATA, is_saved_dataset, split_name
-from tlkit.errors import TlkitError
+from tlkit.data.splits import NOT_DATA, SPLIT_NAMES, is_saved_dataset, split_name
+from tlkit.errors import TlkitError, listing
 
 SAMPLE_CHARACTERS = 5_000_000  # the held-out text is a tenth of at most about this much
 DOCUMENT_CHARACTERS = 250  # the least that a document counts for, as each has its own cost
+ABOUT_THE_FOLDER = re.compile("readme|licen[cs]e|copying", re.IGNORECASE)
 
 
 def corpus_files(source: Any) -> list[Any]:
-    """A folder stands for the files in and below it or, where some are named as training data, for those."""
+    """List the text files in and below a folder, and say which others are skipped. Any other source stands alone."""
     if not is_path(source) or not Path(source).is_dir() or is_saved_dataset(Path(source)):
         return [source]
     folder = Path(source)
     if (folder / "dataset_dict.json").is_file():
         return [source]
+    results = {path.parent for path in folder.rglob(".tlkit-*")} - {folder}
     names = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
     names = [name for name in names if not any(part.startswith((".", "~$")) for part in name.parts)]
-    data = [name for name in names if name.suffix not in NOT_DATA] or [x for x in names if x.suffix == ".md"]
-    if not data:
+    texts = [
+        name
+        for name in names
+        if name.suffix not in NOT_DATA - {".md"}
+        and not ABOUT_THE_FOLDER.fullmatch(name.stem)
+        and results.isdisjoint((folder / name).parents)
+    ]
+    if not (read := _without_other_splits(texts)):
         raise TlkitError(f"{folder} holds no text files.")
-    train = [name for name in data if split_name(name.as_posix()) == "train"]
-    return [folder / name for name in train or data]
+    if skipped := sorted(set(names).difference(read)):
+        warn(
+            f"{folder}: {len(skipped):,} of {len(names):,} files are skipped, as they are not training text: "
+            f"{listing(skipped, 5)}. Name one in --train to read it."
+        )
+    return [folder / name for name in read]
+
+
+def _without_other_splits(names: list[Path]) -> list[Path]:
+    """Keep only the training files of a folder of splits. Among notes, a name such as staff-training.txt is none."""
+    splits = {name: split_name(name.as_posix()) for name in names}
+    train, named = [name for name in names if splits[name] == "train"], sum(map(bool, splits.values()))
+    if train and named > len(train) and 2 * named >= len(names):
+        return train
+    held_out = SPLIT_NAMES["dev"] | SPLIT_NAMES["test"] if train else set()
+    return [name for name in names if name.parts[0].partition(".")[0].lower() not in held_out]
 
 
 def spooled(split: Split, examples: Iterable[Example], cleanup: ExitStack) -> Split:
@@ -56,7 +80,7 @@ def hold_out_documents(corpus: Split) -> tuple[Split, Split] | None:
     """Train and dev, with copies of a document on one side. None where all are copies of one."""
     size = sum(max(len(example.text), DOCUMENT_CHARACTERS) for example in corpus)
     bound = 2**64 * SAMPLE_CHARACTERS // size
-    while len(set(map(_key, sample := [example for example in corpus if _key(example) < bound]))) < 2:
+    while len(set(map(_key, sample := [example for example in corpus if _draw(example) < bound]))) < 2:
         if bound >= 2**64:
             return None
         bound *= 4  # the corpus is of few distinct documents
@@ -64,6 +88,11 @@ def hold_out_documents(corpus: Split) -> tuple[Split, Split] | None:
     held = list(dev)
     keys = set(map(_key, held))
     return replace(corpus, read=lambda: (x for x in corpus if _key(x) not in keys)), replace(dev, read=lambda: held)
+
+
+def _draw(example: Example) -> int:
+    """A number that decides whether a document is in the sample, and is the same for all rows of one group."""
+    return _key(Example(example.groups[0]) if example.groups else example)
 
 
 def _key(example: Example) -> int:

@@ -31,11 +31,12 @@ def _document(number: int, line: Example) -> int:
 def _joined(lines: Iterator[Example]) -> Iterator[Example]:
     text = where = ""
     remarks: tuple[Remark, ...] = ()
+    groups: tuple[str, ...] = ()
     for line in lines:
-        where, remarks = where or line.where, remarks + line.remarks
+        where, remarks, groups = where or line.where, remarks + line.remarks, line.groups
         text = " ".join(filter(None, [text, line.text.strip(), (line.pair or "").strip()]))
         if len(text) >= MAX_CHARACTERS:
-            yield Example(text, where=where, remarks=remarks)
+            yield Example(text, where=where, remarks=remarks, groups=groups)
             text, where, remarks = "", "", ()
     if text:
-        yield Example(text, where=where, remarks=remarks)
+        yield Example(text, where=where, remarks=remarks, groups=groups)

@@ -30,6 +30,9 @@ class Example:
     parts: tuple["Example", ...] = ()  # the sentences, where this example is a document made of them
     spans: list[tuple[int, int]] | None = None  # the characters of `text` that are to get a vector
     choices: list[str] | None = None
+    groups: tuple[str, ...] = ()  # Examples that share one of these values, such as a passage, are never separated.
+    # Where entities came as spans of raw text: for the first word and the end of each, its exact characters.
+    offsets: dict[tuple[int, int], tuple[int, int]] | None = None
 
     @property
     def sentences(self) -> tuple["Example", ...]:

@@ -22,25 +22,34 @@ def _width(cells: list[Any]) -> int:
     return max(number for number, text in enumerate(_texts(cells), 1) if text)
 
 
+def _filled(cells: list[Any]) -> int:
+    return sum(map(bool, _texts(cells)))
+
+
 def _header(first: list[list[str]], columns: Columns) -> int | None:
     """The index of the header among the first rows, or None where there is none."""
     known = [columns.known(row) for row in first]
     best = known.index(max(known))
     if best:
-        wider = sum(map(bool, first[best])) > max(sum(map(bool, row)) for row in first[:best])
+        wider = _filled(first[best]) > max(map(_filled, first[:best]))
         if (wider and columns.is_header(first[best])) or (known[best] > 1 and not columns.by_number):
             return best
     return 0 if columns.is_header(first[0]) else None
 
 
 def grid_table(name: str, format: str, rows: Callable[[], Rows], columns: Columns, separator: str | None) -> Table:
-    """Columns without a name are called 1, 2, 3 and so on. A workbook has no `separator`, and no misplaced cells."""
+    """Columns without a name are called 1, 2, 3 and so on. A workbook has no `separator`."""
     first = list(islice(rows(), ROWS_TO_SEARCH))
     if not first:
         raise TlkitError(f"{name} is empty.")
     header = _header([_texts(cells) for _, cells in first], columns)
     top_line, top = first[header or 0]
     unit = "line" if separator else "row"
+    if above := [line for line, cells in first[: header or 0] if _filled(cells) >= _filled(top)]:
+        raise TlkitError(
+            f"{name} {unit} {above[0]} looks like data, but the header is on {unit} {top_line}. Move the header to "
+            f"the top or, if the {unit}s above it are a title, remove them."
+        )
     given = [] if header is None else _texts(top)[: _width(top)]
     width = len(given) or (len(top) if separator else max(_width(cells) for _, cells in first))
     names = [(given[at] if given else "") or str(at + 1) for at in range(width)]
@@ -55,14 +64,13 @@ def grid_table(name: str, format: str, rows: Callable[[], Rows], columns: Column
             filled = width if len(cells) == width else _width(cells)
             if separator is None:
                 row.update(dict.fromkeys(names[len(cells) :], ""))
-                row.update((str(at + 1), cells[at]) for at in range(width, filled) if str(at + 1) not in names)
             elif len(cells) < width or filled > len(top):
                 raise TlkitError(
                     f"{where} has {filled} cells, but line {top_line} has {width}. Add what is missing, or put "
                     f"quotes around a text that holds {separator!r} or a line break."
                 )
-            elif filled > width:
-                row.spill = separator + separator.join(cells[width:filled])
+            if filled > width:  # A workbook has such rows where it was made from CSV with commas in its texts.
+                row.spill = "".join((separator or ",") + str(cell) for cell in cells[width:filled])
             yield where, row
 
     return Table(name, f"{format}, header on {unit} {top_line}" if header else format, names, table_rows)

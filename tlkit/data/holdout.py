@@ -3,22 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from hashlib import blake2b
 from itertools import compress
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from tlkit.data.context import has_documents
 from tlkit.data.examples import Example, Split
+from tlkit.data.groups import Units, inseparable
 from tlkit.errors import TlkitError
 
 SHARE = 0.1
 # Its own seed, so that runs with different --seed are scored on the same rows and can be compared.
 SEED = 0
-# Datelines and sign-offs recur in unrelated documents, so only longer sentences tie documents together.
-WORDS_THAT_TIE_DOCUMENTS = 8
 
 
 class Groups:
@@ -27,7 +22,9 @@ class Groups:
     def __init__(self, split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> None:
         self.members: dict[int, list[int]] = defaultdict(list)
         self.strata: dict[int, set[Hashable]] = defaultdict(set)
-        groups = _groups(split)
+        units = Units.of(split)
+        groups = inseparable(split, units)
+        self._outsized = dict(zip(groups, units.outsized, strict=True))
         for index, (group, example) in enumerate(zip(groups, split, strict=True)):
             self.members[group].append(index)
             self.strata[group].update(strata(example))
@@ -35,11 +32,11 @@ class Groups:
         self.counts = Counter(stratum for found in self.strata.values() for stratum in found)  # of groups
 
     def by_rarest_stratum(self) -> list[list[int]]:
-        """The groups whose rarest stratum is the same, in a seeded order."""
-        found: dict[str, list[int]] = defaultdict(list)
+        """The groups whose rarest stratum is the same, in a seeded order. An outsized document's are apart."""
+        found: dict[tuple[int, str], list[int]] = defaultdict(list)
         for group in np.random.default_rng(SEED).permutation(list(self.members)).tolist():
             rarest = min(((self.counts[stratum], str(stratum)) for stratum in self.strata[group]), default=(0, ""))
-            found[rarest[1]].append(group)
+            found[self._outsized[group], rarest[1]].append(group)
         return [groups for _, groups in sorted(found.items())]
 
 
@@ -76,33 +73,3 @@ def hold_out(split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> t
     if not held.any() and not any(take(group) for group in sorted(members, key=lambda g: len(members[g]))):
         raise TlkitError(f"{split.name} has too few examples of each label to hold any out. Give --dev.")
     return divided(split, held, "held out from train")
-
-
-def _groups(split: Split) -> list[int]:
-    """A group number for each example."""
-    units: list[int] = []  # a document, or an example outside any
-    contents: list[blake2b] = []
-    ties: list[tuple[int, bytes]] = []
-    previous, marked = None, has_documents(split)
-    for example in split:
-        if not marked or example.document is None or example.document != previous:
-            contents.append(blake2b(digest_size=12))
-        previous = example.document
-        units.append(len(contents) - 1)
-        words = example.text.casefold().split()
-        text = "\t".join([" ".join(words), *(example.pair or "").casefold().split(), ""]).encode()
-        contents[-1].update(text)
-        if marked and example.document is not None and len(words) >= WORDS_THAT_TIE_DOCUMENTS:
-            ties.append((units[-1], blake2b(text, digest_size=12).digest()))
-    copies = [(unit, content.digest()) for unit, content in enumerate(contents)]
-    groups = _components(len(contents), copies + ties)[units]
-    if ties and np.bincount(groups).max() > (1 - SHARE) * len(groups):  # boilerplate ties nearly all into one
-        groups = _components(len(contents), copies)[units]
-    return groups.tolist()
-
-
-def _components(count: int, keyed: list[tuple[int, bytes]]) -> np.ndarray:
-    first: dict[bytes, int] = {}
-    edges = np.array([(unit, first.setdefault(key, unit)) for unit, key in keyed], dtype=np.int64).reshape(-1, 2)
-    graph = coo_array((np.ones(len(edges)), (edges[:, 0], edges[:, 1])), shape=(count, count))
-    return connected_components(graph, directed=False)[1]

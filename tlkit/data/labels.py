@@ -1,9 +1,10 @@
 """Matching the labels of data with those of a checkpoint."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 PLACEHOLDER = re.compile(r"LABEL_\d+")
+_POSITIVE = re.compile(r"\+?1(\.0)?|true|yes|pos|positive|label_1")
 _NEGATIVE = re.compile(r"0|-1|false|no|neg|negative|ham|label_0|(not|non)[\W_].*|un(acceptable|related)")
 
 
@@ -22,6 +23,12 @@ def are_placeholders(labels: list[str]) -> bool:
     return all(PLACEHOLDER.fullmatch(label) for label in labels)
 
 
-def positive_class(labels: Iterable[str]) -> str:
-    """Of two classes, the one that F1 is about. It depends on the names alone, never on their order."""
-    return max(sorted_labels(labels)[::-1], key=lambda name: not _NEGATIVE.fullmatch(name.casefold()))
+def positive_class(labels: list[str], counts: Mapping[str, int]) -> str:
+    """Choose the one of two classes that F1 is of: 1, true, yes or positive; X beside not-X; or else the rarer."""
+
+    def rank(name: str) -> tuple[bool, bool, int, bool]:
+        own = name.casefold()
+        is_negated = any(re.fullmatch(rf"(not|non|no|un)[\W_]?{re.escape(own)}", x.casefold()) for x in labels)
+        return bool(_POSITIVE.fullmatch(own)), is_negated, -counts.get(name, 0), not _NEGATIVE.fullmatch(own)
+
+    return max(sorted_labels(labels)[::-1], key=rank)

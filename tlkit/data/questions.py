@@ -14,7 +14,7 @@ from tlkit.data.examples import Example, Shape, Table
 from tlkit.data.findings import Remark
 from tlkit.data.json_files import WRAPPED, opening, read_json, read_wrapped
 from tlkit.data.records import record_table
-from tlkit.data.rows import Rows
+from tlkit.data.rows import Rows, passage_group
 from tlkit.errors import TlkitError, quoted
 
 QUESTIONS = ["question", "query"]
@@ -78,11 +78,11 @@ class QuestionRows(Rows):
         return Roles(question, context, label_column(self.table, self.shape, columns, labels=labels))
 
     def read(self) -> Iterator[Example]:
-        """Neighbours with one context are a document, and so stay on one side when some are held out."""
+        """Questions with one context stay on one side when some are held out."""
         document, previous = 0, None
         for example in super().read():
             document, previous = document + (example.pair != previous), example.pair
-            yield replace(example, document=document)
+            yield replace(example, document=document, groups=(*example.groups, passage_group(example.pair or "")))
 
     def fields(self, row: dict[str, Any], where: str) -> dict[str, Any]:
         question, context = (as_text(self.cell(row, name, where), where) for name in (self.roles.text, self.roles.pair))

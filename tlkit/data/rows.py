@@ -1,10 +1,11 @@
 """A table's rows as examples."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from tlkit.data.cells import as_class, as_classes, as_text, is_ticked, listed, plain
-from tlkit.data.character_spans import words_and_entities
+from tlkit.data.character_spans import marked_spans, utf16_lead, words_and_entities
 from tlkit.data.columns import WORDS, Columns, Roles, plain_name, roles
 from tlkit.data.examples import BY_WORD, Example, Shape, Split, Table
 from tlkit.data.findings import Remark
@@ -15,13 +16,17 @@ from tlkit.errors import TlkitError, quoted
 REJOINED = Remark("spill", "the text runs on into columns that have no name; those cells are joined back to it.")
 
 
+def passage_group(passage: str) -> str:
+    return " ".join(["passage", *passage.casefold().split()])
+
+
 class Rows:
     """`labels` is True where they are needed, False where they are not read, and None where they may be absent."""
 
     def __init__(self, table: Table, shape: Shape, columns: Columns, labels: bool | None) -> None:
         self.table, self.shape, self.separator = table, shape, columns.label_separator
         self.roles = self.find_roles(columns, labels)
-        self.label = self.roles.label
+        self.label, self.offsets = self.roles.label, columns.offsets
         self.names = self.roles.one_hot or table.class_names.get(self.label or "", [])
         self.holds_words = plain_name(self.roles.text) in WORDS
         self.marks = {MARKS[columns.decimal]} if columns.decimal else set()
@@ -45,12 +50,13 @@ class Rows:
                         f"{where} has cells after {quoted(last)} in columns that have no name. Name those "
                         f"columns, or put quotes around a text that holds {spill[0]!r}."
                     )
-                row[last], remarks = row[last] + spill, (REJOINED,)
+                row[last], remarks = as_text(row[last], where) + spill, (REJOINED,)
             fields = self.fields(row, where)
             fields["remarks"] = remarks + fields.get("remarks", ())
             if self.roles.document and (name := as_class(plain(row.get(self.roles.document)), [], where)):
                 document += name != previous
                 fields["document"], previous = document, name
+                fields["groups"] = (*fields.get("groups", ()), f"document {name}")
             yield Example(**fields, where=where, source=row)
 
     def fields(self, row: dict[str, Any], where: str) -> dict[str, Any]:
@@ -92,14 +98,39 @@ class Rows:
             return as_classes(cell, self.names, self.separator, where)
         return as_class(cell, self.names, where)
 
+    @cached_property
+    def _counts_utf16(self) -> bool:
+        """Whether the file's spans count an emoji as two characters. The reading that fits its words better wins."""
+        if self.offsets:
+            return self.offsets == "utf-16"
+        lead, first = 0, ""
+        for where, row in self.table.rows():
+            text, items = plain(row.get(self.roles.text)), listed(plain(row.get(self.label or "")))
+            if (
+                isinstance(text, str)
+                and isinstance(items, list)
+                and (own := utf16_lead(text, items, where)) is not None
+            ):
+                lead, first = lead + own, first or where
+        if not lead:
+            raise TlkitError(
+                f"{first}: an emoji or a rare character stands before a span, and tools count it as one character "
+                "or as two. Pass --offsets code-points (Python, spaCy) or --offsets utf-16 (Doccano, browsers)."
+            )
+        return lead > 0
+
     def _word_labels(self, cell: Any, fields: dict[str, Any], where: str) -> dict[str, Any]:
         if cell is None or (isinstance(cell, str) and not cell.strip()):
             return {}
         items, words = cell.split() if isinstance(cell, str) else cell, fields.get("words")
         if isinstance(items, list) and words is None:
             if self.shape == "tags" and all(isinstance(item, list | tuple | dict) for item in items):
-                words, entities, remarks = words_and_entities(fields["text"], items, where)
-                return {"words": words, "label": iob2(entities, len(words)), "remarks": remarks}
+                marked = marked_spans(fields["text"], items, where, lambda: self._counts_utf16)
+                words, entities, remarks = words_and_entities(fields["text"], marked, where)
+                offsets = {
+                    (x.start, x.end): (exact.start, exact.end) for x, exact in zip(entities, marked, strict=True)
+                }
+                return {"words": words, "label": iob2(entities, len(words)), "remarks": remarks, "offsets": offsets}
             words = spelled if isinstance(spelled := listed(fields["text"]), list) else fields["text"].split()
             words = [as_text(word, where) for word in words]
         if words is None or not isinstance(items, list) or len(items) != len(words):

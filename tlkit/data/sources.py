@@ -47,6 +47,7 @@ class Reader:
         chosen = [given.get(f"{role}_column") for role in ("text", "pair", "label", "document")]
         columns = Columns(*chosen, given.get("label_separator", ","), given.get("decimal"))  # type: ignore[call-arg, arg-type]
         columns = replace(columns, choices=tuple(given.get("choice_columns") or ()), answer_as=given.get("answer_as"))
+        columns = replace(columns, offsets=given.get("offsets"))
         reader = cls(shape, settings.format, settings.encoding, columns, settings.sheet, settings.config, settings.unit)
         return replace(reader, documents=given.get("context") == "document")
 

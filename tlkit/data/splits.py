@@ -17,6 +17,8 @@ SPLIT_NAMES = {
 }
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 SHARD = re.compile(r"-\d+-of-\d+.*")
+# GLUE's download script makes MRPC's train.tsv, dev.tsv and test.tsv from these, and leaves them there.
+LEFT_BY_GLUE = re.compile(r"msr_paraphrase_(train|test)\.txt|(mrpc_)?dev_ids\.tsv")
 NOT_DATA = {".py", ".ipynb", ".sh", ".md", ".log", ".yaml", ".yml", ".png", ".lock", ".bak"}
 
 
@@ -104,6 +106,8 @@ def _folder(folder: Path) -> dict[str, Any]:
     parts: dict[str, Any] = {}
     for path in sorted(folder.iterdir()):
         if path.name.startswith((".", "~$")) or path.suffix in NOT_DATA:
+            continue
+        if LEFT_BY_GLUE.fullmatch(path.name) and (folder / "dev.tsv").is_file():
             continue
         if path.is_file() and path.suffix == ".parquet":
             parts.setdefault(SHARD.sub(".parquet", path.name), Shards([])).paths.append(path)

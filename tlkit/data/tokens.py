@@ -33,6 +33,7 @@ class Tokens:
         self._backend.no_padding()
         self._templates = [self._template("a"), self._template("a", "b")]
         self.offset = len(self._templates[0][0][0])  # of the first real token in a framed text
+        self._cls_is_last = not self.offset and tokenizer.cls_token_id in self._templates[0][2][0].tolist()
         # Byte-level tokenizers spell a word differently after a space, so split words need theirs back.
         split, joined = self._encode([["a", "a"]], is_pretokenized=True)[0], self._encode(["a a"])[0]
         self.marks_spaces = split.ids != joined.ids
@@ -54,6 +55,10 @@ class Tokens:
             ids, types = np.array([row[2:] for row in run], dtype=np.int32).T
             parts[at] = (ids, types)
         return parts
+
+    def cls_position(self, window: np.ndarray) -> int:
+        """Return the place of the token that stands for a whole window: the first or, for XLNet, the last."""
+        return len(window) - 1 if self._cls_is_last else 0
 
     def capacity(self, texts: int = 1) -> int:
         """The real tokens that fit a window beside the special ones."""

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import regex
 
+from tlkit.data.abbreviations import KNOWN, USUAL
 from tlkit.data.examples import Example, joined_places
 from tlkit.data.sentences import sentence_starts
 
-ABBREVIATIONS = ("Co.", "Corp.", "Dr.", "Inc.", "Jr.", "Ltd.", "Mr.", "Mrs.", "Ms.", "Prof.", "St.", "e.g.", "i.e.")
 _QUOTE = "['\u2019]"
 _CLITIC = r"(?i:s|re|ve|ll|d|m)\b"
 _NOT = rf"(?i:n{_QUOTE}t)\b"
@@ -23,13 +23,13 @@ class Splitter:
     clitics: Literal["split", "keep", "apart"] = "split"  # Omar 's | Omar's | Omar ' s
     negation: Literal["keep", "split"] = "keep"  # don't | do n't
     handles: Literal["split", "keep"] = "split"  # @ omar | @omar, and likewise #
-    abbreviations: tuple[str, ...] = ABBREVIATIONS  # they keep their full stop
+    abbreviations: tuple[str, ...] = USUAL  # they keep their full stop
     sentences: bool = True  # whether an example is one sentence
 
     @classmethod
     def stored(cls, record: dict[str, Any]) -> "Splitter":
         values = record.get("splitting", {})
-        return cls(**{**values, "abbreviations": tuple(values.get("abbreviations", ABBREVIATIONS))})
+        return cls(**{**values, "abbreviations": tuple(values.get("abbreviations", USUAL))})
 
     def word_spans(self, text: str) -> list[tuple[int, int]]:
         return [match.span() for match in _pattern(self).finditer(text)]
@@ -59,6 +59,7 @@ def _pattern(style: Splitter) -> regex.Pattern[str]:
         style.handles == "keep" and r"(?<!\w)[@#]\w+",
         rf"{run}(?:(?:{'|'.join(filter(None, joiners))}){run})*",  # O'Neil, AT&T, 3.5
         r"\.{2,}|-{2,}",
+        r"\p{Regional_Indicator}{2}",  # a flag, for which \X would count all the flags before it
         r"(?=\S)\X",  # any other visible character, with its accents and joiners
     ]
     return regex.compile("|".join(kind for kind in kinds if kind))
@@ -66,8 +67,7 @@ def _pattern(style: Splitter) -> regex.Pattern[str]:
 
 _EVIDENCE = regex.compile(
     rf"""(?P<hyphenated>\p{{L}}+-\p{{L}}+) | (?P<clitic>{_QUOTE}{_CLITIC}) | (?P<with_clitic>\S+{_QUOTE}{_CLITIC})
-    | (?P<negation>{_NOT}) | (?P<negated>\w+{_NOT}) | (?P<handle>[@#]\w+)
-    | (?P<abbreviation>\p{{L}}{{2,6}}\.|(?:\p{{Ll}}\.){{2,}})""".replace("#", r"\#"),
+    | (?P<negation>{_NOT}) | (?P<negated>\w+{_NOT}) | (?P<handle>[@#]\w+)""".replace("#", r"\#"),
     regex.VERBOSE,
 )
 
@@ -85,17 +85,18 @@ def learn_splitter(examples: Iterable[Example]) -> Splitter:
             continue
         for word, after in zip(words, [*words[1:], ""], strict=False):
             if word.isalpha():
-                if after == "." and (f"{word}." in dotted or f"{word}." in ABBREVIATIONS):
+                if after == "." and (f"{word}." in dotted or f"{word}." in USUAL):
                     dotted[f"{word}."] -= 1
+            elif word in KNOWN:
+                dotted[word] += 1
             elif found := _EVIDENCE.fullmatch(word):
                 seen[found.lastgroup or ""] += 1
-                dotted.update([word] if found.lastgroup == "abbreviation" else [])
             elif after.isalpha() and word in ("-", "@", "#"):
                 seen["hyphen" if word == "-" else "sign"] += 1
             elif word in ("'", "\u2019") and regex.fullmatch(_CLITIC, after):
                 seen["quote"] += 1
     clitics: dict[Any, int] = {"split": seen["clitic"], "keep": seen["with_clitic"], "apart": seen["quote"]}
-    abbreviations = {word for word in ABBREVIATIONS if dotted[word] >= 0} | {x for x, n in dotted.items() if n > 1}
+    abbreviations = {word for word in USUAL if dotted[word] >= 0} | {x for x, n in dotted.items() if n > 1}
     return Splitter(
         # A dash stands alone in every corpus, so hyphens are split only where few words hold one.
         hyphens="split" if seen["hyphen"] > 3 * seen["hyphenated"] else "keep",

@@ -10,14 +10,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from tlkit.data.cells import is_formula
 from tlkit.data.conll import DOCUMENT_MARK
 from tlkit.data.examples import Example
 from tlkit.errors import TlkitError, quoted
 
 SHEET_ROWS, CELL_CHARACTERS = 1_048_576, 32_767  # Excel's limits
 ROWS_AT_A_TIME = 5000
-FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 Rows = Callable[[], Iterable[dict[str, Any]]]  # they are read more than once
 
@@ -46,7 +45,7 @@ def write_delimited(path: Path, rows: Rows, separator: str = ",") -> None:
 
     def cell(value: Any) -> str:
         text = _text(value)
-        return "'" + text if FORMULA.match(text) and not NUMBER.fullmatch(text.strip()) else text
+        return "'" + text if is_formula(text) else text
 
     columns = _columns(rows)
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:

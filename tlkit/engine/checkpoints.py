@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 
 from tlkit.console import warn
 from tlkit.errors import TlkitError, first_line
-from tlkit.files import check_version, checksum, read_json, write_json
+from tlkit.files import check_version, checksum, follow_umask, read_json, write_json
 
 FORMAT_VERSION = 1
 FOLDER = "checkpoints"
@@ -60,6 +60,7 @@ class Checkpoints:
             path.mkdir()
             for name, tensors in files.items():
                 save_file({key: tensor.detach() for key, tensor in tensors.items()}, path / name)
+                follow_umask(path / name)
                 _flush(path / name)
             totals = {name: checksum(path / name) for name in files}
             write_json(path / STATE, {"format_version": FORMAT_VERSION, "files": totals, **state})

@@ -13,6 +13,7 @@ import torch
 
 from tlkit.engine.checkpoints import Checkpoints, read_tensors
 from tlkit.engine.step import Stepper
+from tlkit.metrics.criterion import Criterion
 
 WEIGHTS, OPTIMIZER, BEST = "weights.safetensors", "optimizer.safetensors", "best.safetensors"
 SECONDS_BETWEEN_SAVES = 600
@@ -75,17 +76,23 @@ class Resumption:
 class Keeper:
     """Holds the progress and the best weights, and saves them with the stepper's state."""
 
-    def __init__(self, stepper: Stepper, resumption: Resumption) -> None:
+    def __init__(
+        self, stepper: Stepper, resumption: Resumption, criterion: Criterion, start: Evaluation | None
+    ) -> None:
         self._stepper, self._resumption, self._team = stepper, resumption, stepper.runtime.team
         self.progress = Progress()
         self._best: dict[str, torch.Tensor] = {}  # in the writing process; empty while they are the model's own
+        if start:
+            self.progress.best = start
+            self.keep_best()
         if resumption.stored:
-            self._restore(resumption.stored)
+            self._restore(resumption.stored, criterion)
         self._team.copy_first(list(stepper.network.parameters()))  # processors may round new weights differently
         self._saved_step, self._saved_at = self.progress.steps, time.monotonic()
 
     @torch.no_grad()
-    def _restore(self, stored: dict[str, Any]) -> None:
+    def _restore(self, stored: dict[str, Any], criterion: Criterion) -> None:
+        start = self.progress.best
         self.progress = Progress(**stored["progress"] | {"best": Evaluation(**stored["progress"]["best"])})
         if stored["scaler"]:
             self._stepper.scaler.load_state_dict(stored["scaler"])
@@ -94,7 +101,9 @@ class Keeper:
         moments = self._read(OPTIMIZER)
         while moment := self._team.share(next(moments, None)):
             self._stepper.restore_moment(*moment)
-        if BEST in stored["files"]:
+        if start.scores and criterion.prefers(start.scores, self.progress.best.scores):
+            self.progress.best, self.progress.best_step = start, 0  # Version 1 did not count the starting weights.
+        elif BEST in stored["files"]:
             self._best = {name: tensor.clone() for name, tensor in self._read(BEST)}
         elif self.progress.best_step:
             self.keep_best()
@@ -129,7 +138,7 @@ class Keeper:
     def save(self) -> None:
         assert self._resumption.checkpoints
         progress, files = self.progress, {WEIGHTS: dict(self._stepper.parameters), OPTIMIZER: self._stepper.moments()}
-        if 0 < progress.best_step < progress.steps:
+        if progress.best.scores and progress.best_step < progress.steps:
             files[BEST] = self._best
         state = {**self._resumption.notes, "progress": asdict(progress), "scaler": self._stepper.scaler.state_dict()}
         self._resumption.checkpoints.save(progress.steps, files, state)

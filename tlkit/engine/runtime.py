@@ -13,7 +13,7 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState, GradientState, PartialState
 
 from tlkit.config.settings import ModelSettings
-from tlkit.engine.team import Team, current_team
+from tlkit.engine.distributed.team import Team, current_team
 from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError, first_line
 from tlkit.models.checkpoint import Checkpoint, Head

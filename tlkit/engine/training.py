@@ -22,8 +22,9 @@ from tlkit.engine.task import Task
 from tlkit.engine.tracking import tracking
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
-from tlkit.metrics.intervals import LOWER_IS_BETTER
+from tlkit.metrics.criterion import Criterion
 from tlkit.models.network import Network
+from tlkit.reports.tables import score_title
 
 STEPS_BETWEEN_GPU_READS = 50
 SCORING_COST = 0.5  # of training on as many examples; a third in arithmetic, and the rest is a margin
@@ -42,21 +43,23 @@ def train(
     resumption: Resumption,
     *,
     score: Callable[[], Evaluation],
-    best_by: str,
+    criterion: Criterion,
     dev_share: float,
+    start: Evaluation | None = None,
     gives_up: Callable[[list[dict[str, Any]]], bool] | None = None,
 ) -> Progress:
     """Leave `network` with the weights that `score` rated best. `dev_share` is dev's size over train's.
 
+    With `start`, the dev scores of the weights as they are, those weights are the first to beat.
     `gives_up` sees the history of dev scores before each step that follows one, and may end the run.
     """
     mark_trained(network.model)
     with runtime.accelerator(settings.log_to, settings.out) as accelerator, runtime.own_randomness(settings.seed):
         plan = Plan(network, task, store, settings)
         stepper = Stepper(network, task, settings, runtime, accelerator)
-        keeper = Keeper(stepper, resumption)
+        keeper = Keeper(stepper, resumption, criterion, start)
         with torch.enable_grad(), signals() as interrupts, tracking(accelerator, keeper.progress.steps) as log:
-            loop = _Loop(plan, stepper, keeper, interrupts, log, score, best_by, dev_share)
+            loop = _Loop(plan, stepper, keeper, interrupts, log, score, criterion, dev_share)
             try:
                 loop.run(gives_up)
             except Diverged as error:
@@ -85,11 +88,11 @@ class _Loop:
         interrupts: Signals,
         log: Callable[[dict[str, float], int], None],
         score: Callable[[], Evaluation],
-        best_by: str,
+        criterion: Criterion,
         dev_share: float,
     ) -> None:
         self.plan, self.stepper, self.keeper, self.interrupts = plan, stepper, keeper, interrupts
-        self.log, self.score, self.best_by, self.dev_share = log, score, best_by, dev_share
+        self.log, self.score, self.criterion, self.dev_share = log, score, criterion, dev_share
         self.progress, self.settings, self.runtime = keeper.progress, stepper.settings, stepper.runtime
         self.started = time.monotonic() - self.progress.seconds
         self.unread: list[torch.Tensor] = []  # the latest steps' losses, which a GPU may not have worked out yet
@@ -98,7 +101,7 @@ class _Loop:
     def run(self, gives_up: Callable[[list[dict[str, Any]]], bool] | None) -> None:
         plan, progress = self.plan, self.progress
         steps = plan.windows(progress.steps)
-        with progress_bar("Training", plan.steps, "steps", int(progress.position)) as advance:
+        with progress_bar("Training", plan.steps, "steps", progress.steps) as advance:
             while True:
                 if progress.steps > progress.scored_step and plan.scores_after(progress.steps, progress.position):
                     self.evaluate()
@@ -109,11 +112,12 @@ class _Loop:
                 if gives_up and 0 < progress.scored_step == progress.steps and gives_up(progress.history):
                     progress.given_up = True
                     return
-                position, tokens = int(progress.position), progress.tokens
+                tokens = progress.tokens
                 self.step(next(steps))
                 read = progress.steps - progress.scored_step - len(self.unread)
                 note = f"loss {progress.loss_sum / read:.4f}" if read else ""
-                advance(int(progress.position) - position, progress.tokens - tokens, note)
+                expected = round(progress.steps * plan.steps / progress.position)  # fewer where time runs out first
+                advance(1, progress.tokens - tokens, note, expected)
         if progress.position < plan.steps:
             say(f"Stopping early: no gain in the last {progress.waited} scores on dev.")
         elif progress.steps < plan.steps:
@@ -158,7 +162,7 @@ class _Loop:
             self.read_losses()
         evaluation = self.score()
         with self.interrupts.held():
-            step, best_by = progress.steps, self.best_by
+            step, best_by = progress.steps, self.criterion.name
             numbers = {name: x for name, x in evaluation.scores.items() if isinstance(x, float)}
             value = self.finite(numbers[best_by], f"dev {best_by}", step)
             seconds = self.runtime.team.largest(time.monotonic() - started)
@@ -168,13 +172,13 @@ class _Loop:
             )
             progress.scored_step, progress.loss_sum, progress.waited = step, 0.0, progress.waited + 1
             progress.score_seconds, progress.seconds = seconds, time.monotonic() - self.started
-            sign = -1 if best_by in LOWER_IS_BETTER else 1
-            if not progress.best_step or sign * value > sign * progress.best.scores[best_by]:
+            if self.criterion.prefers(evaluation.scores, progress.best.scores):
                 progress.best, progress.best_step, progress.waited = evaluation, step, 0
                 if progress.position < self.plan.steps:
                     self.keeper.keep_best()
             self.log({f"dev/{name}": number for name, number in numbers.items()}, step)
-            say(f"Epoch {epoch:.3g}, step {step}: loss {loss:.4f}, dev {best_by} {value:.4f}")
+            title = score_title(best_by, evaluation.scores)
+            say(f"Epoch {epoch:.3g}, step {step}: loss {loss:.4f}, dev {title} {value:.4f}")
 
     def finite(self, value: float, name: str, step: int) -> float:
         if not math.isfinite(value):

@@ -7,6 +7,11 @@ import torch
 from tlkit.errors import TlkitError, quoted
 
 
+def default_layers(depth: int) -> str:
+    """Choose the last four layers, or all that a shallower model has."""
+    return f"last{min(4, depth)}"
+
+
 def parse_layers(choice: str, depth: int) -> list[int]:
     """Ascending indices into transformers' hidden states: 0 is the embeddings and `depth` the top layer."""
     text = re.sub(r"\s+", "", choice.lower())

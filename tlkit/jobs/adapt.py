@@ -10,32 +10,34 @@ from typing import Any
 
 from tlkit.config.commands import ADAPT_SETTINGS, FINETUNE_SETTINGS
 from tlkit.config.experiments import NOT_OF_A_STAGE
-from tlkit.config.recipes import MANNER, NOT_STORED
+from tlkit.config.recipes import NOT_STORED, RUNTIME_SETTINGS
 from tlkit.config.settings import PretrainSettings, ReadSettings
 from tlkit.console import say
 from tlkit.data.context import has_documents
+from tlkit.data.decontamination import Decontaminator
 from tlkit.data.documents import documents
 from tlkit.data.examples import Example, Split
-from tlkit.data.leaks import Sieve
-from tlkit.engine.team import current_team
+from tlkit.engine.distributed.team import current_team
 from tlkit.errors import TlkitError
-from tlkit.files import atomic_file, discard, json_line, read_json
+from tlkit.files import atomic_file, json_line, read_json
 from tlkit.jobs.census import census
 from tlkit.jobs.compare import comparison, comparison_section
 from tlkit.jobs.corpus import read_corpus
-from tlkit.jobs.earlier_defaults import with_earlier_defaults
 from tlkit.jobs.finetune import Repeated, finetune_here
-from tlkit.jobs.identity import digest, settings_digest
 from tlkit.jobs.labelled import settings_for
 from tlkit.jobs.pretrain import pretrain_here, pretraining_task
 from tlkit.jobs.run_files import drop_weights
-from tlkit.jobs.several import Part, run_several
-from tlkit.jobs.summary import best_of, means_of, runs_in, summarise, summary_folder, with_seeds, write_summary
 from tlkit.reports.pages import Section
-from tlkit.reports.record import METRICS, Run, read_record
+from tlkit.reports.record import METRICS, RECORD, Run, read_record
 from tlkit.reports.summaries import ARMS, pretraining_rows
+from tlkit.runs.contents import STAGE_TEXT, listed_files
+from tlkit.runs.folder import summary_folder
+from tlkit.runs.identity import digest, settings_digest
+from tlkit.runs.multi_run import RunSpec, run_several
+from tlkit.runs.stored_settings import with_stored_settings
+from tlkit.runs.summary import best_of, means_of, runs_in, summarise, with_seeds, write_summary
 
-PRETRAINED, TEXT = "pretrained", "text.jsonl.gz"
+PRETRAINED = "pretrained"
 # Each pretrained model: the text that it reads, and the one that it starts from.
 STAGES = {"tapt": ("tapt", None), "dapt": ("dapt", None), "both": ("tapt", "dapt")}
 METHOD = "Minutes are for pretraining and one fine-tuning. Each model was pretrained once; the seeds vary fine-tuning."
@@ -43,45 +45,47 @@ METHOD = "Minutes are for pretraining and one fine-tuning. Each model was pretra
 
 def adapt(task: str, **flags: Any) -> Run:
     """Measure whether more pretraining helps a task of `finetune` other than "seq2seq". The keywords are the flags."""
-    settings = with_earlier_defaults(settings_for(task, ADAPT_SETTINGS).parse(flags), "*/seed-*")
+    settings = settings_for(task, ADAPT_SETTINGS).parse(flags)
+    settings = with_stored_settings(settings, f"finetune {task}", "base/seed-*", {"seed"})
     return run_several(_Adaptation, settings, task)
 
 
 class _Adaptation(Repeated):
-    def list_parts(self) -> list[Part]:
-        self.stages: dict[str, Part] = {}
+    def list_runs(self) -> list[RunSpec]:
+        self.stages: dict[str, RunSpec] = {}
         for arm, (text, start) in STAGES.items():
             if arm == "tapt" or self.settings.corpus is not None:
                 self.stages[arm] = self._stage(arm, text, self.stages[start] if start else None)
         self.arms = [arm for arm in ARMS if arm == "base" or arm in self.stages]
-        parts = []
+        runs = []
         for arm in ("base", *self.stages):
-            parts += [self.stages[arm]] if arm != "base" else []
-            parts += [self._run(arm, seed) for seed in self.seeds]
-        return parts
+            runs += [self.stages[arm]] if arm != "base" else []
+            runs += [self._run(arm, seed) for seed in self.seeds]
+        return runs
 
-    def _stage(self, arm: str, text: str, start: Part | None) -> Part:
+    def _stage(self, arm: str, text: str, start: RunSpec | None) -> RunSpec:
         folder, model = self.out / PRETRAINED / arm, start.folder if start else self.settings.model
         reading = self.settings.stage(text, model=model, train=self.settings.corpus or "text", out=folder)
+        reading = reading.model_copy(update={"revision": None if start else self.settings.revision})
         tokens = pretraining_task(reading, self.study.checkpoint).tokens
         inputs = {**(start.inputs if start else self.inputs)}
         if text == "dapt" and not reading.stream:
             corpus = read_corpus(reading, tokens, ExitStack())
             census(corpus, labels=False)
             inputs["corpus"] = digest(corpus)
-        how = reading.model_dump(mode="json", exclude={*NOT_OF_A_STAGE, *MANNER, *NOT_STORED})
+        how = reading.model_dump(mode="json", exclude={*NOT_OF_A_STAGE, *RUNTIME_SETTINGS, *NOT_STORED})
         unread = [text == "dapt" and reading.stream and reading.train, reading.general_dev is None]
         inputs["pretraining"] = settings_digest(inputs.get("pretraining"), how, unread)
         plain = {name: field.default for name, field in ReadSettings.model_fields.items()}
-        own = reading.model_copy(update={**plain, "train": [str(folder / TEXT)], "stream": False})
+        own = reading.model_copy(update={**plain, "train": [str(folder / STAGE_TEXT)], "stream": False})
 
         def train(settings: PretrainSettings, recorded: dict[str, Any]) -> Run:
             with ExitStack() as cleanup:
                 texts = read_corpus(reading, tokens, cleanup) if text == "dapt" else self._own_text()
-                removed = current_team().share(self._write(texts, folder / TEXT) if current_team().writes else {})
+                removed = current_team().share(self._write(texts, folder / STAGE_TEXT) if current_team().writes else {})
             return pretrain_here(settings, recorded | {"removed": removed})
 
-        return Part(folder, own, train, inputs, start, long=True)
+        return RunSpec(folder, "pretrain", own, train, inputs, start, long=True)
 
     def _own_text(self) -> Split:
         train = self.study.splits["train"]
@@ -100,10 +104,12 @@ class _Adaptation(Repeated):
 
     def _write(self, texts: Split, path: Path) -> dict[str, int]:
         """The stage's recipe names this file, so it repeats the stage on just the same text."""
-        sieve = Sieve(example for name, split in self.study.splits.items() if name != "train" for example in split)
+        cleaner = Decontaminator(
+            example for name, split in self.study.splits.items() if name != "train" for example in split
+        )
         with atomic_file(path) as partial_file, gzip.open(partial_file, "wt", 1, encoding="utf-8") as file:
-            file.writelines(json_line({"text": text}) for example in texts if (text := sieve(example.text)))
-        removed = sieve.removed
+            file.writelines(json_line({"text": text}) for example in texts if (text := cleaner(example.text)))
+        removed = cleaner.removed
         if removed.words == removed.of_words:
             raise TlkitError(f"All of {texts.name} is dev or test text, so none is left to pretrain on.")
         say(
@@ -111,16 +117,23 @@ class _Adaptation(Repeated):
         )
         return asdict(removed)
 
-    def _run(self, arm: str, seed: int) -> Part:
+    def _run(self, arm: str, seed: int) -> RunSpec:
         folder, stage = self.out / arm / f"seed-{seed}", self.stages.get(arm)
-        model = stage.folder if stage else self.settings.model
-        settings = self.own_settings(FINETUNE_SETTINGS[self.task], model=model, seed=seed, out=folder)
-        return Part(folder, settings, partial(finetune_here, self.task), stage.inputs if stage else self.inputs, stage)
+        model = {"model": stage.folder, "revision": None} if stage else {}
+        settings = self.own_settings(FINETUNE_SETTINGS[self.task], **model, seed=seed, out=folder)
+        return RunSpec(
+            folder,
+            f"finetune {self.task}",
+            settings,
+            partial(finetune_here, self.task),
+            stage.inputs if stage else self.inputs,
+            stage,
+        )
 
-    def after(self, part: Part) -> None:
-        if part.folder.parent.name in self.arms:
-            runs = runs_in(part.folder.parent)
-            self._keep_only(part.folder.parent / means_of(runs)[0], runs)
+    def after(self, run: RunSpec) -> None:
+        if run.folder.parent.name in self.arms:
+            runs = runs_in(run.folder.parent)
+            self._keep_only(run.folder.parent / means_of(runs)[0], runs)
 
     def _keep_only(self, best: Path, runs: list[Path]) -> None:
         for run in runs if self.settings.keep == "best" else []:
@@ -136,10 +149,11 @@ class _Adaptation(Repeated):
     def summarise(self) -> dict[str, Any] | Path:
         arms = {arm: self._summarise_arm(arm) for arm in self.arms if runs_in(self.out / arm)}
         name = arms["base"]["best_by"]
-        best = best_of({arm: metrics["dev"][name] for arm, metrics in arms.items()}, name)
+        best = best_of({arm: metrics["dev"][name] for arm, metrics in arms.items()}, self.study.criterion)
         chosen = f"{best}/{arms[best]['best']}"
         if read_record(self.out / chosen).get("weights_removed"):
-            discard(self.out / chosen)
+            for path in sorted(listed_files(self.out / chosen), key=lambda path: path.name != RECORD):
+                path.unlink()
             return self.out / chosen
         stages = {arm: _stage_summary(self.stages[arm].folder) for arm in arms if arm != "base"}
         found = comparison({arm: self.out / arm for arm in arms})

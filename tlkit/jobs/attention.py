@@ -10,11 +10,11 @@ from tlkit.config.fields import Location
 from tlkit.console import quietly, say
 from tlkit.data.cells import as_text
 from tlkit.errors import TlkitError
-from tlkit.files import atomic_file
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.network import takes_token_types
 from tlkit.reports.attention import attention_page
 from tlkit.reports.card import public_name
+from tlkit.runs.folder import result_file, write_page
 
 MOST_TOKENS = 256  # a page grows with their square: 13 MB at this many, for a model of BERT-base's size
 
@@ -25,11 +25,14 @@ def attention(**flags: Any) -> Path:
     out = settings.out
     if out.suffix.lower() not in (".html", ".htm"):
         raise TlkitError(f"End --out in .html, as in {out.stem or 'page'}.html.")
-    if out.is_dir() or (out.exists() and not settings.overwrite):
-        raise TlkitError(f"{out} exists. Choose another --out, or pass --overwrite to replace a file.")
     texts = [as_text(text, "--text").strip() for text in (settings.text, settings.pair) if text is not None]
-    with quietly(settings.quiet), atomic_file(out) as partial, torch.random.fork_rng([]), torch.no_grad():
-        checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
+    with (
+        quietly(settings.quiet),
+        result_file(out, settings, overwrite=settings.overwrite),
+        torch.random.fork_rng([]),
+        torch.no_grad(),
+    ):
+        checkpoint = Checkpoint.of(settings)
         limit = min(MOST_TOKENS, checkpoint.length_limit())
         checkpoint.tokens(limit)  # which turns off any truncation that the tokenizer was saved with
         encoding = checkpoint.tokenizer.backend_tokenizer.encode(*texts)
@@ -49,7 +52,7 @@ def attention(**flags: Any) -> Path:
         say(f"model: {checkpoint.name}: {len(found)} layers of {found[0].shape[1]} heads, over {len(encoding)} tokens")
         name = public_name(checkpoint.name, Location(hub=True))
         page = attention_page(name, texts, _tokens(encoding, texts), torch.cat(found).numpy())
-        partial.write_text(page, encoding="utf-8")
+        write_page(out, page)
     return out
 
 

@@ -9,6 +9,7 @@ from tlkit.engine.window_store import WindowStore
 from tlkit.jobs.study import Study
 from tlkit.metrics.mistakes import collapse
 from tlkit.metrics.tallies import Row
+from tlkit.reports.tables import score_title
 
 
 def majority_scores(study: Study, windows: WindowStore) -> dict[str, Any]:
@@ -36,5 +37,5 @@ def collapse_warning(study: Study, dev: list[Row], scores: dict[str, Any], basel
         return None
     names = dict.fromkeys(name for name in ("accuracy", study.best_by) if name in scores)
     against = {x: f" against the majority baseline's {baseline[x]:.4f}" if baseline else "" for x in names}
-    figures = ", and ".join(f"{x} is {scores[x]:.4f}{against[x]}" for x in names)
+    figures = ", and ".join(f"{score_title(x, scores)} is {scores[x]:.4f}{against[x]}" for x in names)
     return f"The run collapsed {how}. Its dev {figures}. Try a lower --learning-rate, more --epochs or another --seed."

@@ -18,9 +18,7 @@ def check(task: str, **flags: Any) -> dict[str, Any]:
     kind, splits = read_splits(task, settings)
     inspection = inspect(kind, splits, settings.label_separator)
     tokens = (
-        Checkpoint(settings.model, settings.trust_remote_code, seq2seq=kind.head == "seq2seq").tokens(
-            settings.max_length, kind.default_length
-        )
+        Checkpoint.of(settings, seq2seq=kind.head == "seq2seq").tokens(settings.max_length, kind.default_length)
         if settings.model
         else None
     )

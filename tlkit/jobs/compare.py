@@ -3,8 +3,10 @@
 import json
 import os
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import accumulate
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -12,14 +14,18 @@ from typing import Any
 import numpy as np
 
 from tlkit.config.experiments import CompareSettings
+from tlkit.data.tags import spans
 from tlkit.errors import TlkitError, listing, quoted, suggestion
-from tlkit.files import atomic_file, read_json
-from tlkit.jobs.summary import RUN_FOLDER, collapsed, runs_in
-from tlkit.metrics.intervals import LOWER_IS_BETTER, difference_interval
+from tlkit.files import read_json
+from tlkit.metrics.criterion import Criterion
+from tlkit.metrics.intervals import difference_interval
 from tlkit.metrics.tallies import Row, Tally, tally
 from tlkit.reports.pages import Section, report_page
 from tlkit.reports.record import METRICS, RECORD, best_folder, read_record
 from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE, comparison_rows, verdicts
+from tlkit.runs.contents import RUN_FOLDER
+from tlkit.runs.folder import result_file, write_page
+from tlkit.runs.summary import about_class, collapsed, runs_in
 
 ASKED = ("text", "pair", "words", "question", "context", "choices", "gold")  # what makes two rows the same example
 
@@ -30,16 +36,14 @@ def compare(*runs: str | os.PathLike[str], **flags: Any) -> dict[str, Any]:
     settings = CompareSettings.parse({**({"runs": listed} if runs else {}), **flags})
     if settings.out and settings.out.suffix.lower() not in (".html", ".htm"):
         raise TlkitError(f"--out {settings.out} should end in .html.")
-    if settings.out and settings.out.exists() and not settings.overwrite:
-        raise TlkitError(f"{settings.out} exists. Choose another --out, or pass --overwrite.")
     folders = [Path(run) for run in settings.runs]
     if len(folders) < 2:
         raise TlkitError("Name at least two run folders.")
-    found = comparison(dict(zip(_names(folders), folders, strict=True)), settings.split, settings.by)
-    if settings.out:
-        with atomic_file(settings.out) as path:
+    with result_file(settings.out, settings, overwrite=settings.overwrite) if settings.out else nullcontext():
+        found = comparison(dict(zip(_names(folders), folders, strict=True)), settings.split, settings.by)
+        if settings.out:
             lead = f"On {found['examples']:,} examples."
-            path.write_text(report_page("Comparison", lead, [comparison_section(found)]), encoding="utf-8")
+            write_page(settings.out, report_page("Comparison", lead, [comparison_section(found)]))
     return found
 
 
@@ -61,7 +65,7 @@ def comparison_section(found: dict[str, Any], titles: dict[str, str] | None = No
 def _runs(folder: Path) -> list[Path]:
     """A folder of seeds or folds stands for all of them, and any other summary for its best."""
     record, runs = read_record(folder), runs_in(folder)
-    if runs and not runs[0].name.startswith("trial"):
+    if runs and not runs[0].name.startswith("trial") and "task" not in record:
         return runs
     if not record:
         raise TlkitError(f"{folder} has no {RECORD}: it is not a run folder, or its run has not finished.")
@@ -88,7 +92,11 @@ def _rows(run: Path, split: str) -> list[Row]:
         raise TlkitError(f"{path} is missing or damaged: {error}") from error
 
 
-def _key(row: Row) -> bytes:
+def _key(task: str, row: Row) -> bytes:
+    if task == "ner":  # The same raw text may have been cut into other words, so places are counted in characters.
+        ends = [0, *accumulate(map(len, row["words"]))]
+        gold = [(x.type, ends[x.start], ends[x.end]) for x in spans(row["gold"])]
+        row = {"text": "".join(row["words"]), "gold": gold}
     asked = (sorted(row[x]) if x == "gold" and "labels" in row else row.get(x) for x in ASKED)
     return blake2b(ascii(list(asked)).encode(), digest_size=12).digest()
 
@@ -105,7 +113,7 @@ class _Sample:
     @classmethod
     def of(cls, runs: list[Path], split: str, task: str, positive: str | None) -> "_Sample":
         rows = sorted(
-            ((_key(row), at, row) for at, run in enumerate(runs) for row in _rows(run, split)), key=lambda x: x[0]
+            ((_key(task, row), at, row) for at, run in enumerate(runs) for row in _rows(run, split)), key=lambda x: x[0]
         )
         units: dict[Any, int] = {}
         places = ((run, row["document"]) if "document" in row else at for at, (_, run, row) in enumerate(rows))
@@ -156,13 +164,14 @@ def comparison(folders: dict[str, Path], split: str | None = None, score: str | 
         scores = [sample.tally.scores()[score] for sample in seeds.values()]
         row = {"name": name, "seeds": list(seeds), "scores": scores, "mean": fmean(scores)}
         row["std"] = stdev(scores) if len(scores) > 1 else None
-        on_dev = [metrics[run].get("dev", {}).get(score) for run in systems[name]]
+        on_dev: list[Any] = [about_class(metrics[run].get("dev", {}), positive).get(score) for run in systems[name]]
         row["dev"] = None if None in on_dev else fmean(on_dev)
         row["minutes"] = sum(_work(records[run])["seconds"] for run in systems[name]) / len(seeds) / 60
         row["trained"] = "training" in records[systems[name][0]]
         rows.append(row if seeds is base else row | _against(base, seeds, score, reference.units))
     notes = [note for name, runs in systems.items() for note in collapsed(runs, folders[name].parent)]
-    return {"split": split, "score": score, "examples": len(reference.keys), "systems": rows, "notes": notes}
+    named = {"split": split, "score": score} | ({"positive_label": positive} if positive else {})
+    return named | {"examples": len(reference.keys), "systems": rows, "notes": notes}
 
 
 def _check_same_data(first: _Sample, other: _Sample, split: str) -> None:
@@ -178,5 +187,5 @@ def _against(base: dict[int, _Sample], other: dict[int, _Sample], score: str, un
     first, second = ([seeds[seed].tally for seed in sorted(seeds)] for seeds in (base, other))
     low, high = difference_interval(first, second, score, paired=base.keys() == other.keys(), units=units)
     difference = fmean(x.scores()[score] for x in second) - fmean(x.scores()[score] for x in first)
-    verdict = UNCLEAR if low <= 0 <= high else BETTER if (low > 0) != (score in LOWER_IS_BETTER) else WORSE
+    verdict = UNCLEAR if low <= 0 <= high else BETTER if Criterion.built_in(score).merit(low) > 0 else WORSE
     return {"difference": difference, "interval": [low, high], "verdict": verdict}

@@ -11,7 +11,6 @@ from tlkit.jobs.extract import extract
 from tlkit.jobs.finetune import finetune
 from tlkit.jobs.predictor import load
 from tlkit.jobs.pretrain import pretrain
-from tlkit.models.checkpoint import Checkpoint
 
 SAMPLE = Path(data.__file__).with_name("sample")
 SENTENCE = "Ada Lovelace wrote to the Royal Society from London."
@@ -39,8 +38,7 @@ def demo(**flags: Any) -> dict[str, Any]:
         say("\n4/5 Tagging a sentence")
         (tagged,) = load(tagger).predict([SENTENCE])
         say("\n5/5 Extracting word vectors")
-        layers = f"last{min(4, Checkpoint(str(adapted.path)).config.num_hidden_layers)}"
-        store = extract(model=adapted, data=test, layers=layers, **writing("features"))
+        store = extract(model=adapted, data=test, **writing("features"))
         say(f"\nThe results are in {settings.out}.\n")
     return {
         "pretrain": adapted.metrics,

@@ -19,7 +19,7 @@ from tlkit.data.words import Splitter
 from tlkit.engine.inference import Result, infer
 from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError
-from tlkit.features.layers import parse_layers
+from tlkit.features.layers import default_layers, parse_layers
 from tlkit.models.checkpoint import USUAL_LENGTH, Checkpoint
 from tlkit.models.sentence_head import SentenceHead, unit_length
 from tlkit.tasks.embed import Embed
@@ -36,11 +36,14 @@ class Embedder(TransformerMixin, BaseEstimator):
         self.settings = settings = EmbedderSettings.parse({"model": model, **flags})
         self._given = {"model": model, **flags}
         self.runtime = Runtime.of(settings)
-        self.checkpoint = checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
+        self.checkpoint = checkpoint = Checkpoint.of(settings)
         if checkpoint.is_decoder and settings.sentence_pool == "cls":
             raise TlkitError("A decoder's first token has seen no other. Use --sentence-pool last or mean.")
         self._head = SentenceHead(checkpoint) if settings.sentence_pool == "model" else None
-        self.layers = parse_layers(settings.layers, checkpoint.config.num_hidden_layers)
+        depth = checkpoint.config.num_hidden_layers
+        if "layers" not in settings.model_fields_set:
+            self.settings = settings = settings.model_copy(update={"layers": default_layers(depth)})
+        self.layers = parse_layers(settings.layers, depth)
         self.width = checkpoint.config.hidden_size * (len(self.layers) if settings.combine == "concat" else 1)
         usual = self._head.max_length if self._head else checkpoint.record.get("max_length", USUAL_LENGTH)
         self._tokens = checkpoint.tokens(settings.max_length, usual)

@@ -10,17 +10,17 @@ from tlkit.console import say
 from tlkit.data.documents import documents
 from tlkit.data.parallel import aligned
 from tlkit.data.sources import Reader
-from tlkit.engine.team import current_team
+from tlkit.engine.distributed.launch import launch
+from tlkit.engine.distributed.team import current_team
 from tlkit.errors import TlkitError
-from tlkit.files import output_folder
 from tlkit.jobs.census import census, check_context
 from tlkit.jobs.evaluation_files import EVALUATION_FILES, write_evaluation
-from tlkit.jobs.identity import check_same_input
 from tlkit.jobs.labelled import relabel
-from tlkit.jobs.launch import launch
 from tlkit.jobs.predictor import Predictor
 from tlkit.jobs.scoring import Scorer, warn_truncated, warn_unfinished
-from tlkit.reports.record import RECORD, read_record
+from tlkit.runs.contents import EVALUATION
+from tlkit.runs.folder import result_folder
+from tlkit.runs.identity import check_same_input
 
 
 def evaluate(**flags: Any) -> dict[str, Any]:
@@ -31,9 +31,7 @@ def evaluate(**flags: Any) -> dict[str, Any]:
 def _evaluate(settings: EvaluateSettings) -> dict[str, Any]:
     if settings.out is None or not current_team().writes:
         return _score(settings, None)
-    if (record := read_record(settings.out)) and "scoring" not in record:
-        raise TlkitError(f"{settings.out} holds a trained run, which would be lost. Choose another --out.")
-    with output_folder(settings.out, marker=RECORD, writes=EVALUATION_FILES, overwrite=settings.overwrite) as staging:
+    with result_folder(settings.out, EVALUATION, EVALUATION_FILES, settings) as staging:
         return _score(settings, staging)
 
 
@@ -56,12 +54,13 @@ def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
         (gold,) = relabel(type(task), [gold], predictor.gold_names)
     given, gold = gold, task.conform(gold)
     say(f"data: {gold.name}: {count.examples:,} examples ({gold.found})")
-    predictor.announce()
+    predictor.announce(gold)
     check_same_input(predictor.checkpoint, gold)
-    scorer = Scorer(task, predictor.runtime, settings.positive_label, settings.metric, settings.batch_size)
+    scorer = Scorer(task, predictor.runtime, settings.metric, settings.batch_size)
     scorer = replace(scorer, through=predictor.probed)
     network, started = predictor.network, time.monotonic()
     found = scorer(network, gold, count.examples)
+    task.check_scored(found.predictions, gold)
     warn_truncated(found.scores.get("truncated", 0), count.examples, gold.name, task)
     warn_unfinished(found.scores.get("unfinished", 0), count.examples, gold.name)
     if staging:

@@ -54,7 +54,9 @@ def _as_in_the_data(task: ScoredTask, gold: Split, conformed: Split, found: Eval
         names |= zip(task.label_names(matched), task.label_names(given), strict=False)
 
     def renamed(row: dict[str, Any]) -> dict[str, Any]:
-        return row | {key: task.rename(row[key], names) for key in ("label", "labels", "tags") if key in row}
+        if "entities" in row:
+            row = row | {"entities": [x | {"label": names.get(x["label"], x["label"])} for x in row["entities"]]}
+        return row | {key: task.rename(row[key], names) for key in ("label", "labels", "tags", "gold") if key in row}
 
     scores = dict(found.scores)
     for key in scores.keys() & BREAKDOWNS.keys():

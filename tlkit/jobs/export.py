@@ -11,8 +11,8 @@ from tlkit.config.features import ExportSettings
 from tlkit.config.fields import Location
 from tlkit.console import quietly, say, warn
 from tlkit.errors import TlkitError
-from tlkit.features.layers import combine, parse_layers
-from tlkit.files import output_folder, write_json
+from tlkit.features.layers import combine, default_layers, parse_layers
+from tlkit.files import write_json
 from tlkit.jobs.demo import SAMPLE
 from tlkit.jobs.run_files import MODEL_FILES
 from tlkit.models.checkpoint import USUAL_LENGTH, Checkpoint
@@ -21,6 +21,8 @@ from tlkit.models.onnx_file import Exported, check_installed, onnx_runner, write
 from tlkit.models.saving import save_tokenizer
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
+from tlkit.runs.contents import EXPORT
+from tlkit.runs.folder import result_folder
 from tlkit.tasks.table import task_of
 
 FORMAT_VERSION = 1
@@ -35,9 +37,9 @@ def export(**flags: Any) -> dict[str, Any]:
     """Write a model as ONNX, check it against the original, and give export.json. The keywords are the flags."""
     settings = ExportSettings.parse(flags)
     check_installed()
-    folder = output_folder(settings.out, marker=META, writes=[f"{MODEL}*", *MODEL_FILES], overwrite=settings.overwrite)
+    folder = result_folder(settings.out, EXPORT, [f"{MODEL}*", *MODEL_FILES], settings)
     with quietly(settings.quiet), folder as staging, torch.random.fork_rng([]):
-        checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
+        checkpoint = Checkpoint.of(settings)
         if checkpoint.is_decoder:
             raise TlkitError(f"{checkpoint.name} is a decoder. `export` needs an encoder such as BERT.")
         length = checkpoint.tokens(None, checkpoint.record.get("max_length", USUAL_LENGTH)).max_length
@@ -72,9 +74,9 @@ def _module(checkpoint: Checkpoint, settings: ExportSettings) -> tuple[Exported,
         kind = task_of(checkpoint)
         kept = {name: value for name, value in checkpoint.record.items() if name in KEPT}
         module = Exported(checkpoint.load(kind.head), lambda outputs: outputs.logits, hidden_states=False)
-        return module, {"task": kind.name, "output": "logits", "labels": checkpoint.labels, **kept}
+        return module, {"task": kind.name, "output": "logits", "labels": kind.model_labels(checkpoint), **kept}
     depth, how = checkpoint.config.num_hidden_layers, settings.combine or "concat"
-    layers = parse_layers(settings.layers or f"last{min(4, depth)}", depth)
+    layers = parse_layers(settings.layers or default_layers(depth), depth)
 
     def pick(outputs: Any) -> torch.Tensor:
         return combine(torch.stack([outputs.hidden_states[layer] for layer in layers], dim=-2), how)

@@ -1,7 +1,6 @@
 """`tlkit extract`."""
 
 import math
-import shutil
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,18 +16,20 @@ from tlkit.data.examples import Split
 from tlkit.data.findings import Findings
 from tlkit.data.sources import Reader
 from tlkit.data.targets import with_targets
+from tlkit.engine.distributed.launch import launch
+from tlkit.engine.distributed.team import current_team
 from tlkit.engine.inference import Result, chunks
-from tlkit.engine.team import current_team
 from tlkit.errors import TlkitError
 from tlkit.features.store import META, FeatureStore, open_features
 from tlkit.features.writer import FILES, check_space, size_in_words, writing_store
-from tlkit.files import UNFINISHED, output_folder
 from tlkit.jobs.census import census, check_context
 from tlkit.jobs.embedder import Embedder, refuse_pairs
-from tlkit.jobs.identity import check_same_everywhere, digest, fingerprint
-from tlkit.jobs.launch import launch
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
+from tlkit.runs.contents import STORE, UNFINISHED
+from tlkit.runs.folder import result_folder
+from tlkit.runs.identity import check_same_everywhere, digest, fingerprint
+from tlkit.runs.swap import link_files
 
 # The settings that shape a vector, beside the model, the layers, the window and the precision.
 SHAPING = {"combine", "context", "word_pool", "sentence_pool", "span_pool", "normalize", "dtype"}
@@ -49,12 +50,9 @@ def _extract(settings: ExtractSettings) -> None:
     if not team.writes:
         deque(_Extraction(settings).results(team.share(0)), maxlen=0)  # only the process that writes gets any
         return
-    with output_folder(
-        settings.out, marker=META, writes=FILES, overwrite=settings.overwrite, then=lambda: shutil.rmtree(work)
-    ) as staging:
+    with result_folder(settings.out, STORE, FILES, settings) as staging:
         _Extraction(settings).write(work)
-        for name in [*FILES, META]:
-            (work / name).replace(staging / name)
+        link_files([work / name for name in (*FILES, META)], work, staging)
 
 
 class _Extraction:

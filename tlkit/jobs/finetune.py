@@ -11,16 +11,16 @@ from tlkit.config.settings import FinetuneSettings, TrainSettings
 from tlkit.console import quietly
 from tlkit.data.examples import Split
 from tlkit.data.folds import cut_fold
-from tlkit.jobs.earlier_defaults import with_earlier_defaults
+from tlkit.engine.distributed.launch import launch
 from tlkit.jobs.fit import Fit, fit
-from tlkit.jobs.identity import contents
 from tlkit.jobs.labelled import read_splits, settings_for
-from tlkit.jobs.launch import launch
-from tlkit.jobs.several import Part, Several, run_several
 from tlkit.jobs.study import OPTIONS, study
-from tlkit.jobs.summary import summarise
 from tlkit.jobs.transfer import check_transfer
 from tlkit.reports.record import Run
+from tlkit.runs.identity import contents
+from tlkit.runs.multi_run import MultiRun, RunSpec, run_several
+from tlkit.runs.stored_settings import with_stored_settings
+from tlkit.runs.summary import summarise
 from tlkit.tasks.base import ScoredTask
 
 
@@ -29,10 +29,10 @@ def finetune(task: str, **flags: Any) -> Run:
 
     The keywords are the command's flags.
     """
-    settings = settings_for(task, FINETUNE_SETTINGS).parse(flags)
+    settings, command = settings_for(task, FINETUNE_SETTINGS).parse(flags), f"finetune {task}"
     if settings.seeds or settings.folds:
-        return run_several(Repeated, with_earlier_defaults(settings, "*seed-*"), task)
-    return launch(partial(finetune_here, task), with_earlier_defaults(settings))
+        return run_several(Repeated, with_stored_settings(settings, command, "*seed-*", {"seed"}), task)
+    return launch(partial(finetune_here, task), with_stored_settings(settings, command))
 
 
 def finetune_here(
@@ -47,8 +47,8 @@ def finetune_here(
 
     def read() -> Fit:
         kind, splits = read_splits(task, settings, test=reads_test)
+        options = settings.model_dump(include=OPTIONS) | {"all_train": splits["train"]}
         splits = _of_fold(kind, splits, getattr(settings, "folds", None), getattr(settings, "fold", None))
-        options = settings.model_dump(include=OPTIONS)
         return replace(prepare(f"finetune {task}", settings, settings.out, kind, splits, **options), gives_up=gives_up)
 
     return fit(settings, settings.out, read, recorded)
@@ -70,7 +70,7 @@ def _of_fold(kind: type[ScoredTask], splits: dict[str, Split], folds: int | None
     return {"train": train, "dev": dev, **others}
 
 
-class Repeated(Several):
+class Repeated(MultiRun):
     """Fine-tuning on one task's data, with each seed and each fold."""
 
     reads_test = True
@@ -83,16 +83,17 @@ class Repeated(Several):
             self.task, self.study = task, study(settings, kind, first, **settings.model_dump(include=OPTIONS))
         check_transfer(settings, self.study.checkpoint)
         self.inputs = contents(self.study.checkpoint, splits, ("train", "dev", "test"))
-        self.parts = self.list_parts()
 
-    def list_parts(self) -> list[Part]:
-        settings, parts = self.settings, []
+    def list_runs(self) -> list[RunSpec]:
+        settings, runs = self.settings, []
         for seed in self.seeds:
             for fold in range(1, settings.folds + 1) if settings.folds and not settings.fold else [settings.fold]:
                 folder = self.out / (f"fold-{fold}-" * bool(fold) + f"seed-{seed}")
                 own = self.own_settings(type(settings), seed=seed, fold=fold, out=folder)
-                parts.append(Part(folder, own, partial(finetune_here, self.task), self.inputs))
-        return parts
+                runs.append(
+                    RunSpec(folder, f"finetune {self.task}", own, partial(finetune_here, self.task), self.inputs)
+                )
+        return runs
 
     def summarise(self) -> Any:
         return summarise(self.out, f"finetune {self.task}", self.settings.model_copy(update={"fold": None}))

@@ -10,25 +10,27 @@ from tlkit.config.settings import TrainSettings
 from tlkit.console import say, warn
 from tlkit.data.windows import Window
 from tlkit.engine.checkpoints import Checkpoints
+from tlkit.engine.distributed.team import current_team
 from tlkit.engine.inference import chunks
 from tlkit.engine.memory import release_trained
 from tlkit.engine.progress import Evaluation
-from tlkit.engine.team import current_team
 from tlkit.engine.tracking import check_trackers
 from tlkit.engine.training import train
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
-from tlkit.files import output_folder
 from tlkit.jobs.baseline import collapse_warning, majority_scores
-from tlkit.jobs.identity import check_same_everywhere, digest, identity
-from tlkit.jobs.resume import resumption
+from tlkit.jobs.head_warm_up import warm_up_head
 from tlkit.jobs.run_files import ADAPTER_FILES, RUN_FILES, run_record, write_adapter, write_predictions, write_reports
 from tlkit.jobs.scoring import Scorer, warn_truncated, warn_unfinished
 from tlkit.jobs.study import Study
 from tlkit.jobs.transfer import apply_transfer, check_transfer
-from tlkit.jobs.upload import prepare_repository, upload
 from tlkit.models.saving import save_model, unused_tensors
-from tlkit.reports.record import RECORD, Run
+from tlkit.reports.record import Run
+from tlkit.runs.contents import RUN
+from tlkit.runs.folder import result_folder
+from tlkit.runs.identity import check_same_everywhere, digest, identity
+from tlkit.runs.resume import resumption
+from tlkit.runs.upload import prepare_repository, upload
 
 
 def fit(
@@ -39,10 +41,8 @@ def fit(
     if not current_team().writes:
         return prepare().run(None)
     writes = RUN_FILES + (ADAPTER_FILES if settings.lora_rank else [])
-    checkpoints = Checkpoints(out)
-    with output_folder(
-        out, marker=RECORD, writes=writes, overwrite=settings.overwrite, then=checkpoints.remove
-    ) as staging:
+    Checkpoints(out)  # This refuses a folder of checkpoints that are not tlkit's.
+    with result_folder(out, RUN, writes, settings) as staging:
         job = prepare()
         repository = settings.push_to_hub and prepare_repository(settings.push_to_hub)
         run = replace(job, recorded=job.recorded | (recorded or {})).run(staging)
@@ -72,7 +72,9 @@ class Fit:
         say(f"model: {study.checkpoint.name}, {task.describe()}, on {runtime}")
         job = identity(self.command, settings, study.checkpoint, study.splits)
         check_same_everywhere(job | {"test": [digest(x) for name, x in study.splits.items() if name not in job]})
-        start = resumption(self.out, job, settings.overwrite)
+        start = resumption(self.out, job, settings)
+        if start.stored:  # A run goes on scoring the class that its best score so far is of.
+            task.configure({"positive_label": start.stored["progress"]["best"]["scores"].get("positive_label")})
         with ExitStack() as cleanup:
             store = WindowStore(self._training_windows(), cleanup)
             if not len(store):
@@ -93,12 +95,14 @@ class Fit:
             def score(name: str = "dev", scorer: Scorer = study.scorer) -> Evaluation:
                 return scorer(network, study.splits[name], study.counts[name].examples, tune=name == "dev")
 
+            loop = loop.model_copy(update={"batch_size": batch_size, "out": self.out})
+            if not labelled and study.checkpoint.new_weights:
+                loop = warm_up_head(network, study, store, loop, score, is_done=start.stored is not None)
             metrics = {}
             scored = [name for name in list(study.splits)[1:] if study.counts[name].labelled or not labelled]
             for name in scored if self.score_before else []:
                 key = "before" if name == "dev" else f"{name}_before"
                 metrics[key] = start.notes[key] = (start.stored or {}).get(key) or score(name).scores
-            loop = loop.model_copy(update={"batch_size": batch_size, "out": self.out})
             share = study.counts["dev"].examples / examples
             progress = train(
                 network,
@@ -108,7 +112,8 @@ class Fit:
                 runtime,
                 start,
                 score=score,
-                best_by=study.best_by,
+                criterion=study.criterion,
+                start=None if labelled else Evaluation(metrics["before"], []),
                 dev_share=share,
                 gives_up=self.gives_up,
             )
@@ -119,7 +124,7 @@ class Fit:
             warn_truncated(scores.get("truncated", 0), scores["examples"], name, task)
             warn_unfinished(scores.get("unfinished", 0), scores["examples"], name)
             if name in scored:
-                metrics[name] = scores
+                metrics[name] = study.with_unseen(name, evaluation)
             if staging and labelled:
                 rows[name] = write_predictions(staging, name, study.splits[name], evaluation.predictions)
         for how, variant in task.variants().items():

@@ -1,6 +1,7 @@
 """`tlkit glue`."""
 
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -9,20 +10,23 @@ from tlkit.config.settings import GlueSettings
 from tlkit.console import is_first_process, quietly, warn
 from tlkit.data.examples import Split
 from tlkit.data.glue import GLUE, read_glue
-from tlkit.engine.team import current_team
+from tlkit.engine.distributed.team import current_team
 from tlkit.errors import TlkitError
-from tlkit.files import read_json
+from tlkit.files import final_path, read_json
 from tlkit.jobs.census import census
 from tlkit.jobs.finetune import prepare
 from tlkit.jobs.fit import fit
-from tlkit.jobs.identity import digest
-from tlkit.jobs.several import Part, Several, run_several
 from tlkit.jobs.submission import FOR_PREDICTION, check_replaceable, write_submission
-from tlkit.jobs.summary import runs_in, summarise, summary_folder
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.reports.pages import REPORT, Section, report_page
 from tlkit.reports.record import METRICS, Run, read_record, write_record
 from tlkit.reports.tables import glue_rows
+from tlkit.runs.contents import run_folders
+from tlkit.runs.folder import summary_folder
+from tlkit.runs.identity import digest
+from tlkit.runs.multi_run import MultiRun, RunSpec, run_several
+from tlkit.runs.stored_settings import with_stored_settings
+from tlkit.runs.summary import runs_in, summarise
 from tlkit.tasks.classify import Classify
 from tlkit.tasks.regress import Regress
 
@@ -50,32 +54,46 @@ def glue(**flags: Any) -> Run:
 
 
 def _run(settings: GlueSettings) -> Run:
+    for name in settings.tasks or GLUE:
+        if run_folders(settings.out / name):
+            settings = with_stored_settings(settings, "glue", f"{name}/seed-*", {"seed"})
+            break
     return run_several(_Glue, settings, model=settings.tasks[0] if settings.tasks else "")
 
 
-class _Glue(Several):
+class _Glue(MultiRun):
+    has_independent_parts = True
+
     def __init__(self, settings: GlueSettings) -> None:
         super().__init__(settings)
-        checkpoint = Checkpoint(settings.model, settings.trust_remote_code)
+        checkpoint = Checkpoint.of(settings)
         model = {"model": checkpoint.fingerprint()}
-        names: list[Any] = settings.tasks or list(GLUE)
-        for name in names:
-            folders = {seed: self.out / name / f"seed-{seed}" for seed in self.seeds}
+        self.data: dict[Any, tuple[dict[str, Split], dict[str, Any]]] = {}
+        for name in settings.tasks or GLUE:
+            folders = {self.out / name / f"seed-{seed}" for seed in self.seeds}
             splits: dict[str, Split] = {}
-            if current_team().share(settings.overwrite or not set(folders.values()) <= set(runs_in(self.out / name))):
+            if current_team().share(settings.overwrite or not folders <= set(runs_in(self.out / name))):
                 splits = read_glue(settings.data, name)
             for split in splits.values():  # a fault in the last task's files should not wait for the first eight
                 census(split, labels=True, warns=False)
-            inputs = model | {x: digest(split) for x, split in splits.items() if x in ("train", "dev")}
-            for seed, folder in folders.items():
-                own = self.own_settings(GlueSettings, tasks=[name], seed=seed)
-                self.parts.append(Part(folder, own, partial(_train, name, folder, splits), inputs))
+            self.data[name] = splits, model | {x: digest(split) for x, split in splits.items() if x in ("train", "dev")}
 
-    def after(self, part: Part) -> None:
+    def list_runs(self) -> list[RunSpec]:
+        runs = []
+        for (name, (splits, inputs)), seed in product(self.data.items(), self.seeds):
+            folder, own = self.out / name / f"seed-{seed}", self.own_settings(GlueSettings, tasks=[name], seed=seed)
+            runs.append(RunSpec(folder, "glue", own, partial(_train, name, folder, splits), inputs))
+        return runs
+
+    def keeps(self, folder: Path) -> bool:
+        """Each task is a result of its own."""
+        return folder.parent.name in GLUE.keys() - self.data.keys()
+
+    def after(self, run: RunSpec) -> None:
         self.summarise()
 
     def summarise(self) -> dict[str, Any]:
-        own = {part.folder.parent.name for part in self.parts}
+        own = {run.folder.parent.name for run in self.runs}
         for name in (name for name in own if runs_in(self.out / name)):
             settings = self.settings.model_copy(update={"tasks": [name]})
             summarise(self.out / name, "glue", settings, partial(_official, self.out / name, GLUE[name].metrics))
@@ -86,7 +104,7 @@ class _Glue(Several):
         sections = [Section("Scores", tables=[glue_rows(metrics)]), Section("Each task's report", runs=list(tasks))]
         with summary_folder(self.out) as staging:
             write_record(staging, {"tasks": list(tasks)}, metrics)
-            page = report_page(self.out.resolve().name, "GLUE dev scores, as means over seeds.", sections)
+            page = report_page(final_path(self.out).name, "GLUE dev scores, as means over seeds.", sections)
             (staging / REPORT).write_text(page, encoding="utf-8")
         return metrics
 

@@ -12,15 +12,16 @@ from tlkit.console import say
 from tlkit.data.examples import Split
 from tlkit.data.inputs import as_examples
 from tlkit.data.sources import Reader
-from tlkit.engine.team import current_team
+from tlkit.engine.distributed.launch import launch
+from tlkit.engine.distributed.team import current_team
 from tlkit.errors import TlkitError
 from tlkit.jobs.census import census, check_context
-from tlkit.jobs.identity import check_same_input, digest, fingerprint
-from tlkit.jobs.journal import journal_for
-from tlkit.jobs.launch import launch
 from tlkit.jobs.prediction_files import check_output, write_predictions
 from tlkit.jobs.predictor import Predictor
 from tlkit.jobs.scoring import warn_truncated, warn_unfinished
+from tlkit.runs.folder import result_file
+from tlkit.runs.identity import check_same_input, digest, fingerprint
+from tlkit.runs.journal import journal_for
 
 STANDARD_INPUT = "-"
 
@@ -39,11 +40,9 @@ def _predict(settings: PredictSettings) -> list[dict[str, Any]] | Path:
         with opened(settings) as (predictor, source, total):
             next(predictor.results(source, total, skip=team.share(0), everywhere=False), None)  # all of its share
         return out
-    if out.is_dir() or (out.exists() and not settings.overwrite):
-        raise TlkitError(f"{out} exists. Choose another --out, or pass --overwrite to replace a file.")
-    with opened(settings) as (predictor, source, total):
-        if Path(source.name).resolve() == out.resolve():
-            raise TlkitError("--out is the same file as --data, which would be lost. Choose another --out.")
+    with result_file(out, settings, overwrite=settings.overwrite), opened(settings) as (predictor, source, total):
+        if Path(source.name).resolve() == out.resolve():  # It is a split of the folder that --data names.
+            raise TlkitError(f"--out {out} holds this job's own --data, which would be lost. Choose another --out.")
         check_output(out, predictor.task, source)
         with journal_for(out, _fingerprint(predictor, source)) as journal:
             if journal.count:
@@ -87,7 +86,7 @@ def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
             say(f"data: {source.name}: {count.examples:,} examples ({source.found})")
             if next(iter(source)).words is not None:  # a raw text is a document by itself
                 check_context(settings.context, count, source.name)
-        predictor.announce()
+        predictor.announce(source)
         check_same_input(predictor.checkpoint, source)
         yield predictor, source, count.examples
 

@@ -21,7 +21,7 @@ from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing
 from tlkit.features.probe import WEIGHTS, ProbeHead
 from tlkit.jobs.census import census
-from tlkit.jobs.scoring import warn_truncated, warn_unfinished
+from tlkit.jobs.scoring import marked, warn_truncated, warn_unfinished
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.hub import opening
 from tlkit.models.network import Network
@@ -44,14 +44,16 @@ class Predictor:
     def __init__(self, settings: LoadSettings) -> None:
         self.settings = settings
         self.runtime = Runtime.of(settings)
-        self.checkpoint = Checkpoint(settings.model, settings.trust_remote_code, seq2seq=True)
+        self.checkpoint = Checkpoint.of(settings, seq2seq=True)
         kind, record = self._kind(), self.checkpoint.record
         self.checkpoint.check_suits(kind.head)
         # A model does best on the window that it was trained with.
         tokens = self.checkpoint.tokens(settings.max_length, record.get("max_length", kind.foreign_length))
-        labels = record["labels"] if "probe" in record else self.checkpoint.labels
+        labels = record["labels"] if "probe" in record else kind.model_labels(self.checkpoint)
+        spelled = {} if "probe" in record else dict(zip(self.checkpoint.labels, labels, strict=True))
         words = label_words(settings.labels or []) if settings.prompt else {}
         labels, names = list(words) or labels, settings.label_map or {}
+        names = {spelled.get(old, old): new for old, new in names.items()}
         # --label-map renames the model's labels if it can, and is else left for the gold data.
         self.gold_names = {} if names.keys() <= kind.renamable(labels) else names
         if not self.gold_names:
@@ -66,6 +68,10 @@ class Predictor:
             self.task.words = list(words.values())
             if settings.shots:
                 self.task.draw_shots(self._solved_examples(), settings.shots, settings.seed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the settings, and the weights are opened again by name."""
+        return type(self), (self.settings,)
 
     def _kind(self) -> type[ScoredTask]:
         if not self.settings.prompt:
@@ -102,7 +108,8 @@ class Predictor:
         network.for_inference(self.runtime.dtype)
         return network
 
-    def announce(self) -> None:
+    def announce(self, data: Split) -> None:
+        self.task.read_from([data])
         say(f"model: {self.checkpoint.name}: {self.task.name}, {self.task.describe()}, on {self.runtime}")
 
     def check_pairs(self, pairs: bool) -> None:
@@ -158,7 +165,9 @@ class Predictor:
     def results(self, examples: Iterable[Example], total: int, **options: Any) -> Iterator[Result]:
         self.check_predicts()
         options |= {"batch_size": self.settings.batch_size, "total": total, "title": "Predicting"}
-        return infer(self.network, self.probed or self.fill or self.task, examples, self.runtime, **options)
+        return map(
+            marked, infer(self.network, self.probed or self.fill or self.task, examples, self.runtime, **options)
+        )
 
     def stream(self, examples: Iterable[Example], total: int, name: str) -> Iterator[dict[str, Any]]:
         cut = unfinished = 0

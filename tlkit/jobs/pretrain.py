@@ -10,16 +10,18 @@ from tlkit.data.corpus import hold_out_documents
 from tlkit.data.documents import documents
 from tlkit.data.examples import Split
 from tlkit.data.new_words import LEAST_OCCURRENCES, fragmented_words
+from tlkit.engine.distributed.launch import launch
 from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing
 from tlkit.jobs.census import census
 from tlkit.jobs.corpus import read_corpus, text_reader
 from tlkit.jobs.fit import Fit, fit
-from tlkit.jobs.launch import launch
 from tlkit.jobs.scoring import Scorer
 from tlkit.jobs.study import Study
+from tlkit.metrics.criterion import Criterion
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.reports.record import Run
+from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.tasks.clm import Clm
 from tlkit.tasks.language_model import LanguageModel
 from tlkit.tasks.mlm import Mlm
@@ -28,15 +30,15 @@ from tlkit.tasks.nsp import MlmNsp, no_head
 
 def pretrain(**flags: Any) -> Run:
     """Continue language modelling on your own text. The keywords are the command's flags."""
-    return launch(pretrain_here, PretrainSettings.parse(flags))
+    return launch(pretrain_here, with_stored_settings(PretrainSettings.parse(flags), "pretrain"))
 
 
 def pretrain_here(settings: PretrainSettings, recorded: dict[str, Any] | None = None) -> Run:
     with ExitStack() as cleanup:
         run = fit(settings, settings.out, lambda: _prepare(settings, cleanup), recorded)
     if run.metrics["dev"]["perplexity"] >= run.metrics["before"]["perplexity"]:
-        remedy = "Try more text or a lower --learning-rate, or keep the base model."
-        warn(f"Held-out perplexity did not fall in {settings.out}. {remedy}")
+        remedy = "Try more text or a lower --learning-rate."
+        warn(f"Held-out perplexity did not fall, so {settings.out} holds the weights that it started from. {remedy}")
     if settings.general_dev is not None:
         before, after = (run.metrics[name]["perplexity"] for name in ("general_before", "general"))
         say(f"Perplexity on the general text went from {before:.2f} to {after:.2f} ({after / before - 1:+.1%}).")
@@ -62,7 +64,7 @@ def pretraining_task(settings: PretrainSettings, checkpoint: Checkpoint) -> Lang
 
 
 def _prepare(settings: PretrainSettings, cleanup: ExitStack) -> Fit:
-    runtime, checkpoint = Runtime.of(settings), Checkpoint(settings.model, settings.trust_remote_code)
+    runtime, checkpoint = Runtime.of(settings), Checkpoint.of(settings)
     task = pretraining_task(settings, checkpoint)
 
     def read(source: Any, name: str) -> Split:
@@ -87,7 +89,7 @@ def _prepare(settings: PretrainSettings, cleanup: ExitStack) -> Fit:
     recorded: dict[str, Any] = {"held_out": settings.dev is None, "objective": _objective(settings, checkpoint)}
     if settings.add_words and isinstance(task, Mlm):
         recorded["added_words"] = _add_words(task, train, settings.add_words)
-    study = Study(checkpoint, Scorer(task, runtime), splits, counts, task.best_by)
+    study = Study(checkpoint, Scorer(task, runtime), splits, counts, Criterion.built_in(task.best_by))
     return Fit("pretrain", settings, settings.out, study, score_before=True, recorded=recorded)
 
 

@@ -1,6 +1,5 @@
 """`tlkit probe`."""
 
-import shutil
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,7 +12,6 @@ from tlkit.console import quietly, say
 from tlkit.errors import TlkitError
 from tlkit.features.choices import Choice, parse_choices
 from tlkit.features.probe import WEIGHTS
-from tlkit.files import UNFINISHED, locked, output_folder
 from tlkit.jobs.baseline import majority_scores
 from tlkit.jobs.labelled import read_splits, settings_for
 from tlkit.jobs.probe_control import control_splits
@@ -21,10 +19,13 @@ from tlkit.jobs.probe_features import encoder_features, static_features
 from tlkit.jobs.probe_heads import Bench, Trained
 from tlkit.jobs.run_files import RUN_FILES, run_record, write_predictions, write_reports
 from tlkit.jobs.study import OPTIONS, study
-from tlkit.metrics.intervals import LOWER_IS_BETTER
 from tlkit.models.saving import save_model
 from tlkit.reports.plots import PROBE_PLOT, draw_probes
-from tlkit.reports.record import RECORD, Run
+from tlkit.reports.record import Run
+from tlkit.reports.tables import score_title
+from tlkit.runs.contents import RUN, UNFINISHED, checkpoint_files
+from tlkit.runs.folder import result_folder
+from tlkit.runs.locks import exclusive_lock
 from tlkit.tasks.probed import Frozen, Probed
 
 
@@ -34,14 +35,15 @@ def probe(task: str, **flags: Any) -> Run:
     out, unfinished = settings.out, settings.out / UNFINISHED
     if settings.cache and settings.cache.resolve() == out.resolve():
         raise TlkitError("--cache and --out are the same folder. Give the cache one of its own.")
-    folder = output_folder(
-        out,
-        marker=RECORD,
-        writes=[*RUN_FILES, WEIGHTS, PROBE_PLOT],
-        overwrite=settings.overwrite,
-        then=lambda: shutil.rmtree(unfinished, ignore_errors=True),
-    )
-    with quietly(settings.quiet), folder as staging, locked(settings.cache or unfinished), ExitStack() as cleanup:
+    folder = result_folder(out, RUN, [*RUN_FILES, WEIGHTS, PROBE_PLOT], settings)
+    with (
+        quietly(settings.quiet),
+        folder as staging,
+        exclusive_lock(settings.cache or unfinished),
+        ExitStack() as cleanup,
+    ):
+        if checkpoint_files(out) and not settings.overwrite:
+            raise TlkitError(f"{out} holds an unfinished run. Choose another --out, or pass --overwrite.")
         return Run(out, _Probing(task, settings, settings.cache or unfinished, cleanup).write(staging))
 
 
@@ -50,7 +52,6 @@ class _Probing:
         self.command, self.settings, self.work, self.cleanup = f"probe {name}", settings, work, cleanup
         self.study = found = study(settings, *read_splits(name, settings), **settings.model_dump(include=OPTIONS))
         self.task, depth = found.scorer.task, found.checkpoint.config.num_hidden_layers
-        self.task.configure({"long_text": "windows"})
         self.choices = parse_choices(settings.features, depth)
         self.published = {
             x: score for key, score in (settings.published or {}).items() for x in parse_choices([key], depth)
@@ -72,7 +73,8 @@ class _Probing:
         if self.settings.head == "bilstm":
             say(f"Training on {title}")
         found = bench.trained(choice, self.work)
-        say(f"{title}: dev {best_by} {found.dev[best_by]:.4f} ({time.monotonic() - started:,.0f} s)")
+        seconds = time.monotonic() - started
+        say(f"{title}: dev {score_title(best_by, found.dev)} {found.dev[best_by]:.4f} ({seconds:,.0f} s)")
         return found
 
     def _compare(self) -> tuple[Trained, dict[str, Any]]:
@@ -83,7 +85,7 @@ class _Probing:
             found = self._trained(self._bench(self.static[0]), Choice("single", (0,)), "static vectors")
             baselines["static"] = {"dev": found.dev, "known_words": self.static[1]}  # type: ignore[dict-item]
         probes = {choice: self._trained(self.bench, choice, str(choice)) for choice in self.choices}
-        ranked = sorted(probes, key=lambda choice: probes[choice].dev[best_by], reverse=best_by not in LOWER_IS_BETTER)
+        ranked = sorted(probes, key=lambda choice: -self.study.criterion.merit(probes[choice].dev[best_by]))
         wanted = getattr(settings, "control", "none") or ("each" if settings.head == "linear" else "best")
         controls = {}
         if wanted != "none":
@@ -112,7 +114,7 @@ class _Probing:
         head, metrics, rows = best.head().to(runtime.device), {}, {}
         task.gives_confidence = True
         for name, split in list(found.splits.items())[1:]:  # dev comes first, and sets any thresholds
-            if name == "dev":
+            if name == "dev" and not any(example.offsets is not None for example in split):
                 evaluation = self.bench.score(head)
             else:
                 network = runtime.encoder(found.checkpoint, head.design.layers)
@@ -120,7 +122,7 @@ class _Probing:
                     network, split, found.counts[name].examples
                 )
             if found.counts[name].labelled:
-                metrics[name] = evaluation.scores
+                metrics[name] = found.with_unseen(name, evaluation)
             rows[name] = write_predictions(staging, name, split, evaluation.predictions)
         metrics["probing"] = table
         task.finish(head)

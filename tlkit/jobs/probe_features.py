@@ -16,8 +16,8 @@ from tlkit.engine.inference import chunks, infer
 from tlkit.features.store import META, FeatureStore
 from tlkit.features.writer import check_space, size_in_words, writing_store
 from tlkit.files import checksum
-from tlkit.jobs.identity import digest, fingerprint
 from tlkit.jobs.study import Study
+from tlkit.runs.identity import digest, fingerprint
 from tlkit.tasks.probed import Frozen
 
 SPLITS = ("train", "dev")

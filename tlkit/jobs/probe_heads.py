@@ -18,10 +18,10 @@ from tlkit.engine.window_store import WindowStore
 from tlkit.features.choices import Choice
 from tlkit.features.probe import WEIGHTS, Design, ProbeHead, StoreNetwork
 from tlkit.files import read_json, write_json
-from tlkit.jobs.identity import digest, fingerprint
 from tlkit.jobs.probe_features import SPLITS, Features
-from tlkit.jobs.resume import resumption
 from tlkit.jobs.study import Study
+from tlkit.runs.identity import digest, fingerprint
+from tlkit.runs.resume import resumption
 from tlkit.tasks.probed import Stored
 
 RESULT = "result.json"
@@ -62,7 +62,7 @@ class Bench:
         return StoreNetwork(head, self.features.stores[split].features, columns, self.study.scorer.runtime.device)
 
     def score(self, head: ProbeHead) -> Evaluation:
-        scorer = replace(self.study.scorer, through=self.task)
+        scorer = replace(self.study.scorer, through=self.task, reads_raw_text=False)
         return scorer(self._network(head, "dev"), self.splits["dev"], self.study.counts["dev"].examples, tune=True)
 
     def trained(self, choice: Choice, work: Path) -> Trained:
@@ -92,10 +92,10 @@ class Bench:
         network = self._network(head, "train")
         network.standardise()
         study.scorer.task.observe(self.windows, len(self.windows))
-        start = resumption(folder, {}, False) if slow else Resumption()
+        start = resumption(folder, {}, self._loop) if slow else Resumption()
         with quietly(not slow):
-            options: dict[str, Any] = {"score": lambda: self.score(head), "best_by": study.best_by, "dev_share": 0}
-            progress = train(network, self.task, self.windows, self._loop, runtime, start, **options)
+            options: dict[str, Any] = {"score": lambda: self.score(head), "criterion": study.criterion}
+            progress = train(network, self.task, self.windows, self._loop, runtime, start, dev_share=0, **options)
         head.save(folder / WEIGHTS)
         result = {
             "design": asdict(design),

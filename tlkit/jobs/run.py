@@ -5,7 +5,9 @@ from importlib import import_module
 from typing import Any
 
 from tlkit.config.commands import COMMAND_SETTINGS
-from tlkit.config.recipes import Recipe, packaged_recipes, read_recipe
+from tlkit.config.fields import flag
+from tlkit.config.recipes import Recipe, caller_only, packaged_recipes, read_recipe
+from tlkit.errors import TlkitError
 
 SPLIT_FILES = ("train", "dev", "test")
 LENGTHS = ("max_steps", "max_tokens")  # each overrides --epochs
@@ -19,6 +21,12 @@ def call(command: str, flags: dict[str, Any]) -> Any:
 
 def merged(recipe: Recipe, flags: dict[str, Any]) -> dict[str, Any]:
     """The recipe's settings under the flags. Data named in one way replaces data named in the other."""
+    for name, effect in caller_only(recipe.values).items():
+        if name not in flags:
+            raise TlkitError(
+                f"{recipe.path} sets `{name}`, but a recipe can't {effect}. "
+                f"Give {flag(name)} yourself, or remove that line."
+            )
     replaced: set[str] = set()
     if recipe.command.startswith(("finetune", "check", "probe", "adapt", "search")):
         replaced = set(SPLIT_FILES) if "data" in flags else {"data"} if "train" in flags else set()

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tlkit.config.fields import Location
-from tlkit.config.recipes import recipe_text, relative_path, stored_values
-from tlkit.data.context import has_documents
+from tlkit.config.recipes import RECIPE, recipe_text, relative_path, stored_values
 from tlkit.data.examples import Split
-from tlkit.files import discard, json_line
+from tlkit.data.groups import document_numbers
+from tlkit.files import final_path, json_line
 from tlkit.jobs.run_report import run_report
 from tlkit.jobs.study import Study
 from tlkit.metrics.tallies import Row
@@ -16,6 +16,7 @@ from tlkit.models.saving import save_tokenizer
 from tlkit.reports.card import card, command_line, public_name
 from tlkit.reports.pages import REPORT
 from tlkit.reports.record import METRICS, read_record, versions, write_record
+from tlkit.runs.contents import listed_files
 from tlkit.tasks.base import ScoredTask
 
 if TYPE_CHECKING:
@@ -32,13 +33,13 @@ MODEL_FILES = [
     "generation_config.json",
     "chat_template.jinja",
 ]
-RUN_FILES = [METRICS, REPORT, "README.md", "recipe.yaml", "model*.safetensors*", "predictions/*.jsonl", *MODEL_FILES]
+RUN_FILES = [METRICS, REPORT, "README.md", RECIPE, "model*.safetensors*", "predictions/*.jsonl", *MODEL_FILES]
 
 
 def write_predictions(staging: Path, name: str, split: Split, predictions: list[dict[str, Any]]) -> list[Row]:
-    rows, marked = [], has_documents(split)
-    for example, prediction in zip(split, predictions, strict=True):
-        known = {"gold": example.label, "document": example.document if marked else None}
+    rows, documents = [], document_numbers(split)
+    for at, (example, prediction) in enumerate(zip(split, predictions, strict=True)):
+        known = {"gold": prediction.get("gold", example.label), "document": documents and documents[at]}
         rows.append(prediction | {key: value for key, value in known.items() if value is not None})
     (staging / "predictions").mkdir(exist_ok=True)
     with (staging / "predictions" / f"{name}.jsonl").open("w", encoding="utf-8") as file:
@@ -65,6 +66,7 @@ def run_record(command: str, settings: Any, study: Study, training: dict[str, An
         "max_length": task.tokens.max_length,
         "pairs": study.counts["train"].pairs,
         **task.state(),
+        **task.scoring_state(),
         "base_model": {"name": public_name(checkpoint.name, Location(hub=True)), "revision": checkpoint.revision},
         "data": {
             name: {"name": split.public_name, "found": split.found, "examples": study.counts[name].examples}
@@ -73,7 +75,12 @@ def run_record(command: str, settings: Any, study: Study, training: dict[str, An
         "command": command_line(command, settings),
         "notes": settings.notes or [],
         "seed": settings.seed,
-        "training": {"examples": study.counts["train"].examples, "best_by": study.best_by, **training},
+        "training": {
+            "examples": study.counts["train"].examples,
+            "best_by": study.best_by,
+            "lower_is_better": study.criterion.lower_is_better,
+            **training,
+        },
         "hardware": runtime.hardware,
         "precision": runtime.precision,
         "versions": versions(),
@@ -90,8 +97,8 @@ def write_reports(
     dev: list[Row],
 ) -> None:
     write_record(staging, record, metrics)
-    (staging / "recipe.yaml").write_text(recipe_text(command, stored_values(settings, out)), encoding="utf-8")
-    name = settings.out.resolve().name
+    (staging / RECIPE).write_text(recipe_text(command, stored_values(settings, out)), encoding="utf-8")
+    name = final_path(settings.out).name
     (staging / "README.md").write_text(card(name, record, metrics), encoding="utf-8")
     (staging / REPORT).write_text(run_report(name, record, metrics, dev), encoding="utf-8")
 
@@ -100,4 +107,6 @@ def drop_weights(run: Path) -> None:
     """Its scores, predictions and recipe stay."""
     if record := read_record(run):
         write_record(run, record | {"weights_removed": True})
-        discard(run, "*.safetensors*")
+        for path in listed_files(run):
+            if path.match("*.safetensors*"):
+                path.unlink()

@@ -7,7 +7,7 @@ from tlkit.metrics.mistakes import confusions, surest_errors
 from tlkit.metrics.tallies import Item, Row, items
 from tlkit.reports.card import fact_rows, origin
 from tlkit.reports.pages import Section, report_page
-from tlkit.reports.tables import probe_rows, split_tables, with_baseline
+from tlkit.reports.tables import probe_rows, score_title, split_tables, with_baseline
 
 ERRORS_SHOWN, CLASSES_SHOWN = 25, 40
 CHARACTERS_SHOWN, WORDS_AROUND = 1500, 25
@@ -19,10 +19,11 @@ def run_report(name: str, record: dict[str, Any], metrics: dict[str, Any], dev: 
 
     scores, *breakdowns = split_tables(with_baseline(metrics, record))
     before = metrics.get("before", {}).get(record["training"]["best_by"])
+    title = score_title(record["training"]["best_by"], metrics["dev"])
     sections = [
         *([Section("Probes", tables=[probe_rows(metrics["probing"])])] if "probing" in metrics else []),
         Section("Scores", tables=[scores]),
-        Section("Curves", plot=training_curves(record["training"], before)),
+        Section("Curves", plot=training_curves(record["training"], before, title)),
     ]
     if breakdowns:
         sections.append(Section(f"By {breakdowns[0][0][0].split()[-1]}", tables=breakdowns))

@@ -1,11 +1,11 @@
 """Scoring a network on a split: the same code in training, after it, and in `evaluate`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tlkit.console import warn
 from tlkit.data.examples import Split
-from tlkit.engine.inference import infer
+from tlkit.engine.inference import Result, infer
 from tlkit.engine.progress import Evaluation
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.task import Task
@@ -16,11 +16,16 @@ from tlkit.tasks.base import ScoredTask
 
 def warn_truncated(cut: int, examples: int, name: str, task: ScoredTask) -> None:
     if cut:
-        remedy = " `finetune`, `evaluate` and `predict` read them whole with --long-text windows."
+        remedy = " --long-text windows reads them whole."
         warn(
             f"{cut:,} of {examples:,} rows of {name} were cut to {task.tokens.max_length} tokens (--max-length)."
             + remedy * ("long_text" in task.options)
         )
+
+
+def marked(result: Result) -> Result:
+    """Add `truncated` to the prediction for an input that was not read whole."""
+    return replace(result, prediction=result.prediction | {"truncated": True}) if result.truncated else result
 
 
 def warn_unfinished(count: int, examples: int, name: str) -> None:
@@ -32,17 +37,18 @@ def warn_unfinished(count: int, examples: int, name: str) -> None:
 class Scorer:
     task: ScoredTask
     runtime: Runtime
-    positive_label: str | None = None
     modules: list[str] | None = None
     batch_size: int | None = None
     through: Task | None = None  # what the network is run with, if not `task` itself
+    reads_raw_text: bool = True  # false for stored features, which are of the words that the gold tags are for
 
     def __call__(self, network: Network, split: Split, total: int, *, tune: bool = False) -> Evaluation:
         """A split without labels gets predictions and no scores."""
         predictions, gold, truncated = [], [], 0
         options: dict[str, Any] = {"batch_size": self.batch_size, "total": total, "title": "Scoring"}
-        for result in infer(network, self.through or self.task, split, self.runtime, **options):
-            predictions.append(result.prediction)
+        inputs = map(self.task.as_input, split) if self.reads_raw_text else split
+        for result in infer(network, self.through or self.task, inputs, self.runtime, **options):
+            predictions.append(self.task.beside_gold(marked(result).prediction, result.example))
             gold.append(result.example.label)
             truncated += result.truncated
         labelled = gold[0] is not None or self.task.shape == "unlabelled"
@@ -52,7 +58,7 @@ class Scorer:
         return Evaluation({**(self.scores(predictions, gold) if labelled else {}), **counts}, predictions)
 
     def scores(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        scores = self.task.score(predictions, gold, self.positive_label)
+        scores = self.task.score(predictions, gold)
         for module in self.modules or []:
             more = from_module(module, *self.task.metric_inputs(predictions, gold))
             scores |= {f"module_{name}" if name in scores else name: value for name, value in more.items()}

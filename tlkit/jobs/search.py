@@ -7,6 +7,7 @@ an unbroken one would, and processes share nothing but the folder.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import optuna
@@ -19,29 +20,33 @@ from tlkit.config.fields import flag
 from tlkit.config.recipes import recipe_text, stored_values
 from tlkit.console import warn
 from tlkit.engine.checkpoints import Checkpoints
-from tlkit.engine.team import current_team
+from tlkit.engine.distributed.team import current_team
 from tlkit.engine.training import Diverged
 from tlkit.errors import TlkitError
 from tlkit.files import check_version, read_json, write_json
-from tlkit.jobs.earlier_defaults import with_earlier_defaults
 from tlkit.jobs.finetune import Repeated, finetune_here
 from tlkit.jobs.labelled import settings_for
 from tlkit.jobs.run_files import drop_weights
-from tlkit.jobs.several import Part, Several, run_several
-from tlkit.jobs.summary import BEST_RECIPE, runs_in, summary_folder, write_summary
-from tlkit.metrics.intervals import LOWER_IS_BETTER
 from tlkit.reports.pages import Section
 from tlkit.reports.record import METRICS, Run, read_record
 from tlkit.reports.summaries import search_advice, trial_rows
+from tlkit.runs.contents import TRIAL
+from tlkit.runs.folder import summary_folder
+from tlkit.runs.multi_run import MultiRun, RunSpec, run_several
+from tlkit.runs.stored_settings import with_stored_settings
+from tlkit.runs.summary import BEST_RECIPE, runs_in, write_summary
 
-TRIAL, FORMAT_VERSION = "trial.json", 1
+FORMAT_VERSION = 1
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "diverged": TrialState.PRUNED}
 RANDOM_TRIALS = 5  # before the sampler and the pruner use the earlier ones
 
 
 def search(task: str, **flags: Any) -> Run:
     """Find good settings for any task of `finetune`, on dev. The keywords are the command's flags."""
-    settings = with_earlier_defaults(settings_for(task, SEARCH_SETTINGS).parse(flags), "trial-*")
+    settings, first = settings_for(task, SEARCH_SETTINGS).parse(flags), {}
+    if not settings.overwrite:
+        first = _stored_trial(settings.out / "trial-1").get("space", {})
+    settings = with_stored_settings(settings, f"finetune {task}", "trial-*", {"space", *first})
     rate, given = settings.learning_rate, settings.space or {}
     if both := sorted(given.keys() & flags.keys()):
         raise TlkitError(f"{flag(both[0])} fixes a setting that --space searches. Leave one out.")
@@ -52,10 +57,17 @@ def search(task: str, **flags: Any) -> Run:
         "weight_decay": "0,0.01,0.1",
     }
     fixed = {name: str(getattr(settings, name)) for name in usual if flags.get(name) is not None}
-    space = usual | fixed | given
+    space = (first or usual) | fixed | given
     if all(len(settings.values_of(name, text)[0]) == 1 for name, text in space.items()):
         raise TlkitError("Every setting is fixed, so there is nothing to search. Give --space.")
     return run_several(_Search, settings.model_copy(update={"space": space}), task)
+
+
+def _stored_trial(folder: Path) -> dict[str, Any]:
+    if not (folder / TRIAL).is_file():
+        return {}
+    check_version(stored := read_json(folder / TRIAL), FORMAT_VERSION, folder / TRIAL)
+    return stored
 
 
 @contextmanager
@@ -69,19 +81,20 @@ def _quiet_optuna() -> Iterator[None]:
 
 
 class _Search(Repeated):
-    may_differ = Several.may_differ - {"seed"}
+    may_differ = MultiRun.may_differ - {"seed"}
     reads_test = False
+    summary_files = (*MultiRun.summary_files, BEST_RECIPE)
 
-    def list_parts(self) -> list[Part]:
+    def list_runs(self) -> list[RunSpec]:
         self.space = {name: self._distribution(name, text) for name, text in self.settings.space.items()}
         self.may_differ |= self.space.keys()
-        inputs, parts = self.inputs | {"space": " ".join(map("=".join, sorted(self.settings.space.items())))}, []
+        inputs, runs = self.inputs | {"space": " ".join(map("=".join, sorted(self.settings.space.items())))}, []
         for number in range(1, self.settings.trials + 1):
             folder = self.out / f"trial-{number}"
             unread = {name: None for name, _ in self.settings if name in ("test", "test_split", "test_target")}
             settings = self.own_settings(FINETUNE_SETTINGS[self.task], out=folder, **unread)
-            parts.append(Part(folder, settings, partial(self._try, number), inputs))
-        return parts
+            runs.append(RunSpec(folder, f"finetune {self.task}", settings, partial(self._try, number), inputs))
+        return runs
 
     def _distribution(self, name: str, text: str) -> Any:
         values, is_range = self.settings.values_of(name, text)
@@ -92,24 +105,14 @@ class _Search(Repeated):
             return IntDistribution(low, high)
         return FloatDistribution(low, high, log=name == "learning_rate")
 
-    def _stored(self, folder: Any) -> dict[str, Any]:
-        if not (folder / TRIAL).is_file():
-            return {}
-        check_version(stored := read_json(folder / TRIAL), FORMAT_VERSION, folder / TRIAL)
-        return stored
-
-    def is_finished(self, part: Part) -> bool:
-        return super().is_finished(part) or self._stored(part.folder).get("diverged", False)
-
-    def discard(self, part: Part) -> None:
-        super().discard(part)
-        (part.folder / TRIAL).unlink(missing_ok=True)
+    def is_finished(self, run: RunSpec) -> bool:
+        return super().is_finished(run) or _stored_trial(run.folder).get("diverged", False)
 
     def _trials(self) -> dict[str, dict[str, Any]]:
         """The finished ones, in order."""
         found = {}
         for path in sorted(self.out.glob(f"trial-*/{TRIAL}"), key=lambda path: (len(str(path)), path)):
-            stored, training = self._stored(path.parent), read_record(path.parent).get("training")
+            stored, training = _stored_trial(path.parent), read_record(path.parent).get("training")
             if training:
                 scores = [entry["dev"][self.study.best_by] for entry in training["history"]]
                 end, score = "pruned" if training["given_up"] else "complete", self._best(scores)
@@ -124,12 +127,12 @@ class _Search(Repeated):
         return found
 
     def _best(self, scores: list[float]) -> float:
-        return (min if self.study.best_by in LOWER_IS_BETTER else max)(scores)
+        return self.study.criterion.best(scores)
 
     def _ask(self, number: int, trials: dict[str, dict[str, Any]]) -> Any:
         with _quiet_optuna():
             study = optuna.create_study(
-                direction="minimize" if self.study.best_by in LOWER_IS_BETTER else "maximize",
+                direction="minimize" if self.study.criterion.lower_is_better else "maximize",
                 sampler=optuna.samplers.TPESampler(
                     n_startup_trials=RANDOM_TRIALS, seed=(self.settings.seed * 10_007 + number) % 2**32
                 ),
@@ -146,7 +149,7 @@ class _Search(Repeated):
 
     def _try(self, number: int, settings: Any, recorded: dict[str, Any]) -> Run | None:
         team, path = current_team(), settings.out / TRIAL
-        earlier, stored = team.share((self._trials(), self._stored(settings.out)) if team.writes else ({}, {}))
+        earlier, stored = team.share((self._trials(), _stored_trial(settings.out)) if team.writes else ({}, {}))
         trial = self._ask(number, earlier)
         if stored.get("space") != self.settings.space:  # else it was begun, and goes on with its own settings
             chosen = {name: _rounded(self.space[name], value) for name, value in trial.params.items()}
@@ -169,17 +172,17 @@ class _Search(Repeated):
             return None
 
     def _ranked(self) -> dict[str, dict[str, Any]]:
-        sign, trials = 1 if self.study.best_by in LOWER_IS_BETTER else -1, self._trials()
-        return dict(sorted(trials.items(), key=lambda x: (x[1]["score"] is None, sign * (x[1]["score"] or 0))))
+        merit, trials = self.study.criterion.merit, self._trials()
+        return dict(sorted(trials.items(), key=lambda x: (x[1]["score"] is None, -merit(x[1]["score"] or 0))))
 
-    def after(self, part: Part) -> None:
+    def after(self, run: RunSpec) -> None:
         for name in list(self._ranked())[1:]:
             drop_weights(self.out / name)
 
     def summarise(self) -> dict[str, Any]:
         if not runs_in(self.out):
             raise TlkitError("Every trial diverged. Search lower rates with --space learning_rate=LOW:HIGH.")
-        with summary_folder(self.out, BEST_RECIPE) as staging:
+        with summary_folder(self.out) as staging:
             trials = self._ranked()
             name, best = next(iter(trials.items()))
             metrics = read_json(self.out / name / METRICS)

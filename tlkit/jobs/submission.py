@@ -13,6 +13,7 @@ from tlkit.errors import TlkitError
 from tlkit.files import atomic_file
 from tlkit.jobs.predictor import Predictor
 from tlkit.reports.record import model_folder, read_record
+from tlkit.runs.folder import result_file
 
 FOR_PREDICTION = {"device", "precision", "fast", "compile", "batch_tokens", "trust_remote_code"}
 
@@ -45,7 +46,11 @@ def write_submission(settings: GlueSettings, path: Path, data: Any) -> dict[str,
         sets[name] = run, split
     if not sets:
         raise TlkitError(f"{settings.out} has no finished run whose test set is in the data. Name that with --data.")
-    with atomic_file(path) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
+    with (
+        result_file(path, settings, overwrite=True),
+        atomic_file(path) as partial,
+        zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
         for name, (run, split) in sets.items():
             say(f"{name}: predicting with {run}")
             entry, options = ENTRIES[name], settings.model_dump(include=FOR_PREDICTION)

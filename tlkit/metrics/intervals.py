@@ -7,7 +7,6 @@ from scipy import stats
 
 from tlkit.metrics.tallies import Tally
 
-LOWER_IS_BETTER = {"loss", "perplexity"}
 LEVEL = 0.95
 RESAMPLES = 2000
 CELLS_AT_A_TIME = 4_000_000

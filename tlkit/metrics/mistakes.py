@@ -59,7 +59,8 @@ def collapse(task: str, rows: Sequence[Row]) -> str | None:
     if task == "multilabel":
         return f"to the labels {listing(answer)}"
     noun = {"qa": "answer", "choice": "position", "seq2seq": "output"}.get(task, "class")
-    return f"to one {noun}, {quoted(answer)}" if answer else f"to no {noun}"
+    named = "" if task in ("qa", "seq2seq") else f", {quoted(answer)}"  # A card holds no words of the data.
+    return f"to one {noun}{named}" if answer else f"to no {noun}"
 
 
 def _answers(task: str, sets: Sequence[Any]) -> Counter[Any]:

@@ -27,10 +27,10 @@ OUTPUT_LAYERS = ("classifier.weight", "classifier.out_proj.weight", "score.weigh
 
 
 class Adapter:
-    def __init__(self, name: str, config_file: Path) -> None:
+    def __init__(self, name: str, config_file: Path, revision: str | None = None) -> None:
         import peft  # most jobs can spare the time that it takes to load
 
-        self.name, stored = name, read_json(config_file)
+        self.name, self._own_revision, stored = name, revision, read_json(config_file)
         base = stored.get("base_model_name_or_path")
         if not base:
             raise TlkitError(f"{config_file} does not say which model it adapts. Set base_model_name_or_path there.")
@@ -39,9 +39,9 @@ class Adapter:
         self.revision: str | None = stored.get("revision")
         if base.startswith((".", "/")) and not Path(self.base).is_dir():
             raise TlkitError(f"{config_file} adapts {quoted(base, 200)}, which is not there. Correct that path.")
-        if peft.PeftConfig.from_pretrained(name).is_prompt_learning:
+        if peft.PeftConfig.from_pretrained(name, revision=revision).is_prompt_learning:
             raise TlkitError(f"{name} is a prompt, which can't be merged into a model. tlkit opens LoRA adapters.")
-        tensors = peft.load_peft_weights(name, device="cpu")
+        tensors = peft.load_peft_weights(name, device="cpu", revision=revision)
         self.shapes: dict[str, torch.Size] = {key.removeprefix(PREFIX): x.shape for key, x in tensors.items()}
         named = (stored.get("auto_mapping") or {}).get("base_model_class")
         self.architecture: str | None = ARCHITECTURE_ENDS.get(stored.get("task_type"), named)
@@ -57,7 +57,9 @@ class Adapter:
 
         try:
             with warnings.catch_warnings(action="ignore"):  # it only warns of tensors that are absent
-                adapted = peft.PeftModel.from_pretrained(model, self.name, torch_device="cpu")
+                adapted = peft.PeftModel.from_pretrained(
+                    model, self.name, torch_device="cpu", revision=self._own_revision
+                )
         except (KeyError, RuntimeError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else "their tensors differ in shape"
             raise TlkitError(f"{self.name} does not fit {self.base}: {cause}.") from error

@@ -4,18 +4,19 @@ import copy
 import re
 import zlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
 import transformers
 
-from tlkit.console import warn
+from tlkit.console import say, warn
 from tlkit.data.tokens import Tokens
 from tlkit.errors import TlkitError, listing
 from tlkit.files import checksum
 from tlkit.models import adapter
 from tlkit.models.adapter import Adapter
 from tlkit.models.hub import check_reachable, find_file, opening
+from tlkit.models.pretrained_files import WEIGHT_FILES, check_embeddings, open_config, open_tokenizer, stored_tensors
 from tlkit.reports.record import RECORD, model_folder, read_record
 
 Head = Literal["sequence", "token", "span", "choice", "mlm", "pretraining", "clm", "seq2seq", "none"]
@@ -35,12 +36,14 @@ ARCHITECTURE_HEADS: dict[str, Head] = {
     "ForSequenceClassification": "sequence",
     "ForTokenClassification": "token",
     "ForQuestionAnswering": "span",
+    "ForQuestionAnsweringSimple": "span",
     "ForMultipleChoice": "choice",
     "ForMaskedLM": "mlm",
     "ForPreTraining": "mlm",
 }
 USUAL_LENGTH = 512
-WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+# DeBERTa's checkpoints store their masked language model's head under names that transformers does not read.
+STORED_AS = {"cls.predictions.transform.": "lm_predictions.lm_head.", "cls.predictions.": "lm_predictions.lm_head."}
 
 
 class LacksWeights(TlkitError):
@@ -53,32 +56,34 @@ class Checkpoint:
     An encoder-decoder is refused unless the job can use one, and says so with `seq2seq`.
     """
 
-    def __init__(self, name: str, trust_remote_code: bool = False, *, seq2seq: bool = False) -> None:
+    def __init__(
+        self, name: str, trust_remote_code: bool = False, revision: str | None = None, *, seq2seq: bool = False
+    ) -> None:
         self.local, self._trust = Path(name).is_dir(), trust_remote_code
         self.name = str(model_folder(Path(name))) if self.local else name
+        self.new_weights: set[str] = set()  # those of the model that was last loaded which the checkpoint lacks
+        if self.local and revision:
+            raise TlkitError(f"--revision is for a model on the Hub, and {name} is a folder.")
         with opening(self.name):
             if not self.local:
-                check_reachable(name, ["config.json", adapter.CONFIG])
-            self.adapter = self._find_adapter()
+                check_reachable(name, ["config.json", adapter.CONFIG], revision)
+            self.adapter = self._find_adapter(revision)
+            first = None if self.local else find_file(name, adapter.CONFIG if self.adapter else "config.json", revision)
+            # Every later file comes from the same commit, even if the repository changes meanwhile.
+            self.revision = first.parent.name if first else None
             self.source = self.adapter.base if self.adapter else self.name
-            self._revision = self.adapter.revision if self.adapter else None
-            self._options = {"trust_remote_code": trust_remote_code, "revision": self._revision}
+            self._revision = self.adapter.revision if self.adapter else self.revision
             if Path(self.source).is_dir() and not self.file("config.json"):
                 raise TlkitError(f"{self.source} has no config.json: it is not a model, or its run has not finished.")
             # An adapter may bring a configuration and a tokenizer, or leave them to its model.
-            self.config = transformers.AutoConfig.from_pretrained(**self._holder("config.json"))
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(**self._holder("tokenizer_config.json"))
+            self.config = open_config(*self._holder("config.json"), trust_remote_code)
+            self.tokenizer = open_tokenizer(*self._holder("tokenizer_config.json"), trust_remote_code, self.config)
             # A run that was put on the Hub keeps its record, and with it its window length.
-            record = find_file(self.name, RECORD)
-            first = None if self.local else find_file(self.name, adapter.CONFIG if self.adapter else "config.json")
-        self.revision = first.parent.name if first else None
+            record = find_file(self.name, RECORD, self.revision)
         self.record = read_record(record.parent) if record else {}
         if self.adapter:
             self._describe_adapted(self.adapter)
-        if not hasattr(self.tokenizer, "backend_tokenizer"):
-            raise TlkitError(f"{name} has no fast tokenizer (tokenizer.json), which aligning words needs.")
-        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):  # transformers makes up an empty one
-            raise TlkitError(f"{name} has no tokenizer files. Save the tokenizer in the same folder as the model.")
+        check_embeddings(name, self.tokenizer, self.config)
         if self.is_decoder and self.tokenizer.pad_token_id is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
         if self.is_decoder and getattr(self.config, "pad_token_id", None) is None:
@@ -90,19 +95,22 @@ class Checkpoint:
         if getattr(self.config, "auto_map", None) and not trust_remote_code:
             warn(f"{name} comes with code, which only --trust-remote-code runs. Using transformers' own in its place.")
 
-    def _find_adapter(self) -> Adapter | None:
-        config = find_file(self.name, adapter.CONFIG)
-        if config and any(find_file(self.name, name) for name in WEIGHT_FILES):
+    @classmethod
+    def of(cls, settings: Any, *, seq2seq: bool = False) -> Self:
+        return cls(settings.model, settings.trust_remote_code, settings.revision, seq2seq=seq2seq)
+
+    def _find_adapter(self, revision: str | None) -> Adapter | None:
+        config = find_file(self.name, adapter.CONFIG, revision)
+        if config and any(find_file(self.name, name, revision) for name in WEIGHT_FILES):
             raise TlkitError(
                 f"{self.name} holds both a whole model and an adapter, which may be merged into it already. "
                 "Move the adapter's files to a folder of their own, and name the one that you mean."
             )
-        return Adapter(self.name, config) if config else None
+        return Adapter(self.name, config, revision) if config else None
 
-    def _holder(self, file: str) -> dict[str, Any]:
-        if self.adapter and find_file(self.name, file):
-            return {"pretrained_model_name_or_path": self.name, "trust_remote_code": self._trust}
-        return {"pretrained_model_name_or_path": self.source, **self._options}
+    def _holder(self, file: str) -> tuple[str, str | None]:
+        own = self.adapter and find_file(self.name, file, self.revision)
+        return (self.name, self.revision) if own else (self.source, self._revision)
 
     def _describe_adapted(self, found: Adapter) -> None:
         if found.architecture:
@@ -137,7 +145,7 @@ class Checkpoint:
         """Whether it is a decoder alone, as GPT-2 is."""
         kind, names = self.config.model_type, transformers.models.auto.modeling_auto
         causal = kind in names.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind not in names.MODEL_FOR_MASKED_LM_MAPPING_NAMES
-        return causal and not self.config.is_encoder_decoder
+        return causal and not self.config.is_encoder_decoder and kind != "xlnet"  # XLNet reads in both directions
 
     def check_suits(self, head: Head) -> None:
         if self.config.is_encoder_decoder:
@@ -146,6 +154,12 @@ class Checkpoint:
             suits = head in ("clm", "sequence", "token", "none") if self.is_decoder else head not in ("clm", "seq2seq")
         if not suits:
             raise self._unsuited(head)
+        kind, masked = self.config.model_type, transformers.models.auto.modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+        if head == "mlm" and kind not in masked and not getattr(self.config, "auto_map", None):
+            raise TlkitError(
+                f"{self.name} ({kind}) was not pretrained as a masked language model, and has no head for that. "
+                "It can be fine-tuned, and it gives vectors."
+            )
 
     def _unsuited(self, head: Head) -> TlkitError:
         kind = (
@@ -188,6 +202,10 @@ class Checkpoint:
         encoder = {name for name in absent if name.startswith(prefix) and "pooler" not in name}
         if lacking := encoder if may_be_new or head == "none" else absent:
             raise LacksWeights(f"{self.name} lacks weights that this job needs: {listing(sorted(lacking), 3)}.")
+        self.new_weights = absent
+        if absent and may_be_new:
+            layers = sorted({name.rpartition(".")[0] for name in absent})
+            say(f"New weights, which {self.name} does not hold: {listing(layers)}.")
         return model
 
     def _load(self, head: Head, changes: dict[str, Any]) -> tuple[Any, set[str]]:
@@ -201,9 +219,25 @@ class Checkpoint:
             dtype=torch.float32,
             ignore_mismatched_sizes=True,
             output_loading_info=True,
-            **self._options,
+            trust_remote_code=self._trust,
+            revision=self._revision,
         )
-        return model, {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
+        for parameter in model.parameters():
+            # A .bin file keeps the strides of transposed matrices, which fused AdamW would pair with wrong gradients.
+            parameter.data = parameter.data.contiguous()
+        absent = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
+        return model, absent - self._load_renamed(model, absent, report["unexpected_keys"])
+
+    def _load_renamed(self, model: Any, absent: set[str], unread: set[str]) -> set[str]:
+        """Copy in the absent weights that the checkpoint holds under other names, and return the names of those."""
+        names = {x.replace(own, stored): x for x in absent for own, stored in STORED_AS.items() if x.startswith(own)}
+        if not (found := names.keys() & unread):
+            return set()
+        held = model.state_dict(keep_vars=True)
+        tensors = {names[name]: x for name, x in stored_tensors(self.file, found.__contains__).items()}
+        fitting = {name: x for name, x in tensors.items() if x.shape == held[name].shape}
+        model.load_state_dict(fitting, strict=False)
+        return {name for name in absent if any(held.get(name) is held[other] for other in fitting)}  # with tied ones
 
     def _adapt(self, model: Any, found: Adapter) -> set[str]:
         """Copy the merged weights into `model`, whose head may be another. Gives the names that the adapter held."""

@@ -18,6 +18,8 @@ from tlkit.models.checkpoint import Head
 from tlkit.models.heads import output_layer
 from tlkit.models.stack import blocks
 
+XLNET_SUMMARY_TYPE = 2
+
 
 class Network(nn.Module):
     """Gives logits (picks, classes) or, for the head "none", hidden states (picks, layers, width)."""
@@ -30,6 +32,8 @@ class Network(nn.Module):
         self.head = head
         self.layers = list(layers)
         self.has_types = takes_token_types(model)
+        # XLNet's classifier reads the last position, whose token has a type of its own.
+        self._summary_is_last = model.config.model_type == "xlnet"
         self.pad_id = getattr(model.config, "pad_token_id", None) or 0
         self._no_cache = {"use_cache": False} if "use_cache" in inspect.signature(model.forward).parameters else {}
         self._hooked = threading.Lock()
@@ -44,7 +48,8 @@ class Network(nn.Module):
         windows = separated(windows)
         lengths = [len(window.ids) for window in windows]
         mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
-        arrays = task_arrays(windows, range(0, mask.size, mask.shape[1]))
+        mask = mask[:, ::-1] if self._summary_is_last else mask
+        arrays = task_arrays(windows, (np.arange(0, mask.size, mask.shape[1]) + mask.argmax(1)).tolist())
         for name, values in self._token_arrays(windows).items():
             arrays[name] = np.full(mask.shape, self.pad_id if name == "input_ids" else 0, dtype=np.int64)
             arrays[name][mask] = values
@@ -55,6 +60,8 @@ class Network(nn.Module):
         if self.has_types:
             types = [np.zeros_like(window.ids) if window.types is None else window.types for window in windows]
             arrays["token_type_ids"] = np.concatenate(types, dtype=np.int64)
+            if self._summary_is_last:
+                arrays["token_type_ids"][np.cumsum([len(window.ids) for window in windows]) - 1] = XLNET_SUMMARY_TYPE
         return arrays
 
     def forward(self, batch: Batch) -> torch.Tensor:

@@ -6,12 +6,11 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from tokenizers import pre_tokenizers
-from transformers.modeling_utils import load_state_dict
 
 from tlkit.errors import TlkitError, first_line
-from tlkit.files import read_json
-from tlkit.models.checkpoint import WEIGHT_FILES, Checkpoint
+from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.hub import quiet_transformers
+from tlkit.models.pretrained_files import stored_tensors
 
 # Parts of a pretrained checkpoint that the masked language model lacks, and that later tasks start from.
 UNUSED_BY_MLM = ("pooler.", "seq_relationship.", "sop_classifier.")
@@ -19,22 +18,8 @@ UNUSED_BY_MLM = ("pooler.", "seq_relationship.", "sop_classifier.")
 
 def unused_tensors(checkpoint: Checkpoint, model: Any) -> dict[str, torch.Tensor]:
     """The checkpoint's pooler and next-sentence head, where `model` does not hold them."""
-    first = next(filter(None, map(checkpoint.file, WEIGHT_FILES)), None)
-    files = [first] if first else []
-    if first and first.suffix == ".json":
-        shards = {shard for name, shard in read_json(first)["weight_map"].items() if _unused(name)}
-        files = list(filter(None, map(checkpoint.file, sorted(shards))))
     held = model.state_dict()
-    return {
-        name: tensor.to(torch.float32, copy=True)
-        for file in files
-        for name, tensor in load_state_dict(str(file)).items()
-        if _unused(name) and name not in held
-    }
-
-
-def _unused(name: str) -> bool:
-    return any(part in name for part in UNUSED_BY_MLM)
+    return stored_tensors(checkpoint.file, lambda name: name not in held and any(x in name for x in UNUSED_BY_MLM))
 
 
 def mark_first_words(tokenizer: Any) -> None:

@@ -10,8 +10,9 @@ import yaml
 
 from tlkit.config.fields import Location, Settings, flag
 from tlkit.config.recipes import NOT_STORED, map_locations
+from tlkit.errors import printable
 from tlkit.reports.pages import Section
-from tlkit.reports.tables import Rows, cell, probe_rows, split_tables, with_baseline
+from tlkit.reports.tables import Rows, cell, probe_rows, score_title, split_tables, with_baseline
 
 REPEATS = "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run."
 DECODING = ("no_answer_threshold", "max_answer_tokens", "prefix", "beams", "length_penalty", "max_new_tokens")
@@ -28,13 +29,22 @@ USAGE = {
 
 def public_name(value: str, location: Location) -> str:
     """A Hub name as it is; of a path, only its last part."""
-    return value if location.hub and not Path(value).exists() else Path(value).resolve().name
+    is_hub_name = location.hub and not Path(value).is_absolute() and not Path(value).exists()
+    return value if is_hub_name else Path(value).resolve().name
+
+
+def public_values(kind: type[Settings], values: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings with each path cut down to its last part."""
+    values = map_locations(kind, values, public_name)
+    if modules := values.get("metric"):
+        values["metric"] = [Path(x).name if x.startswith((".", "/", "~")) or Path(x).exists() else x for x in modules]
+    return values
 
 
 def command_line(command: str, settings: Settings, left_out: Container[str] = ()) -> str:
     """The command, with the model and every setting that differs from its default."""
     kind = type(settings)
-    values = map_locations(kind, dict(settings), public_name)
+    values = public_values(kind, dict(settings))
     words = ["tlkit", *command.split()]
     for name, value in values.items():
         usual = value is None or (value == kind.model_fields[name].default and name != "model")
@@ -51,7 +61,7 @@ def command_line(command: str, settings: Settings, left_out: Container[str] = ()
 
 def escaped(text: object) -> str:
     """Text that Markdown shows as it is, on one line."""
-    text = " ".join(str(text).split()).replace("&", "&amp;").replace("<", "&lt;")
+    text = printable(" ".join(str(text).split())).replace("&", "&amp;").replace("<", "&lt;")
     return re.sub(r"([\\`*\[\]|#~$!]|^>|^[-+](?=[- ])|(?<![^\W_])_|_(?![^\W_])|:(?=//))", r"\\\1", text)
 
 
@@ -73,6 +83,7 @@ def _probing(table: dict[str, Any]) -> list[str]:
 
 def fact_rows(record: dict[str, Any]) -> Rows:
     base, training = record["base_model"], record["training"]
+    best_by = score_title(training["best_by"], record)
     return [
         ["Fact", "Value"],
         ["Base model", base["name"] + (f" at {base['revision']}" if base["revision"] else "")],
@@ -88,7 +99,7 @@ def fact_rows(record: dict[str, Any]) -> Rows:
         ["Training examples", f"{training['examples']:,}, of which {training['truncated']:,} were cut"],
         [
             "Steps",
-            f"{training['steps']:,}; kept step {training['best_step']:,}, best by dev {training['best_by']}",
+            f"{training['steps']:,}; kept step {training['best_step']:,}, best by dev {best_by}",
         ],
         *(["Changed on the way", change] for change in training["changes"]),
         ["Seed", str(record["seed"])],
@@ -128,7 +139,7 @@ def _usage(record: dict[str, Any]) -> list[str]:
 
 def _indented(command: str) -> str:
     """No text can close an indented block."""
-    return "\n".join("    " + line for line in command.splitlines())
+    return "\n".join("    " + printable(line) for line in command.splitlines())
 
 
 def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:

@@ -8,7 +8,9 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from tlkit.errors import printable
 from tlkit.reports.plots import COLOURS, GREY
+from tlkit.reports.summaries import compared_score
 
 
 def _panels() -> tuple[Figure, Any, Any]:
@@ -28,7 +30,7 @@ def _url(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def training_curves(training: dict[str, Any], before: float | None) -> tuple[str, str]:
+def training_curves(training: dict[str, Any], before: float | None, title: str) -> tuple[str, str]:
     figure, left, right = _panels()
     history, name = training["history"], training["best_by"]
     losses = training.get("losses") or [(entry["step"], entry["loss"]) for entry in history]
@@ -37,11 +39,11 @@ def training_curves(training: dict[str, Any], before: float | None) -> tuple[str
     scores = ({} if before is None else {0: before}) | {entry["step"]: entry["dev"][name] for entry in history}
     right.plot(list(scores), list(scores.values()), "o-", color=COLOURS[0])
     right.plot(training["best_step"], scores[training["best_step"]], "o", color=COLOURS[1], markersize=9)
-    right.set_title(f"Dev {name}, with the kept step in orange", parse_math=False)
+    right.set_title(f"Dev {printable(title)}, with the kept step in orange", parse_math=False)
     for axes in (left, right):
         axes.set(xlabel="step", xlim=(-0.03 * training["steps"], 1.03 * training["steps"]))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    return _url(figure), f"The training loss and the dev {name}, by step"
+    return _url(figure), f"The training loss and the dev {title}, by step"
 
 
 def comparison_plot(comparison: dict[str, Any]) -> tuple[str, str]:
@@ -54,9 +56,10 @@ def comparison_plot(comparison: dict[str, Any]) -> tuple[str, str]:
             right.vlines(at, *system["interval"], color=COLOURS[0], linewidth=2)
             right.plot(at, system["difference"], "o", color=COLOURS[1])
     right.axhline(0, color=GREY, linewidth=1, linestyle=":")
-    left.set_title(f"{comparison['split'].capitalize()} {comparison['score']}: each seed, and the mean")
-    right.set_title(f"Difference from {systems[0]['name']}, with its 95% interval")
+    names = [printable(system["name"]) for system in systems]
+    left.set_title(printable(f"Each seed's {compared_score(comparison)}, and the mean"), parse_math=False)
+    right.set_title(f"Difference from {names[0]}, with its 95% interval", parse_math=False)
     for axes, first in ((left, 0), (right, 1)):
-        axes.set_xticks(range(first, len(systems)), [system["name"] for system in systems[first:]])
+        axes.set_xticks(range(first, len(systems)), names[first:], parse_math=False)
         axes.set_xlim(first - 0.5, len(systems) - 0.5)
     return _url(figure), "Each seed's score, and the differences with their intervals"

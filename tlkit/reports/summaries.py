@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tlkit.reports.tables import Rows, cell, spread
+from tlkit.reports.tables import Rows, cell, score_title, spread, with_unseen
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
 FEW_EXAMPLES = 50  # a bootstrap knows no mistake that the examples do not show
@@ -15,13 +15,12 @@ ARMS = {
 
 
 def mean_rows(metrics: dict[str, Any]) -> Rows:
-    spreads = metrics["std"]
+    means, spreads = with_unseen({split: metrics[split] for split in metrics["std"]}), with_unseen(metrics["std"])
     rows = [[f"mean \u00b1 std of {len(metrics['runs'])}", *spreads]]
     for name in spreads["dev"]:
-        rows.append(
-            [name, *(spread(metrics[x][name], spreads[x][name]) if name in spreads[x] else "" for x in spreads)]
-        )
-    return [*rows, ["examples", *(cell(metrics[split]["examples"]) for split in spreads)]]
+        cells = (spread(means[x][name], spreads[x][name]) if name in spreads[x] else "" for x in spreads)
+        rows.append([score_title(name, means["dev"]), *cells])
+    return [*rows, ["examples", *(cell(means[split]["examples"]) for split in spreads)]]
 
 
 def run_rows(metrics: dict[str, Any], seconds: dict[str, float] | None = None) -> Rows:
@@ -30,12 +29,23 @@ def run_rows(metrics: dict[str, Any], seconds: dict[str, float] | None = None) -
     rows = [[run, *(cell(x.get(split, {}).get(name)) for split, name in columns)] for run, x in metrics["runs"].items()]
     if seconds:
         rows = [[*row, f"{seconds[row[0]] / 60:,.1f}"] for row in rows]
-    return [["run", *map(" ".join, columns), *(["minutes"] if seconds else [])], *rows]
+    return [
+        [
+            "run",
+            *(f"{split} {score_title(name, metrics[split])}" for split, name in columns),
+            *(["minutes"] if seconds else []),
+        ],
+        *rows,
+    ]
+
+
+def compared_score(comparison: dict[str, Any]) -> str:
+    return f"{comparison['split']} {score_title(comparison['score'], comparison)}"
 
 
 def comparison_rows(comparison: dict[str, Any]) -> Rows:
     """Columns that nothing fills are left out."""
-    title = f"{comparison['split']} {comparison['score']}"
+    title = compared_score(comparison)
     rows = [["", "seeds", title, "std", "difference", "95% interval", "verdict", "dev", "minutes", "published"]]
     for system in comparison["systems"]:
         row = [system["name"], cell(len(system["scores"])), cell(system["mean"]), cell(system["std"]), "", "", ""]
@@ -55,7 +65,7 @@ def verdicts(comparison: dict[str, Any], titles: dict[str, str] | None = None) -
         title, against = (titles or {}).get(system["name"], system["name"]), "none" if titles else first["name"]
         how = f"shows {UNCLEAR} from" if system["verdict"] == UNCLEAR else f"is {system['verdict']} than"
         lines.append(
-            f"{title} {how} {against}: it changes {comparison['split']} {comparison['score']} by "
+            f"{title} {how} {against}: it changes {compared_score(comparison)} by "
             f"{system['difference']:+.4f}, and the true change is likely between {low:+.4f} and {high:+.4f}."
         )
     trained = [system for system in comparison["systems"] if system.get("trained", True)]
@@ -92,7 +102,7 @@ def pretraining_rows(stages: dict[str, Any]) -> Rows:
 def trial_rows(metrics: dict[str, Any]) -> Rows:
     """The best first."""
     names = list(metrics["settings"])
-    rows = [["trial", f"dev {metrics['best_by']}", *names, "end"]]
+    rows = [["trial", f"dev {score_title(metrics['best_by'], metrics['dev'])}", *names, "end"]]
     for name, trial in metrics["trials"].items():
         rows.append([name, cell(trial["score"]), *(f"{trial['settings'][x]:g}" for x in names), trial["end"]])
     return rows

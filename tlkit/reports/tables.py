@@ -6,6 +6,8 @@ Rows = list[list[str]]  # the header first
 
 BREAKDOWNS = {"by_type": "type", "by_class": "class"}
 LABELS_SHOWN = 50
+OF_ONE_CLASS = ("f1", "precision", "recall")  # where the scores have a `positive_label`
+UNSEEN = "{}, unseen in train"
 
 
 def cell(value: Any) -> str:
@@ -18,9 +20,25 @@ def spread(mean: float, std: float | None) -> str:
     return cell(mean) + ("" if std is None else f" \u00b1 {std:.4f}")
 
 
+def score_title(name: str, scores: dict[str, Any]) -> str:
+    """Name a score, with the class that it is of where it is of one."""
+    return f"{name} of {scores['positive_label']}" if name in OF_ONE_CLASS and "positive_label" in scores else name
+
+
+def with_unseen(splits: dict[str, Any]) -> dict[str, Any]:
+    """Put each split's scores on the rows that train does not hold after its own, as an entry of their own."""
+    entries = {}
+    for split, scores in splits.items():
+        entries[split] = {name: value for name, value in scores.items() if name != "unseen"}
+        if "unseen" in scores:
+            entries[UNSEEN.format(split)] = scores["unseen"]
+    return entries
+
+
 def score_rows(title: str, scores: dict[str, dict[str, Any]]) -> Rows:
     """A row for each entry, and a column for each number that any of them has."""
     names = dict.fromkeys(name for row in scores.values() for name, x in row.items() if isinstance(x, int | float))
+    names |= dict.fromkeys("positive_label" for row in scores.values() if "positive_label" in row)
     return [
         [title, *names],
         *([key, *(cell(row.get(name)) for name in names)] for key, row in scores.items()),
@@ -30,7 +48,7 @@ def score_rows(title: str, scores: dict[str, dict[str, Any]]) -> Rows:
 def split_tables(metrics: dict[str, Any]) -> list[Rows]:
     """The scores of each split, then each split's scores by type or class."""
     metrics = {split: scores for split, scores in metrics.items() if split != "probing"}
-    tables = [score_rows("split", metrics)]
+    tables = [score_rows("split", with_unseen(metrics))]
     for split, scores in metrics.items():
         tables += [score_rows(f"{split} {word}", scores[key]) for key, word in BREAKDOWNS.items() if scores.get(key)]
     if signatures := next((scores["signatures"] for scores in metrics.values() if "signatures" in scores), None):
@@ -62,10 +80,12 @@ def check_tables(splits: dict[str, Any]) -> list[Rows]:
 def glue_rows(metrics: dict[str, Any]) -> Rows:
     rows = [["task", "metric", "dev", "examples"]]
     for task, summary in metrics["tasks"].items():
-        for split in (name for name in summary if name.startswith("dev")):
-            scores = " / ".join(spread(summary[split][x], summary["std"][split][x]) for x in summary["official"])
+        spreads = with_unseen(summary["std"])
+        for split, means in with_unseen({name: summary[name] for name in summary["std"]}).items():
+            scores = " / ".join(spread(means[x], spreads[split][x]) for x in summary["official"] if x in means)
             name = task + split.removeprefix("dev").replace("_", " ") + ("*" if summary["held_out"] else "")
-            rows.append([name, " / ".join(summary["official"]), scores, cell(summary[split]["examples"])])
+            titles = " / ".join(score_title(x, means) for x in summary["official"])
+            rows.append([name, titles, scores, cell(means["examples"])])
     if metrics["averaged"]:
         rows.append(["average", f"{len(metrics['averaged'])} of 8 tasks", cell(metrics["dev"]["average"]), ""])
     return rows
@@ -74,7 +94,15 @@ def glue_rows(metrics: dict[str, Any]) -> Rows:
 def probe_rows(table: dict[str, Any]) -> Rows:
     """The probes, the best first, then the baselines. Columns that nothing fills are left out."""
     name = table["ranked_by"]
-    rows = [["features", f"dev {name}", table["published_by"], "control task", "selectivity"]]
+    rows = [
+        [
+            "features",
+            f"dev {score_title(name, table['probes'][0]['dev'])}",
+            table["published_by"],
+            "control task",
+            "selectivity",
+        ]
+    ]
     for row in table["probes"]:
         score, control = row["dev"][name], row["control"]
         published = "" if row["published"] is None else f"{row['published']:.3f}"

@@ -60,6 +60,9 @@ class ScoredTask(Task):
     def learn(self, train: Split) -> None:
         """Take defaults from the training data, before `configure`."""
 
+    def learn_scoring(self, train: Split) -> None:
+        """Take from all the training data what scores must mean alike in every fold, before `configure`."""
+
     def configure(self, settings: Mapping[str, Any]) -> None:
         for name in self.options:
             if settings.get(name) is not None:
@@ -101,8 +104,15 @@ class ScoredTask(Task):
         """What prediction needs beside the labels and the window, for tlkit.json."""
         return {}
 
+    def scoring_state(self) -> dict[str, Any]:
+        """What scoring needs beyond `state`, for tlkit.json. No prediction depends on it."""
+        return {}
+
     def restore(self, record: dict[str, Any]) -> None:
-        """The reverse of `state`."""
+        """The reverse of `state` and `scoring_state`."""
+
+    def read_from(self, splits: Iterable[Split]) -> None:
+        """See the data that is about to be read, so that `describe` says what will really happen."""
 
     def describe(self) -> str:
         return f"windows of {self.tokens.max_length} tokens"
@@ -115,6 +125,14 @@ class ScoredTask(Task):
         """Other ways to use the trained model, to be scored beside this one, which may be among them."""
         return {}
 
+    def as_input(self, gold: Example) -> Example:
+        """Return a gold example as `predict` would read it, with its label kept."""
+        return gold
+
+    def beside_gold(self, prediction: Any, example: Example) -> Any:
+        """Return the prediction for `as_input`'s example in the form that is scored and stored."""
+        return prediction
+
     def perfect(self, label: Any) -> dict[str, Any]:
         """A prediction that is right, as far as `score` looks."""
         return dict.fromkeys(("label", "labels", "score", "tags"), label)
@@ -122,6 +140,11 @@ class ScoredTask(Task):
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         """What a table adds to the input's columns: at least one row, of plain values."""
         return [{name: value for name, value in prediction.items() if name not in ECHOED}]
+
+    @classmethod
+    def model_labels(cls, checkpoint: Checkpoint) -> list[str]:
+        """Return the labels of a checkpoint's head as this task spells them."""
+        return checkpoint.labels
 
     @classmethod
     def renamable(cls, labels: list[str]) -> set[str]:
@@ -160,6 +183,9 @@ class ScoredTask(Task):
         """Gold data with its labels spelled as the model's. Refuses labels that can't be matched."""
         return gold
 
+    def check_scored(self, predictions: list[Any], gold: Split) -> None:
+        """Refuse a score if the predictions show that `conform` matched the labels wrongly."""
+
     def conform_openly(self, gold: Split, known: list[str], noun: str, example: str) -> Split:
         """`conform` for a task in which a name that the model lacks can count as missed."""
         places = self.label_places(gold)
@@ -177,13 +203,13 @@ class ScoredTask(Task):
     @classmethod
     def in_checkpoint_order(cls, labels: list[str], checkpoint: Checkpoint) -> list[str]:
         """`labels`, in the order of the checkpoint's head if it has just these, so that the head can be kept."""
-        matched = list(match_names(checkpoint.labels, labels).values())
+        matched = list(match_names(cls.model_labels(checkpoint), labels).values())
         same = checkpoint.head == cls.head and len(checkpoint.labels) == len(set(matched)) == len(labels)
         return matched if same else labels
 
     def keeps_head(self, checkpoint: Checkpoint) -> bool:
         """Whether the checkpoint's output layer is for these labels. Says so where one is thrown away."""
-        old = [label.casefold() for label in checkpoint.labels]
+        old = [label.casefold() for label in self.model_labels(checkpoint)]
         keep = checkpoint.head == self.head and old == [label.casefold() for label in self.labels]
         if not keep and checkpoint.head in ("sequence", "token"):
             say(f"Training a new head for {listing(self.labels)}: the model's is for {listing(checkpoint.labels)}.")
@@ -195,7 +221,7 @@ class ScoredTask(Task):
     def finish(self, model: Any) -> None:
         """Make a trained model and its tokenizer stand alone, for users without tlkit."""
 
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         """Scores of exactly what `decode` returned."""
         raise NotImplementedError
 

@@ -28,6 +28,7 @@ class WordTask(ScoredTask):
     options: tuple[str, ...] = ("context", "class_weights")
     context = "sentence"
     splitter = Splitter()
+    _has_no_documents = False
 
     def learn(self, train: Split) -> None:
         self.splitter = learn_splitter(train)
@@ -40,7 +41,15 @@ class WordTask(ScoredTask):
     def restore(self, record: dict[str, Any]) -> None:
         self.context, self.splitter = record.get("context", "sentence"), Splitter.stored(record)
 
+    def read_from(self, splits: Iterable[Split]) -> None:
+        # A raw text is a document by itself.
+        self._has_no_documents = all(
+            example.document is None and self.as_input(example).words is not None for x in splits for example in x
+        )
+
     def describe(self) -> str:
+        if self.context == "document" and self._has_no_documents:
+            return f"{super().describe()}, each sentence alone, as the data marks no documents"
         return f"{super().describe()}, {self.context} context"
 
     def batch_size(self, examples: int, windows: int) -> int:

@@ -66,7 +66,7 @@ class Choice(ContestTask):
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
         return [prediction["label"] for prediction in predictions], gold
 
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         found, gold = self.metric_inputs(predictions, gold)
         names = [str(position) for position in range(max(*found, *gold) + 1)]
         return {"accuracy": built_in("Classification", found, gold, names=names, positive=None)["accuracy"]}

@@ -1,5 +1,7 @@
 """One class for each text or pair."""
 
+import shlex
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -16,6 +18,7 @@ from tlkit.metrics.scoring import built_in
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.heads import load_with_labels
 from tlkit.tasks.base import ranked_row
+from tlkit.tasks.class_numbers import better_numbering
 from tlkit.tasks.sequence import SequenceTask
 
 
@@ -26,11 +29,28 @@ class Classify(SequenceTask):
     options: tuple[str, ...] = ("long_text", "class_weights", "top_k")
     top_k: int | None = None
     priors: list[float] | None = None  # each class's share of the training windows; None is equal shares
+    positive_label: str | None = None  # the class that `f1` is of
+    # Whether a number in gold data may stand for the class at that position. It may not where tlkit chose the order.
+    has_class_numbers = True
+    _checks_numbers = False
 
     @classmethod
     def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
         found = {example.label for example in train}
-        return cls(tokens, cls.in_checkpoint_order(train.class_names or sorted_labels(found), checkpoint))
+        task = cls(tokens, cls.in_checkpoint_order(train.class_names or sorted_labels(found), checkpoint))
+        task.has_class_numbers = task.labels == train.class_names
+        return task
+
+    def learn_scoring(self, train: Split) -> None:
+        if len(self.labels) == 2:
+            self.positive_label = positive_class(self.labels, Counter(example.label for example in train))
+
+    def configure(self, settings: Mapping[str, Any]) -> None:
+        super().configure(settings)
+        if (chosen := settings.get("positive_label")) is not None:
+            if not (named := match_names([chosen], self.labels)):
+                raise TlkitError(f"--positive-label {quoted(chosen)} is not one of {listing(self.labels)}.")
+            self.positive_label = named[chosen]
 
     def observe(self, windows: Iterable[Window], count: int) -> None:
         super().observe(windows, count)
@@ -40,9 +60,18 @@ class Classify(SequenceTask):
     def state(self) -> dict[str, Any]:
         return {**super().state(), "priors": self.priors}
 
+    def scoring_state(self) -> dict[str, Any]:
+        positive = {} if self.positive_label is None else {"positive_label": self.positive_label}
+        return positive | {"has_class_numbers": self.has_class_numbers}
+
     def restore(self, record: dict[str, Any]) -> None:
         super().restore(record)
         self.priors = record.get("priors")
+        if record.get("task") == self.name and len(stored := record["labels"]) == len(self.labels):
+            # Version 1 stored neither entry. It chose the positive class by name, and sorted classes with no numbers.
+            self.has_class_numbers = record.get("has_class_numbers", stored != sorted_labels(stored))
+            if positive := record.get("positive_label") or (len(stored) == 2 and positive_class(stored, {})):
+                self.positive_label = self.labels[stored.index(positive)]  # --label-map may have renamed it
 
     def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
         keep = self.keeps_head(checkpoint)
@@ -64,7 +93,12 @@ class Classify(SequenceTask):
         names = match_names(places, self.labels)
         indices = {str(index): label for index, label in enumerate(self.labels)}
         if not names and places.keys() <= indices.keys():
-            names = indices
+            if not self.has_class_numbers and not are_placeholders(self.labels):
+                raise TlkitError(
+                    f"{gold.name} has numbers for labels, and the model has {listing(self.labels)}. Say which is "
+                    f"which with --label-map, in the form {' '.join(f'{n}=NAME' for n in sorted_labels(places)[:3])}."
+                )
+            names, self._checks_numbers = indices, True
             say(f"{gold.name} has numbers for labels: {', '.join(f'{n} is {x}' for n, x in indices.items())}.")
         for label in sorted(places.keys() - names.keys()):
             example = " ".join(f"{old}={new}" for old, new in zip(self.labels, sorted(places), strict=False))
@@ -76,7 +110,19 @@ class Classify(SequenceTask):
             raise TlkitError(
                 f"{places[label]}: the label {quoted(label)} is not one of the model's: {listing(self.labels)}.{remedy}"
             )
-        return gold.relabelled(lambda example: names[example.label])
+        gold = gold.relabelled(lambda example: names[example.label])
+        if self.positive_label is None:  # Someone else's model does not say which class was rarer in its training.
+            self.learn_scoring(gold)
+        return gold
+
+    def check_scored(self, predictions: list[Any], gold: Split) -> None:
+        inputs = self.metric_inputs(predictions, [example.label for example in gold])
+        if self._checks_numbers and (better := better_numbering(*inputs, len(self.labels))):
+            names = shlex.join(f"{number}={self.labels[index]}" for number, index in better.items())
+            raise TlkitError(
+                f"The numbers in {gold.name} do not seem to follow the model's order, {listing(self.labels)}. Say "
+                f"which is which with --label-map. What fits its predictions best is --label-map {names}."
+            )
 
     def target(self, label: str) -> int:
         return self.index[label]
@@ -102,11 +148,6 @@ class Classify(SequenceTask):
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
         return [self.index[prediction["label"]] for prediction in predictions], [self.index[name] for name in gold]
 
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
-        positive = self.index[positive_class(self.labels)] if len(self.labels) == 2 else None
-        if positive_label is not None:
-            named = match_names([positive_label], self.labels)
-            if not named:
-                raise TlkitError(f"--positive-label {quoted(positive_label)} is not one of {listing(self.labels)}.")
-            positive = self.index[named[positive_label]]
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
+        positive = None if self.positive_label is None else self.index[self.positive_label]
         return built_in("Classification", *self.metric_inputs(predictions, gold), names=self.labels, positive=positive)

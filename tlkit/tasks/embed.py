@@ -72,8 +72,8 @@ class Embed(Task):
         ids, shift = self.tokens.frame(pieces.ids[cut.start : cut.end]), self.tokens.offset - cut.start
         first = cut.own_start + shift if cut.start else 0
         end = cut.own_end + shift if cut.end < len(pieces.ids) else len(ids)
-        first, end = {"cls": (0, 1), "last": (len(ids) - 1, len(ids))}.get(self.settings.sentence_pool, (first, end))
-        picks = np.arange(first, end)
+        single = {"cls": self.tokens.cls_position(ids), "last": len(ids) - 1}.get(self.settings.sentence_pool)
+        picks = np.arange(first, end) if single is None else np.array([single])
         return Window(ids, picks, groups=np.array([len(picks)]), slots=np.zeros(1, dtype=np.int64))
 
     def _unit_window(self, pieces: Pieces, cut: Cut) -> Window:

@@ -26,7 +26,7 @@ class LanguageModel(ScoredTask):
         """The summed loss and the number of targets."""
         return sum(float(losses.sum(dtype=np.float64)) for losses in outputs), sum(map(len, outputs))
 
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         targets = sum(count for _, count in predictions)
         if not targets:
             raise TlkitError("The held-out text has no token that this model knows. Is it for this language?")

@@ -115,5 +115,5 @@ class MultiLabel(SequenceTask):
 
         return ticks(prediction["labels"] for prediction in predictions), ticks(gold)
 
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         return built_in("LabelSets", *self.metric_inputs(predictions, gold), names=self._names(gold))

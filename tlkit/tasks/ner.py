@@ -1,15 +1,18 @@
 """Named entities."""
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from tlkit.data.best_path import best_path
+from tlkit.data.character_spans import divided_words, in_words
 from tlkit.data.examples import Example, Split
 from tlkit.data.schemes import strictly
+from tlkit.data.tag_spellings import usual_spelling
 from tlkit.data.tags import Span, iob2, spans, split_tag
 from tlkit.data.tokens import Tokens
 from tlkit.metrics.scoring import built_in
@@ -30,6 +33,10 @@ class Ner(WordTask):
         types = sorted(cls.label_places(train))
         labels = ["O", *(f"{prefix}-{kind}" for kind in types for prefix in "BI")]
         return cls(tokens, cls.in_checkpoint_order(labels, checkpoint))
+
+    @classmethod
+    def model_labels(cls, checkpoint: Checkpoint) -> list[str]:
+        return usual_spelling(checkpoint.labels)
 
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
@@ -91,15 +98,28 @@ class Ner(WordTask):
                 found.append({"text": text[start:end], "label": label, "start": start, "end": end, "score": score})
         return {"text": text, "entities": found}
 
+    def as_input(self, gold: Example) -> Example:
+        return gold if gold.offsets is None else replace(gold, words=None)
+
+    def beside_gold(self, prediction: dict[str, Any], example: Example) -> dict[str, Any]:
+        """Tag raw text on words that end wherever a gold or a predicted entity does, so that tags match as spans do."""
+        if example.offsets is None or example.words is not None:
+            return prediction
+        text, found = example.text, [Span(x["label"], x["start"], x["end"]) for x in prediction["entities"]]
+        gold = [Span(x.type, *example.offsets[x.start, x.end]) for x in spans(example.label)]
+        places = divided_words(text, [edge for span in (*found, *gold) for edge in (span.start, span.end)])
+        row = {"words": [text[start:end] for start, end in places]}
+        row |= {key: iob2(in_words(marked, places), len(places)) for key, marked in (("tags", found), ("gold", gold))}
+        if "confidence" in prediction:
+            starts = [start for start, _ in self.splitter.word_spans(text)]
+            row["confidence"] = [prediction["confidence"][bisect_right(starts, start) - 1] for start, _ in places]
+        return prediction | row
+
     def tagged_words(self, prediction: dict[str, Any]) -> tuple[list[str], list[str]]:
         if "words" in prediction:
             return super().tagged_words(prediction)
         places = self.splitter.word_spans(prediction["text"])
-        starts = [start for start, _ in places]
-        found = (
-            Span(x["label"], bisect_left(starts, x["start"]), bisect_left(starts, x["end"]))
-            for x in prediction["entities"]
-        )
+        found = in_words([Span(x["label"], x["start"], x["end"]) for x in prediction["entities"]], places)
         return [prediction["text"][start:end] for start, end in places], iob2(found, len(places))
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
@@ -112,7 +132,8 @@ class Ner(WordTask):
         return [dict(zip(columns, row, strict=True)) for row in rows] or [dict.fromkeys(columns)]
 
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        return [prediction["tags"] for prediction in predictions], gold
+        references = [prediction.get("gold", tags) for prediction, tags in zip(predictions, gold, strict=True)]
+        return [prediction["tags"] for prediction in predictions], references
 
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         return built_in("Entities", *self.metric_inputs(predictions, gold), strict=self.strict)

@@ -115,8 +115,8 @@ class MlmNsp(Mlm):
         right = sum(bool(losses[0] < np.log(2)) for losses in outputs[blocks:])
         return *super().decode(example, windows[:blocks], outputs[:blocks]), right, len(windows) - blocks
 
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
-        scores = super().score([prediction[:2] for prediction in predictions], gold, positive_label)
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
+        scores = super().score([prediction[:2] for prediction in predictions], gold)
         right, pairs = (sum(prediction[at] for prediction in predictions) for at in (2, 3))
         return scores | ({"nsp_accuracy": right / pairs, "pairs": pairs} if pairs else {})
 

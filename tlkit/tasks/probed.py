@@ -34,8 +34,10 @@ class Frozen(Task):
         return [list(map(self._read, windows)) for windows in self.task.encode(examples, training=False)]
 
     def _read(self, window: Window) -> Window:
-        if self.pool in (None, "cls"):
+        if self.pool is None:
             return window
+        if self.pool == "cls":
+            return replace(window, picks=np.array([self.task.tokens.cls_position(window.ids)]))
         groups = np.array([len(window.ids)]) if self.head == "linear" else None
         return replace(window, picks=np.arange(len(window.ids)), groups=groups)
 

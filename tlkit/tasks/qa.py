@@ -25,7 +25,7 @@ NO_ANSWER = {"answer": "", "start": None, "end": None, "score": 0.0}
 
 
 class Qa(ContestTask):
-    """A window's picks are its first token, which stands for no answer, and those of the context."""
+    """A window's picks are its `cls` token, which stands for no answer, and those of the context."""
 
     name = "qa"
     head = "span"
@@ -100,7 +100,8 @@ class Qa(ContestTask):
             for start in self._starts(len(context), room, answer):
                 part = np.arange(start, min(len(context), start + room))
                 ids, types = self.tokens.frame_pair(question, context[part])
-                picks, cut = np.concatenate([[0], part - start + offset]), len(question) < len(whole)
+                picks = np.concatenate([[self.tokens.cls_position(ids)], part - start + offset])
+                cut = len(question) < len(whole)
                 if training:
                     inside = answer and start <= answer[0] and answer[1] < start + room
                     winners = [at - start + 1 for at in answer] if answer and inside else [0, 0]
@@ -182,7 +183,7 @@ class Qa(ContestTask):
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
         return [prediction["answer"] for prediction in predictions], self._texts(gold)
 
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         return built_in("Answers", *self.metric_inputs(predictions, gold))
 
 

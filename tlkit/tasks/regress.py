@@ -69,5 +69,5 @@ class Regress(SequenceTask):
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
         return [prediction["score"] for prediction in predictions], gold
 
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         return built_in("Regression", *self.metric_inputs(predictions, gold))

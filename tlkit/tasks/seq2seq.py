@@ -187,6 +187,6 @@ class Seq2Seq(ScoredTask):
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
         return [prediction["output"] for prediction in predictions], gold
 
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         scores = built_in("Outputs", *self.metric_inputs(predictions, gold))
         return scores | {"unfinished": sum(not prediction["finished"] for prediction in predictions)}

@@ -26,13 +26,13 @@ class SequenceTask(ScoredTask):
     cuts = True
     pipeline = "text-classification"
     options: tuple[str, ...] = ("long_text",)
-    long_text = "cut"
+    long_text = "windows"
 
     def state(self) -> dict[str, Any]:
         return {"long_text": self.long_text}
 
     def restore(self, record: dict[str, Any]) -> None:
-        self.long_text = record.get("long_text", "cut")
+        self.long_text = record.get("long_text", self.long_text)
 
     def wants_pairs(self, trained: bool | None) -> bool | None:
         return trained

@@ -30,7 +30,7 @@ def task_of(checkpoint: Checkpoint) -> type[ScoredTask]:
     if checkpoint.head == "sequence" and problem == "multi_label_classification":
         return MultiLabel
     if checkpoint.head == "token" and not are_placeholders(checkpoint.labels):
-        return Ner if any(map(TAG.fullmatch, checkpoint.labels)) else Tag
+        return Ner if any(map(TAG.fullmatch, Ner.model_labels(checkpoint))) else Tag
     if checkpoint.head == "sequence" and problem not in (None, "single_label_classification"):
         raise TlkitError(f"{checkpoint.name} gives several outputs for each text ({problem}), which tlkit can't read.")
     if checkpoint.head == "none" and checkpoint.config.architectures:

@@ -56,7 +56,7 @@ class Tag(WordTask):
         index = {name: at for at, name in enumerate(self._names(gold))}
         return [index[tag] for x in predictions for tag in x["tags"]], [index[tag] for tags in gold for tag in tags]
 
-    def score(self, predictions: list[Any], gold: list[Any], positive_label: str | None) -> dict[str, Any]:
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         found, expected = self.metric_inputs(predictions, gold)
         scores = built_in("Classification", found, expected, names=self._names(gold), positive=None)
         return {**scores, "words": len(expected)}

@@ -1,4 +1,4 @@
-"""One of the processes that `--processes` starts: `python -m tlkit.jobs.worker FOLDER RANK`."""
+"""One of the processes that `--processes` starts: `python -m tlkit.engine.distributed.worker FOLDER RANK`."""
 
 import os
 import pickle
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.console import quietly
-from tlkit.engine.team import end_with_launcher
+from tlkit.engine.distributed.launch import JOB, launch
+from tlkit.engine.distributed.team import end_with_launcher
 from tlkit.errors import TlkitError
 from tlkit.files import atomic_file
-from tlkit.jobs.launch import JOB, launch
 
 
 def main(folder: Path, rank: str) -> None:

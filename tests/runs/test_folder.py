@@ -3,11 +3,16 @@ import json
 import pytest
 
 from tlkit import TlkitError
-from tlkit.files import MANIFEST, locked, output_folder
+from tlkit.config.features import ExtractSettings
+from tlkit.files import MANIFEST
+from tlkit.runs.contents import STORE
+from tlkit.runs.folder import result_folder
+from tlkit.runs.locks import exclusive_lock
 
 
 def write(folder, *names, overwrite=False, content="old"):
-    with output_folder(folder, marker="meta.json", writes=["*.npy"], overwrite=overwrite) as staging:
+    settings = ExtractSettings.parse({"data": ["a text"], "out": folder, "overwrite": overwrite})
+    with result_folder(folder, STORE, ["*.npy"], settings) as staging:
         for name in ("meta.json", *names):
             (staging / name).write_text(content)
 
@@ -34,7 +39,7 @@ def test_a_users_own_file_is_never_replaced(tmp_path):
 
 def test_a_job_that_fails_leaves_the_earlier_result_whole(tmp_path):
     write(tmp_path, "a.npy")
-    with pytest.raises(FileNotFoundError):
+    with pytest.raises(TlkitError, match="Can't write"):
         write(tmp_path, "a.npy", "no/folder", overwrite=True, content="new")
     assert contents(tmp_path) == {"meta.json": "old", "a.npy": "old"}
 
@@ -48,5 +53,5 @@ def test_a_downloaded_list_of_files_reaches_nothing_outside_its_folder(tmp_path)
 
 
 def test_two_jobs_cannot_write_to_one_folder(tmp_path):
-    with locked(tmp_path), pytest.raises(TlkitError, match="Another job"):
+    with exclusive_lock(tmp_path), pytest.raises(TlkitError, match="Another job"):
         write(tmp_path)

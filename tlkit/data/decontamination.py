@@ -13,7 +13,8 @@ from tlkit.data.whole_words import ALONE
 WORD = regex.compile(rf"(?V1)[[{ALONE}]&&\w]\p{{M}}*|[\w--[{ALONE}]]+")
 LONG = 13  # any run of this many words is cut, as for GPT-3's training data
 SHORT = 6  # a text with fewer words is a common phrase, and is cut only where it is a whole sentence or document
-SENTENCE_END = regex.compile(r"[.!?\n\u3002\uff01\uff1f]")
+SENTENCE_END = regex.compile(r"[.!?]\S*\s|[\n\u3002\uff01\uff1f]")  # not the full stop in 13.5 or b.w.
+LETTERS_OF_A_SENTENCE = 3  # A text with fewer, such as "5 ." or "B .", is cut only where it is a whole document.
 
 
 def _plain(word: str) -> str:
@@ -31,7 +32,7 @@ class Removed:
     places: int = 0
 
 
-class Sieve:
+class Decontaminator:
     """Case, spacing and punctuation do not hide a text."""
 
     def __init__(self, kept_out: Iterable[Example]) -> None:
@@ -53,11 +54,15 @@ class Sieve:
         def is_edge(at: int) -> bool:
             return at in (0, len(words)) or bool(SENTENCE_END.search(text, matches[at - 1].end(), matches[at].start()))
 
+        def is_sentence(at: int, end: int) -> bool:
+            letters = sum(map(str.isalpha, "".join(words[at:end])))
+            return is_edge(end) and (letters >= LETTERS_OF_A_SENTENCE or end - at == len(words))
+
         for at in range(len(words)):
             sizes = [len(x) for x in self._runs.get(words[at : at + SHORT], ()) if words[at : at + len(x)] == x]
             if self._short and is_edge(at):
                 ends = range(at + 1, min(at + SHORT, len(words) + 1))
-                sizes += [end - at for end in ends if words[at:end] in self._short and is_edge(end)]
+                sizes += [end - at for end in ends if words[at:end] in self._short and is_sentence(at, end)]
             if sizes and cuts and at <= cuts[-1][1]:
                 cuts[-1][1] = max(cuts[-1][1], at + max(sizes))
             elif sizes:

@@ -1,7 +1,7 @@
 import pytest
 
+from tlkit.data.decontamination import Decontaminator
 from tlkit.data.examples import Example
-from tlkit.data.leaks import Sieve
 
 LONG = "Our parser reads each sentence twice and keeps the second reading unless the first one scores far higher"
 DEV = [
@@ -24,10 +24,10 @@ DEV = [
     ],
 )
 def test_scored_text_is_cut_out_and_counted(text, left, words):
-    sieve = Sieve(DEV)
-    assert sieve(text) == (text if left is None else left)
-    assert (sieve.removed.words, sieve.removed.places) == (words, bool(words))
+    cleaner = Decontaminator(DEV)
+    assert cleaner(text) == (text if left is None else left)
+    assert (cleaner.removed.words, cleaner.removed.places) == (words, bool(words))
 
 
 def test_accents_match_however_they_are_stored():
-    assert Sieve([Example("Un caf\u00e9")])("Bon. Un cafe\u0301.") == "Bon."
+    assert Decontaminator([Example("Un caf\u00e9")])("Bon. Un cafe\u0301.") == "Bon."

@@ -2,15 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from filelock import FileLock, Timeout
-
 from tlkit.console import say
-from tlkit.errors import TlkitError
 from tlkit.files import json_line
 
 FORMAT_VERSION = 1
@@ -47,18 +44,10 @@ class Journal:
 
 @contextmanager
 def journal_for(out: Path, job: str) -> Iterator[Journal]:
-    """It lies beside `out`, and is removed when the block ends well."""
-    path, lock = (out.with_name(f".{out.name}.{ending}") for ending in ("partial", "lock"))
-    with ExitStack() as stack:
-        try:
-            out.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(lock, timeout=0))
-            file = stack.enter_context(path.open("a+b"))
-        except Timeout as error:
-            raise TlkitError(f"Another job is writing {out}. Wait for it, or choose another --out.") from error
-        except OSError as error:
-            raise TlkitError(f"Can't write {out}: {error.strerror}. Choose another --out.") from error
-        journal, finished = Journal(path, file, job), False
+    """Open the journal beside `out`, which the caller has claimed. It is removed when the block ends well."""
+    path, finished = out.with_name(f".{out.name}.partial"), False
+    with path.open("a+b") as file:
+        journal = Journal(path, file, job)
         try:
             yield journal
             finished = True
@@ -66,5 +55,3 @@ def journal_for(out: Path, job: str) -> Iterator[Journal]:
             file.close()
             if finished or not journal.count:
                 path.unlink()
-            with suppress(OSError):  # Windows keeps a file that is open
-                lock.unlink()

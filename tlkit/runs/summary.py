@@ -1,23 +1,22 @@
 """The summary at the top of a job of several runs."""
 
 import re
-from contextlib import AbstractContextManager
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from tlkit.config.recipes import recipe_text, stored_values
-from tlkit.errors import TlkitError
-from tlkit.files import MANIFEST, output_folder, read_json
-from tlkit.metrics.intervals import LOWER_IS_BETTER
+from tlkit.config.recipes import RECIPE, recipe_text, stored_values
+from tlkit.files import final_path, read_json
+from tlkit.metrics.criterion import Criterion
 from tlkit.reports.card import command_line, fact_rows, origin, summary_card
 from tlkit.reports.pages import REPORT, Section, report_page
 from tlkit.reports.record import METRICS, RECORD, read_record, write_record
 from tlkit.reports.summaries import mean_rows, run_rows
+from tlkit.reports.tables import OF_ONE_CLASS
+from tlkit.runs.contents import RUN_FOLDER
+from tlkit.runs.folder import summary_folder
 
-RUN_FOLDER = re.compile(r"(?:fold-(\d+)-)?(?:seed|trial)-(\d+)")
 BEST_RECIPE = "best.yaml"
-SUMMARY_FILES = [METRICS, REPORT, "README.md", "recipe.yaml"]
 
 
 def runs_in(folder: Path) -> list[Path]:
@@ -27,39 +26,47 @@ def runs_in(folder: Path) -> list[Path]:
     return sorted(order, key=order.__getitem__)
 
 
-def check_summary_folder(folder: Path) -> None:
-    record = read_record(folder)
-    if record and not record.keys() & {"tasks", "best"}:
-        raise TlkitError(f"{folder} holds results that are not a summary of several runs. Choose another --out.")
-    if not (folder / MANIFEST).exists() and (foreign := [name for name in SUMMARY_FILES if (folder / name).exists()]):
-        raise TlkitError(f"{folder} holds a {foreign[0]} that tlkit did not write. Move it, or choose another --out.")
+def best_of(scores: dict[str, float], criterion: Criterion) -> str:
+    return max(scores, key=lambda name: criterion.merit(scores[name]))
 
 
-def best_of(scores: dict[str, float], name: str) -> str:
-    return (min if name in LOWER_IS_BETTER else max)(scores, key=scores.__getitem__)
+def about_class(scores: dict[str, Any], positive: str | None) -> dict[str, Any]:
+    """Return a split's scores with `f1`, `precision` and `recall` of this class, if they were of another."""
+    if positive is None or scores.get("positive_label", positive) == positive:
+        return scores
+    own = scores["by_class"].get(positive, {})
+    return scores | {name: own.get(name, 0.0) for name in OF_ONE_CLASS} | {"positive_label": positive}
 
 
 def means_of(runs: list[Path]) -> tuple[str, dict[str, Any]]:
     """The name of the best run on dev, and the metrics of all."""
-    metrics, name = {run.name: read_json(run / METRICS) for run in runs}, read_record(runs[0])["training"]["best_by"]
-    best = best_of({run: scores["dev"][name] for run, scores in metrics.items()}, name)
+    criterion = Criterion.stored(read_record(runs[0])["training"])
+    name, positive = criterion.name, read_json(runs[0] / METRICS)["dev"].get("positive_label")
+    metrics = {
+        run.name: {split: about_class(x, positive) for split, x in read_json(run / METRICS).items()} for run in runs
+    }
+    best = best_of({run: scores["dev"][name] for run, scores in metrics.items()}, criterion)
     means: dict[str, Any] = {}
     spreads: dict[str, Any] = {}
-    for split, scores in metrics[best].items():
-        scored = [run[split] for run in metrics.values() if split in run]
-        # A run from an earlier release may lack a score, and a mean of only some runs would mislead.
-        numbers = [x for x, value in scores.items() if isinstance(value, float) and all(x in run for run in scored)]
-        columns = {name: [run[name] for run in scored] for name in numbers}
-        # Folds' dev sets are parts of one whole.
-        folds = {run.partition("seed")[0] if split == "dev" else "": x for run, x in metrics.items() if split in x}
-        examples = sum(run[split]["examples"] for run in folds.values())
-        means[split] = {name: fmean(values) for name, values in columns.items()} | {"examples": examples}
-        spreads[split] = {name: stdev(values) if len(values) > 1 else None for name, values in columns.items()}
+    for split in metrics[best]:
+        scored = {run: scores[split] for run, scores in metrics.items() if split in scores}
+        means[split], spreads[split] = _averaged(scored, by_fold=split == "dev")
+        if any("unseen" in scores for scores in scored.values()):
+            unseen = {run: scores.get("unseen", scores) for run, scores in scored.items()}
+            means[split]["unseen"], spreads[split]["unseen"] = _averaged(unseen, by_fold=split == "dev")
     return best, {**means, "std": spreads, "runs": metrics, "best": best, "best_by": name}
 
 
-def summary_folder(folder: Path, *more: str) -> AbstractContextManager[Path]:
-    return output_folder(folder, marker=RECORD, writes=[*SUMMARY_FILES, *more], overwrite=True)
+def _averaged(runs: dict[str, dict[str, Any]], by_fold: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the means and the standard deviations of one split's scores. With `by_fold`, folds make one whole."""
+    first, scored = next(iter(runs.values())), runs.values()
+    # A run from an earlier release may lack a score, and a mean of only some runs would mislead.
+    numbers = [name for name in first if all(isinstance(scores.get(name), float) for scores in scored)]
+    columns = {name: [scores[name] for scores in scored] for name in numbers}
+    parts = {run.partition("seed")[0] if by_fold else "": scores["examples"] for run, scores in runs.items()}
+    means: dict[str, Any] = {name: fmean(values) for name, values in columns.items()}
+    means |= {"examples": sum(parts.values())} | {name: first[name] for name in first.keys() & {"positive_label"}}
+    return means, {name: stdev(values) if len(values) > 1 else None for name, values in columns.items()}
 
 
 def with_seeds(settings: Any, seeds: list[int]) -> Any:
@@ -80,11 +87,11 @@ def write_summary(
 ) -> None:
     """`best` is the run that the summary opens as. The recipe lacks `left_out`. `base` is the first model."""
     folder = staging.parent
-    record, name = read_record(folder / best), folder.resolve().name
+    record, name = read_record(folder / best), final_path(folder).name
     record |= {"base_model": base or record["base_model"], "notes": settings.notes or []}
     write_record(staging, {"best": Path(best).parts[0]}, metrics)
     values = {key: value for key, value in stored_values(settings, folder).items() if key not in left_out}
-    (staging / "recipe.yaml").write_text(recipe_text(command, values), encoding="utf-8")
+    (staging / RECIPE).write_text(recipe_text(command, values), encoding="utf-8")
     lead = f"{origin(record)} This folder opens as {best}, the best on dev."
     last = [
         Section("The best run", tables=[fact_rows(record)]),

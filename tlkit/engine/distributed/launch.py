@@ -15,9 +15,9 @@ from typing import Any, TypeVar
 import torch
 
 from tlkit.console import is_quiet, quietly, warn
+from tlkit.engine.distributed.team import MEETING_PLACE, PARENT, ProcessLost, end_with_launcher, joined
 from tlkit.engine.runtime import device_among
 from tlkit.engine.signals import signals
-from tlkit.engine.team import MEETING_PLACE, PARENT, ProcessLost, end_with_launcher, joined
 from tlkit.errors import TlkitError
 
 T = TypeVar("T")
@@ -70,7 +70,7 @@ def _supervise(
             raise TlkitError(f"The data can't be sent to other processes: {error}. Give a file or a list.") from error
         try:
             for rank in range(count):
-                command = [sys.executable, "-P", "-m", "tlkit.jobs.worker", name, str(rank)]
+                command = [sys.executable, "-P", "-m", "tlkit.engine.distributed.worker", name, str(rank)]
                 workers.append(subprocess.Popen(command, env=_environment(rank, count, folder, apart)))
             while None in (codes := [worker.poll() for worker in workers]) and not any(codes):
                 time.sleep(0.05)

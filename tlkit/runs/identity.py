@@ -5,16 +5,16 @@ from hashlib import blake2b
 from typing import Any
 
 from tlkit.config.fields import Location, flag
-from tlkit.config.recipes import MANNER, NOT_STORED
+from tlkit.config.recipes import NOT_STORED, RUNTIME_SETTINGS
 from tlkit.config.settings import TrainSettings
 from tlkit.data.examples import Split
-from tlkit.engine.team import current_team
+from tlkit.engine.distributed.team import current_team
 from tlkit.errors import TlkitError, quoted
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.version import __version__
 
 # `auto` differs between machines, and another precision is the remedy for an overflow. Test is read only at the end.
-MAY_CHANGE = {*MANNER, *NOT_STORED, "precision", "test_split"}
+MAY_CHANGE = {*RUNTIME_SETTINGS, *NOT_STORED, "precision", "revision", "test_split"}
 CONTENT = {
     "model": "the model's weights or tokenizer",
     "train": "the training data",

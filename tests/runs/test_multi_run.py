@@ -9,9 +9,11 @@ import tlkit
 from tests import tiny
 from tlkit import TlkitError
 from tlkit.cli.main import main
-from tlkit.files import claimed, read_json, write_json
-from tlkit.jobs import fit, several
+from tlkit.files import read_json, write_json
+from tlkit.jobs import fit
 from tlkit.reports.record import read_record
+from tlkit.runs import multi_run
+from tlkit.runs.locks import run_lock
 
 
 @pytest.fixture
@@ -48,9 +50,9 @@ def test_array_jobs_share_a_folder_and_a_last_call_collects_them(flags, monkeypa
         holder.__exit__(None, None, None)
         tlkit.finetune("classify", seeds=1, seed=1, **flags)
 
-    (holder := claimed(flags["out"] / "seed-1")).__enter__()
+    (holder := run_lock(flags["out"] / "seed-1")).__enter__()
     assert list(tlkit.finetune("classify", seeds=1, seed=3, **flags).metrics["runs"]) == ["seed-3"]
-    monkeypatch.setattr(several.time, "sleep", other_job_ends)
+    monkeypatch.setattr(multi_run.time, "sleep", other_job_ends)
     assert list(tlkit.finetune("classify", seeds=3, **flags).metrics["runs"]) == ["seed-1", "seed-2", "seed-3"]
 
 
@@ -66,7 +68,7 @@ def test_a_score_that_an_earlier_run_lacks_is_left_out_of_the_means(flags):
 
 def test_runs_of_other_settings_or_data_are_never_mixed(flags):
     run = tlkit.finetune("classify", seeds=1, **flags)
-    with pytest.raises(TlkitError, match=r"seed-1 was run with --epochs .*remove that run"):
+    with pytest.raises(TlkitError, match=r"seed-1 was run with --epochs .*--overwrite"):
         tlkit.finetune("classify", seeds=1, seed=2, **flags | {"epochs": 2})
     with pytest.raises(TlkitError, match="not a summary"):
         tlkit.finetune("classify", seeds=1, **flags | {"out": run.path / "seed-1"})
@@ -79,7 +81,7 @@ def test_runs_of_other_settings_or_data_are_never_mixed(flags):
 def test_a_readme_of_the_users_is_not_replaced(flags):
     flags["out"].mkdir()
     (flags["out"] / "README.md").write_text("mine")
-    with pytest.raises(TlkitError, match=r"README\.md that tlkit did not write"):
+    with pytest.raises(TlkitError, match=r"tlkit did not write.*README\.md"):
         tlkit.finetune("classify", seeds=2, **flags)
 
 

@@ -3,18 +3,21 @@
 from pathlib import Path
 from typing import Any
 
+from tlkit.config.recipes import stored_values
+from tlkit.config.settings import TrainSettings
 from tlkit.console import say
 from tlkit.engine.checkpoints import Checkpoints
+from tlkit.engine.distributed.team import current_team
 from tlkit.engine.progress import Resumption
-from tlkit.engine.team import current_team
 from tlkit.errors import TlkitError
-from tlkit.jobs.identity import differences
+from tlkit.runs.identity import differences
 
 
-def resumption(out: Path, job: dict[str, Any], overwrite: bool) -> Resumption:
+def resumption(out: Path, job: dict[str, Any], settings: TrainSettings) -> Resumption:
     """Only the writing process reads the folder, so machines need not share it."""
     team = current_team()
-    found = _find(out, job, overwrite) if team.writes else Resumption()
+    found = _find(out, job, settings.overwrite) if team.writes else Resumption()
+    found.notes["settings"] = stored_values(settings, out)
     stored = team.share(found.stored)
     return found if team.writes else Resumption(stored=stored)
 

@@ -1,0 +1,211 @@
+"""A job of several runs, each in a folder of its own.
+
+Any number of calls may work on one such job at once: each takes a run that is neither finished nor taken. That is how
+array jobs share an --out, and how `--processes` gives each GPU runs of its own.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.fields import Location, flag
+from tlkit.config.recipes import RECIPE, RUNTIME_SETTINGS, read_stored_recipe, stored_values
+from tlkit.config.settings import TrainSettings
+from tlkit.console import is_first_process, quietly, say, silently, warning_once
+from tlkit.engine.distributed.launch import launch, launch_apart, started_processes
+from tlkit.engine.distributed.team import current_team
+from tlkit.engine.tracking import check_trackers
+from tlkit.errors import quoted
+from tlkit.reports.pages import REPORT
+from tlkit.reports.record import METRICS, RECORD, Run, model_folder, read_record
+from tlkit.runs.identity import differences
+from tlkit.runs.locks import run_lock, taking_turns
+from tlkit.runs.shared_folder import SharedFolder
+from tlkit.runs.upload import prepare_repository, upload
+
+SECONDS_BETWEEN_LOOKS = 0.5
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    folder: Path
+    command: str
+    settings: TrainSettings  # as the run's own recipe gives them
+    train: Callable[[Any, dict[str, Any]], Run | None]  # takes the settings, and more entries for tlkit.json
+    inputs: dict[str, Any]  # digests of the model and the data
+    needs: "RunSpec | None" = None
+    long: bool = False  # A long run gets all processes, and --overwrite spares it where nothing has changed.
+
+
+class MultiRun:
+    """Subclasses read and check their data in `__init__`, and say which runs to train and how to sum them up."""
+
+    may_differ = frozenset({"seed", "fold", *RUNTIME_SETTINGS})  # among runs that are summed up together
+    summary_files: tuple[str, ...] = (METRICS, REPORT, "README.md", RECIPE)
+    has_independent_parts = False  # whether calls with different settings may share --out, as those of `glue` do
+
+    def __init__(self, settings: Any) -> None:
+        self.settings, self.out = settings, settings.out
+        self.runs: list[RunSpec] = []
+
+    def list_runs(self) -> list[RunSpec]:
+        """List the runs to train, in folders below `self.out`."""
+        raise NotImplementedError
+
+    def summarise(self) -> Any:
+        """Write the summary of all finished runs, whichever call made them, and return its metrics."""
+        raise NotImplementedError
+
+    def after(self, run: RunSpec) -> None:
+        """Called in the process that has just written `run`."""
+
+    def keeps(self, folder: Path) -> bool:
+        """Whether a run below --out is a result of its own, which this job neither sums up nor replaces."""
+        return False
+
+    def work_in(self, out: Path) -> None:
+        self.out = out
+        self.runs = self.list_runs()
+
+    @property
+    def seeds(self) -> range:
+        return range(self.settings.seed, self.settings.seed + (self.settings.seeds or 1))
+
+    @property
+    def is_array_task(self) -> bool:
+        """Whether this call asks for one seed or one fold, as each task of an array job does."""
+        one_seed = getattr(self.settings, "seeds", None) == 1 and "seed" in self.settings.model_fields_set
+        return one_seed or getattr(self.settings, "fold", None) is not None
+
+    def collect(self) -> Any:
+        """Write the summary. Calls take turns, so the last to write has seen every run."""
+        team = current_team()
+        with taking_turns(self.out) if team.writes else nullcontext():
+            return team.share(self.summarise() if team.writes else None)
+
+    def is_finished(self, run: RunSpec) -> bool:
+        return (run.folder / RECORD).is_file()
+
+    def own_settings(self, kind: type[TrainSettings], **changes: Any) -> Any:
+        """Return the settings of one run: those that `kind` shares with this job's, with `changes`."""
+        values = {name: value for name, value in self.settings if name in kind.model_fields}
+        return kind.parse(values | {"seeds": None, "push_to_hub": None, "processes": 1} | changes)
+
+    def difference(self, run: RunSpec, folder: Path, same_seed: bool) -> str | None:
+        """Say how the finished run in `folder` differs from `run`, or return None if they may be summed up."""
+        if not (record := read_record(folder)):
+            return None
+        stored, kind = read_stored_recipe(folder), type(run.settings)
+        if stored["command"] != run.command:
+            return f"holds a run of `{stored['command']}`"
+        for key, value in stored_values(run.settings, folder).items():
+            has_digest = kind.marker(key, Location) and "train" in run.inputs and "inputs" in record
+            must_agree = key not in self.may_differ or (same_seed and key == "seed")
+            if must_agree and not has_digest and key != "revision" and stored.get(key, value) != value:
+                return f"was run with {flag(key)} {quoted(stored[key])}, not {quoted(value)}"
+        changes = differences(record.get("inputs", {}), run.inputs)
+        return f"is finished, but since then {'; '.join(changes.values())}" if changes else None
+
+    def name(self, run: RunSpec) -> str:
+        return run.folder.relative_to(self.out).as_posix()
+
+    def work(self, runs: list[RunSpec], apart: bool = False) -> None:
+        """Train those of `runs` that no other call trains. Processes that work `apart` say only when a run ends."""
+        team = current_team()
+        while True:
+            with ExitStack() as locks:
+                at = team.share(self._take(runs, locks) if team.writes else None)
+                if at is None:
+                    return
+                run = runs[at]
+                say(f"{self.name(run)}: run {at + 1} of {len(runs)}")
+                settings = run.settings.model_copy(update={"overwrite": self.settings.overwrite})
+                with quietly(apart):
+                    run.train(settings, {"inputs": run.inputs})
+                if apart:
+                    say(f"{self.name(run)}: finished")
+                if team.writes:
+                    with taking_turns(self.out):
+                        self.after(run)
+
+    def _take(self, runs: list[RunSpec], locks: ExitStack) -> int | None:
+        """Lock the next run to train. While other calls hold all that are left, wait for them to finish or end."""
+        said = False
+        while left := [at for at, run in enumerate(runs) if not self.is_finished(run)]:
+            for at in left:
+                run = runs[at]
+                ready = run.needs is None or self.is_finished(run.needs)
+                if ready and locks.enter_context(run_lock(run.folder)) and not self.is_finished(run):
+                    return at
+                locks.close()
+            if not said:
+                say(f"Waiting for {self.name(runs[left[0]])}, which another process is running.")
+            said = True
+            time.sleep(SECONDS_BETWEEN_LOOKS)
+        return None
+
+
+def run_several(kind: type[MultiRun], settings: Any, *arguments: Any, model: str = "") -> Run:
+    """Run the job `kind(settings, *arguments)`. `model` is the folder below --out that --push-to-hub uploads."""
+    check_trackers(settings.log_to)
+    with quietly(settings.quiet), warning_once():
+        repository = settings.push_to_hub and is_first_process() and prepare_repository(settings.push_to_hub)
+        if settings.processes == 1 or started_processes() > 1:
+            metrics = launch(_train_all, settings, kind, arguments)
+        else:
+            metrics = _train_in_processes(settings, kind, arguments)
+        if repository:
+            upload(model_folder(settings.out / model), repository)
+    return Run(settings.out, metrics)
+
+
+@contextmanager
+def _claimed(job: MultiRun) -> Iterator[Callable[[], Any]]:
+    """Claim --out for `job`, and yield the function that sums up its runs and puts them in place."""
+    team, folder = current_team(), SharedFolder(job)
+    with folder.claim() if team.writes else nullcontext():
+        job.work_in(team.share(job.out))
+        for run in filter(job.is_finished, job.runs):
+            say(f"{job.name(run)}: finished already")
+
+        def finish() -> Any:
+            metrics = job.collect()
+            if team.share(team.writes and folder.publish()):
+                job.work_in(job.settings.out)
+                metrics = job.collect()
+            return metrics
+
+        yield finish
+
+
+def _train_all(settings: Any, kind: type[MultiRun], arguments: tuple[Any, ...]) -> Any:
+    job = kind(settings, *arguments)
+    with _claimed(job) as finish:
+        job.work(job.runs)
+        return finish()
+
+
+def _train_in_processes(settings: Any, kind: type[MultiRun], arguments: tuple[Any, ...]) -> Any:
+    job = kind(settings, *arguments)
+    with _claimed(job) as finish:
+        left = [at for at, run in enumerate(job.runs) if not job.is_finished(run)]
+        together = [at for at in left if job.runs[at].long or len(left) == 1]
+        if together:
+            launch(_train_some, settings, kind, arguments, job.out, together, False)
+        if rest := [at for at in left if at not in together]:
+            count = min(settings.processes, len(rest))
+            launch_apart(_train_some, settings, count, kind, arguments, job.out, rest, True)
+        return finish()
+
+
+def _train_some(
+    settings: Any, kind: type[MultiRun], arguments: tuple[Any, ...], out: Path, chosen: list[int], apart: bool
+) -> None:
+    with warning_once():
+        with silently(True):  # The process that started this one has said it all.
+            job = kind(settings, *arguments)
+            job.work_in(out)
+        job.work([job.runs[at] for at in chosen], apart)

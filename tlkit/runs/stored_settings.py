@@ -1,0 +1,94 @@
+"""A job that has been begun goes on with the settings that it stored, wherever the command leaves a setting out."""
+
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tlkit.config.fields import Location, flag
+from tlkit.config.migrations import migrate
+from tlkit.config.recipes import (
+    NOT_STORED,
+    RECIPE,
+    RUNTIME_SETTINGS,
+    caller_only,
+    map_locations,
+    read_stored_recipe,
+    resolver,
+)
+from tlkit.config.settings import TrainSettings
+from tlkit.console import is_first_process, quietly, say
+from tlkit.engine.checkpoints import FOLDER, STATE
+from tlkit.errors import TlkitError
+from tlkit.files import read_json
+from tlkit.models.hub import stored_revision
+from tlkit.reports.record import RECORD, read_record
+from tlkit.runs.contents import read_job, replacements
+
+S = TypeVar("S", bound=TrainSettings)
+
+NEVER_KEPT = {*RUNTIME_SETTINGS, *NOT_STORED, "precision", "seeds", "folds", "fold", "tasks", "train", "data"}
+
+
+def with_stored_settings(settings: S, command: str, runs: str | None = None, free: Container[str] = ()) -> S:
+    """Fill in the settings that the caller left out from the work that --out holds.
+
+    `runs` is a glob pattern for the folders of a job's runs below --out. Without it, --out is the run. The settings
+    in `free` differ between those runs.
+    """
+    begun = None if settings.overwrite else next(_begun_with(settings.out, command, runs), None)
+    if begun is None:
+        return settings
+    (folder, stored, model), kind = begun, type(settings)
+    stored = map_locations(kind, stored, resolver(folder))
+    for top in (settings.out, *replacements(settings.out)) if runs else ():
+        stored = map_locations(kind, read_job(top)["settings"], resolver(top)) | stored
+    if runs and _is_complete(settings):  # Nothing is left to go on with, so a flag that is left out is a change.
+        words = read_record(folder).get("command", "").split()
+        stored = {name: x for name, x in stored.items() if not {flag(name), flag(f"no_{name}")} & set(words)}
+    left_out = (
+        stored.keys() & kind.model_fields.keys() - settings.model_fields_set - NEVER_KEPT - caller_only(stored).keys()
+    )
+    kept = {
+        name: stored[name]
+        for name in sorted(left_out)
+        if name not in free and stored[name] != getattr(settings, name) and _is_usable(kind, name, stored[name])
+    }
+    with quietly(settings.quiet or not is_first_process()):
+        for name, value in kept.items():
+            say(f"Keeping {flag(name)} {value}, with which {settings.out} was begun.")
+    values = {name: getattr(settings, name) for name in settings.model_fields_set} | kept
+    try:
+        settings = kind.parse(values)
+    except TlkitError:  # The command contradicts what is stored, and resuming will name the differences.
+        return settings
+    revision = settings.revision or stored_revision(settings.model, model)
+    return settings.model_copy(update={"revision": revision})
+
+
+def _is_complete(settings: TrainSettings) -> bool:
+    """Whether --out holds the summary of just the runs that `settings` ask for."""
+    if not ((settings.out / RECIPE).is_file() and "best" in read_record(settings.out)):
+        return False
+    summary = read_stored_recipe(settings.out)
+    same = all(summary.get(name) == getattr(settings, name, None) for name in ("seed", "seeds", "trials"))
+    return same and not getattr(settings, "folds", None)
+
+
+def _is_usable(kind: type[TrainSettings], name: str, value: Any) -> bool:
+    """A file that has moved since is not filled in."""
+    paths = [Path(item) for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+    return not kind.marker(name, Location) or all(path.exists() or not path.is_absolute() for path in paths)
+
+
+def _begun_with(out: Path, command: str, runs: str | None) -> Iterator[tuple[Path, dict[str, Any], str]]:
+    """Yield the folder, the settings and the model's fingerprint of each run that the job would go on with."""
+    for folder in [path for top in (out, *replacements(out)) for path in sorted(top.glob(runs))] if runs else [out]:
+        if runs and (folder / RECORD).is_file() and (stored := read_stored_recipe(folder))["command"] == command:
+            yield folder, stored, read_record(folder).get("inputs", {}).get("model", "")
+        for path in folder.glob(f"{FOLDER}/step-*/{STATE}"):
+            with suppress(TlkitError):  # Resuming warns of a damaged checkpoint.
+                job = (state := read_json(path)).get("job", {})
+                if job.get("command") == command:
+                    settings = {name: value for name, value in job.items() if name not in ("model", "train", "dev")}
+                    yield folder, state.get("settings") or migrate(command, settings, 1), job["model"]
