@@ -10,6 +10,7 @@ import transformers
 from tokenizers import decoders, models, pre_tokenizers, processors, trainers
 
 FAMILIES = ["bert", "roberta", "distilbert", "xlm-roberta", "modernbert"]
+OTHER_FAMILIES = ["deberta-v2", "electra", "albert", "xlnet"]
 FAST_FAMILIES = FAMILIES[:4]
 BART_SIZES = {"layers": 2, "attention_heads": 2, "ffn_dim": 64}
 WRITERS = {
@@ -24,6 +25,18 @@ WRITERS = {
         | {f"{part}_{name}": size for part in ("encoder", "decoder") for name, size in BART_SIZES.items()},
     ),
 }
+SENTENCE_PIECES = {
+    "deberta-v2": ("DebertaV2Tokenizer", ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]"], {}),
+    "albert": ("AlbertTokenizer", ["<pad>", "<unk>", "[CLS]", "[SEP]", "[MASK]"], {"do_lower_case": False}),
+    "xlnet": ("XLNetTokenizer", ["<unk>", "<s>", "</s>", "<cls>", "<sep>", "<pad>", "<mask>", "<eod>", "<eop>"], {}),
+}
+OWN_OPTIONS = {
+    "deberta-v2": {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "pooler_hidden_size": 32},
+    "electra": {"embedding_size": 16},
+    "albert": {"embedding_size": 16},
+}
+# The families whose pretrained checkpoints are not masked language models.
+PRETRAINED_AS = {"electra": "AutoModelForPreTraining", "xlnet": "AutoModelForCausalLM"}
 
 PEOPLE = ["Ana", "Omar", "Ingrid", "Tariq"]
 PLACES = ["Oslo", "Lima", "Rome", "Accra"]
@@ -43,13 +56,17 @@ def _byte_pairs(special):
 
 
 def tokenizer(family):
-    if family in ("bert", "distilbert"):
+    if family in ("bert", "distilbert", "electra"):
         pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS, *CHARACTERS, *(f"##{c}" for c in CHARACTERS)]
-        kind = transformers.BertTokenizer if family == "bert" else transformers.DistilBertTokenizer
+        kind = transformers.DistilBertTokenizer if family == "distilbert" else transformers.BertTokenizer
         return kind(vocab={piece: at for at, piece in enumerate(dict.fromkeys(pieces))}, do_lower_case=False)
     if family == "t5":  # like the real one, it lacks some characters
         pieces = ["<pad>", "</s>", "<unk>", "\u2581", *(f"\u2581{word}" for word in WORDS), *CHARACTERS]
         return transformers.T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces if piece not in "<{}~\\"], extra_ids=0)
+    if family in SENTENCE_PIECES:
+        kind, special, options = SENTENCE_PIECES[family]
+        pieces = [*special, "\u2581", *(f"\u2581{word}" for word in WORDS), *CHARACTERS]
+        return getattr(transformers, kind)(vocab=[(piece, -1.0) for piece in pieces], **options)
     special = ["<|endoftext|>"] if family == "gpt2" else ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     if family == "xlm-roberta":
         pieces = [*special, "\u2581", *(f"\u2581{word}" for word in WORDS), *CHARACTERS]
@@ -83,8 +100,16 @@ def save_model(folder, family, auto="AutoModelForMaskedLM", labels=None, **chang
         **({"type_vocab_size": 1} if "roberta" in family else {}),
         **({"cls_token_id": 1, "sep_token_id": 2} if family == "modernbert" else {}),
         **({"id2label": dict(enumerate(labels))} if labels else {}),
+        **OWN_OPTIONS.get(family, {}),
         **changes,
     }
+    if family == "xlnet":
+        sizes = {"d_model": 32, "n_layer": 4, "n_head": 2, "d_inner": 64}
+        options = sizes | {
+            name: x for name, x in options.items() if name in ("vocab_size", "id2label") or "_id" in name
+        }
+        options["initializer_range"] = 0.1
+    auto = PRETRAINED_AS.get(family, auto) if auto == "AutoModelForMaskedLM" else auto
     if family in WRITERS:
         ids = {f"{name}_token_id": getattr(words, f"{name}_token_id") for name in ("pad", "bos", "eos")}
         options = {"vocab_size": len(words), **ids, **WRITERS[family][1], **changes}

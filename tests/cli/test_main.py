@@ -31,6 +31,7 @@ def test_train_evaluate_and_predict(cli, model, tmp_path):
     trained = json.loads(out)
     assert (code, list(trained)) == (0, ["dev", "test"])
     assert "CoNLL" in err and "cpu" in err and "fp32" in err
+    assert trained["dev"].pop("unseen") == {"examples": 0}
     assert cli("evaluate", "--model", run, "--data", data, "--json", "--quiet") == (
         0,
         json.dumps(trained["dev"]) + "\n",

@@ -44,7 +44,7 @@ def test_a_recipe_is_read_as_typed_with_paths_beside_it(tmp_path):
         ("command: glue\nepochs: 1\nepochs: 2", 'line 3: .*"epochs" is set twice'),
         ("command: glue\n\tepochs: 1", "line 2: not valid YAML"),
         ("command: glue\nepochs: 0", "--epochs can't be"),
-        ("command: glue\nformat_version: 2", "Upgrade tlkit"),
+        ("command: glue\nformat_version: 3", "Upgrade tlkit"),
         ("command: train", "`command` must be one of"),
         ("- glue", "not a recipe"),
     ],
@@ -53,3 +53,26 @@ def test_a_mistake_in_a_recipe_is_named(tmp_path, text, message):
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(TlkitError, match=message):
         tlkit.run(tmp_path / "a.yaml", out=tmp_path / "run")
+
+
+@pytest.mark.parametrize("line", ["metric: [./m.py]", "overwrite: true", "push_to_hub: me/model", "log_to: [wandb]"])
+def test_only_the_caller_can_run_code_overwrite_or_upload(tmp_path, line):
+    (tmp_path / "a.yaml").write_text(f"command: finetune classify\ntrain: a.csv\nout: run\n{line}")
+    with pytest.raises(TlkitError, match=r"but a recipe can't .* Give --[a-z-]+ yourself"):
+        tlkit.run(tmp_path / "a.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9)), "holds over"),
+        ("notes: " + "[" * 2000 + "]" * 2000, "nests more than"),
+        ("notes: &a [*a]", "holds over"),
+        ("notes: " + "x" * 2_000_000, "too large"),
+    ],
+    ids=["aliases", "depth", "cycle", "size"],
+)
+def test_a_recipe_has_limits(tmp_path, text, cause):
+    (tmp_path / "a.yaml").write_text("command: glue\n" + text)
+    with pytest.raises(TlkitError, match=cause):
+        tlkit.run(tmp_path / "a.yaml")

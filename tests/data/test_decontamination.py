@@ -31,3 +31,11 @@ def test_scored_text_is_cut_out_and_counted(text, left, words):
 
 def test_accents_match_however_they_are_stored():
     assert Decontaminator([Example("Un caf\u00e9")])("Bon. Un cafe\u0301.") == "Bon."
+
+
+def test_fragments_of_a_test_set_leave_the_corpus_untouched():
+    cleaner, text = (
+        Decontaminator([Example("5 ."), Example("B .")]),
+        "It fell by 13.5%. They got 2 mg/kg b.w. See Fig. 5. B. ovis",
+    )
+    assert cleaner(text) == text and not cleaner.removed.places

@@ -226,3 +226,9 @@ def test_words_and_tags_in_text_files(file, name, text):
 def test_plain_text_by_line_or_paragraph(file, unit, texts):
     examples = list(Reader("tags", unit=unit).read(file("a.txt", "a, b\nc\n\nd\n"), labels=False))
     assert [(example.text, example.document) for example in examples] == [(text, None) for text in texts]
+
+
+@pytest.mark.parametrize("above", ["a,x\nb,y\nc,z\n", "a,spam\n", "a,0.25\n"])
+def test_data_above_the_header_is_refused_with_its_line(file, above):
+    with pytest.raises(TlkitError, match=r"a\.csv line 1 looks like data, but the header is on line"):
+        read(file("a.csv", above + "text,label\nd,spam\ne,3\n"))

@@ -60,3 +60,8 @@ def test_sentences(sentences):
     places = Splitter().word_spans(text)
     edges = [places[at][0] for at in sentence_starts(text, places)]
     assert [text[start:end] for start, end in pairwise([*edges, len(text)])] == sentences
+
+
+def test_each_flag_of_a_long_run_is_a_word():
+    flags = ["\U0001f1f3\U0001f1f4", "\U0001f1f5\U0001f1ea"] * 20_000
+    assert Splitter().words(Example("".join(flags))) == flags

@@ -25,10 +25,17 @@ def read(path, **options):
 
 
 def test_a_sheet_as_people_keep_it(tmp_path):
-    rows = [["Reviews"], [], [None, "Text ", "Label"], [None, "007", 1], [], [None, 12, " spam ", "a note"]]
+    rows = [["Reviews"], [], [None, "Text ", "Label"], [None, "007", 1], [], [None, 12, " spam "]]
     rows += [[None, datetime.date(2024, 1, 2), 2.0], [None, "a\r\nb", "None"]]
     expected = [("007", "1"), ("12", "spam"), ("2024-01-02", "2"), ("a\nb", "None")]
     assert read(workbook(tmp_path / "a.xlsx", empty=[], data=rows)) == expected
+
+
+def test_cells_in_columns_with_no_name_are_treated_as_in_csv(tmp_path):
+    rows = [["label", "text"], ["x", "we met", " then left", 3]]
+    assert read(workbook(tmp_path / "a.xlsx", data=rows)) == [("we met, then left,3", "x")]
+    with pytest.raises(TlkitError, match=r'row 2 has cells after "label" in columns that have no name'):
+        read(workbook(tmp_path / "a.xlsx", data=[["text", "label"], ["we met", " then left", "x"]]))
 
 
 def test_a_formula_gives_its_result_and_a_text_taken_for_one_is_kept(tmp_path):

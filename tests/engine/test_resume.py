@@ -48,7 +48,7 @@ def test_ten_kills_at_seeded_moments_change_no_bit(model, tmp_path, monkeypatch)
     assert run("unbroken") == 0
     draw, torn, reached = random.Random(0), 0, []
     moments = [("_Loop.step", 4, 9000), ("Checkpoints.save", 2, 2000), ("_Loop.step", 5, 9000), ("_flush", 5, 30)] * 2
-    for function, entry, most in [*moments, ("_Loop.evaluate", 2, 3000), ("_publish", 1, 3000)]:
+    for function, entry, most in [*moments, ("_Loop.evaluate", 2, 3000), ("swap", 1, 3000)]:
         assert run("broken", function, entry, draw.randrange(most // 2, most)) == -signal.SIGKILL, function
         torn += len(list(tmp_path.glob("broken/checkpoints/step-*"))) > len(steps_saved(tmp_path / "broken"))
         reached.append(max(steps_saved(tmp_path / "broken"), default=0))

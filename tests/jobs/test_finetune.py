@@ -54,7 +54,9 @@ def test_pretraining_lowers_perplexity_and_its_output_fills_masks_and_fine_tunes
 
 def test_without_dev_data_a_tenth_is_held_out_and_cut_rows_are_counted(model, tmp_path, capsys):
     rows = [{"text": f"{'the ' * 20 * (at < 7)}{at}", "label": at % 2} for at in range(100)]
-    run = tlkit.finetune("classify", model=model(), train=rows, out=tmp_path, max_steps=1, max_length=16)
+    run = tlkit.finetune(
+        "classify", model=model(), train=rows, out=tmp_path, max_steps=1, max_length=16, long_text="cut"
+    )
     said = capsys.readouterr().err
     assert "holding out 10 examples" in said and run.metrics["dev"]["examples"] == 10
     assert f"{7 - run.metrics['dev']['truncated']} of 90 rows of train were cut" in said

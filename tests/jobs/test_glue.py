@@ -98,3 +98,13 @@ def test_the_large_tasks_official_layouts_are_read(shared, tmp_path, task, rows)
     examples = list(read_glue(tmp_path, task.lower())["train"])
     assert len(examples) == rows and all(example.pair for example in examples)
     assert {example.label for example in examples} == set(HUB[task.lower()][1])
+
+
+def test_mrpc_trains_from_the_folder_that_glues_script_leaves(model, tmp_path):
+    (tmp_path / "MRPC").mkdir()
+    rows = "".join(f"{at % 2}\t{at}\t{at}\twe met {at}\twe left\n" for at in range(12))
+    for name in ("train.tsv", "dev.tsv", "msr_paraphrase_train.txt", "msr_paraphrase_test.txt"):
+        (tmp_path / "MRPC" / name).write_text("Quality\t#1 ID\t#2 ID\t#1 String\t#2 String\n" + rows)
+    (tmp_path / "MRPC/dev_ids.tsv").write_text("1\t1\n")
+    run = tlkit.glue(model=model(), data=tmp_path, tasks="mrpc", out=tmp_path / "run", max_steps=1)
+    assert run.metrics["tasks"]["mrpc"]["dev"]["positive_label"] == "equivalent"

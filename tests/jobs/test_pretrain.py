@@ -55,8 +55,6 @@ def test_a_folder_stands_for_its_files(model, tmp_path):
         (tmp_path / "text" / name).write_text(f"we met {name}\nwe left {name}\n")
     tlkit.pretrain(model=model(), train=tmp_path / "text", dev=lines(2), out=tmp_path / "run", max_steps=1)
     assert read_record(tmp_path / "run")["data"]["train"] == {"name": "text", "found": "plain text", "examples": 4}
-    (tmp_path / "text/train-1.txt").touch()
-    assert corpus.corpus_files(tmp_path / "text") == [tmp_path / "text/train-1.txt"]
 
 
 def test_an_endless_hub_set_is_streamed_as_far_as_the_budget(model, tmp_path, monkeypatch):
@@ -85,4 +83,11 @@ def test_the_held_out_text_stays_small_and_apart(monkeypatch):
 def test_a_large_corpus_of_few_documents_still_gives_one_to_hold_out(monkeypatch):
     monkeypatch.setattr(corpus, "SAMPLE_CHARACTERS", 1)
     assert [len(list(x)) for x in corpus.hold_out_documents(Split("corpus", lambda: map(Example, "abc")))] == [2, 1]
-    assert corpus.hold_out_documents(Split("corpus", lambda: map(Example, "aAa"))) is None
+    with pytest.raises(TlkitError, match="too little to hold any out"):
+        corpus.hold_out_documents(Split("corpus", lambda: map(Example, "aAa")))
+
+
+def test_of_a_single_document_the_end_is_held_out(model, tmp_path):
+    text = " ".join(["we met"] * 45 + ["Ana"] * 10)
+    run = tlkit.pretrain(model=model(), train=[{"text": text}], out=tmp_path, max_steps=1)
+    assert run.metrics["before"] == tlkit.evaluate(model=model(), data=[{"text": "Ana " * 10}])

@@ -54,6 +54,7 @@ def test_the_best_probe_learns_and_is_a_model_that_stands_alone(model, tmp_path,
     run = tlkit.probe(task, model=base, **data, **flags, out=tmp_path / "run")
     shutil.rmtree(base)
     table = run.metrics["probing"]
+    run.metrics["dev"].pop("unseen", None)
     assert run.metrics["dev"] == table["probes"][0]["dev"] and run.metrics["dev"][score] > 0.85
     for split in ("dev", "test"):
         numbers = {name: x for name, x in run.metrics[split].items() if isinstance(x, float)}

@@ -24,7 +24,8 @@ def changed(before, after):
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 @pytest.mark.parametrize(("frozen", "trained"), [(0, {1, 2, 3, 4, 5}), ("2", {3, 4, 5}), ("all", {5})])
 def test_frozen_layers_stay_as_they_were(model, tmp_path, family, frozen, trained):
-    run = tlkit.pretrain(model=model(family), train=tiny.reviews(20), out=tmp_path, freeze_layers=frozen, max_steps=2)
+    texts = tiny.reviews(20)
+    run = tlkit.pretrain(model=model(family), train=texts, dev=texts, out=tmp_path, freeze_layers=frozen, max_steps=2)
     assert changed(model(family), run) == trained
 
 

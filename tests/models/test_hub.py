@@ -9,12 +9,14 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 import transformers
 
 import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
+from tlkit.reports.record import read_record
 
 OPEN = """
 import sys, time
@@ -34,6 +36,8 @@ class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         if "unreachable" in self.path:
             return  # the connection closes with no answer
+        if "proxied" in self.path:
+            return self.send_error(407)
         gated = "gated" in self.path
         self.send_response(403 if gated else 404)
         self.send_header("X-Error-Code", "GatedRepo" if gated else "RepoNotFound")
@@ -48,7 +52,8 @@ class Hub(BaseHTTPRequestHandler):
 
 def test_a_wrong_name_or_no_network_gets_a_plain_message(tmp_path):
     expected = {
-        "owner/absent": "no such public model on the Hub",
+        "owner/absent": "For a private one, log in with `hf auth login`",
+        "owner/proxied": "the proxy refused",
         "owner/gated": "restricts access",
         "./runs/absent/folder": "no such folder",
         "owner/unreachable": "the Hub can't be reached",
@@ -62,6 +67,25 @@ def test_a_wrong_name_or_no_network_gets_a_plain_message(tmp_path):
     for line, (name, cause) in zip(done.stdout.splitlines(), expected.items(), strict=True):
         assert line.startswith(f"Can't open the model {name}: ") and cause in line
     assert "Traceback" not in done.stderr and "adapter_config.json" not in done.stderr  # only the first file is retried
+
+
+def test_a_stopped_run_reopens_the_revision_that_it_began_with(model, tmp_path, monkeypatch):
+    """The Hub's cache holds two commits of a repository, which differ in their README alone."""
+    repository, first, second = tmp_path / "cache/models--owner--tiny", "a" * 40, "b" * 40
+    for commit in (first, second):
+        shutil.copytree(model(), repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(first)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    flags = {"model": "owner/tiny", "train": tiny.reviews(30), "max_steps": 4}
+    with parts.stopping(3):
+        tlkit.finetune("classify", **flags, out=tmp_path / "run")
+    (repository / "refs/main").write_text(second)
+    with parts.recording() as steps:
+        run = tlkit.finetune("classify", **flags, out=tmp_path / "run")
+    assert len(steps) == 2 and read_record(run.path)["base_model"]["revision"] == first
+    assert [tlkit.Embedder("owner/tiny", revision=x).checkpoint.revision for x in (None, first)] == [second, first]
 
 
 CODE = """
@@ -101,7 +125,7 @@ def test_a_checkpoints_code_runs_only_with_the_flag(model, tmp_path, monkeypatch
     with pytest.raises(TlkitError, match="pass --trust-remote-code"):
         tlkit.finetune("ner", **flags)
     (tmp_path / "a.yaml").write_text("command: finetune ner\ntrust-remote-code: true")
-    with pytest.raises(TlkitError, match="a recipe can't allow"):
+    with pytest.raises(TlkitError, match="a recipe can't run"):
         tlkit.run(tmp_path / "a.yaml", **flags)
     tlkit.Embedder(with_code(model(), tmp_path, "bert"))
     assert "Using transformers' own in its place" in capsys.readouterr().err

@@ -6,7 +6,7 @@ import pytest
 from safetensors.torch import load_file
 
 import tlkit
-from tests import tiny
+from tests import parts, tiny
 from tlkit import TlkitError
 from tlkit.cli.main import main
 from tlkit.files import read_json, write_json
@@ -83,6 +83,27 @@ def test_a_readme_of_the_users_is_not_replaced(flags):
     (flags["out"] / "README.md").write_text("mine")
     with pytest.raises(TlkitError, match=r"tlkit did not write.*README\.md"):
         tlkit.finetune("classify", seeds=2, **flags)
+
+
+def test_an_edited_card_outlives_a_repeat_and_further_seeds(flags):
+    card = tlkit.finetune("classify", seeds=1, **flags).path / "README.md"
+    card.write_text(mine := card.read_text() + "\nMy own words.\n")
+    tlkit.finetune("classify", seeds=1, **flags)
+    assert card.read_text() == mine and not card.with_name("README.new.md").exists()
+    tlkit.finetune("classify", seeds=2, **flags)
+    assert card.read_text() == mine and "seed-2" in card.with_name("README.new.md").read_text()
+    tlkit.finetune("classify", overwrite=True, **flags)
+    assert card.with_name("README.edited.md").read_text() == mine
+
+
+@pytest.mark.parametrize("step", [2, 5])
+def test_the_old_seeds_stay_usable_while_their_replacement_is_unfinished(flags, step):
+    old = tlkit.finetune("classify", seeds=2, **flags)
+    with parts.stopping(step):
+        tlkit.finetune("classify", seeds=2, overwrite=True, **flags | {"learning_rate": 1e-5})
+    assert read_json(old.path / "metrics.json") == old.metrics
+    for name, scores in old.metrics["runs"].items():
+        assert tlkit.evaluate(model=old.path / name, data=flags["dev"])["by_class"] == scores["dev"]["by_class"]
 
 
 def test_folds_score_every_training_row_once(flags):

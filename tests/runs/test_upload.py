@@ -1,4 +1,6 @@
+import re
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import huggingface_hub
@@ -43,6 +45,29 @@ def test_the_model_goes_to_a_private_repository_without_the_users_texts(hub, mod
     assert {"README.md", "tlkit.json", "adapter"} <= names and not {"predictions", "report.html", "notes.txt"} & names
     assert tlkit.load(hub.folder).predict(["Ana left"]) == tlkit.load(run).predict(["Ana left"])
     assert "push_to_hub" not in (run.path / "recipe.yaml").read_text()
+
+
+@pytest.mark.parametrize("more", [{"lora_rank": 2}, {"seeds": 2}])
+def test_nothing_that_is_uploaded_holds_a_path_or_a_word_of_the_data(hub, model, tmp_path, more):
+    (tmp_path / "clinic-7").mkdir()
+    rows = tiny.tagged(30) + [{"tokens": ["Dr.", "Kowal.", word], "ner_tags": ["O", "B-PER", "O"]} for word in "abcd"]
+    train, base = (
+        tiny.write_conll(tmp_path / "clinic-7/a.conll", rows),
+        shutil.copytree(model(), tmp_path / "clinic-7/base"),
+    )
+    run = tlkit.finetune("ner", model=base, train=train, out=tmp_path / "runs/ner", push_to_hub="tagger", **more)
+    for path in filter(Path.is_file, hub.folder.rglob("*")):
+        assert not re.search(rb"Kowal|clinic-7|\.\./|" + re.escape(bytes(tmp_path)), path.read_bytes()), path
+    assert "train: a.conll" in (hub.folder / "recipe.yaml").read_text()
+    assert tlkit.load(hub.folder).predict(["Dr. Kowal. left"]) == tlkit.load(run).predict(["Dr. Kowal. left"])
+
+
+def test_a_token_that_may_only_read_is_found_before_training(hub, model, tmp_path):
+    hub.auth_check.side_effect = OSError("403 Forbidden")
+    with pytest.raises(TlkitError, match=r"403 Forbidden.*a token that may write"):
+        train(model, tmp_path / "run")
+    hub.auth_check.assert_called_once_with("owner/tagger", write=True)
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_missing_login_is_found_before_training_and_a_failed_upload_loses_nothing(hub, model, tmp_path):

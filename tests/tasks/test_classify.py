@@ -27,9 +27,12 @@ def test_texts_and_pairs_get_transformers_answers_also_when_cut(model, family, c
     folder, long = model(family, AUTO, NLI), " ".join(["Ana met Omar in Rome"] * 4)
     for texts in ([("we met",), (long,)], [("we met", "Ana left"), (long, "a"), ("a", long), (long, "a " + long)]):
         expected = plain_probabilities(folder, texts, truncation=True, max_length=17)
-        found = tlkit.load(folder, max_length=17).predict([text if len(text) == 2 else text[0] for text in texts])
+        found = tlkit.load(folder, max_length=17, long_text="cut").predict(
+            [text if len(text) == 2 else text[0] for text in texts]
+        )
         assert [result["label"] for result in found] == [NLI[index] for index in expected.argmax(1)]
         assert [result["score"] for result in found] == pytest.approx(expected.amax(1).tolist(), abs=1e-5)
+        assert [result.get("truncated", False) for result in found] == [long in "".join(text) for text in texts]
         assert f"{len(texts) - 1} of {len(texts)} rows of the input were cut to 17 tokens" in capsys.readouterr().err
 
 
@@ -131,7 +134,7 @@ def test_balanced_weights_are_scikit_learns(model):
 
 def test_one_window_that_decides_outweighs_many_that_say_nothing(model, tmp_path, capsys):
     rows = [{"text": f"{'the ' * 60}{at}", "label": "good" if at % 4 else "bad"} for at in range(8)]
-    flags = {"max_length": 16, "long_text": "windows", "max_steps": 1}
+    flags = {"max_length": 16, "max_steps": 1}
     run = tlkit.finetune("classify", model=model(), train=rows, dev=rows, out=tmp_path, **flags)
     assert "were cut" not in capsys.readouterr().err
     predictor = tlkit.load(run)
@@ -148,7 +151,7 @@ def test_one_window_that_decides_outweighs_many_that_say_nothing(model, tmp_path
 
 @pytest.mark.parametrize(("first", "second"), [(40, 2), (2, 40), (30, 50)])
 def test_windows_cover_both_texts_of_a_pair(model, first, second):
-    task = tlkit.load(model("bert", AUTO, NLI), max_length=16, long_text="windows").task
+    task = tlkit.load(model("bert", AUTO, NLI), max_length=16).task
     texts = [" ".join(string.ascii_letters[:size]) for size in (first, second)]
     (windows,) = task.encode([Example(*texts)], training=False)
     assert all(len(window.ids) <= 16 and not window.truncated for window in windows)

@@ -72,7 +72,7 @@ def test_a_long_text_is_cut_and_the_prompts_own_words_stay(model):
 
 def test_a_prompt_and_a_classifier_with_other_names_for_the_labels_are_compared(model, classifier, tmp_path):
     rows = [{**row, "label": int(row["label"] == "good")} for row in tiny.reviews(20, seed=1)]
-    tuned = tlkit.evaluate(model=classifier, data=rows, out=tmp_path / "tuned")
+    tuned = tlkit.evaluate(model=classifier, data=rows, label_map={"bad": "0", "good": "1"}, out=tmp_path / "tuned")
     asked = tlkit.evaluate(
         model=model("t5"), data=rows, prompt="{text}", labels=["0=bad", "1=good"], out=tmp_path / "asked"
     )

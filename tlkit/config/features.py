@@ -24,7 +24,8 @@ from tlkit.config.settings import (
 
 class EmbedderSettings(InferenceSettings):
     layers: Layers = Field(
-        "last4", description="lastN, all, or a list such as 0,6,-1, where 0 is the embeddings and -1 the top."
+        "last4",
+        description="lastN, all, or a list such as 0,6,-1 (0 is the embeddings). A shallow model gives all it has.",
     )
     combine: Literal["concat", "sum", "mean", "none"] = Field(
         "concat", description="concat puts the lowest layer first; none keeps the layers apart."

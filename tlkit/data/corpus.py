@@ -1,5 +1,6 @@
 """Pretraining text of any size: its files, a stream's first part, and a held-out set that stays small."""
 
+import math
 import pickle
 import re
 import tempfile
@@ -13,8 +14,9 @@ from typing import Any
 from tlkit.config.fields import is_path
 from tlkit.console import warn
 from tlkit.data.examples import Example, Split
-from tlkit.data.holdout import hold_out
+from tlkit.data.holdout import SHARE, hold_out
 from tlkit.data.splits import NOT_DATA, SPLIT_NAMES, is_saved_dataset, split_name
+from tlkit.data.words import Splitter
 from tlkit.errors import TlkitError, listing
 
 SAMPLE_CHARACTERS = 5_000_000  # the held-out text is a tenth of at most about this much
@@ -76,18 +78,28 @@ def spooled(split: Split, examples: Iterable[Example], cleanup: ExitStack) -> Sp
     return replace(split, read=read)
 
 
-def hold_out_documents(corpus: Split) -> tuple[Split, Split] | None:
-    """Train and dev, with copies of a document on one side. None where all are copies of one."""
+def hold_out_documents(corpus: Split) -> tuple[Split, Split]:
+    """Train and dev, with copies of a document on one side. Of a single document, dev is the end."""
     size = sum(max(len(example.text), DOCUMENT_CHARACTERS) for example in corpus)
     bound = 2**64 * SAMPLE_CHARACTERS // size
     while len(set(map(_key, sample := [example for example in corpus if _draw(example) < bound]))) < 2:
         if bound >= 2**64:
-            return None
+            return _hold_out_end(corpus)
         bound *= 4  # the corpus is of few distinct documents
     dev = hold_out(replace(corpus, read=lambda: sample), lambda example: ())[1]
     held = list(dev)
     keys = set(map(_key, held))
     return replace(corpus, read=lambda: (x for x in corpus if _key(x) not in keys)), replace(dev, read=lambda: held)
+
+
+def _hold_out_end(corpus: Split) -> tuple[Split, Split]:
+    document = next(iter(corpus))
+    starts = [start for start, _ in Splitter().word_spans(document.text)]
+    if len(starts) < 2:
+        raise TlkitError(f"{corpus.name} holds one word, which is too little to hold any out. Give more text or --dev.")
+    cut = starts[-math.ceil(SHARE * len(starts))]
+    train, dev = replace(document, text=document.text[:cut]), replace(document, text=document.text[cut:])
+    return replace(corpus, read=lambda: [train]), Split(corpus.name, lambda: [dev], f"the end of train; {corpus.found}")
 
 
 def _draw(example: Example) -> int:

@@ -1,5 +1,6 @@
 """A table from rows of cells, as CSV, TSV and XLSX hold them: its header, and what stands above that."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -10,6 +11,7 @@ from tlkit.data.examples import Row, Table
 from tlkit.errors import TlkitError, listing
 
 ROWS_TO_SEARCH = 20
+NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
 Rows = Iterator[tuple[int, list[Any]]]  # the line on which each row starts, and its cells; no row is blank
 
@@ -24,6 +26,16 @@ def _width(cells: list[Any]) -> int:
 
 def _filled(cells: list[Any]) -> int:
     return sum(map(bool, _texts(cells)))
+
+
+def _is_like(cells: list[Any], rows: Rows) -> bool:
+    """Whether a row has a cell that recurs in its column, as a label does, or a number in a column of numbers."""
+
+    def kinds(row: list[Any]) -> set[tuple[int, str]]:
+        return {(at, "0" if NUMBER.fullmatch(text) else text) for at, text in enumerate(_texts(row)) if text}
+
+    own = kinds(cells)
+    return any(own & kinds(row) for _, row in rows)
 
 
 def _header(first: list[list[str]], columns: Columns) -> int | None:
@@ -45,9 +57,10 @@ def grid_table(name: str, format: str, rows: Callable[[], Rows], columns: Column
     header = _header([_texts(cells) for _, cells in first], columns)
     top_line, top = first[header or 0]
     unit = "line" if separator else "row"
-    if above := [line for line, cells in first[: header or 0] if _filled(cells) >= _filled(top)]:
+    above = [(line, cells) for line, cells in first[: header or 0] if _filled(cells) >= _filled(top)]
+    if above and (len(above) > 1 or _is_like(above[0][1], islice(rows(), (header or 0) + 1, None))):
         raise TlkitError(
-            f"{name} {unit} {above[0]} looks like data, but the header is on {unit} {top_line}. Move the header to "
+            f"{name} {unit} {above[0][0]} looks like data, but the header is on {unit} {top_line}. Move the header to "
             f"the top or, if the {unit}s above it are a title, remove them."
         )
     given = [] if header is None else _texts(top)[: _width(top)]

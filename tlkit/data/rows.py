@@ -6,7 +6,7 @@ from typing import Any
 
 from tlkit.data.cells import as_class, as_classes, as_text, is_ticked, listed, plain
 from tlkit.data.character_spans import marked_spans, utf16_lead, words_and_entities
-from tlkit.data.columns import WORDS, Columns, Roles, plain_name, roles
+from tlkit.data.columns import DOCUMENTS, WORDS, Columns, Roles, plain_name, roles
 from tlkit.data.examples import BY_WORD, Example, Shape, Split, Table
 from tlkit.data.findings import Remark
 from tlkit.data.numbers import MARKS, as_number, decimal_marks
@@ -27,6 +27,8 @@ class Rows:
         self.table, self.shape, self.separator = table, shape, columns.label_separator
         self.roles = self.find_roles(columns, labels)
         self.label, self.offsets = self.roles.label, columns.offsets
+        # A usual name marks documents only where they give context, but it keeps rows together for every task.
+        self.group = self.roles.document or next((x for x in table.columns if plain_name(x) in DOCUMENTS), None)
         self.names = self.roles.one_hot or table.class_names.get(self.label or "", [])
         self.holds_words = plain_name(self.roles.text) in WORDS
         self.marks = {MARKS[columns.decimal]} if columns.decimal else set()
@@ -46,9 +48,10 @@ class Rows:
             if spill := getattr(row, "spill", ""):
                 last = self.table.columns[-1]
                 if last not in (self.roles.text, self.roles.pair):
+                    quoting = f", or put quotes around a text that holds {spill[0]!r}"
                     raise TlkitError(
                         f"{where} has cells after {quoted(last)} in columns that have no name. Name those "
-                        f"columns, or put quotes around a text that holds {spill[0]!r}."
+                        f"columns{'' if self.table.format.startswith('XLSX') else quoting}."
                     )
                 row[last], remarks = as_text(row[last], where) + spill, (REJOINED,)
             fields = self.fields(row, where)
@@ -56,7 +59,8 @@ class Rows:
             if self.roles.document and (name := as_class(plain(row.get(self.roles.document)), [], where)):
                 document += name != previous
                 fields["document"], previous = document, name
-                fields["groups"] = (*fields.get("groups", ()), f"document {name}")
+            if self.group and (value := as_class(plain(row.get(self.group)), [], where)):
+                fields["groups"] = (*fields.get("groups", ()), f"document {value}")
             yield Example(**fields, where=where, source=row)
 
     def fields(self, row: dict[str, Any], where: str) -> dict[str, Any]:

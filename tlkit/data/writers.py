@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date, time, timedelta
 from itertools import islice
 from pathlib import Path
@@ -63,12 +64,20 @@ def check_fits_workbook(rows: Iterable[dict[str, Any]]) -> None:
             )
 
 
+@contextmanager
+def _as_os_error(wrapper: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except wrapper as error:
+        raise error.args[0] from None
+
+
 def write_workbook(path: Path, rows: Rows) -> None:
     import xlsxwriter
 
     check_fits_workbook(rows())
     columns, options = _columns(rows), {"constant_memory": True, "remove_timezone": True}
-    with xlsxwriter.Workbook(path, options) as book:
+    with _as_os_error(xlsxwriter.exceptions.FileCreateError), xlsxwriter.Workbook(path, options) as book:
         sheet = book.add_worksheet("predictions")
         day, moment, clock = (
             book.add_format({"num_format": x}) for x in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "[h]:mm:ss")

@@ -63,7 +63,8 @@ class _Extraction:
         refuse_pairs(count.pairs)
         check_context(settings.context, count, source.name)
         say(f"data: {source.name}: {count.examples:,} examples ({source.found})")
-        self.embedder = embedder = Embedder(**settings.model_dump(include=set(EmbedderSettings.model_fields)))
+        given = settings.model_dump(include=set(EmbedderSettings.model_fields), exclude_unset=True)
+        self.embedder = embedder = Embedder(**given)
         self.task, self.examples = embedder.task(self.level), count.examples
         layers = f"layers {', '.join(map(str, embedder.layers))}"
         features = f"{layers}, kept apart" if settings.combine == "none" else f"{settings.combine} of {layers}"

@@ -24,7 +24,7 @@ from tlkit.jobs.run_files import ADAPTER_FILES, RUN_FILES, run_record, write_ada
 from tlkit.jobs.scoring import Scorer, warn_truncated, warn_unfinished
 from tlkit.jobs.study import Study
 from tlkit.jobs.transfer import apply_transfer, check_transfer
-from tlkit.models.saving import save_model, unused_tensors
+from tlkit.models.saving import mark_token_types, save_model, unused_tensors
 from tlkit.reports.record import Run
 from tlkit.runs.contents import RUN
 from tlkit.runs.folder import result_folder
@@ -81,6 +81,7 @@ class Fit:
                 raise TlkitError(f"{study.splits['train'].name} has no token that this model knows.")
             examples = study.counts["train"].examples
             warn_truncated(store.truncated, examples, "train", task)
+            reads_pairs = store[0].types is not None
             task.observe(store, len(store))
             baseline = majority_scores(study, store) if labelled else {}
             task.gives_confidence = True
@@ -132,6 +133,8 @@ class Fit:
             metrics[f"{last}_{how}"] = metrics[last] if variant is task else score(last, scorer).scores
         if staging:
             task.finish(model)
+            if reads_pairs:
+                mark_token_types(study.checkpoint.tokenizer, model)
             training = {"batch_size": batch_size, "windows": len(store), "truncated": store.truncated}
             training |= {"changes": start.notes["changes"], **progress.summary()}
             record = run_record(self.command, settings, study, training) | self.recorded

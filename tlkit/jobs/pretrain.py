@@ -74,18 +74,15 @@ def _prepare(settings: PretrainSettings, cleanup: ExitStack) -> Fit:
     whole = census(train, labels=False)
     if settings.dev is not None:
         dev = read(settings.dev, "dev")
-    elif held := hold_out_documents(train):
-        train, dev = held
-        say("No dev text: holding out about a tenth of the documents, or of a sample of a large corpus.")
     else:
-        dev = replace(train, found=f"the training text itself; {train.found}")
-        warn("The text is one document, so none can be held out: perplexity is on the training text. Give --dev.")
+        train, dev = hold_out_documents(train)
+        say("No dev text: holding out about a tenth of the text, or of a sample of a large corpus.")
     splits = {"train": train, "dev": dev}
     if settings.general_dev is not None:
         splits["general"] = read(settings.general_dev, "general_dev")
     counts = {"train": whole} | {name: census(splits[name], labels=False) for name in list(splits)[1:]}
-    if settings.dev is None and held:
-        counts["train"] = replace(whole, examples=whole.examples - counts["dev"].examples)
+    if settings.dev is None:  # A single document gives a part of itself.
+        counts["train"] = replace(whole, examples=max(1, whole.examples - counts["dev"].examples))
     recorded: dict[str, Any] = {"held_out": settings.dev is None, "objective": _objective(settings, checkpoint)}
     if settings.add_words and isinstance(task, Mlm):
         recorded["added_words"] = _add_words(task, train, settings.add_words)

@@ -75,8 +75,13 @@ def opening(model: str) -> Iterator[None]:
 def _reason(error: BaseException) -> str:
     if "trust_remote_code" in str(error):
         return "it comes with code of its own. Read that code, and pass --trust-remote-code to run it."
-    cause: BaseException | None = error
-    while cause is not None:
+    causes = [error]
+    while earlier := causes[-1].__cause__ or causes[-1].__context__:
+        causes.append(earlier)
+    for cause in causes:
+        if isinstance(cause, httpx.ProxyError) or getattr(getattr(cause, "response", None), "status_code", 0) == 407:
+            return f"the proxy refused the connection ({first_line(cause)}). Check HTTPS_PROXY and its password."
+    for cause in causes:
         if isinstance(cause, errors.GatedRepoError):
             return "its owner restricts access. Ask for it on the Hub, and log in with `hf auth login`."
         if isinstance(cause, errors.RepositoryNotFoundError):
@@ -86,8 +91,6 @@ def _reason(error: BaseException) -> str:
             )
         if isinstance(cause, errors.RevisionNotFoundError):
             return "it has no such revision. Give --revision a branch, a tag or a commit."
-        if isinstance(cause, httpx.ProxyError) or getattr(getattr(cause, "response", None), "status_code", None) == 407:
-            return f"the proxy refused the connection ({first_line(cause)}). Check HTTPS_PROXY and its password."
         if isinstance(cause, ImportError):
             return f"it needs a package that is not installed. {' '.join(str(cause).split())[:300]}"
         if isinstance(cause, errors.HFValidationError):
@@ -97,5 +100,4 @@ def _reason(error: BaseException) -> str:
                 "there is no such folder or earlier download, and the Hub can't be reached or refuses it. "
                 f"Check the name and the network. {NAMING}"
             )
-        cause = cause.__cause__ or cause.__context__
     return first_line(error)

@@ -18,8 +18,6 @@ from tlkit.models.checkpoint import Head
 from tlkit.models.heads import output_layer
 from tlkit.models.stack import blocks
 
-XLNET_SUMMARY_TYPE = 2
-
 
 class Network(nn.Module):
     """Gives logits (picks, classes) or, for the head "none", hidden states (picks, layers, width)."""
@@ -32,7 +30,7 @@ class Network(nn.Module):
         self.head = head
         self.layers = list(layers)
         self.has_types = takes_token_types(model)
-        # XLNet's classifier reads the last position, whose token has a type of its own.
+        # XLNet's classifier reads the last position, so its padding goes on the left.
         self._summary_is_last = model.config.model_type == "xlnet"
         self.pad_id = getattr(model.config, "pad_token_id", None) or 0
         self._no_cache = {"use_cache": False} if "use_cache" in inspect.signature(model.forward).parameters else {}
@@ -60,8 +58,6 @@ class Network(nn.Module):
         if self.has_types:
             types = [np.zeros_like(window.ids) if window.types is None else window.types for window in windows]
             arrays["token_type_ids"] = np.concatenate(types, dtype=np.int64)
-            if self._summary_is_last:
-                arrays["token_type_ids"][np.cumsum([len(window.ids) for window in windows]) - 1] = XLNET_SUMMARY_TYPE
         return arrays
 
     def forward(self, batch: Batch) -> torch.Tensor:

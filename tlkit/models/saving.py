@@ -10,6 +10,7 @@ from tokenizers import pre_tokenizers
 from tlkit.errors import TlkitError, first_line
 from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.hub import quiet_transformers
+from tlkit.models.network import takes_token_types
 from tlkit.models.pretrained_files import stored_tensors
 
 # Parts of a pretrained checkpoint that the masked language model lacks, and that later tasks start from.
@@ -33,6 +34,13 @@ def mark_first_words(tokenizer: Any) -> None:
         if isinstance(step, pre_tokenizers.ByteLevel):
             step.add_prefix_space = True
             tokenizer.add_prefix_space = tokenizer.init_kwargs["add_prefix_space"] = True
+
+
+def mark_token_types(tokenizer: Any, model: Any) -> None:
+    """Have a tokenizer tell the texts of a pair apart, as in training. ALBERT's and XLNet's do not by default."""
+    if takes_token_types(model) and "token_type_ids" not in tokenizer.model_input_names:
+        names = [*tokenizer.model_input_names, "token_type_ids"]
+        tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = names
 
 
 def save_model(folder: Path, model: Any, tokenizer: Any, extra: dict[str, torch.Tensor]) -> None:

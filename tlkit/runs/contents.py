@@ -67,7 +67,7 @@ def run_folders(folder: Path) -> list[Path]:
     record = read_record(folder)
     if "tasks" in record:  # Summaries of version 1 have no list of their runs.
         parents |= {folder / name for name in record["tasks"]}
-    elif "best" in record and not RUN_FOLDER.fullmatch(str(record["best"])):
+    elif any(folder.glob(f"pretrained/*/{STAGE_TEXT}")):
         parents |= {folder / arm for arm in ("base", "tapt", "dapt", "both")}
         named += [folder / "pretrained" / arm for arm in ("tapt", "dapt", "both")]
     numbered = (path for parent in parents for path in parent.glob("*-*") if RUN_FOLDER.fullmatch(path.name))

@@ -14,7 +14,7 @@ def better_numbering(predicted: Sequence[int], gold: Sequence[int], classes: int
     """Return a class for each number in `gold`, if that plainly fits the predictions better than its own."""
     numbers, rows = np.unique(gold, return_inverse=True)
     counts = np.zeros((len(numbers), classes))
-    np.add.at(counts, (rows, np.array(predicted)), 1)  # type: ignore[arg-type]
+    np.add.at(counts, (rows, np.array(predicted)), 1)
     recalls = counts / counts.sum(1, keepdims=True)
     each, best = linear_sum_assignment(recalls, maximize=True)
     moved = best != numbers

@@ -30,8 +30,8 @@ class Classify(SequenceTask):
     top_k: int | None = None
     priors: list[float] | None = None  # each class's share of the training windows; None is equal shares
     positive_label: str | None = None  # the class that `f1` is of
-    # Whether a number in gold data may stand for the class at that position. It may not where tlkit chose the order.
-    has_class_numbers = True
+    # Whether the training data numbered the classes in this order. Other people's checkpoints do not say.
+    has_class_numbers: bool | None = None
     _checks_numbers = False
 
     @classmethod
@@ -69,7 +69,7 @@ class Classify(SequenceTask):
         self.priors = record.get("priors")
         if record.get("task") == self.name and len(stored := record["labels"]) == len(self.labels):
             # Version 1 stored neither entry. It chose the positive class by name, and sorted classes with no numbers.
-            self.has_class_numbers = record.get("has_class_numbers", stored != sorted_labels(stored))
+            self.has_class_numbers = record.get("has_class_numbers", False if stored == sorted_labels(stored) else None)
             if positive := record.get("positive_label") or (len(stored) == 2 and positive_class(stored, {})):
                 self.positive_label = self.labels[stored.index(positive)]  # --label-map may have renamed it
 
@@ -93,12 +93,12 @@ class Classify(SequenceTask):
         names = match_names(places, self.labels)
         indices = {str(index): label for index, label in enumerate(self.labels)}
         if not names and places.keys() <= indices.keys():
-            if not self.has_class_numbers and not are_placeholders(self.labels):
+            if self.has_class_numbers is False and not are_placeholders(self.labels):
                 raise TlkitError(
                     f"{gold.name} has numbers for labels, and the model has {listing(self.labels)}. Say which is "
                     f"which with --label-map, in the form {' '.join(f'{n}=NAME' for n in sorted_labels(places)[:3])}."
                 )
-            names, self._checks_numbers = indices, True
+            names, self._checks_numbers = indices, self.has_class_numbers is None
             say(f"{gold.name} has numbers for labels: {', '.join(f'{n} is {x}' for n, x in indices.items())}.")
         for label in sorted(places.keys() - names.keys()):
             example = " ".join(f"{old}={new}" for old, new in zip(self.labels, sorted(places), strict=False))

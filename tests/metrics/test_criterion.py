@@ -1,0 +1,49 @@
+import pytest
+
+import tlkit
+from tests import parts, tiny
+from tlkit import TlkitError
+
+MODULE = """
+import datasets
+import evaluate
+
+class Errors(evaluate.Metric):
+    def _info(self):
+        features = datasets.Features(dict.fromkeys(("predictions", "references"), datasets.Value("float64")))
+        return evaluate.MetricInfo(description="", citation="", features=features)
+
+    def _compute(self, predictions, references):
+        error = sum((x - y) ** 2 for x, y in zip(predictions, references)) / len(references)
+        return {"mse": error, "wrongness": error}
+"""
+
+
+@pytest.fixture
+def flags(model, tmp_path, monkeypatch):
+    import evaluate
+
+    monkeypatch.setattr(evaluate.config, "HF_MODULES_CACHE", tmp_path / "modules")
+    (tmp_path / "errors.py").write_text(MODULE)
+    data = {"train": tiny.rated(48), "dev": tiny.rated(10, 1), "metric": [str(tmp_path / "errors.py")]}
+    return {"model": model(), **data, "learning_rate": 3e-3, "out": tmp_path / "run"}
+
+
+def test_the_lowest_error_wins_among_steps_seeds_trials_and_probes(flags, tmp_path):
+    seeds = tlkit.finetune("regress", **flags, best_by="mse", seeds=2).metrics
+    errors = [entry["dev"]["mse"] for entry in parts.record(flags["out"] / "seed-1")["history"]]
+    assert seeds["runs"]["seed-1"]["dev"]["mse"] == min(errors) < max(errors)
+    assert seeds["best"] == min(seeds["runs"], key=lambda name: seeds["runs"][name]["dev"]["mse"])
+    search = tlkit.search("regress", **flags | {"out": tmp_path / "search"}, best_by="mse", trials=2).metrics
+    assert search["dev"]["mse"] == min(score for trial in search["trials"].values() for score in trial["scores"])
+    probing = tlkit.probe("regress", **flags | {"out": tmp_path / "probe"}, best_by="mse", epochs=1).metrics["probing"]
+    errors = [probe["dev"]["mse"] for probe in probing["probes"]]
+    assert errors == sorted(errors)
+
+
+def test_an_unknown_direction_is_asked_for(flags):
+    with pytest.raises(TlkitError, match="--best-is lowest or --best-is highest"):
+        tlkit.finetune("regress", **flags, best_by="wrongness")
+    run = tlkit.finetune("regress", **flags, best_by="wrongness", best_is="lowest")
+    assert run.metrics["dev"]["wrongness"] == min(x["dev"]["wrongness"] for x in parts.record(run)["history"])
+    assert str(flags["out"].parent) not in (run.path / "README.md").read_text()
