@@ -13,7 +13,7 @@ import torch
 import transformers
 
 import tlkit
-import tlkit.jobs.extract
+import tlkit.jobs.extract.command
 import tlkit.jobs.finetune
 import tlkit.jobs.pretrain
 import tlkit.metrics.modules

@@ -14,8 +14,8 @@ from typing import Any
 import cyclopts
 
 from tlkit.cli.printing import print_tables
-from tlkit.data import writers
-from tlkit.data.sources import Reader
+from tlkit.data.formats import writers
+from tlkit.data.reader import Reader
 
 
 def rows(count: int) -> Iterator[dict[str, Any]]:

@@ -8,7 +8,7 @@ import cyclopts
 
 import tlkit
 from tlkit.data.examples import Example
-from tlkit.data.sources import Reader
+from tlkit.data.reader import Reader
 from tlkit.data.tags import spans
 
 NO_SPACE_BEFORE = re.compile(r"[.,;:!?%)\]]|'s|'S|'re|'ve|'ll|'d|'m|n't|'")

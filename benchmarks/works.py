@@ -8,7 +8,7 @@ from typing import Any
 
 from transformers import AutoConfig, AutoTokenizer
 
-from tlkit.data.sources import Reader
+from tlkit.data.reader import Reader
 
 BLOCK = 128
 DEV_ROWS = 4  # tlkit always scores on dev; the peers are spared that

@@ -10,12 +10,12 @@ from safetensors.torch import load_file
 
 from tests import tiny
 from tlkit.config.settings import TrainSettings
-from tlkit.data.sources import Reader
+from tlkit.data.reader import Reader
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.step import Stepper
-from tlkit.jobs.transfer import apply_transfer
-from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.table import TASKS
+from tlkit.training.transfer import apply_transfer
 
 ROWS = {
     "classify": [{**row, "pair": "we met " * (at % 5)} for at, row in enumerate(tiny.reviews(9))],
@@ -30,7 +30,7 @@ ROWS = {
 
 def set_up(folder, name, rows=None, **flags):
     settings = TrainSettings.parse({"model": folder, "out": "unused", "dropout": 0, **flags})
-    kind, runtime, checkpoint = TASKS[name], Runtime.of(settings), Checkpoint(folder, seq2seq=True)
+    kind, runtime, checkpoint = TASKS[name], Runtime.of(settings), PretrainedModel(folder, seq2seq=True)
     split = Reader(kind.shape).read(rows or ROWS[name], labels=name != "mlm")
     task = kind.for_training(checkpoint.tokens(None), split, checkpoint)
     with runtime.own_randomness(0):

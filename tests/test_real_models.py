@@ -6,7 +6,7 @@ import torch
 import transformers
 
 import tlkit
-from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.saving import mark_first_words
 
 TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
@@ -23,13 +23,13 @@ def published(name):
 
 @pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "answerdotai/ModernBERT-base"])
 def test_split_words_get_the_ids_of_the_joined_text(name, tmp_path):
-    checkpoint = Checkpoint(published(name))
+    checkpoint = PretrainedModel(published(name))
     joined, tokens = checkpoint.tokenizer(" " + " ".join(WORDS)).input_ids, checkpoint.tokens(None)
     assert tokens.frame(tokens.words([WORDS])[0].ids).tolist() == joined
     mark_first_words(checkpoint.tokenizer)
     checkpoint.tokenizer.save_pretrained(tmp_path)
     checkpoint.config.save_pretrained(tmp_path)
-    reloaded = Checkpoint(str(tmp_path))
+    reloaded = PretrainedModel(str(tmp_path))
     assert reloaded.tokenizer(WORDS, is_split_into_words=True).input_ids == joined
     assert reloaded.tokens(None).words([WORDS])[0].ids.tolist() == joined[1:-1]
 

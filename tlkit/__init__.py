@@ -13,16 +13,16 @@ if TYPE_CHECKING:
     from tlkit.jobs.check import check
     from tlkit.jobs.compare import compare
     from tlkit.jobs.demo import demo
-    from tlkit.jobs.embedder import Embedder
-    from tlkit.jobs.evaluate import evaluate
+    from tlkit.jobs.evaluate.command import evaluate
     from tlkit.jobs.export import export
-    from tlkit.jobs.extract import extract
+    from tlkit.jobs.extract.command import extract
+    from tlkit.jobs.extract.embedder import Embedder
     from tlkit.jobs.finetune import finetune
-    from tlkit.jobs.glue import glue
-    from tlkit.jobs.predict import predict
-    from tlkit.jobs.predictor import load
+    from tlkit.jobs.glue.command import glue
+    from tlkit.jobs.predict.command import predict
+    from tlkit.jobs.predict.predictor import load
     from tlkit.jobs.pretrain import pretrain
-    from tlkit.jobs.probe import probe
+    from tlkit.jobs.probe.command import probe
     from tlkit.jobs.run import recipes, run
     from tlkit.jobs.search import search
 
@@ -52,25 +52,13 @@ __all__ = [
 
 # Imported on first use, because torch and transformers take seconds to load.
 _HOMES = {
-    "Embedder": "jobs.embedder",
-    "adapt": "jobs.adapt",
-    "attention": "jobs.attention",
-    "check": "jobs.check",
-    "compare": "jobs.compare",
-    "demo": "jobs.demo",
-    "evaluate": "jobs.evaluate",
-    "export": "jobs.export",
-    "extract": "jobs.extract",
-    "finetune": "jobs.finetune",
-    "glue": "jobs.glue",
-    "load": "jobs.predictor",
+    **{name: f"jobs.{name}" for name in ("adapt", "attention", "check", "compare", "demo", "export", "finetune")},
+    **{name: f"jobs.{name}" for name in ("pretrain", "run", "search")},
+    **{name: f"jobs.{name}.command" for name in ("evaluate", "extract", "glue", "predict", "probe")},
+    "Embedder": "jobs.extract.embedder",
+    "load": "jobs.predict.predictor",
     "open_features": "features.store",
-    "predict": "jobs.predict",
-    "pretrain": "jobs.pretrain",
-    "probe": "jobs.probe",
     "recipes": "jobs.run",
-    "run": "jobs.run",
-    "search": "jobs.search",
 }
 
 

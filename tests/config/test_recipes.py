@@ -5,8 +5,8 @@ from tests import tiny
 from tlkit import TlkitError
 from tlkit.config.commands import COMMAND_SETTINGS
 from tlkit.config.recipes import read_recipe
-from tlkit.data.glue import GLUE
 from tlkit.jobs.run import merged
+from tlkit.tasks.glue import GLUE
 
 
 @pytest.mark.parametrize("name", tlkit.recipes())

@@ -7,7 +7,7 @@ import pytest
 import tlkit
 from tlkit import TlkitError
 from tlkit.data import limits
-from tlkit.data.sources import Reader
+from tlkit.data.reader import Reader
 
 LONG = "a" * 200_000
 

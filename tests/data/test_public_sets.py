@@ -3,7 +3,7 @@
 import pytest
 
 from tlkit.data.columns import Columns
-from tlkit.data.sources import Reader
+from tlkit.data.reader import Reader
 from tlkit.data.tags import iob2, spans
 from tlkit.metrics.scoring import built_in
 

@@ -10,7 +10,7 @@ import torch
 import tlkit
 from tests import parts, tiny
 from tlkit.engine import inference
-from tlkit.engine.distributed.team import Team
+from tlkit.engine.distributed.process_group import ProcessGroup
 
 PLAIN = {"device": "cpu", "precision": "fp32", "quiet": True}
 # Sentences of 2 and 30 words. Of 13 at a batch of 6, the last step has one, so a process goes without.
@@ -66,9 +66,13 @@ def main(model, tagger, out, *writers):
     found = {task: train(task, models.get(task, model), out / task) for task in TASKS}
     found["thawing"] = train("ner", model, out / "thawing", unfreeze_every=1)
     found["use"] = use(tagger, out)
-    add_up = Team.add_up
+    all_reduce = ProcessGroup.all_reduce
     with pytest.MonkeyPatch.context() as patch:  # as DDP would have it
-        patch.setattr(Team, "add_up", lambda team, tensor: (add_up(team, tensor), tensor.div_(team.size)))
+        patch.setattr(
+            ProcessGroup,
+            "add_up",
+            lambda processes, tensor: (all_reduce(processes, tensor), tensor.div_(processes.size)),
+        )
         found["averaged"] = train("ner", model, out / "averaged")
     rank = os.environ["RANK"]
     for name, flags in {

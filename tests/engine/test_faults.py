@@ -12,7 +12,7 @@ import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
 from tlkit.engine.step import Stepper
-from tlkit.models.fast import PackedNetwork
+from tlkit.models.fast.network import PackedNetwork
 
 
 @pytest.fixture

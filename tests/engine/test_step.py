@@ -24,7 +24,7 @@ def plain_step(folder, name):
     else:
         labels = torch.full_like(batch["input_ids"], -100)
         for row, window in zip(labels, windows, strict=True):
-            row[window.picks] = torch.from_numpy(window.targets.astype(np.int64))
+            row[window.positions] = torch.from_numpy(window.targets.astype(np.int64))
     loss = model(**batch, labels=labels).loss
     loss.backward()
     return loss.item(), parts.gradient(model)
@@ -46,7 +46,7 @@ def test_filling_a_batch_for_a_cuda_graph_changes_no_gradient(model, task):
     for fill in (lambda batch: batch, filled):
         network, kind, windows, *_ = parts.set_up(model("roberta"), task)
         batch = network.collate(windows)
-        batch.tensors["weights"] = torch.ones(len(batch["picks"]))
+        batch.tensors["weights"] = torch.ones(len(batch["positions"]))
         batch = fill(batch)
         (kind.loss(network(batch), batch["targets"]) * batch["weights"]).sum().backward()
         found.append(parts.gradient(network))

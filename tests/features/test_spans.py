@@ -6,7 +6,7 @@ import transformers
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
-from tlkit.data.targets import occurrences
+from tlkit.data.tables.phrase_spans import occurrences
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)

@@ -3,7 +3,7 @@ import pytest
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
-from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.pretrained import PretrainedModel
 
 TRAIN = "text,label\n" + "".join(f"note {at},{'spam' if at % 2 else 'positive'}\n" for at in range(12))
 
@@ -52,7 +52,7 @@ def test_each_fault_has_its_file_and_line(files, model, train, dev, level, kind,
 
 
 def test_training_reports_all_errors_and_the_warnings_before_weights_load(files, model, monkeypatch, capsys):
-    monkeypatch.delattr(Checkpoint, "load")
+    monkeypatch.delattr(PretrainedModel, "load")
     with pytest.raises(TlkitError, match=r'(?s)line 14: the label "Spam".*"spam".*dev\.csv line 2: the label "promo"'):
         tlkit.finetune("classify", model=model(), **files("b,Spam\nnote 0,positive\n", "a,promo\n"), out="run")
     assert "train.csv line 15: repeats" in capsys.readouterr().err

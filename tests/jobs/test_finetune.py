@@ -8,7 +8,7 @@ import transformers
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
-from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.pretrained import PretrainedModel
 
 DATA = {"classify": tiny.reviews, "regress": tiny.rated, "ner": tiny.tagged}
 
@@ -85,7 +85,7 @@ def test_a_folder_of_splits_with_an_unlabelled_test_set(model, tmp_path):
     ],
 )
 def test_mistakes_are_reported_before_weights_load(model, tmp_path, monkeypatch, flags, message):
-    monkeypatch.delattr(Checkpoint, "load")
+    monkeypatch.delattr(PretrainedModel, "load")
     with pytest.raises(TlkitError, match=message):
         tlkit.finetune("classify", **{"model": model(), "train": tiny.reviews(20), "out": tmp_path / "a", **flags})
     assert not (tmp_path / "a").exists()

@@ -8,8 +8,8 @@ import transformers
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
-from tlkit.data import corpus
 from tlkit.data.examples import Example, Split
+from tlkit.data.splits import corpus
 from tlkit.reports.record import read_record
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 import tlkit
 from tests import tiny
-from tlkit.data.glue import GLUE
+from tlkit.tasks.glue import GLUE
 
 TEST_ROWS = 3
 CLASSIFIER = "AutoModelForSequenceClassification"

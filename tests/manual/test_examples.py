@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 import tlkit
 from tests.manual import desk
 from tlkit.cli import main as cli
-from tlkit.data.submission import ENTRIES
+from tlkit.jobs.glue.leaderboard import ENTRIES
 
 ROOT = Path(__file__).parents[2]
 # These need the Hub, GPUs, Slurm or hours. Only their tlkit flags are checked.

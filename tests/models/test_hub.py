@@ -21,7 +21,7 @@ from tlkit.reports.record import read_record
 OPEN = """
 import sys, time
 from tlkit import TlkitError
-from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.pretrained import Checkpoint
 
 time.sleep = lambda seconds: None  # between the client's retries
 for name in sys.argv[1:]:
@@ -85,7 +85,7 @@ def test_a_stopped_run_reopens_the_revision_that_it_began_with(model, tmp_path, 
     with parts.recording() as steps:
         run = tlkit.finetune("classify", **flags, out=tmp_path / "run")
     assert len(steps) == 2 and read_record(run.path)["base_model"]["revision"] == first
-    assert [tlkit.Embedder("owner/tiny", revision=x).checkpoint.revision for x in (None, first)] == [second, first]
+    assert [tlkit.Embedder("owner/tiny", revision=x).pretrained.revision for x in (None, first)] == [second, first]
 
 
 CODE = """

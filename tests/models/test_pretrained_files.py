@@ -17,7 +17,7 @@ import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
 from tlkit.data.tag_spellings import usual_spelling
-from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.pretrained import PretrainedModel
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_the_vocabulary_decides_the_case_where_nothing_else_does(folder, tmp_pat
 def test_a_setting_of_the_case_is_followed(folder):
     leave_vocabulary_alone(folder)
     (folder / "tokenizer_config.json").write_text('{"do_lower_case": true}')
-    assert Checkpoint(str(folder)).tokenizer.tokenize("WE") == ["we"]
+    assert PretrainedModel(str(folder)).tokenizer.tokenize("WE") == ["we"]
 
 
 @pytest.mark.parametrize("architectures", [None, ["BertForMaskedLM"]])
@@ -81,7 +81,7 @@ def test_a_sentencepiece_file_is_a_tokenizer(model, tmp_path):
         path.unlink()
     (folder / "spiece.model").write_bytes(file.getvalue())
     expected = sentencepiece.SentencePieceProcessor(model_proto=file.getvalue()).encode("the film was good")
-    assert Checkpoint(str(folder)).tokens(None).texts(["the film was good"])[0].tolist() == expected
+    assert PretrainedModel(str(folder)).tokens(None).texts(["the film was good"])[0].tolist() == expected
 
 
 def test_more_tokens_than_embeddings_get_a_message(folder):

@@ -10,10 +10,10 @@ from tests import parts, tiny
 from tlkit import TlkitError
 from tlkit.cli.main import main
 from tlkit.files import read_json, write_json
-from tlkit.jobs import fit
 from tlkit.reports.record import read_record
 from tlkit.runs import multi_run
 from tlkit.runs.locks import run_lock
+from tlkit.training import fit
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import tlkit
 from tests import tiny
 from tlkit import TlkitError
 from tlkit.data.examples import Example
-from tlkit.models.checkpoint import Checkpoint
-from tlkit.tasks.clm import Clm
+from tlkit.models.pretrained import PretrainedModel
+from tlkit.tasks.language_models.clm import Clm
 
 TEXTS = ["we met Ana in Oslo then left", "bad"]
 
@@ -25,7 +25,7 @@ def test_perplexity_is_that_of_plain_transformers(model):
 
 
 def test_each_token_of_a_long_document_is_predicted_once(model):
-    task, text = Clm(Checkpoint(model("gpt2")).tokens(8)), "we met Ana " * 9
+    task, text = Clm(PretrainedModel(model("gpt2")).tokens(8)), "we met Ana " * 9
     (windows,) = task.encode([Example(text)], training=True)
     assert np.concatenate([x.targets for x in windows]).tolist() == [*task.tokens.texts([text])[0], 0]
     assert max(len(x.ids) for x in windows) <= 8

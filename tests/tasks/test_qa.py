@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
-from tlkit.data.sources import Reader
+from tlkit.data.reader import Reader
 from tlkit.metrics.texts import answer_scores
 from tlkit.metrics.thresholds import best_cutoff
-from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.qa import Qa
 
 AUTO = "AutoModelForQuestionAnswering"
@@ -66,7 +66,7 @@ def test_the_loss_is_the_mean_cross_entropy_of_start_and_end(model):
     network, task, windows, *_ = parts.set_up(model(), "qa")
     batch = network.collate(windows)
     outputs, expected = network(batch), []
-    for window, logits in zip(windows, outputs.split([len(window.picks) for window in windows]), strict=True):
+    for window, logits in zip(windows, outputs.split([len(window.positions) for window in windows]), strict=True):
         right = torch.tensor(window.targets.reshape(-1, 3)[:, 1:].argmax(0))
         expected.append(torch.nn.functional.cross_entropy(logits.T, right).item())
     assert parts.step(model(), "qa")[0] == pytest.approx(np.mean(expected), rel=1e-5)
@@ -77,14 +77,14 @@ def test_the_loss_is_the_mean_cross_entropy_of_start_and_end(model):
 @pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta"])
 @pytest.mark.parametrize("answer", ["Oslo", "we met Omar in Lima then left Rome"])
 def test_wherever_an_answer_stands_a_window_is_taught_it_and_every_token_is_read(model, family, answer):
-    task = Qa(Checkpoint(model(family)).tokens(16))
+    task = Qa(PretrainedModel(model(family)).tokens(16))
     rows = [
         {"question": "a", "context": f" {'the ' * at}{answer}{' the' * (30 - at)}", "answer": answer}
         for at in range(1, 31)
     ]
     examples = list(Reader("answers").read(rows, labels=True))
     for windows in task.encode(examples, training=True):
-        spans = [(x, *x.picks[x.targets.reshape(-1, 3)[:, 1:].argmax(0)]) for x in windows]
+        spans = [(x, *x.positions[x.targets.reshape(-1, 3)[:, 1:].argmax(0)]) for x in windows]
         assert {task.tokens.tokenizer.decode(x.ids[a : b + 1]).strip() for x, a, b in spans if a} == {answer}
     for example, windows in zip(examples, task.encode(examples, training=False), strict=True):
         assert max(len(window.ids) for window in windows) == 16

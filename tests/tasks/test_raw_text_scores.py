@@ -7,7 +7,7 @@ import pytest
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
-from tlkit.data.sources import Reader
+from tlkit.data.reader import Reader
 from tlkit.data.tags import spans
 
 

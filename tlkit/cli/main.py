@@ -62,7 +62,7 @@ def _execute(command: str, flags: dict[str, Any], as_json: bool) -> None:
 
 def _print_predictions(settings: PredictSettings) -> None:
     from tlkit.cli.highlighting import print_entities
-    from tlkit.jobs.predict import opened
+    from tlkit.jobs.predict.command import opened
 
     with opened(settings) as (predictor, source, total):
         predictions = predictor.stream(source, total, source.name)

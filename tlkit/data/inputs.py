@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tlkit.data.cells import as_text
-from tlkit.data.choices import checked_choices
 from tlkit.data.examples import BY_WORD, Example, Shape
-from tlkit.data.sources import Reader
+from tlkit.data.reader import Reader
+from tlkit.data.tables.cells import as_text
+from tlkit.data.tables.choices import checked_choices
 from tlkit.errors import TlkitError, quoted
 
 

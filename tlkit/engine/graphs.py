@@ -16,7 +16,7 @@ from tlkit.models.batch import Batch, as_batch
 
 MAX_GRAPHS = 48
 TOKEN_ARRAYS = ("input_ids", "position_ids", "token_type_ids")
-PICK_ARRAYS = ("picks", "targets", "weights")
+PICK_ARRAYS = ("positions", "targets", "weights")
 
 
 def _round_up(size: int, step: int) -> int:
@@ -29,15 +29,15 @@ def _power_of_two(size: int, least: int) -> int:
 
 def filled(batch: Batch) -> Batch:
     """A packed batch at the next fixed size. The filler is windows of its own, and picks that weigh nothing."""
-    tokens, picks = len(batch["input_ids"]), len(batch["picks"])
+    tokens, positions = len(batch["input_ids"]), len(batch["positions"])
     step = _power_of_two(tokens, 2048) // 8
     size, longest = _round_up(tokens, step), _power_of_two(batch.longest, 128)
-    picks_size = min(size, _power_of_two(picks, size // 4))
+    picks_size = min(size, _power_of_two(positions, size // 4))
     arrays = {}
     for names, length in ((TOKEN_ARRAYS, size), (PICK_ARRAYS, picks_size)):
         for name in filter(batch.tensors.__contains__, names):
             values = batch[name].numpy()
-            each = len(values) // picks if name == "targets" else 1
+            each = len(values) // positions if name == "targets" else 1
             arrays[name] = np.concatenate([values, np.zeros(each * length - len(values), values.dtype)])
     windows = _round_up(len(batch.lengths) + step // 128, 8)
     filler = np.minimum(tokens + longest * np.arange(1, windows - len(batch.lengths) + 1), size)

@@ -10,11 +10,11 @@ import torch
 
 from tlkit.console import progress
 from tlkit.data.examples import Example
-from tlkit.data.windows import Window
+from tlkit.data.text.windows import Window
 from tlkit.engine.batching import PASS_COST, passes
 from tlkit.engine.memory import is_out_of_memory, release_memory
 from tlkit.engine.runtime import Runtime
-from tlkit.engine.task import Task
+from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
 from tlkit.models.network import Network
 
@@ -44,7 +44,7 @@ def chunks(examples: Iterable[Example], characters: int = CHUNK_CHARACTERS) -> I
 
 def infer(
     network: Network,
-    task: Task,
+    task: BaseTask,
     examples: Iterable[Example],
     runtime: Runtime,
     *,
@@ -60,11 +60,11 @@ def infer(
     Unless `everywhere`, only the writing process gets results, though each must run the iterator to its end.
     """
     network.eval()
-    team, wanted = runtime.team, _after(chunks(task.gather(examples)), skip)
+    processes, wanted = runtime.processes, _after(chunks(task.gather(examples)), skip)
     with progress(title, total and total - skip, "examples") as advance:
 
         def finish(turn: list[tuple[list[Example], int]], own: _Chunk) -> Iterator[Result]:
-            shared = team.gather((own.tokens, own.predictions()), everywhere=everywhere)
+            shared = processes.gather((own.tokens, own.predictions()), everywhere=everywhere)
             for (gathered, first), (tokens, predictions) in zip(turn, shared, strict=False):
                 sentences = [sentence for example in gathered for sentence in example.sentences]
                 advance(len(sentences) - first, tokens)
@@ -73,8 +73,8 @@ def infer(
                 )
 
         running = []
-        while turn := list(islice(wanted, team.size)):
-            own = turn[team.rank][0] if team.rank < len(turn) else []
+        while turn := list(islice(wanted, processes.size)):
+            own = turn[processes.rank][0] if processes.rank < len(turn) else []
             running.append((turn, _Chunk(network, task, own, runtime, batch_size)))
             # A GPU works on one chunk while the host decodes the one before and encodes the next.
             if len(running) > (runtime.device.type == "cuda"):
@@ -96,7 +96,7 @@ class _Chunk:
     """Starts the forward passes for some examples. `predictions` waits for them."""
 
     def __init__(
-        self, network: Network, task: Task, examples: list[Example], runtime: Runtime, batch_size: int | None
+        self, network: Network, task: BaseTask, examples: list[Example], runtime: Runtime, batch_size: int | None
     ) -> None:
         self.task, self.examples = task, examples
         self.encoded = task.encode(examples, training=False) if examples else []
@@ -129,7 +129,7 @@ class _Chunk:
 
 
 @torch.no_grad()
-def _forward(network: Network, task: Task, windows: list[Window], runtime: Runtime) -> torch.Tensor:
+def _forward(network: Network, task: BaseTask, windows: list[Window], runtime: Runtime) -> torch.Tensor:
     """A batch that does not fit in memory is run in halves."""
     try:
         batch = network.collate(windows).to(runtime.device)

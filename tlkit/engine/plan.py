@@ -7,10 +7,10 @@ from itertools import count, islice
 from torch import nn
 
 from tlkit.config.settings import TrainSettings
-from tlkit.data.windows import Window
+from tlkit.data.text.windows import Window
 from tlkit.engine.batching import epoch_steps
 from tlkit.engine.optimizer import make_schedule
-from tlkit.engine.task import Task
+from tlkit.engine.task import BaseTask
 from tlkit.engine.window_store import WindowStore
 from tlkit.models.network import Network
 from tlkit.models.stack import depths
@@ -19,7 +19,7 @@ from tlkit.models.stack import depths
 class Plan:
     """A `position` is the steps done or, where --max-minutes runs out sooner, the same share of the time."""
 
-    def __init__(self, network: Network, task: Task, store: WindowStore, settings: TrainSettings) -> None:
+    def __init__(self, network: Network, task: BaseTask, store: WindowStore, settings: TrainSettings) -> None:
         self._task, self._store, self._settings = task, store, settings
         self.per_epoch = math.ceil(len(store) / settings.batch_size)
         self.steps = settings.max_steps or self.per_epoch * settings.epochs

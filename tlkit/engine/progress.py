@@ -73,13 +73,13 @@ class Resumption:
     notes: dict[str, Any] = field(default_factory=dict)  # the job's own, to be saved in each state
 
 
-class Keeper:
+class Checkpointer:
     """Holds the progress and the best weights, and saves them with the stepper's state."""
 
     def __init__(
         self, stepper: Stepper, resumption: Resumption, criterion: Criterion, start: Evaluation | None
     ) -> None:
-        self._stepper, self._resumption, self._team = stepper, resumption, stepper.runtime.team
+        self._stepper, self._resumption, self._processes = stepper, resumption, stepper.runtime.processes
         self.progress = Progress()
         self._best: dict[str, torch.Tensor] = {}  # in the writing process; empty while they are the model's own
         if start:
@@ -87,7 +87,9 @@ class Keeper:
             self.keep_best()
         if resumption.stored:
             self._restore(resumption.stored, criterion)
-        self._team.copy_first(list(stepper.network.parameters()))  # processors may round new weights differently
+        self._processes.broadcast_tensors(
+            list(stepper.network.parameters())
+        )  # processors may round new weights differently
         self._saved_step, self._saved_at = self.progress.steps, time.monotonic()
 
     @torch.no_grad()
@@ -99,7 +101,7 @@ class Keeper:
         for name, tensor in self._read(WEIGHTS):
             self._stepper.parameters[name].copy_(tensor)
         moments = self._read(OPTIMIZER)
-        while moment := self._team.share(next(moments, None)):
+        while moment := self._processes.broadcast(next(moments, None)):
             self._stepper.restore_moment(*moment)
         if start.scores and criterion.prefers(start.scores, self.progress.best.scores):
             self.progress.best, self.progress.best_step = start, 0  # Version 1 did not count the starting weights.
@@ -112,14 +114,14 @@ class Keeper:
         return read_tensors(self._resumption.start / name) if self._resumption.start else iter(())
 
     def keep_best(self) -> None:
-        if self._team.writes:
+        if self._processes.is_main_process:
             self._best = {name: x.detach().to("cpu", copy=True) for name, x in self._stepper.parameters.items()}
 
     @torch.no_grad()
     def go_back_to_best(self) -> None:
         for name, tensor in self._best.items():
             self._stepper.parameters[name].copy_(tensor)
-        self._team.copy_first(list(self._stepper.parameters.values()))
+        self._processes.broadcast_tensors(list(self._stepper.parameters.values()))
 
     def is_due(self) -> bool:
         steps, every = self.progress.steps, self._stepper.settings.save_every

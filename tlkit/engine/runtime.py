@@ -13,12 +13,12 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState, GradientState, PartialState
 
 from tlkit.config.settings import ModelSettings
-from tlkit.engine.distributed.team import Team, current_team
+from tlkit.engine.distributed.process_group import ProcessGroup, current_processes
 from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError, first_line
-from tlkit.models.checkpoint import Checkpoint, Head
-from tlkit.models.fast import make_network
+from tlkit.models.fast.network import make_network
 from tlkit.models.network import Network
+from tlkit.models.pretrained import Head, PretrainedModel
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
@@ -30,12 +30,12 @@ class Runtime:
     fast: bool
     compile: bool
     batch_tokens: int
-    team: Team
+    processes: ProcessGroup
 
     @classmethod
     def of(cls, settings: ModelSettings) -> "Runtime":
-        team = current_team()
-        device = device_among(settings.device, team.local_rank) if team.size > 1 else _device(settings.device)
+        processes = current_processes()
+        device = device_among(settings.device, processes.local_rank) if processes.size > 1 else _device(settings.device)
         precision: str = settings.precision
         if precision == "auto":
             precision = "bf16" if has_native_bf16(device) else "fp32"
@@ -49,7 +49,7 @@ class Runtime:
             settings.fast,
             settings.compile,
             settings.batch_tokens or (1024 if device.type == "cpu" else 16384),
-            team,
+            processes,
         )
 
     @property
@@ -61,7 +61,7 @@ class Runtime:
         name = f"{platform.machine()} CPU, {torch.get_num_threads()} threads" if self.device.type == "cpu" else "MPS"
         if self.device.type == "cuda":
             name = torch.cuda.get_device_name(self.device)
-        return name if self.team.size == 1 else f"{self.team.size} processes, each {name}"
+        return name if self.processes.size == 1 else f"{self.processes.size} processes, each {name}"
 
     def __str__(self) -> str:
         return f"{self.device} ({self.hardware}), {self.precision}"
@@ -71,10 +71,10 @@ class Runtime:
             model, head, layers, device=self.device, dtype=self.dtype, fast=self.fast, compile=self.compile
         )
 
-    def encoder(self, checkpoint: Checkpoint, layers: Sequence[int]) -> Network:
+    def encoder(self, pretrained: PretrainedModel, layers: Sequence[int]) -> Network:
         """A frozen network that gives the hidden states of `layers`."""
         with self.own_randomness(0):  # a pooler that the checkpoint lacks is drawn, though never used
-            network = self.network(checkpoint.load("none"), "none", layers)
+            network = self.network(pretrained.load("none"), "none", layers)
         network.for_inference(self.dtype)
         return network
 
@@ -115,12 +115,12 @@ class Runtime:
                     cpu=self.device.type == "cpu",
                     mixed_precision="no",
                     device_placement=False,
-                    log_with=log_to if self.team.writes else None,
+                    log_with=log_to if self.processes.is_main_process else None,
                     project_dir=out / LOGS,
                 )
                 accelerator.gradient_accumulation_steps = 1  # a launcher's setting would divide the loss
                 kind = accelerator.distributed_type.value
-                if accelerator.num_processes != self.team.size or kind not in ("NO", "MULTI_CPU", "MULTI_GPU"):
+                if accelerator.num_processes != self.processes.size or kind not in ("NO", "MULTI_CPU", "MULTI_GPU"):
                     raise TlkitError(
                         f"Accelerate is set up for {kind} on {accelerator.num_processes} processes. tlkit keeps a "
                         "whole model in each process: start it with --processes, torchrun or a plain multi-GPU setup."

@@ -9,13 +9,13 @@ from torch import nn
 
 from tlkit.config.settings import TrainSettings
 from tlkit.console import warn
-from tlkit.data.windows import Window
+from tlkit.data.text.windows import Window
 from tlkit.engine.batching import PASS_COST, passes, shares
 from tlkit.engine.graphs import Graphed
 from tlkit.engine.memory import is_out_of_memory, release_memory
 from tlkit.engine.optimizer import make_optimizer
 from tlkit.engine.runtime import Runtime
-from tlkit.engine.task import Task
+from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
 from tlkit.models.batch import Batch
 from tlkit.models.network import Network
@@ -33,7 +33,7 @@ class Stepper:
     """
 
     def __init__(
-        self, network: Network, task: Task, settings: TrainSettings, runtime: Runtime, accelerator: Any
+        self, network: Network, task: BaseTask, settings: TrainSettings, runtime: Runtime, accelerator: Any
     ) -> None:
         self.network, self.task, self.settings, self.runtime = network, task, settings, runtime
         self.accelerator = accelerator
@@ -72,8 +72,8 @@ class Stepper:
 
     def accumulate(self, windows: Sequence[Window]) -> None:
         """Work out this process's part of the mean loss over all these windows' targets, and its gradient."""
-        weights, team = self.task.weights_of(windows), self.runtime.team
-        own = shares([len(window.ids) for window in windows], team.size)[team.rank]
+        weights, processes = self.task.target_weights(windows), self.runtime.processes
+        own = shares([len(window.ids) for window in windows], processes.size)[processes.rank]
         while failed := self._try([windows[index] for index in own], [weights[index] for index in own]):
             if len(failed) == 1:
                 raise TlkitError(
@@ -104,7 +104,7 @@ class Stepper:
 
     def combine(self) -> torch.Tensor:
         """Add up all processes' parts, and give the step's loss."""
-        self.runtime.team.add_up(self._sums)
+        self.runtime.processes.all_reduce(self._sums)
         return self._sums[-1].clone()
 
     def update(self, share_of_peak: float) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from tlkit.data.examples import Example
-from tlkit.data.windows import Window
+from tlkit.data.text.windows import Window
 from tlkit.models.batch import Batch
 
 
-class Task:
+class BaseTask:
     """Turns each example into windows, and their outputs back into one prediction."""
 
     def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
@@ -30,10 +30,10 @@ class Task:
         """One loss for each target. The engine sums them, each times its weight."""
         raise NotImplementedError
 
-    def weights_of(self, windows: Sequence[Window]) -> list[np.ndarray]:
+    def target_weights(self, windows: Sequence[Window]) -> list[np.ndarray]:
         """Of each target of a whole step, however that is divided later."""
-        weight = 1 / sum(len(window.picks) for window in windows)
-        return [np.full(len(window.picks), weight) for window in windows]
+        weight = 1 / sum(len(window.positions) for window in windows)
+        return [np.full(len(window.positions), weight) for window in windows]
 
     def run(self, network: Any, batch: Batch) -> torch.Tensor:
         """A batch's outputs in inference, which may take more than one forward pass."""

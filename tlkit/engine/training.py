@@ -11,14 +11,14 @@ import torch
 from tlkit.config.settings import TrainSettings
 from tlkit.console import progress as progress_bar
 from tlkit.console import say, warn
-from tlkit.data.windows import Window
+from tlkit.data.text.windows import Window
 from tlkit.engine.memory import mark_trained
 from tlkit.engine.plan import Plan
-from tlkit.engine.progress import Evaluation, Keeper, Progress, Resumption
+from tlkit.engine.progress import Checkpointer, Evaluation, Progress, Resumption
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.signals import Signals, signals
 from tlkit.engine.step import Stepper
-from tlkit.engine.task import Task
+from tlkit.engine.task import BaseTask
 from tlkit.engine.tracking import tracking
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
@@ -36,7 +36,7 @@ class Diverged(TlkitError):
 
 def train(
     network: Network,
-    task: Task,
+    task: BaseTask,
     store: WindowStore,
     settings: TrainSettings,
     runtime: Runtime,
@@ -46,7 +46,7 @@ def train(
     criterion: Criterion,
     dev_share: float,
     start: Evaluation | None = None,
-    gives_up: Callable[[list[dict[str, Any]]], bool] | None = None,
+    should_prune: Callable[[list[dict[str, Any]]], bool] | None = None,
 ) -> Progress:
     """Leave `network` with the weights that `score` rated best. `dev_share` is dev's size over train's.
 
@@ -57,11 +57,11 @@ def train(
     with runtime.accelerator(settings.log_to, settings.out) as accelerator, runtime.own_randomness(settings.seed):
         plan = Plan(network, task, store, settings)
         stepper = Stepper(network, task, settings, runtime, accelerator)
-        keeper = Keeper(stepper, resumption, criterion, start)
-        with torch.enable_grad(), signals() as interrupts, tracking(accelerator, keeper.progress.steps) as log:
-            loop = _Loop(plan, stepper, keeper, interrupts, log, score, criterion, dev_share)
+        checkpointer = Checkpointer(stepper, resumption, criterion, start)
+        with torch.enable_grad(), signals() as interrupts, tracking(accelerator, checkpointer.progress.steps) as log:
+            loop = _Loop(plan, stepper, checkpointer, interrupts, log, score, criterion, dev_share)
             try:
-                loop.run(gives_up)
+                loop.run(should_prune)
             except Diverged as error:
                 kept = resumption.checkpoints and resumption.checkpoints.amend(diverged=True)
                 remedy = f" Run the command again with a lower one to go on from {kept}." if kept else ""
@@ -70,9 +70,9 @@ def train(
                 loop.save_if_whole()
                 raise
         network.zero_grad()
-        progress = keeper.progress
+        progress = checkpointer.progress
         if progress.best_step < progress.steps:
-            keeper.go_back_to_best()
+            checkpointer.go_back_to_best()
             say(f"Keeping step {progress.best_step}, the best on dev.")
     return progress
 
@@ -84,32 +84,32 @@ class _Loop:
         self,
         plan: Plan,
         stepper: Stepper,
-        keeper: Keeper,
+        checkpointer: Checkpointer,
         interrupts: Signals,
         log: Callable[[dict[str, float], int], None],
         score: Callable[[], Evaluation],
         criterion: Criterion,
         dev_share: float,
     ) -> None:
-        self.plan, self.stepper, self.keeper, self.interrupts = plan, stepper, keeper, interrupts
+        self.plan, self.stepper, self.checkpointer, self.interrupts = plan, stepper, checkpointer, interrupts
         self.log, self.score, self.criterion, self.dev_share = log, score, criterion, dev_share
-        self.progress, self.settings, self.runtime = keeper.progress, stepper.settings, stepper.runtime
+        self.progress, self.settings, self.runtime = checkpointer.progress, stepper.settings, stepper.runtime
         self.started = time.monotonic() - self.progress.seconds
         self.unread: list[torch.Tensor] = []  # the latest steps' losses, which a GPU may not have worked out yet
         self.whole = True
 
-    def run(self, gives_up: Callable[[list[dict[str, Any]]], bool] | None) -> None:
+    def run(self, should_prune: Callable[[list[dict[str, Any]]], bool] | None) -> None:
         plan, progress = self.plan, self.progress
         steps = plan.windows(progress.steps)
         with progress_bar("Training", plan.steps, "steps", progress.steps) as advance:
             while True:
                 if progress.steps > progress.scored_step and plan.scores_after(progress.steps, progress.position):
                     self.evaluate()
-                if self.keeper.has_unsaved and self.keeper.is_due():
+                if self.checkpointer.has_unsaved and self.checkpointer.is_due():
                     self.save()
                 if progress.position >= plan.steps or 0 < self.settings.patience <= progress.waited:
                     break
-                if gives_up and 0 < progress.scored_step == progress.steps and gives_up(progress.history):
+                if should_prune and 0 < progress.scored_step == progress.steps and should_prune(progress.history):
                     progress.given_up = True
                     return
                 tokens = progress.tokens
@@ -126,13 +126,13 @@ class _Loop:
             warn("The run ended before every layer was unfrozen. Lower --unfreeze-every, or train for longer.")
 
     def step(self, windows: list[Window]) -> None:
-        plan, progress, stepper, team = self.plan, self.progress, self.stepper, self.runtime.team
+        plan, progress, stepper, processes = self.plan, self.progress, self.stepper, self.runtime.processes
         stepper.network.train()
         stepper.train_only(plan.trained(progress.position))
-        self.runtime.seed(self.settings.seed, progress.steps + 1, team.rank)
+        self.runtime.seed(self.settings.seed, progress.steps + 1, processes.rank)
         stepper.accumulate(windows)
         with self.interrupts.held():
-            seconds = team.largest(time.monotonic() - self.started)
+            seconds = processes.all_reduce_max(time.monotonic() - self.started)
             loss, share = stepper.combine(), plan.share_of_peak(progress.position)
             self.whole = False
             stepper.update(share)
@@ -165,7 +165,7 @@ class _Loop:
             step, best_by = progress.steps, self.criterion.name
             numbers = {name: x for name, x in evaluation.scores.items() if isinstance(x, float)}
             value = self.finite(numbers[best_by], f"dev {best_by}", step)
-            seconds = self.runtime.team.largest(time.monotonic() - started)
+            seconds = self.runtime.processes.all_reduce_max(time.monotonic() - started)
             epoch, loss = step / self.plan.per_epoch, progress.loss_sum / (step - progress.scored_step)
             progress.history.append(
                 {"step": step, "epoch": epoch, "learning_rate": progress.learning_rate, "loss": loss, "dev": numbers}
@@ -175,7 +175,7 @@ class _Loop:
             if self.criterion.prefers(evaluation.scores, progress.best.scores):
                 progress.best, progress.best_step, progress.waited = evaluation, step, 0
                 if progress.position < self.plan.steps:
-                    self.keeper.keep_best()
+                    self.checkpointer.keep_best()
             self.log({f"dev/{name}": number for name, number in numbers.items()}, step)
             title = score_title(best_by, evaluation.scores)
             say(f"Epoch {epoch:.3g}, step {step}: loss {loss:.4f}, dev {title} {value:.4f}")
@@ -193,12 +193,12 @@ class _Loop:
                 torch.stack([tensor.sum() for tensor in weights]).sum().item(), "weights' sum", self.progress.steps
             )
             self.whole = False  # a save that fails is not tried again
-            self.keeper.save()
+            self.checkpointer.save()
             self.whole = True
 
     def save_if_whole(self) -> None:
         """On the way out, whether a signal, an error or another process's end is the cause."""
-        if not (self.whole and self.keeper.has_unsaved):
+        if not (self.whole and self.checkpointer.has_unsaved):
             return
         try:
             with suppress(KeyboardInterrupt, SystemExit):  # the signal that is being answered

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tlkit.data.windows import Window
+from tlkit.data.text.windows import Window
 
-FIELDS = ("ids", "picks", "targets", "types", "groups", "slots", "segments")
+FIELDS = ("ids", "positions", "targets", "types", "groups", "slots", "segments")
 ABSENT = -1
 
 

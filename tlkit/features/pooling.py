@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from tlkit.data.windows import Window
+from tlkit.data.text.windows import Window
 
 
 def pool_groups(rows: torch.Tensor, groups: torch.Tensor, how: str) -> torch.Tensor:

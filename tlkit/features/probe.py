@@ -11,12 +11,12 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from tlkit.data.windows import Window
+from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError, first_line
 from tlkit.features.pooling import pool_groups
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.bilstm import BiLstm
-from tlkit.models.dropout import Dropout
+from tlkit.models.fast.dropout import Dropout
 from tlkit.models.network import Network
 
 WEIGHTS = "probe.safetensors"

@@ -13,29 +13,29 @@ from tlkit.config.experiments import NOT_OF_A_STAGE
 from tlkit.config.recipes import NOT_STORED, RUNTIME_SETTINGS
 from tlkit.config.settings import PretrainSettings, ReadSettings
 from tlkit.console import say
-from tlkit.data.context import has_documents
-from tlkit.data.decontamination import Decontaminator
-from tlkit.data.documents import documents
+from tlkit.data.checks.counts import count_examples
 from tlkit.data.examples import Example, Split
-from tlkit.engine.distributed.team import current_team
+from tlkit.data.text.context import has_documents
+from tlkit.data.text.decontamination import Decontaminator
+from tlkit.data.text.documents import documents
+from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
 from tlkit.files import atomic_file, json_line, read_json
-from tlkit.jobs.census import census
 from tlkit.jobs.compare import comparison, comparison_section
-from tlkit.jobs.corpus import read_corpus
 from tlkit.jobs.finetune import Repeated, finetune_here
-from tlkit.jobs.labelled import settings_for
 from tlkit.jobs.pretrain import pretrain_here, pretraining_task
-from tlkit.jobs.run_files import drop_weights
 from tlkit.reports.pages import Section
 from tlkit.reports.record import METRICS, RECORD, Run, read_record
 from tlkit.reports.summaries import ARMS, pretraining_rows
 from tlkit.runs.contents import STAGE_TEXT, listed_files
 from tlkit.runs.folder import summary_folder
 from tlkit.runs.identity import digest, settings_digest
-from tlkit.runs.multi_run import RunSpec, run_several
+from tlkit.runs.multi_run import RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import best_of, means_of, runs_in, summarise, with_seeds, write_summary
+from tlkit.training.corpus import read_corpus
+from tlkit.training.run_files import drop_weights
+from tlkit.training.splits import settings_for
 
 PRETRAINED = "pretrained"
 # Each pretrained model: the text that it reads, and the one that it starts from.
@@ -47,7 +47,7 @@ def adapt(task: str, **flags: Any) -> Run:
     """Measure whether more pretraining helps a task of `finetune` other than "seq2seq". The keywords are the flags."""
     settings = settings_for(task, ADAPT_SETTINGS).parse(flags)
     settings = with_stored_settings(settings, f"finetune {task}", "base/seed-*", {"seed"})
-    return run_several(_Adaptation, settings, task)
+    return run_multiple(_Adaptation, settings, task)
 
 
 class _Adaptation(Repeated):
@@ -67,11 +67,11 @@ class _Adaptation(Repeated):
         folder, model = self.out / PRETRAINED / arm, start.folder if start else self.settings.model
         reading = self.settings.stage(text, model=model, train=self.settings.corpus or "text", out=folder)
         reading = reading.model_copy(update={"revision": None if start else self.settings.revision})
-        tokens = pretraining_task(reading, self.study.checkpoint).tokens
+        tokens = pretraining_task(reading, self.setup.pretrained).tokens
         inputs = {**(start.inputs if start else self.inputs)}
         if text == "dapt" and not reading.stream:
             corpus = read_corpus(reading, tokens, ExitStack())
-            census(corpus, labels=False)
+            count_examples(corpus, labels=False)
             inputs["corpus"] = digest(corpus)
         how = reading.model_dump(mode="json", exclude={*NOT_OF_A_STAGE, *RUNTIME_SETTINGS, *NOT_STORED})
         unread = [text == "dapt" and reading.stream and reading.train, reading.general_dev is None]
@@ -82,13 +82,15 @@ class _Adaptation(Repeated):
         def train(settings: PretrainSettings, recorded: dict[str, Any]) -> Run:
             with ExitStack() as cleanup:
                 texts = read_corpus(reading, tokens, cleanup) if text == "dapt" else self._own_text()
-                removed = current_team().share(self._write(texts, folder / STAGE_TEXT) if current_team().writes else {})
+                removed = current_processes().broadcast(
+                    self._write(texts, folder / STAGE_TEXT) if current_processes().is_main_process else {}
+                )
             return pretrain_here(settings, recorded | {"removed": removed})
 
         return RunSpec(folder, "pretrain", own, train, inputs, start, long=True)
 
     def _own_text(self) -> Split:
-        train = self.study.splits["train"]
+        train = self.setup.splits["train"]
         marked = has_documents(train)
 
         def texts() -> Iterator[Example]:
@@ -105,7 +107,7 @@ class _Adaptation(Repeated):
     def _write(self, texts: Split, path: Path) -> dict[str, int]:
         """The stage's recipe names this file, so it repeats the stage on just the same text."""
         cleaner = Decontaminator(
-            example for name, split in self.study.splits.items() if name != "train" for example in split
+            example for name, split in self.setup.splits.items() if name != "train" for example in split
         )
         with atomic_file(path) as partial_file, gzip.open(partial_file, "wt", 1, encoding="utf-8") as file:
             file.writelines(json_line({"text": text}) for example in texts if (text := cleaner(example.text)))
@@ -149,7 +151,7 @@ class _Adaptation(Repeated):
     def summarise(self) -> dict[str, Any] | Path:
         arms = {arm: self._summarise_arm(arm) for arm in self.arms if runs_in(self.out / arm)}
         name = arms["base"]["best_by"]
-        best = best_of({arm: metrics["dev"][name] for arm, metrics in arms.items()}, self.study.criterion)
+        best = best_of({arm: metrics["dev"][name] for arm, metrics in arms.items()}, self.setup.criterion)
         chosen = f"{best}/{arms[best]['best']}"
         if read_record(self.out / chosen).get("weights_removed"):
             for path in sorted(listed_files(self.out / chosen), key=lambda path: path.name != RECORD):

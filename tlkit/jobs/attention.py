@@ -8,10 +8,10 @@ import torch
 from tlkit.config.features import AttentionSettings
 from tlkit.config.fields import Location
 from tlkit.console import quietly, say
-from tlkit.data.cells import as_text
+from tlkit.data.tables.cells import as_text
 from tlkit.errors import TlkitError
-from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.network import takes_token_types
+from tlkit.models.pretrained import PretrainedModel
 from tlkit.reports.attention import attention_page
 from tlkit.reports.card import public_name
 from tlkit.runs.folder import result_file, write_page
@@ -32,25 +32,25 @@ def attention(**flags: Any) -> Path:
         torch.random.fork_rng([]),
         torch.no_grad(),
     ):
-        checkpoint = Checkpoint.of(settings)
-        limit = min(MOST_TOKENS, checkpoint.length_limit())
-        checkpoint.tokens(limit)  # which turns off any truncation that the tokenizer was saved with
-        encoding = checkpoint.tokenizer.backend_tokenizer.encode(*texts)
+        pretrained = PretrainedModel.of(settings)
+        limit = min(MOST_TOKENS, pretrained.length_limit())
+        pretrained.tokens(limit)  # which turns off any truncation that the tokenizer was saved with
+        encoding = pretrained.tokenizer.backend_tokenizer.encode(*texts)
         if len(encoding) > limit:
             raise TlkitError(
                 f"The text has {len(encoding):,} tokens, and a page shows up to {limit}. Give a shorter one."
             )
         if all(encoding.special_tokens_mask):
             raise TlkitError("--text is empty.")
-        model = checkpoint.load("none", _attn_implementation="eager").eval()
+        model = pretrained.load("none", _attn_implementation="eager").eval()
         inputs = {"input_ids": encoding.ids} | (
             {"token_type_ids": encoding.type_ids} if takes_token_types(model) else {}
         )
         found = model(**{name: torch.tensor([ids]) for name, ids in inputs.items()}, output_attentions=True).attentions
         if not found or any(layer.shape != (1, found[0].shape[1], len(encoding), len(encoding)) for layer in found):
-            raise TlkitError(f"{checkpoint.name} does not give a weight for each pair of tokens in each layer.")
-        say(f"model: {checkpoint.name}: {len(found)} layers of {found[0].shape[1]} heads, over {len(encoding)} tokens")
-        name = public_name(checkpoint.name, Location(hub=True))
+            raise TlkitError(f"{pretrained.name} does not give a weight for each pair of tokens in each layer.")
+        say(f"model: {pretrained.name}: {len(found)} layers of {found[0].shape[1]} heads, over {len(encoding)} tokens")
+        name = public_name(pretrained.name, Location(hub=True))
         page = attention_page(name, texts, _tokens(encoding, texts), torch.cat(found).numpy())
         write_page(out, page)
     return out

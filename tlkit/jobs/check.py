@@ -3,10 +3,10 @@
 from typing import Any
 
 from tlkit.config.commands import CHECK_SETTINGS
+from tlkit.data.checks.lengths import measure, spread
 from tlkit.data.findings import Finding
-from tlkit.data.lengths import measure, spread
-from tlkit.jobs.labelled import inspect, read_splits, settings_for
-from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.pretrained import PretrainedModel
+from tlkit.training.splits import inspect, read_splits, settings_for
 
 
 def check(task: str, **flags: Any) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def check(task: str, **flags: Any) -> dict[str, Any]:
     kind, splits = read_splits(task, settings)
     inspection = inspect(kind, splits, settings.label_separator)
     tokens = (
-        Checkpoint.of(settings, seq2seq=kind.head == "seq2seq").tokens(settings.max_length, kind.default_length)
+        PretrainedModel.of(settings, seq2seq=kind.head == "seq2seq").tokens(settings.max_length, kind.default_length)
         if settings.model
         else None
     )

@@ -6,10 +6,10 @@ from typing import Any
 from tlkit import data
 from tlkit.config.settings import DemoSettings
 from tlkit.console import quietly, say
-from tlkit.jobs.evaluate import evaluate
-from tlkit.jobs.extract import extract
+from tlkit.jobs.evaluate.command import evaluate
+from tlkit.jobs.extract.command import extract
 from tlkit.jobs.finetune import finetune
-from tlkit.jobs.predictor import load
+from tlkit.jobs.predict.predictor import load
 from tlkit.jobs.pretrain import pretrain
 
 SAMPLE = Path(data.__file__).with_name("sample")

@@ -14,16 +14,16 @@ from tlkit.errors import TlkitError
 from tlkit.features.layers import combine, default_layers, parse_layers
 from tlkit.files import write_json
 from tlkit.jobs.demo import SAMPLE
-from tlkit.jobs.run_files import MODEL_FILES
-from tlkit.models.checkpoint import USUAL_LENGTH, Checkpoint
 from tlkit.models.network import takes_token_types
 from tlkit.models.onnx_file import Exported, check_installed, onnx_runner, write_onnx
+from tlkit.models.pretrained import USUAL_LENGTH, PretrainedModel
 from tlkit.models.saving import save_tokenizer
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
 from tlkit.runs.contents import EXPORT
 from tlkit.runs.folder import result_folder
 from tlkit.tasks.table import task_of
+from tlkit.training.run_files import MODEL_FILES
 
 FORMAT_VERSION = 1
 META, MODEL = "export.json", "model.onnx"
@@ -39,20 +39,20 @@ def export(**flags: Any) -> dict[str, Any]:
     check_installed()
     folder = result_folder(settings.out, EXPORT, [f"{MODEL}*", *MODEL_FILES], settings)
     with quietly(settings.quiet), folder as staging, torch.random.fork_rng([]):
-        checkpoint = Checkpoint.of(settings)
-        if checkpoint.is_decoder:
-            raise TlkitError(f"{checkpoint.name} is a decoder. `export` needs an encoder such as BERT.")
-        length = checkpoint.tokens(None, checkpoint.record.get("max_length", USUAL_LENGTH)).max_length
-        module, meta = _module(checkpoint, settings)
-        save_tokenizer(staging, checkpoint.tokenizer)
-        checkpoint.config.save_pretrained(staging)
-        traced, *batches = _samples(checkpoint, settings, length, takes_token_types(module.model))
-        say(f"Exporting {checkpoint.name}: {meta['task']}, {'int8' if settings.int8 else 'fp32'}")
+        pretrained = PretrainedModel.of(settings)
+        if pretrained.is_decoder:
+            raise TlkitError(f"{pretrained.name} is a decoder. `export` needs an encoder such as BERT.")
+        length = pretrained.tokens(None, pretrained.record.get("max_length", USUAL_LENGTH)).max_length
+        module, meta = _module(pretrained, settings)
+        save_tokenizer(staging, pretrained.tokenizer)
+        pretrained.config.save_pretrained(staging)
+        traced, *batches = _samples(pretrained, settings, length, takes_token_types(module.model))
+        say(f"Exporting {pretrained.name}: {meta['task']}, {'int8' if settings.int8 else 'fp32'}")
         write_onnx(staging / MODEL, module, traced, meta["output"], int8=settings.int8)
         meta = {
             "format_version": FORMAT_VERSION,
-            "model": public_name(checkpoint.name, Location(hub=True)),
-            "revision": checkpoint.revision,
+            "model": public_name(pretrained.name, Location(hub=True)),
+            "revision": pretrained.revision,
             "inputs": list(traced),
             **meta,
             "max_length": length,
@@ -65,36 +65,36 @@ def export(**flags: Any) -> dict[str, Any]:
     return meta
 
 
-def _module(checkpoint: Checkpoint, settings: ExportSettings) -> tuple[Exported, dict[str, Any]]:
-    if "probe" in checkpoint.record and settings.layers is None:
-        raise TlkitError(f"{checkpoint.name} is a probe, whose head can't be exported. --layers exports its features.")
-    if checkpoint.head in ("span", "choice") and settings.layers is None:
-        raise TlkitError(f"{checkpoint.name} has a head that can't be exported. --layers exports its features.")
-    if checkpoint.head in ("sequence", "token") and settings.layers is None and settings.combine is None:
-        kind = task_of(checkpoint)
-        kept = {name: value for name, value in checkpoint.record.items() if name in KEPT}
-        module = Exported(checkpoint.load(kind.head), lambda outputs: outputs.logits, hidden_states=False)
-        return module, {"task": kind.name, "output": "logits", "labels": kind.model_labels(checkpoint), **kept}
-    depth, how = checkpoint.config.num_hidden_layers, settings.combine or "concat"
+def _module(pretrained: PretrainedModel, settings: ExportSettings) -> tuple[Exported, dict[str, Any]]:
+    if "probe" in pretrained.record and settings.layers is None:
+        raise TlkitError(f"{pretrained.name} is a probe, whose head can't be exported. --layers exports its features.")
+    if pretrained.head in ("span", "choice") and settings.layers is None:
+        raise TlkitError(f"{pretrained.name} has a head that can't be exported. --layers exports its features.")
+    if pretrained.head in ("sequence", "token") and settings.layers is None and settings.combine is None:
+        kind = task_of(pretrained)
+        kept = {name: value for name, value in pretrained.record.items() if name in KEPT}
+        module = Exported(pretrained.load(kind.head), lambda outputs: outputs.logits, hidden_states=False)
+        return module, {"task": kind.name, "output": "logits", "labels": kind.model_labels(pretrained), **kept}
+    depth, how = pretrained.config.num_hidden_layers, settings.combine or "concat"
     layers = parse_layers(settings.layers or default_layers(depth), depth)
 
     def pick(outputs: Any) -> torch.Tensor:
         return combine(torch.stack([outputs.hidden_states[layer] for layer in layers], dim=-2), how)
 
     meta = {"task": "features", "output": "features", "layers": layers, "combine": how}
-    return Exported(checkpoint.load("none"), pick, hidden_states=True), meta
+    return Exported(pretrained.load("none"), pick, hidden_states=True), meta
 
 
-def _samples(checkpoint: Checkpoint, settings: ExportSettings, length: int, types: bool) -> list[dict[str, Any]]:
+def _samples(pretrained: PretrainedModel, settings: ExportSettings, length: int, types: bool) -> list[dict[str, Any]]:
     """A batch to trace with, then batches of other shapes to check with. The last fills the window."""
     lines = (SAMPLE / "test.jsonl").read_text(encoding="utf-8").splitlines()
     texts = settings.text or [" ".join(json.loads(line)["tokens"]) for line in lines]
     groups = [texts[start : start + CHECKED_TOGETHER] for start in range(0, len(texts), CHECKED_TOGETHER)]
     options = {"padding": True, "truncation": True, "max_length": length, "return_tensors": "pt"}
     options |= {"return_token_type_ids": types, "return_attention_mask": True}
-    pairs = checkpoint.record.get("pairs")
+    pairs = pretrained.record.get("pairs")
     return [
-        dict(checkpoint.tokenizer(group, group[::-1] if pairs else None, **options))
+        dict(pretrained.tokenizer(group, group[::-1] if pairs else None, **options))
         for group in [["a", "a b c"], *groups, [" ".join(texts[at % len(texts)] for at in range(length))]]
     ]
 

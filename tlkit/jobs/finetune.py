@@ -10,18 +10,18 @@ from tlkit.config.commands import FINETUNE_SETTINGS
 from tlkit.config.settings import FinetuneSettings, TrainSettings
 from tlkit.console import quietly
 from tlkit.data.examples import Split
-from tlkit.data.folds import cut_fold
+from tlkit.data.splits.folds import cut_fold
 from tlkit.engine.distributed.launch import launch
-from tlkit.jobs.fit import Fit, fit
-from tlkit.jobs.labelled import read_splits, settings_for
-from tlkit.jobs.study import OPTIONS, study
-from tlkit.jobs.transfer import check_transfer
 from tlkit.reports.record import Run
 from tlkit.runs.identity import contents
-from tlkit.runs.multi_run import MultiRun, RunSpec, run_several
+from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import summarise
-from tlkit.tasks.base import ScoredTask
+from tlkit.tasks.task import Task
+from tlkit.training.fit import Fit, fit
+from tlkit.training.setup import OPTIONS, set_up
+from tlkit.training.splits import read_splits, settings_for
+from tlkit.training.transfer import check_transfer
 
 
 def finetune(task: str, **flags: Any) -> Run:
@@ -31,7 +31,7 @@ def finetune(task: str, **flags: Any) -> Run:
     """
     settings, command = settings_for(task, FINETUNE_SETTINGS).parse(flags), f"finetune {task}"
     if settings.seeds or settings.folds:
-        return run_several(Repeated, with_stored_settings(settings, command, "*seed-*", {"seed"}), task)
+        return run_multiple(Repeated, with_stored_settings(settings, command, "*seed-*", {"seed"}), task)
     return launch(partial(finetune_here, task), with_stored_settings(settings, command))
 
 
@@ -41,7 +41,7 @@ def finetune_here(
     recorded: dict[str, Any] | None = None,
     *,
     reads_test: bool = True,
-    gives_up: Callable[[list[dict[str, Any]]], bool] | None = None,
+    should_prune: Callable[[list[dict[str, Any]]], bool] | None = None,
 ) -> Run:
     """One run, in the processes that are there."""
 
@@ -49,19 +49,21 @@ def finetune_here(
         kind, splits = read_splits(task, settings, test=reads_test)
         options = settings.model_dump(include=OPTIONS) | {"all_train": splits["train"]}
         splits = _of_fold(kind, splits, getattr(settings, "folds", None), getattr(settings, "fold", None))
-        return replace(prepare(f"finetune {task}", settings, settings.out, kind, splits, **options), gives_up=gives_up)
+        return replace(
+            prepare(f"finetune {task}", settings, settings.out, kind, splits, **options), should_prune=should_prune
+        )
 
     return fit(settings, settings.out, read, recorded)
 
 
 def prepare(
-    command: str, settings: TrainSettings, out: Path, kind: type[ScoredTask], splits: dict[str, Split], **options: Any
+    command: str, settings: TrainSettings, out: Path, kind: type[Task], splits: dict[str, Split], **options: Any
 ) -> Fit:
-    found = study(settings, kind, splits, **options)
+    found = set_up(settings, kind, splits, **options)
     return Fit(command, settings, out, found, getattr(settings, "score_before", False), {"held_out": found.held_out})
 
 
-def _of_fold(kind: type[ScoredTask], splits: dict[str, Split], folds: int | None, fold: int | None) -> dict[str, Split]:
+def _of_fold(kind: type[Task], splits: dict[str, Split], folds: int | None, fold: int | None) -> dict[str, Split]:
     """The fold is dev. A dev set that was given is then only scored."""
     if not folds:
         return splits
@@ -80,9 +82,9 @@ class Repeated(MultiRun):
         kind, splits = read_splits(task, settings, test=self.reads_test)
         first = _of_fold(kind, splits, getattr(settings, "folds", None), None)
         with quietly():
-            self.task, self.study = task, study(settings, kind, first, **settings.model_dump(include=OPTIONS))
-        check_transfer(settings, self.study.checkpoint)
-        self.inputs = contents(self.study.checkpoint, splits, ("train", "dev", "test"))
+            self.task, self.setup = task, set_up(settings, kind, first, **settings.model_dump(include=OPTIONS))
+        check_transfer(settings, self.setup.pretrained)
+        self.inputs = contents(self.setup.pretrained, splits, ("train", "dev", "test"))
 
     def list_runs(self) -> list[RunSpec]:
         settings, runs = self.settings, []

@@ -16,7 +16,7 @@ LENGTHS = ("max_steps", "max_tokens")  # each overrides --epochs
 def call(command: str, flags: dict[str, Any]) -> Any:
     """Run a command that is named as it is typed, such as "finetune ner"."""
     name, *task = command.split()
-    return getattr(import_module(f"tlkit.jobs.{name}"), name)(*task, **flags)
+    return getattr(import_module("tlkit"), name)(*task, **flags)
 
 
 def merged(recipe: Recipe, flags: dict[str, Any]) -> dict[str, Any]:

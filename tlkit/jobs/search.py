@@ -20,21 +20,21 @@ from tlkit.config.fields import flag
 from tlkit.config.recipes import recipe_text, stored_values
 from tlkit.console import warn
 from tlkit.engine.checkpoints import Checkpoints
-from tlkit.engine.distributed.team import current_team
+from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.training import Diverged
 from tlkit.errors import TlkitError
 from tlkit.files import check_version, read_json, write_json
 from tlkit.jobs.finetune import Repeated, finetune_here
-from tlkit.jobs.labelled import settings_for
-from tlkit.jobs.run_files import drop_weights
 from tlkit.reports.pages import Section
 from tlkit.reports.record import METRICS, Run, read_record
 from tlkit.reports.summaries import search_advice, trial_rows
 from tlkit.runs.contents import TRIAL
 from tlkit.runs.folder import summary_folder
-from tlkit.runs.multi_run import MultiRun, RunSpec, run_several
+from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import BEST_RECIPE, runs_in, write_summary
+from tlkit.training.run_files import drop_weights
+from tlkit.training.splits import settings_for
 
 FORMAT_VERSION = 1
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "diverged": TrialState.PRUNED}
@@ -60,7 +60,7 @@ def search(task: str, **flags: Any) -> Run:
     space = (first or usual) | fixed | given
     if all(len(settings.values_of(name, text)[0]) == 1 for name, text in space.items()):
         raise TlkitError("Every setting is fixed, so there is nothing to search. Give --space.")
-    return run_several(_Search, settings.model_copy(update={"space": space}), task)
+    return run_multiple(_Search, settings.model_copy(update={"space": space}), task)
 
 
 def _stored_trial(folder: Path) -> dict[str, Any]:
@@ -114,7 +114,7 @@ class _Search(Repeated):
         for path in sorted(self.out.glob(f"trial-*/{TRIAL}"), key=lambda path: (len(str(path)), path)):
             stored, training = _stored_trial(path.parent), read_record(path.parent).get("training")
             if training:
-                scores = [entry["dev"][self.study.best_by] for entry in training["history"]]
+                scores = [entry["dev"][self.setup.best_by] for entry in training["history"]]
                 end, score = "pruned" if training["given_up"] else "complete", self._best(scores)
                 found[path.parent.name] = {"settings": stored["settings"], "end": end, "score": score, "scores": scores}
             elif stored.get("diverged"):
@@ -127,12 +127,12 @@ class _Search(Repeated):
         return found
 
     def _best(self, scores: list[float]) -> float:
-        return self.study.criterion.best(scores)
+        return self.setup.criterion.best(scores)
 
     def _ask(self, number: int, trials: dict[str, dict[str, Any]]) -> Any:
         with _quiet_optuna():
             study = optuna.create_study(
-                direction="minimize" if self.study.criterion.lower_is_better else "maximize",
+                direction="minimize" if self.setup.criterion.lower_is_better else "maximize",
                 sampler=optuna.samplers.TPESampler(
                     n_startup_trials=RANDOM_TRIALS, seed=(self.settings.seed * 10_007 + number) % 2**32
                 ),
@@ -148,31 +148,33 @@ class _Search(Repeated):
         return study.ask(self.space)
 
     def _try(self, number: int, settings: Any, recorded: dict[str, Any]) -> Run | None:
-        team, path = current_team(), settings.out / TRIAL
-        earlier, stored = team.share((self._trials(), _stored_trial(settings.out)) if team.writes else ({}, {}))
+        processes, path = current_processes(), settings.out / TRIAL
+        earlier, stored = processes.broadcast(
+            (self._trials(), _stored_trial(settings.out)) if processes.is_main_process else ({}, {})
+        )
         trial = self._ask(number, earlier)
         if stored.get("space") != self.settings.space:  # else it was begun, and goes on with its own settings
             chosen = {name: _rounded(self.space[name], value) for name, value in trial.params.items()}
             stored = {"format_version": FORMAT_VERSION, "space": self.settings.space, "settings": chosen}
-            if team.writes:
+            if processes.is_main_process:
                 write_json(path, stored)
 
-        def gives_up(history: list[dict[str, Any]]) -> bool:
-            trial.report(self._best([entry["dev"][self.study.best_by] for entry in history]), len(history) - 1)
+        def should_prune(history: list[dict[str, Any]]) -> bool:
+            trial.report(self._best([entry["dev"][self.setup.best_by] for entry in history]), len(history) - 1)
             return self.settings.prune and trial.should_prune()
 
         try:
             settings = settings.model_copy(update=stored["settings"])
-            return finetune_here(self.task, settings, recorded, reads_test=False, gives_up=gives_up)
+            return finetune_here(self.task, settings, recorded, reads_test=False, should_prune=should_prune)
         except Diverged:
             warn(f"Trial {number} diverged, and counts as the worst.")
-            if team.writes:
+            if processes.is_main_process:
                 write_json(path, stored | {"diverged": True})
                 Checkpoints(settings.out).remove()
             return None
 
     def _ranked(self) -> dict[str, dict[str, Any]]:
-        merit, trials = self.study.criterion.merit, self._trials()
+        merit, trials = self.setup.criterion.merit, self._trials()
         return dict(sorted(trials.items(), key=lambda x: (x[1]["score"] is None, -merit(x[1]["score"] or 0))))
 
     def after(self, run: RunSpec) -> None:
@@ -186,7 +188,7 @@ class _Search(Repeated):
             trials = self._ranked()
             name, best = next(iter(trials.items()))
             metrics = read_json(self.out / name / METRICS)
-            metrics |= {"best": name, "best_by": self.study.best_by, "settings": best["settings"], "trials": trials}
+            metrics |= {"best": name, "best_by": self.setup.best_by, "settings": best["settings"], "trials": trials}
             values = stored_values(self.own_settings(FINETUNE_SETTINGS[self.task], **best["settings"]), self.out)
             del values["out"]
             (staging / BEST_RECIPE).write_text(recipe_text(f"finetune {self.task}", values), encoding="utf-8")

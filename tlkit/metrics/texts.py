@@ -8,7 +8,7 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
-from tlkit.data.decontamination import WORD
+from tlkit.data.text.decontamination import WORD
 
 ROUGES = {"rouge1": "rouge1", "rouge2": "rouge2", "rouge_l": "rougeL"}
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from tlkit.data.windows import Window
+from tlkit.data.text.windows import Window
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Batch:
 
 def task_arrays(windows: Sequence[Window], starts: Sequence[int]) -> dict[str, np.ndarray]:
     """Picks as positions among all the batch's tokens, where window i begins at `starts[i]`."""
-    picks = np.concatenate([window.picks for window in windows]).astype(np.int64)
-    arrays = {"picks": picks + np.repeat(starts, [len(window.picks) for window in windows])}
+    positions = np.concatenate([window.positions for window in windows]).astype(np.int64)
+    arrays = {"positions": positions + np.repeat(starts, [len(window.positions) for window in windows])}
     for name in ("targets", "groups"):
         if getattr(windows[0], name) is not None:
             values = np.concatenate([getattr(window, name) for window in windows])

@@ -7,8 +7,8 @@ import torch
 from torch import nn
 from torch.nn.utils import rnn
 
-from tlkit.models.dropout import Dropout
-from tlkit.models.linear import linear
+from tlkit.models.fast.dropout import Dropout
+from tlkit.models.fast.linear import linear
 
 
 class BiLstm(nn.Module):

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from tlkit.models.checkpoint import Checkpoint, Head
+from tlkit.models.pretrained import Head, PretrainedModel
 
 
 def output_layer(model: Any) -> nn.Linear:
@@ -13,9 +13,9 @@ def output_layer(model: Any) -> nn.Linear:
     return [module for module in model.modules() if isinstance(module, nn.Linear) and module not in encoder][-1]
 
 
-def load_with_labels(checkpoint: Checkpoint, head: Head, labels: list[str], *, keep: bool, **changes: Any) -> Any:
+def load_with_labels(pretrained: PretrainedModel, head: Head, labels: list[str], *, keep: bool, **changes: Any) -> Any:
     """The model with an output for each label. Unless `keep`, that layer is new even if the old one would fit."""
-    model = checkpoint.load(
+    model = pretrained.load(
         head,
         may_be_new=not keep,
         id2label=dict(enumerate(labels)),

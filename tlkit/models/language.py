@@ -9,7 +9,7 @@ import torch
 from transformers import StoppingCriteria, StoppingCriteriaList
 from transformers.modeling_outputs import BaseModelOutput
 
-from tlkit.data.windows import Window
+from tlkit.data.text.windows import Window
 from tlkit.models.batch import Batch
 from tlkit.models.network import Network
 
@@ -22,7 +22,7 @@ class DecoderNetwork(Network):
         """The output layer is the costliest, so padding and prompts are kept from it."""
 
         def keep_picks(module: Any, arguments: tuple[torch.Tensor, ...]) -> torch.Tensor:
-            return arguments[0].flatten(0, 1).index_select(0, batch["picks"])[:, None]
+            return arguments[0].flatten(0, 1).index_select(0, batch["positions"])[:, None]
 
         with self._hooked, self.model.get_output_embeddings().register_forward_pre_hook(keep_picks):
             return self.model(**inputs, use_cache=False).logits.flatten(1)
@@ -44,9 +44,9 @@ class Seq2SeqNetwork(DecoderNetwork):
         batch.tensors["sources"] = torch.tensor([rows[source.astype(np.int32).tobytes()] for source in sources])
         if windows[0].targets is not None:
             start = [self.model.generation_config.decoder_start_token_id]
-            shifted = [replace(x, ids=np.concatenate([start, x.ids[-len(x.picks) :][:-1]])) for x in windows]
+            shifted = [replace(x, ids=np.concatenate([start, x.ids[-len(x.positions) :][:-1]])) for x in windows]
             decoder = super().collate(shifted)
-            batch.tensors.update(decoder_input_ids=decoder["input_ids"], picks=decoder["picks"])
+            batch.tensors.update(decoder_input_ids=decoder["input_ids"], positions=decoder["positions"])
             batch.tensors["targets"] = decoder["targets"]
         return batch
 

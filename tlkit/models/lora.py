@@ -10,7 +10,7 @@ from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 from tlkit.models.adapter import PREFIX, TASK_TYPES, WEIGHTS
-from tlkit.models.checkpoint import Head
+from tlkit.models.pretrained import Head
 from tlkit.models.stack import blocks
 
 

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from tlkit.data.windows import Window, separated
+from tlkit.data.text.windows import Window, separated
 from tlkit.models.batch import Batch, as_batch, task_arrays
-from tlkit.models.checkpoint import Head
 from tlkit.models.heads import output_layer
+from tlkit.models.pretrained import Head
 from tlkit.models.stack import blocks
 
 
@@ -65,7 +65,7 @@ class Network(nn.Module):
         inputs = {name: batch[name] for name in names if name in batch.tensors} | self._no_cache
 
         def picked(states: torch.Tensor) -> torch.Tensor:
-            return states.flatten(0, 1).index_select(0, batch["picks"])
+            return states.flatten(0, 1).index_select(0, batch["positions"])
 
         if self.head == "sequence":
             return self.model(**inputs).logits

@@ -8,19 +8,19 @@ from safetensors import SafetensorError
 from tokenizers import pre_tokenizers
 
 from tlkit.errors import TlkitError, first_line
-from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.hub import quiet_transformers
 from tlkit.models.network import takes_token_types
+from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.pretrained_files import stored_tensors
 
 # Parts of a pretrained checkpoint that the masked language model lacks, and that later tasks start from.
 UNUSED_BY_MLM = ("pooler.", "seq_relationship.", "sop_classifier.")
 
 
-def unused_tensors(checkpoint: Checkpoint, model: Any) -> dict[str, torch.Tensor]:
+def unused_tensors(pretrained: PretrainedModel, model: Any) -> dict[str, torch.Tensor]:
     """The checkpoint's pooler and next-sentence head, where `model` does not hold them."""
     held = model.state_dict()
-    return stored_tensors(checkpoint.file, lambda name: name not in held and any(x in name for x in UNUSED_BY_MLM))
+    return stored_tensors(pretrained.file, lambda name: name not in held and any(x in name for x in UNUSED_BY_MLM))
 
 
 def mark_first_words(tokenizer: Any) -> None:

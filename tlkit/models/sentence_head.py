@@ -8,8 +8,8 @@ from transformers.modeling_utils import load_state_dict
 
 from tlkit.errors import TlkitError, listing
 from tlkit.files import read_json
-from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.hub import opening
+from tlkit.models.pretrained import PretrainedModel
 
 MODULES = "modules.json"
 POOLING = {"mean": "mean", "mean_tokens": "mean", "max": "max", "max_tokens": "max", "cls": "cls", "cls_token": "cls"}
@@ -31,17 +31,17 @@ class _Dense:
 
 
 class SentenceHead:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._checkpoint, self.width, self.pooling = checkpoint, checkpoint.config.hidden_size, ""
+    def __init__(self, pretrained: PretrainedModel) -> None:
+        self._checkpoint, self.width, self.pooling = pretrained, pretrained.config.hidden_size, ""
         self._steps: list[Any] = []
-        with opening(checkpoint.name):
-            if not (listed := checkpoint.file(MODULES)):
+        with opening(pretrained.name):
+            if not (listed := pretrained.file(MODULES)):
                 raise TlkitError(
-                    f"{checkpoint.name} has no {MODULES}, so it names no pooling. Use --sentence-pool mean, max or cls."
+                    f"{pretrained.name} has no {MODULES}, so it names no pooling. Use --sentence-pool mean, max or cls."
                 )
-            found = checkpoint.file("sentence_bert_config.json")
+            found = pretrained.file("sentence_bert_config.json")
             options = read_json(found) if found else {}
-            self.max_length: int = options.get("max_seq_length") or checkpoint.tokenizer.model_max_length
+            self.max_length: int = options.get("max_seq_length") or pretrained.tokenizer.model_max_length
             if options.get("do_lower_case"):
                 raise self._unknown("lower-casing before its tokenizer")
             for module in read_json(listed):

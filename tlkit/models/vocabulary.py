@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from tokenizers import AddedToken, models
 
-from tlkit.data.tokens import Tokens
+from tlkit.data.text.tokens import Tokens
 
 
 def add_to_tokenizer(tokenizer: Any, words: Iterable[str]) -> None:

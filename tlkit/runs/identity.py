@@ -8,9 +8,9 @@ from tlkit.config.fields import Location, flag
 from tlkit.config.recipes import NOT_STORED, RUNTIME_SETTINGS
 from tlkit.config.settings import TrainSettings
 from tlkit.data.examples import Split
-from tlkit.engine.distributed.team import current_team
+from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError, quoted
-from tlkit.models.checkpoint import Checkpoint
+from tlkit.models.pretrained import PretrainedModel
 from tlkit.version import __version__
 
 # `auto` differs between machines, and another precision is the remedy for an overflow. Test is read only at the end.
@@ -45,14 +45,16 @@ def fingerprint(*parts: Any) -> str:
     return blake2b(ascii([__version__, *parts]).encode(), digest_size=16).hexdigest()
 
 
-def contents(checkpoint: Checkpoint, splits: dict[str, Split], names: Iterable[str]) -> dict[str, Any]:
-    return {"model": checkpoint.fingerprint()} | {x: digest(splits[x]) if x in splits else None for x in names}
+def contents(pretrained: PretrainedModel, splits: dict[str, Split], names: Iterable[str]) -> dict[str, Any]:
+    return {"model": pretrained.fingerprint()} | {x: digest(splits[x]) if x in splits else None for x in names}
 
 
-def identity(command: str, settings: TrainSettings, checkpoint: Checkpoint, splits: dict[str, Split]) -> dict[str, Any]:
+def identity(
+    command: str, settings: TrainSettings, pretrained: PretrainedModel, splits: dict[str, Split]
+) -> dict[str, Any]:
     """All that decides what a run learns, as JSON values."""
     kept = {name for name, _ in settings if name not in MAY_CHANGE and not settings.marker(name, Location)}
-    content = contents(checkpoint, splits, ("train", "dev", "general"))
+    content = contents(pretrained, splits, ("train", "dev", "general"))
     return {"command": command, **content, **settings.model_dump(mode="json", include=kept)}
 
 
@@ -70,7 +72,7 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
 
 def check_same_everywhere(found: dict[str, Any]) -> None:
     """Machines each have their own files and command line."""
-    first, *others = current_team().gather(found)
+    first, *others = current_processes().gather(found)
     for rank, other in enumerate(others, 1):
         if names := [name if name in (*CONTENT, "data") else flag(name) for name in differences(first, other)]:
             raise TlkitError(
@@ -78,6 +80,6 @@ def check_same_everywhere(found: dict[str, Any]) -> None:
             )
 
 
-def check_same_input(checkpoint: Checkpoint, data: Split) -> None:
-    if current_team().size > 1:
-        check_same_everywhere({"model": checkpoint.fingerprint(), "data": digest(data)})
+def check_same_input(pretrained: PretrainedModel, data: Split) -> None:
+    if current_processes().size > 1:
+        check_same_everywhere({"model": pretrained.fingerprint(), "data": digest(data)})

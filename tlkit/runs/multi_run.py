@@ -16,7 +16,7 @@ from tlkit.config.recipes import RECIPE, RUNTIME_SETTINGS, read_stored_recipe, s
 from tlkit.config.settings import TrainSettings
 from tlkit.console import is_first_process, quietly, say, silently, warning_once
 from tlkit.engine.distributed.launch import launch, launch_apart, started_processes
-from tlkit.engine.distributed.team import current_team
+from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.tracking import check_trackers
 from tlkit.errors import quoted
 from tlkit.reports.pages import REPORT
@@ -82,9 +82,9 @@ class MultiRun:
 
     def collect(self) -> Any:
         """Write the summary. Calls take turns, so the last to write has seen every run."""
-        team = current_team()
-        with taking_turns(self.out) if team.writes else nullcontext():
-            return team.share(self.summarise() if team.writes else None)
+        processes = current_processes()
+        with taking_turns(self.out) if processes.is_main_process else nullcontext():
+            return processes.broadcast(self.summarise() if processes.is_main_process else None)
 
     def is_finished(self, run: RunSpec) -> bool:
         return (run.folder / RECORD).is_file()
@@ -114,10 +114,10 @@ class MultiRun:
 
     def work(self, runs: list[RunSpec], apart: bool = False) -> None:
         """Train those of `runs` that no other call trains. Processes that work `apart` say only when a run ends."""
-        team = current_team()
+        processes = current_processes()
         while True:
             with ExitStack() as locks:
-                at = team.share(self._take(runs, locks) if team.writes else None)
+                at = processes.broadcast(self._take(runs, locks) if processes.is_main_process else None)
                 if at is None:
                     return
                 run = runs[at]
@@ -127,7 +127,7 @@ class MultiRun:
                     run.train(settings, {"inputs": run.inputs})
                 if apart:
                     say(f"{self.name(run)}: finished")
-                if team.writes:
+                if processes.is_main_process:
                     with taking_turns(self.out):
                         self.after(run)
 
@@ -148,7 +148,7 @@ class MultiRun:
         return None
 
 
-def run_several(kind: type[MultiRun], settings: Any, *arguments: Any, model: str = "") -> Run:
+def run_multiple(kind: type[MultiRun], settings: Any, *arguments: Any, model: str = "") -> Run:
     """Run the job `kind(settings, *arguments)`. `model` is the folder below --out that --push-to-hub uploads."""
     check_trackers(settings.log_to)
     with quietly(settings.quiet), warning_once():
@@ -165,15 +165,15 @@ def run_several(kind: type[MultiRun], settings: Any, *arguments: Any, model: str
 @contextmanager
 def _claimed(job: MultiRun) -> Iterator[Callable[[], Any]]:
     """Claim --out for `job`, and yield the function that sums up its runs and puts them in place."""
-    team, folder = current_team(), SharedFolder(job)
-    with folder.claim() if team.writes else nullcontext():
-        job.work_in(team.share(job.out))
+    processes, folder = current_processes(), SharedFolder(job)
+    with folder.claim() if processes.is_main_process else nullcontext():
+        job.work_in(processes.broadcast(job.out))
         for run in filter(job.is_finished, job.runs):
             say(f"{job.name(run)}: finished already")
 
         def finish() -> Any:
             metrics = job.collect()
-            if team.share(team.writes and folder.publish()):
+            if processes.broadcast(processes.is_main_process and folder.publish()):
                 job.work_in(job.settings.out)
                 metrics = job.collect()
             return metrics

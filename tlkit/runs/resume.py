@@ -7,7 +7,7 @@ from tlkit.config.recipes import stored_values
 from tlkit.config.settings import TrainSettings
 from tlkit.console import say
 from tlkit.engine.checkpoints import Checkpoints
-from tlkit.engine.distributed.team import current_team
+from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.progress import Resumption
 from tlkit.errors import TlkitError
 from tlkit.runs.identity import differences
@@ -15,11 +15,11 @@ from tlkit.runs.identity import differences
 
 def resumption(out: Path, job: dict[str, Any], settings: TrainSettings) -> Resumption:
     """Only the writing process reads the folder, so machines need not share it."""
-    team = current_team()
-    found = _find(out, job, settings.overwrite) if team.writes else Resumption()
+    processes = current_processes()
+    found = _find(out, job, settings.overwrite) if processes.is_main_process else Resumption()
     found.notes["settings"] = stored_values(settings, out)
-    stored = team.share(found.stored)
-    return found if team.writes else Resumption(stored=stored)
+    stored = processes.broadcast(found.stored)
+    return found if processes.is_main_process else Resumption(stored=stored)
 
 
 def _find(out: Path, job: dict[str, Any], overwrite: bool) -> Resumption:

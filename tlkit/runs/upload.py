@@ -9,7 +9,7 @@ import huggingface_hub
 from tlkit.config.commands import COMMAND_SETTINGS
 from tlkit.config.recipes import RECIPE, map_locations, read_stored_recipe, recipe_text, resolver
 from tlkit.console import say
-from tlkit.data.abbreviations import KNOWN
+from tlkit.data.text.abbreviations import KNOWN
 from tlkit.errors import TlkitError, first_line
 from tlkit.files import read_json, write_json
 from tlkit.models import adapter

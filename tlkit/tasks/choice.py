@@ -7,15 +7,15 @@ import numpy as np
 from scipy.special import softmax
 
 from tlkit.data.examples import Example
-from tlkit.data.tokens import Tokens
-from tlkit.data.windows import Window
+from tlkit.data.text.tokens import Tokens
+from tlkit.data.text.windows import Window
 from tlkit.metrics.scoring import built_in
-from tlkit.models.checkpoint import Checkpoint
-from tlkit.tasks.contest import ContestTask, contest_targets
+from tlkit.models.pretrained import PretrainedModel
+from tlkit.tasks.position_softmax import SoftmaxOverPositions, position_targets
 from tlkit.tasks.sequence import SequenceTask, fit_pair
 
 
-class Choice(ContestTask):
+class Choice(SoftmaxOverPositions):
     """The model reads the text with each choice in turn. A `pair`, such as a question, goes before each choice."""
 
     name = "choice"
@@ -32,8 +32,8 @@ class Choice(ContestTask):
     def wants_pairs(self, trained: bool | None) -> bool | None:
         return None
 
-    def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
-        return checkpoint.load(self.head, may_be_new=True, **changes)
+    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        return pretrained.load(self.head, may_be_new=True, **changes)
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         encoded = []
@@ -46,7 +46,7 @@ class Choice(ContestTask):
                 cut = cut or first + second < len(text) + len(choice)
             ids, types = (np.concatenate(arrays) for arrays in zip(*framed, strict=True))
             sizes = np.array([len(part) for part, _ in framed])
-            targets = contest_targets(len(sizes), example.label) if training else None
+            targets = position_targets(len(sizes), example.label) if training else None
             encoded.append([Window(ids, sizes.cumsum() - sizes, targets, types, truncated=cut, segments=sizes)])
         return encoded
 

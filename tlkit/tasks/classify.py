@@ -11,15 +11,15 @@ from scipy.special import softmax
 from tlkit.console import say
 from tlkit.data.examples import Example, Split
 from tlkit.data.labels import are_placeholders, match_names, positive_class, sorted_labels
-from tlkit.data.tokens import Tokens
-from tlkit.data.windows import Window
+from tlkit.data.text.tokens import Tokens
+from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.metrics.scoring import built_in
-from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.heads import load_with_labels
-from tlkit.tasks.base import ranked_row
+from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.class_numbers import better_numbering
 from tlkit.tasks.sequence import SequenceTask
+from tlkit.tasks.task import ranked_row
 
 
 class Classify(SequenceTask):
@@ -35,9 +35,9 @@ class Classify(SequenceTask):
     _checks_numbers = False
 
     @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
+    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
         found = {example.label for example in train}
-        task = cls(tokens, cls.in_checkpoint_order(train.class_names or sorted_labels(found), checkpoint))
+        task = cls(tokens, cls.in_checkpoint_order(train.class_names or sorted_labels(found), pretrained))
         task.has_class_numbers = task.labels == train.class_names
         return task
 
@@ -73,10 +73,10 @@ class Classify(SequenceTask):
             if positive := record.get("positive_label") or (len(stored) == 2 and positive_class(stored, {})):
                 self.positive_label = self.labels[stored.index(positive)]  # --label-map may have renamed it
 
-    def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
-        keep = self.keeps_head(checkpoint)
+    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        keep = self.keeps_head(pretrained)
         changes["problem_type"] = "single_label_classification"
-        return load_with_labels(checkpoint, self.head, self.labels, keep=keep, **changes)
+        return load_with_labels(pretrained, self.head, self.labels, keep=keep, **changes)
 
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
@@ -88,7 +88,7 @@ class Classify(SequenceTask):
     def rename(cls, label: str, names: Mapping[str, str]) -> str:
         return names.get(label, label)
 
-    def conform(self, gold: Split) -> Split:
+    def align_labels(self, gold: Split) -> Split:
         places = self.label_places(gold)
         names = match_names(places, self.labels)
         indices = {str(index): label for index, label in enumerate(self.labels)}

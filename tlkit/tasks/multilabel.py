@@ -8,13 +8,13 @@ import torch
 
 from tlkit.data.examples import Example, Split
 from tlkit.data.labels import sorted_labels
-from tlkit.data.tokens import Tokens
-from tlkit.data.windows import Window
+from tlkit.data.text.tokens import Tokens
+from tlkit.data.text.windows import Window
 from tlkit.metrics.scoring import built_in
 from tlkit.metrics.thresholds import UNTUNED, tuned_thresholds
 from tlkit.models.batch import Batch
-from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.heads import load_with_labels, output_layer
+from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.sequence import SequenceTask
 
 
@@ -31,9 +31,9 @@ class MultiLabel(SequenceTask):
         self._log_odds = torch.zeros(len(labels))
 
     @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
+    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
         found = train.class_names or sorted_labels(cls.label_places(train))
-        return cls(tokens, cls.in_checkpoint_order(found, checkpoint))
+        return cls(tokens, cls.in_checkpoint_order(found, pretrained))
 
     def observe(self, windows: Iterable[Window], count: int) -> None:
         positives = np.clip(sum(window.targets for window in windows), 0.5, count - 0.5)  # type: ignore[misc]
@@ -43,10 +43,10 @@ class MultiLabel(SequenceTask):
         else:
             self._log_odds = odds.log()
 
-    def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
-        keep = self.keeps_head(checkpoint)
+    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        keep = self.keeps_head(pretrained)
         changes["problem_type"] = "multi_label_classification"
-        model = load_with_labels(checkpoint, self.head, self.labels, keep=keep, **changes)
+        model = load_with_labels(pretrained, self.head, self.labels, keep=keep, **changes)
         if not keep and (bias := output_layer(model).bias) is not None:
             # From zero, the first hundreds of steps would go to learning that most labels are rare.
             bias.data.copy_(self._log_odds)
@@ -70,8 +70,8 @@ class MultiLabel(SequenceTask):
     def rename(cls, label: list[str], names: Mapping[str, str]) -> list[str]:
         return list(dict.fromkeys(names.get(name, name) for name in label))
 
-    def conform(self, gold: Split) -> Split:
-        return self.conform_openly(gold, self.labels, "labels", "LABEL_0=joy")
+    def align_labels(self, gold: Split) -> Split:
+        return self.align_known_labels(gold, self.labels, "labels", "LABEL_0=joy")
 
     def target(self, label: list[str]) -> np.ndarray:
         return np.isin(self.labels, label).astype(np.float32)

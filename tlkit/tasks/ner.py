@@ -9,15 +9,15 @@ from typing import Any, Self
 import numpy as np
 
 from tlkit.data.best_path import best_path
-from tlkit.data.character_spans import divided_words, in_words
 from tlkit.data.examples import Example, Split
 from tlkit.data.schemes import strictly
+from tlkit.data.tables.character_spans import divided_words, in_words
 from tlkit.data.tag_spellings import usual_spelling
 from tlkit.data.tags import Span, iob2, spans, split_tag
-from tlkit.data.tokens import Tokens
+from tlkit.data.text.tokens import Tokens
 from tlkit.metrics.scoring import built_in
-from tlkit.models.checkpoint import Checkpoint
-from tlkit.tasks.by_word import WordTask
+from tlkit.models.pretrained import PretrainedModel
+from tlkit.tasks.word_task import WordTask
 
 
 class Ner(WordTask):
@@ -29,14 +29,14 @@ class Ner(WordTask):
     decoding = "word"
 
     @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
+    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
         types = sorted(cls.label_places(train))
         labels = ["O", *(f"{prefix}-{kind}" for kind in types for prefix in "BI")]
-        return cls(tokens, cls.in_checkpoint_order(labels, checkpoint))
+        return cls(tokens, cls.in_checkpoint_order(labels, pretrained))
 
     @classmethod
-    def model_labels(cls, checkpoint: Checkpoint) -> list[str]:
-        return usual_spelling(checkpoint.labels)
+    def model_labels(cls, pretrained: PretrainedModel) -> list[str]:
+        return usual_spelling(pretrained.labels)
 
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
@@ -71,9 +71,9 @@ class Ner(WordTask):
         super().restore(record)
         self.decoding = record.get("decoding", "word")
 
-    def conform(self, gold: Split) -> Split:
+    def align_labels(self, gold: Split) -> Split:
         known = sorted({split_tag(label)[1] for label in self.labels} - {""})
-        return self.conform_openly(
+        return self.align_known_labels(
             strictly(gold) if self.strict else gold, known, "types", "LABEL_1=B-PER or PERSON=PER"
         )
 

@@ -8,23 +8,23 @@ import numpy as np
 import torch
 
 from tlkit.data.examples import Example
-from tlkit.data.windows import Window
-from tlkit.engine.task import Task
+from tlkit.data.text.windows import Window
+from tlkit.engine.task import BaseTask
 from tlkit.features.pooling import pool_groups
 from tlkit.features.probe import ProbeHead
 from tlkit.models.batch import Batch
-from tlkit.tasks.base import ScoredTask
-from tlkit.tasks.by_word import WordTask
 from tlkit.tasks.sequence import FIRST, SequenceTask
+from tlkit.tasks.task import Task
+from tlkit.tasks.word_task import WordTask
 
 
-class Frozen(Task):
+class Frozen(BaseTask):
     """Gives each example's (rows, layers, width), from the windows that `task` makes for fine-tuning.
 
     A row is a word's first piece. For a text, it is a window pooled by `pool` or, for a BiLSTM, a token.
     """
 
-    def __init__(self, task: ScoredTask, head: str, pool: str | None) -> None:
+    def __init__(self, task: Task, head: str, pool: str | None) -> None:
         self.task, self.head, self.pool = task, head, pool
 
     def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
@@ -37,9 +37,9 @@ class Frozen(Task):
         if self.pool is None:
             return window
         if self.pool == "cls":
-            return replace(window, picks=np.array([self.task.tokens.cls_position(window.ids)]))
+            return replace(window, positions=np.array([self.task.tokens.cls_position(window.ids)]))
         groups = np.array([len(window.ids)]) if self.head == "linear" else None
-        return replace(window, picks=np.arange(len(window.ids)), groups=groups)
+        return replace(window, positions=np.arange(len(window.ids)), groups=groups)
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         if "groups" not in batch.tensors:
@@ -59,7 +59,7 @@ class Frozen(Task):
 class Probed(Frozen):
     """Both halves: a saved probe, which predicts as `task` does."""
 
-    def __init__(self, task: ScoredTask, probe: ProbeHead) -> None:
+    def __init__(self, task: Task, probe: ProbeHead) -> None:
         super().__init__(task, probe.design.head, probe.design.pool)
         self.probe = probe
 
@@ -74,10 +74,10 @@ class Probed(Frozen):
         return self.task.decode(example, windows, outputs)
 
 
-class Stored(Task):
+class Stored(BaseTask):
     """The second half. An example's `source` is the range of its rows in a feature store."""
 
-    def __init__(self, task: ScoredTask) -> None:
+    def __init__(self, task: Task) -> None:
         self.task = task
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:

@@ -12,11 +12,11 @@ import torch
 from scipy.special import softmax
 
 from tlkit.data.examples import Example
-from tlkit.data.windows import Window
+from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError, listing
 from tlkit.models.batch import Batch
-from tlkit.models.checkpoint import Head
 from tlkit.models.language import with_target
+from tlkit.models.pretrained import Head
 from tlkit.tasks.classify import Classify
 
 SLOT = re.compile(r"\{(text|pair)\}")

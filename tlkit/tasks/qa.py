@@ -10,21 +10,21 @@ from scipy.special import expit, logsumexp
 
 from tlkit.console import warn
 from tlkit.data.examples import Example, Split
-from tlkit.data.tokens import Tokens, touched
-from tlkit.data.windows import Window
+from tlkit.data.text.tokens import Tokens, touched
+from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError, quoted
 from tlkit.metrics.scoring import built_in
 from tlkit.metrics.texts import answer_scores
 from tlkit.metrics.thresholds import best_cutoff
-from tlkit.models.checkpoint import Checkpoint
-from tlkit.tasks.base import ranked_row
-from tlkit.tasks.contest import ContestTask, contest_targets
+from tlkit.models.pretrained import PretrainedModel
+from tlkit.tasks.position_softmax import SoftmaxOverPositions, position_targets
+from tlkit.tasks.task import ranked_row
 
 USUAL_ANSWER_TOKENS = 30
 NO_ANSWER = {"answer": "", "start": None, "end": None, "score": 0.0}
 
 
-class Qa(ContestTask):
+class Qa(SoftmaxOverPositions):
     """A window's picks are its `cls` token, which stands for no answer, and those of the context."""
 
     name = "qa"
@@ -71,7 +71,7 @@ class Qa(ContestTask):
     def wants_pairs(self, trained: bool | None) -> bool | None:
         return True
 
-    def conform(self, gold: Split) -> Split:
+    def align_labels(self, gold: Split) -> Split:
         if self.no_answer_threshold is None and not self.tunes and any(not example.label for example in gold):
             warn(
                 f"{gold.name} has questions with no answer, and this model always gives one. "
@@ -83,8 +83,8 @@ class Qa(ContestTask):
     def strata(cls, example: Example) -> Iterable[Hashable]:
         return [bool(example.label)]
 
-    def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
-        return checkpoint.load(self.head, may_be_new=True, num_labels=2, **changes)
+    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        return pretrained.load(self.head, may_be_new=True, num_labels=2, **changes)
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         @cache
@@ -100,15 +100,17 @@ class Qa(ContestTask):
             for start in self._starts(len(context), room, answer):
                 part = np.arange(start, min(len(context), start + room))
                 ids, types = self.tokens.frame_pair(question, context[part])
-                picks = np.concatenate([[self.tokens.cls_position(ids)], part - start + offset])
+                positions = np.concatenate([[self.tokens.cls_position(ids)], part - start + offset])
                 cut = len(question) < len(whole)
                 if training:
                     inside = answer and start <= answer[0] and answer[1] < start + room
                     winners = [at - start + 1 for at in answer] if answer and inside else [0, 0]
-                    windows.append(Window(ids, picks, contest_targets(len(picks), *winners), types, truncated=cut))
+                    windows.append(
+                        Window(ids, positions, position_targets(len(positions), *winners), types, truncated=cut)
+                    )
                 else:
                     slots = np.column_stack([part, places[part]])
-                    windows.append(Window(ids, picks, None, types, slots=slots, truncated=cut))
+                    windows.append(Window(ids, positions, None, types, slots=slots, truncated=cut))
             encoded.append(windows)
         return encoded
 

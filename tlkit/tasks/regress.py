@@ -8,13 +8,13 @@ import numpy as np
 import torch
 
 from tlkit.data.examples import Example, Split
-from tlkit.data.tokens import Tokens
-from tlkit.data.windows import Window
+from tlkit.data.text.tokens import Tokens
+from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError
 from tlkit.metrics.scoring import built_in
 from tlkit.models.batch import Batch
-from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.heads import load_with_labels, rescale_output
+from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.sequence import SequenceTask
 
 
@@ -27,19 +27,19 @@ class Regress(SequenceTask):
     mean, spread = 0.0, 1.0
 
     @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
+    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
         values = np.fromiter((example.label for example in train), dtype=np.float64)
         if values.min() == values.max():
             raise TlkitError(f"Every label in {train.name} is {values[0]:g}, so there is nothing to learn.")
         task = cls(tokens, ["score"])
         task.mean, task.spread = float(values.mean()), float(values.std())
-        if checkpoint.is_decoder:  # its head has no bias to hold the mean
+        if pretrained.is_decoder:  # its head has no bias to hold the mean
             task.mean, task.spread = 0.0, float(np.sqrt(np.square(values).mean()))
         return task
 
-    def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
-        keep = self.keeps_head(checkpoint)
-        model = load_with_labels(checkpoint, self.head, self.labels, keep=keep, problem_type="regression", **changes)
+    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        keep = self.keeps_head(pretrained)
+        model = load_with_labels(pretrained, self.head, self.labels, keep=keep, problem_type="regression", **changes)
         if keep:
             rescale_output(model, 1 / self.spread, -self.mean / self.spread)
         return model

@@ -11,17 +11,17 @@ import torch
 
 from tlkit.console import say, warn
 from tlkit.data.examples import Example, Split
-from tlkit.data.tokens import Tokens
-from tlkit.data.windows import Window
+from tlkit.data.text.tokens import Tokens
+from tlkit.data.text.windows import Window
 from tlkit.engine.inference import chunks
 from tlkit.errors import TlkitError, listing
 from tlkit.metrics.scoring import built_in
 from tlkit.models.batch import Batch
-from tlkit.models.checkpoint import Checkpoint
 from tlkit.models.language import sources_of, with_target
+from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.sampling import sampler
 from tlkit.models.vocabulary import add_characters, add_to_model, unknown_characters
-from tlkit.tasks.base import ScoredTask, ranked_row
+from tlkit.tasks.task import Task, ranked_row
 
 STORED = ("prefix", "beams", "length_penalty", "max_new_tokens")
 SAMPLING = ("temperature", "top_k", "top_p")
@@ -34,7 +34,7 @@ DECODINGS: dict[str, dict[str, Any]] = {
 ABSENT = -1
 
 
-class Seq2Seq(ScoredTask):
+class Seq2Seq(Task):
     name = "seq2seq"
     head = "seq2seq"
     shape = "target"
@@ -62,9 +62,9 @@ class Seq2Seq(ScoredTask):
         self._models_beams: int | None = None  # known once it is loaded for training
 
     @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
+    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
         task = cls(tokens)
-        task.configure({"prefix": checkpoint.record.get("prefix")})
+        task.configure({"prefix": pretrained.record.get("prefix")})
         return task
 
     def configure(self, settings: Mapping[str, Any]) -> None:
@@ -86,7 +86,7 @@ class Seq2Seq(ScoredTask):
             warn(f"The model can neither read nor write {listing(unknown)}. {remedy}")
 
     def observe(self, windows: Iterable[Window], count: int) -> None:
-        longest = max(len(window.picks) for window in windows)
+        longest = max(len(window.positions) for window in windows)
         self.max_new_tokens = self.max_new_tokens or min(self.tokens.max_length, math.ceil(1.5 * longest))
 
     def state(self) -> dict[str, Any]:
@@ -104,8 +104,8 @@ class Seq2Seq(ScoredTask):
         own = "the model's own decoding" if self.beams is None else f"{self.beams} beams"
         return f"{super().describe()}, {'sampling' if self.samples else 'greedy' if self.beams == 1 else own}"
 
-    def variants(self) -> dict[str, ScoredTask]:
-        found: dict[str, ScoredTask] = {}
+    def variants(self) -> dict[str, Task]:
+        found: dict[str, Task] = {}
         for name, changes in DECODINGS.items() if self.compare_decodings else ():
             if changes == {"beams": self.beams or self._models_beams}:
                 found[name] = self
@@ -114,8 +114,8 @@ class Seq2Seq(ScoredTask):
                 found[name].configure(changes)
         return found
 
-    def load_for_training(self, checkpoint: Checkpoint, **changes: Any) -> Any:
-        model = checkpoint.load(self.head, **changes)
+    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        model = pretrained.load(self.head, **changes)
         self._models_beams = model.generation_config.num_beams or 1
         if self._new_ids:  # each starts from a rare token of its own, as equal rows are slow to part
             special = set(self.tokens.tokenizer.all_special_ids)

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tlkit.data.examples import Example
-from tlkit.data.windows import Window, overlapping_cuts
-from tlkit.models.checkpoint import Head
-from tlkit.tasks.base import ScoredTask
+from tlkit.data.text.windows import Window, overlapping_cuts
+from tlkit.models.pretrained import Head
+from tlkit.tasks.task import Task
 
 FIRST = np.zeros(1, dtype=np.int32)
 
@@ -21,7 +21,7 @@ def fit_pair(first: int, second: int, capacity: int) -> tuple[int, int]:
     return (capacity - shorter, shorter) if first > second else (shorter, capacity - shorter)
 
 
-class SequenceTask(ScoredTask):
+class SequenceTask(Task):
     head: ClassVar[Head] = "sequence"
     cuts = True
     pipeline = "text-classification"

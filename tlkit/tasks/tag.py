@@ -7,10 +7,10 @@ import numpy as np
 
 from tlkit.data.examples import Example, Split
 from tlkit.data.labels import sorted_labels
-from tlkit.data.tokens import Tokens
+from tlkit.data.text.tokens import Tokens
 from tlkit.metrics.scoring import built_in
-from tlkit.models.checkpoint import Checkpoint
-from tlkit.tasks.by_word import WordTask
+from tlkit.models.pretrained import PretrainedModel
+from tlkit.tasks.word_task import WordTask
 
 
 class Tag(WordTask):
@@ -19,9 +19,9 @@ class Tag(WordTask):
     best_by = "accuracy"
 
     @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, checkpoint: Checkpoint) -> Self:
+    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
         found = cls.label_places(train)
-        return cls(tokens, cls.in_checkpoint_order(train.class_names or sorted_labels(found), checkpoint))
+        return cls(tokens, cls.in_checkpoint_order(train.class_names or sorted_labels(found), pretrained))
 
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
@@ -33,8 +33,8 @@ class Tag(WordTask):
     def rename(cls, label: list[str], names: Mapping[str, str]) -> list[str]:
         return [names.get(name, name) for name in label]
 
-    def conform(self, gold: Split) -> Split:
-        return self.conform_openly(gold, self.labels, "labels", "LABEL_0=NOUN")
+    def align_labels(self, gold: Split) -> Split:
+        return self.align_known_labels(gold, self.labels, "labels", "LABEL_0=NOUN")
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         tags = [self.labels[at] for at in self.chosen(probabilities)]

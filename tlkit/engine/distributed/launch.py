@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import torch
 
 from tlkit.console import is_quiet, quietly, warn
-from tlkit.engine.distributed.team import MEETING_PLACE, PARENT, ProcessLost, end_with_launcher, joined
+from tlkit.engine.distributed.process_group import MEETING_PLACE, PARENT, ProcessLost, end_with_launcher, joined
 from tlkit.engine.runtime import device_among
 from tlkit.engine.signals import signals
 from tlkit.errors import TlkitError
@@ -87,12 +87,12 @@ def _environment(rank: int, count: int, folder: Path, apart: Sequence[dict[str, 
     defaults = {"OMP_NUM_THREADS": max(1, torch.get_num_threads() // count)}
     if sys.platform in LOOPBACK:  # no port is opened to the network
         defaults |= dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), LOOPBACK[sys.platform])  # type: ignore[arg-type]
-    team = {
+    processes = {
         **dict.fromkeys(("RANK", "LOCAL_RANK"), rank),
         **dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), count),
         MEETING_PLACE: (folder / "store").as_uri(),
     }
-    own = {**(apart[rank] if apart else team), PARENT: os.getpid(), "PYTHONPATH": os.pathsep.join(sys.path)}
+    own = {**(apart[rank] if apart else processes), PARENT: os.getpid(), "PYTHONPATH": os.pathsep.join(sys.path)}
     return {name: str(value) for name, value in (defaults | os.environ | own).items()}
 
 

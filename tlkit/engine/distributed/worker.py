@@ -10,7 +10,7 @@ from typing import Any
 
 from tlkit.console import quietly
 from tlkit.engine.distributed.launch import JOB, launch
-from tlkit.engine.distributed.team import end_with_launcher
+from tlkit.engine.distributed.process_group import end_with_launcher
 from tlkit.errors import TlkitError
 from tlkit.files import atomic_file
 

@@ -1,0 +1,1 @@
+"""Finding what is wrong with data before any weights load."""

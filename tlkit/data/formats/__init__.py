@@ -1,0 +1,1 @@
+"""Turning files into rows or sentences, and back."""

@@ -1,0 +1,156 @@
+"""JSON and JSON Lines, one object at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO
+
+from tlkit.data import limits
+from tlkit.data.examples import Table
+from tlkit.data.formats.lines import open_text, read_lines
+from tlkit.data.formats.records import record_table
+from tlkit.errors import TlkitError
+
+BLOCK = 65_536
+WRAPPED = re.compile(r'\{\s*("\w+"\s*:\s*("[^"]*"|[\w.]+)\s*,\s*){0,20}"data"\s*:\s*\[')
+SPACE = re.compile(r"[ \t\n\ufeff]*")
+
+
+def opening(path: Path, encoding: str) -> str:
+    """The start of a file, from its first visible character."""
+    with open_text(path, encoding) as file:
+        return file.read(BLOCK).lstrip(" \t\n\ufeff")
+
+
+def read_json(path: Path, encoding: str) -> Table:
+    """One array of objects, or an object on each line: both come under either extension."""
+    if opening(path, encoding).startswith("["):
+        return record_table(str(path), "JSON", partial(_array, path, encoding))
+    return record_table(str(path), "JSON Lines", partial(_lines, path, encoding))
+
+
+def read_wrapped(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
+    """The items of the array "data" in a file that is one object, as SQuAD's are."""
+    with open_text(path, encoding) as file:
+        stream = _Stream(file, path)
+        stream.take("{")
+        while not stream.take("}"):
+            stream.peek()
+            key = stream.value(where := f"{path} line {stream.line}")
+            if not stream.take(":"):
+                raise _invalid(where, "Expecting ':'")
+            if stream.peek() == "[" and key == "data":
+                yield from ((f"{path} article {number}", item) for number, _, item in _items(stream, path))
+            else:
+                stream.value(where)
+            stream.take(",")
+        if stream.peek():
+            raise _invalid(f"{path} line {stream.line}", "There is more after the object")
+
+
+def _lines(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        if line.strip():
+            where = f"{path} line {number}"
+            try:
+                yield where, _decode(line.strip(), 0, where, whole=True)[0]
+            except json.JSONDecodeError as error:
+                raise _invalid(where, error.msg) from error
+
+
+def _array(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
+    with open_text(path, encoding) as file:
+        stream = _Stream(file, path)
+        yield from ((where, item) for _, where, item in _items(stream, path))
+        if stream.peek():
+            raise _invalid(f"{path} line {stream.line}", "There is more after the array")
+
+
+def _items(stream: "_Stream", path: Path) -> Iterator[tuple[int, str, Any]]:
+    """Of the array that comes next, each with its number and its place."""
+    number = 0
+    stream.take("[")
+    while not stream.take("]"):
+        if number and not stream.take(","):
+            raise _invalid(f"{path} line {stream.line}", "Expecting ',' or ']'")
+        number += 1
+        stream.peek()
+        where = f"{path} row {number} (line {stream.line})"
+        yield number, where, stream.value(where)
+
+
+class _Stream:
+    def __init__(self, file: TextIO, path: Path) -> None:
+        self._file, self._path, self._text, self._at, self.line = file, path, "", 0, 1
+
+    def _read_more(self) -> bool:
+        more = self._file.read(max(BLOCK, len(self._text) - self._at))
+        if more:
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
+
+    def _move_to(self, position: int) -> None:
+        self.line += self._text.count("\n", self._at, position)
+        self._at = position
+
+    def peek(self) -> str:
+        """The next visible character, or nothing at the end."""
+        while True:
+            self._move_to(SPACE.match(self._text, self._at).end())  # type: ignore[union-attr]
+            if self._at < len(self._text) or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def take(self, character: str) -> bool:
+        found = self.peek() == character
+        self._at += found
+        return found
+
+    def value(self, where: str) -> Any:
+        while True:
+            try:
+                value, end = _decode(self._text, self._at, where, whole=False)
+            except json.JSONDecodeError as error:
+                ran_out = error.msg.startswith("Unterminated") or len(self._text) - error.pos < 16
+                if ran_out and len(self._text) - self._at > limits.RECORD_CHARACTERS:
+                    raise limits.record_too_long(where) from error
+                if not ran_out or not self._read_more():
+                    self._move_to(error.pos)
+                    raise _invalid(f"{self._path} line {self.line}", error.msg) from error
+            else:
+                if end - self._at > limits.RECORD_CHARACTERS:
+                    raise limits.record_too_long(where)
+                self._move_to(end)
+                return value
+
+
+_DECODER = json.JSONDecoder()
+
+
+def _decode(text: str, start: int, where: str, *, whole: bool) -> tuple[Any, int]:
+    """A value, and where it ends."""
+    try:
+        value, end = (_DECODER.decode(text), len(text)) if whole else _DECODER.raw_decode(text, start)
+    except RecursionError as error:
+        raise _too_deep(where) from error
+    except json.JSONDecodeError:
+        raise
+    except ValueError as error:  # a whole number with more digits than Python converts
+        raise _invalid(where, "A number is too long") from error
+    if text.count("[", start, end) + text.count("{", start, end) > limits.JSON_DEPTH:
+        level = [value]
+        for _ in range(limits.JSON_DEPTH):
+            inside = (x.values() if isinstance(x, dict) else x for x in level if isinstance(x, dict | list))
+            level = [item for items in inside for item in items if isinstance(item, dict | list)]
+        if level:
+            raise _too_deep(where)
+    return value, end
+
+
+def _too_deep(where: str) -> TlkitError:
+    return TlkitError(f"{where}: the JSON is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
+
+
+def _invalid(where: str, reason: str) -> TlkitError:
+    return TlkitError(f"{where}: not valid JSON ({reason}). Give one array of objects, or an object on each line.")

@@ -1,0 +1,140 @@
+"""Writing rows as JSON Lines, CSV, TSV, XLSX or Parquet, and tagged words as CoNLL, all at flat memory."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date, time, timedelta
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tlkit.data.examples import Example
+from tlkit.data.formats.conll import DOCUMENT_MARK
+from tlkit.data.tables.cells import is_formula
+from tlkit.errors import TlkitError, quoted
+
+SHEET_ROWS, CELL_CHARACTERS = 1_048_576, 32_767  # Excel's limits
+ROWS_AT_A_TIME = 5000
+
+Rows = Callable[[], Iterable[dict[str, Any]]]  # they are read more than once
+
+
+def _jsonable(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple | dict) or hasattr(value, "tolist"):
+        return json.dumps(value, ensure_ascii=False, default=_jsonable)
+    return "" if value is None else str(value)
+
+
+def _columns(rows: Rows) -> list[str]:
+    return list(dict.fromkeys(name for row in rows() for name in row))
+
+
+def write_json_lines(path: Path, rows: Rows) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        file.writelines(json.dumps(row, ensure_ascii=False, default=_jsonable) + "\n" for row in rows())
+
+
+def write_delimited(path: Path, rows: Rows, separator: str = ",") -> None:
+    """With a byte order mark, by which Excel knows UTF-8, and an apostrophe before what it would run."""
+
+    def cell(value: Any) -> str:
+        text = _text(value)
+        return "'" + text if is_formula(text) else text
+
+    columns = _columns(rows)
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerow(map(cell, columns))
+        writer.writerows([cell(row.get(name)) for name in columns] for row in rows())
+
+
+def check_fits_workbook(rows: Iterable[dict[str, Any]]) -> None:
+    for number, row in enumerate(rows, 1):
+        if number >= SHEET_ROWS or any(len(_text(value)) > CELL_CHARACTERS for value in row.values()):
+            raise TlkitError(
+                f"Row {number:,} does not fit a workbook, which holds {SHEET_ROWS:,} rows and "
+                f"{CELL_CHARACTERS:,} characters in a cell. End --out in .csv or .parquet."
+            )
+
+
+@contextmanager
+def _as_os_error(wrapper: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except wrapper as error:
+        raise error.args[0] from None
+
+
+def write_workbook(path: Path, rows: Rows) -> None:
+    import xlsxwriter
+
+    check_fits_workbook(rows())
+    columns, options = _columns(rows), {"constant_memory": True, "remove_timezone": True}
+    with _as_os_error(xlsxwriter.exceptions.FileCreateError), xlsxwriter.Workbook(path, options) as book:
+        sheet = book.add_worksheet("predictions")
+        day, moment, clock = (
+            book.add_format({"num_format": x}) for x in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "[h]:mm:ss")
+        )
+        for at, name in enumerate(columns):
+            sheet.write_string(0, at, name)
+        for number, row in enumerate(rows(), 1):
+            for at, value in enumerate(map(row.get, columns)):
+                if isinstance(value, bool):
+                    sheet.write_boolean(number, at, value)
+                elif (type(value) is int and abs(value) < 10**15) or (type(value) is float and math.isfinite(value)):
+                    sheet.write_number(number, at, value)  # a longer whole number, such as an id, would lose digits
+                elif isinstance(value, date):
+                    sheet.write_datetime(number, at, value, moment if re.search(r" (?!00:00:00)", str(value)) else day)
+                elif isinstance(value, time | timedelta):
+                    sheet.write_datetime(number, at, value, clock)
+                elif text := _text(value):
+                    sheet.write_string(number, at, text)
+
+
+def write_parquet(path: Path, rows: Rows) -> None:
+    """A column whose values have no type in common becomes text."""
+    import pyarrow
+    from pyarrow import parquet
+
+    def batches() -> Iterator[list[dict[str, Any]]]:
+        remaining = iter(rows())
+        return iter(lambda: list(islice(remaining, ROWS_AT_A_TIME)), [])
+
+    types = dict.fromkeys(_columns(rows), pyarrow.null())
+    mixed: set[str] = set()
+    for batch in batches():
+        for name in types.keys() - mixed:
+            try:
+                both = (types[name], pyarrow.array([row.get(name) for row in batch]).type)
+                schemas = [pyarrow.schema([(name, kind)]) for kind in both]
+                types[name] = pyarrow.unify_schemas(schemas, promote_options="permissive").field(0).type
+            except (pyarrow.ArrowException, OverflowError):
+                mixed.add(name)
+    mixed |= {name for name, kind in types.items() if "struct<>" in str(kind)}  # Parquet has no empty struct
+    schema = pyarrow.schema(types | dict.fromkeys(mixed, pyarrow.string()))
+    with parquet.ParquetWriter(path, schema) as writer:
+        for batch in batches():
+            typed = [row | {name: _text(row[name]) for name in mixed if row.get(name) is not None} for row in batch]
+            writer.write_table(pyarrow.Table.from_pylist(typed, schema))
+
+
+def write_conll(path: Path, sentences: Iterable[tuple[Example, list[str], list[str]]]) -> None:
+    """Each word's own columns where it came from CoNLL, then its tag. They are parted by tabs."""
+    document = None
+    with path.open("w", encoding="utf-8") as file:
+        for example, words, tags in sentences:
+            if example.document not in (None, document):
+                file.write(f"{DOCUMENT_MARK}\tO\n\n")
+            document = example.document
+            if unfit := [word for word in words if not word.strip(" ") or re.search(r"[\t\n\r]", word)]:
+                raise TlkitError(f"{example.where}: CoNLL can't hold the word {quoted(unfit[0])}. Write .jsonl.")
+            lines = example.source if isinstance(example.source, list) else [[word] for word in words]
+            file.writelines("\t".join([*cells, tag]) + "\n" for cells, tag in zip(lines, tags, strict=True))
+            file.write("\n")

@@ -1,0 +1,1 @@
+"""Finding splits, holding data out, and keeping groups together."""

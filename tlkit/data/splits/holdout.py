@@ -1,0 +1,75 @@
+"""Holding out a tenth of the training data where there is no dev data."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from tlkit.data.examples import Example, Split
+from tlkit.data.splits.groups import Units, inseparable
+from tlkit.errors import TlkitError
+
+SHARE = 0.1
+# Its own seed, so that runs with different --seed are scored on the same rows and can be compared.
+SEED = 0
+
+
+class Groups:
+    """The examples that must stay on one side: duplicates, and the sentences of a document."""
+
+    def __init__(self, split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> None:
+        self.members: dict[int, list[int]] = defaultdict(list)
+        self.strata: dict[int, set[Hashable]] = defaultdict(set)
+        units = Units.of(split)
+        groups = inseparable(split, units)
+        self._outsized = dict(zip(groups, units.outsized, strict=True))
+        for index, (group, example) in enumerate(zip(groups, split, strict=True)):
+            self.members[group].append(index)
+            self.strata[group].update(strata(example))
+        self.examples = len(groups)
+        self.counts = Counter(stratum for found in self.strata.values() for stratum in found)  # of groups
+
+    def by_rarest_stratum(self) -> list[list[int]]:
+        """The groups whose rarest stratum is the same, in a seeded order. An outsized document's are apart."""
+        found: dict[tuple[int, str], list[int]] = defaultdict(list)
+        for group in np.random.default_rng(SEED).permutation(list(self.members)).tolist():
+            rarest = min(((self.counts[stratum], str(stratum)) for stratum in self.strata[group]), default=(0, ""))
+            found[self._outsized[group], rarest[1]].append(group)
+        return [groups for _, groups in sorted(found.items())]
+
+
+def divided(split: Split, held: np.ndarray, how: str) -> tuple[Split, Split]:
+    return (
+        replace(split, read=lambda: compress(split, ~held)),
+        replace(split, read=lambda: compress(split, held), found=f"{how}; {split.found}"),
+    )
+
+
+def hold_out(split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> tuple[Split, Split]:
+    """Train and dev. Duplicates and documents stay together; each stratum gives its share, and never all."""
+    groups = Groups(split, strata)
+    members, group_strata, left = groups.members, groups.strata, groups.counts.copy()
+    if len(members) < 2:
+        raise TlkitError(
+            f"{split.name} holds one distinct text, or copies of one document: too few to hold any out. Give --dev."
+        )
+    held = np.zeros(groups.examples, dtype=bool)
+
+    def take(group: int) -> bool:
+        if any(left[stratum] == 1 for stratum in group_strata[group]):
+            return False
+        left.subtract(group_strata[group])
+        held[members[group]] = True
+        return True
+
+    owed = 0.0  # carried from one stratum to the next, so that many small ones still add up to the share
+    for candidates in groups.by_rarest_stratum():
+        owed += SHARE * sum(len(members[group]) for group in candidates)
+        for group in candidates:
+            if len(members[group]) <= 2 * owed and take(group):
+                owed -= len(members[group])
+    if not held.any() and not any(take(group) for group in sorted(members, key=lambda g: len(members[g]))):
+        raise TlkitError(f"{split.name} has too few examples of each label to hold any out. Give --dev.")
+    return divided(split, held, "held out from train")

@@ -1,0 +1,68 @@
+"""`tlkit evaluate`."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.prediction import EvaluateSettings
+from tlkit.console import say
+from tlkit.data.checks.counts import check_context, count_examples
+from tlkit.data.formats.parallel import aligned
+from tlkit.data.reader import Reader
+from tlkit.data.text.documents import documents
+from tlkit.engine.distributed.launch import launch
+from tlkit.engine.distributed.process_group import current_processes
+from tlkit.errors import TlkitError
+from tlkit.jobs.evaluate.files import EVALUATION_FILES, write_evaluation
+from tlkit.jobs.predict.predictor import Predictor
+from tlkit.runs.contents import EVALUATION
+from tlkit.runs.folder import result_folder
+from tlkit.runs.identity import check_same_input
+from tlkit.training.scoring import Scorer, warn_truncated, warn_unfinished
+from tlkit.training.splits import relabel
+
+
+def evaluate(**flags: Any) -> dict[str, Any]:
+    """Score a run or anyone's checkpoint on labelled data. The keywords are the command's flags."""
+    return launch(_evaluate, EvaluateSettings.parse(flags))
+
+
+def _evaluate(settings: EvaluateSettings) -> dict[str, Any]:
+    if settings.out is None or not current_processes().is_main_process:
+        return _score(settings, None)
+    with result_folder(settings.out, EVALUATION, EVALUATION_FILES, settings) as staging:
+        return _score(settings, staging)
+
+
+def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
+    predictor = Predictor(settings)
+    task = predictor.task
+    labels = task.shape != "unlabelled"
+    if settings.out and not labels:
+        raise TlkitError("--out keeps predictions, and a language model has none without --prompt. Use --json.")
+    if settings.targets is not None and task.shape != "target":
+        raise TlkitError(f"--targets does not apply to {predictor.pretrained.name}, whose task is {task.name}.")
+    reader = replace(Reader.of(task.shape, settings), documents=not labels and settings.unit is None)
+    gold = reader.read(aligned(settings.data, settings.targets), labels=labels, split=settings.split)
+    if not labels:
+        gold = documents([gold])
+    count = count_examples(gold, labels=labels)
+    predictor.check_pairs(count.pairs)
+    check_context(settings.context, count, gold.name)
+    if predictor.gold_names:
+        (gold,) = relabel(type(task), [gold], predictor.gold_names)
+    given, gold = gold, task.align_labels(gold)
+    say(f"data: {gold.name}: {count.examples:,} examples ({gold.found})")
+    predictor.announce(gold)
+    check_same_input(predictor.pretrained, gold)
+    scorer = Scorer(task, predictor.runtime, settings.metric, settings.batch_size)
+    scorer = replace(scorer, through=predictor.probed)
+    network, started = predictor.network, time.monotonic()
+    found = scorer(network, gold, count.examples)
+    task.check_scored(found.predictions, gold)
+    warn_truncated(found.scores.get("truncated", 0), count.examples, gold.name, task)
+    warn_unfinished(found.scores.get("unfinished", 0), count.examples, gold.name)
+    if staging:
+        write_evaluation(staging, settings, predictor, given, gold, found, time.monotonic() - started)
+    return found.scores

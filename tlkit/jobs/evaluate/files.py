@@ -1,0 +1,66 @@
+"""What `evaluate --out` keeps, so that `compare` can set any checkpoint or prompt beside a run."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.fields import Location
+from tlkit.config.prediction import EvaluateSettings
+from tlkit.data.examples import Split
+from tlkit.data.splits.finding import split_name
+from tlkit.engine.progress import Evaluation
+from tlkit.jobs.predict.predictor import Predictor
+from tlkit.reports.card import command_line, public_name
+from tlkit.reports.record import METRICS, versions, write_record
+from tlkit.reports.tables import BREAKDOWNS
+from tlkit.tasks.task import Task
+from tlkit.training.run_files import write_predictions
+
+EVALUATION_FILES = [METRICS, "predictions/*.jsonl"]
+
+
+def write_evaluation(
+    staging: Path,
+    settings: EvaluateSettings,
+    predictor: Predictor,
+    gold: Split,
+    conformed: Split,
+    found: Evaluation,
+    seconds: float,
+) -> None:
+    """`gold` has its labels as the data spells them, and `conformed` as the model does."""
+    task, pretrained = predictor.task, predictor.pretrained
+    split = split_name(gold.public_name) or split_name(settings.split) or "dev"
+    found = _as_in_the_data(task, gold, conformed, found)
+    write_predictions(staging, split, gold, found.predictions)
+    record = {
+        "task": task.name,
+        "base_model": {"name": public_name(pretrained.name, Location(hub=True)), "revision": pretrained.revision},
+        "data": {split: {"name": gold.public_name, "found": gold.found, "examples": found.scores["examples"]}},
+        "command": command_line("evaluate", settings),
+        "seed": settings.seed,
+        "scoring": {"best_by": task.best_by, "seconds": seconds},
+        "hardware": predictor.runtime.hardware,
+        "precision": predictor.runtime.precision,
+        "versions": versions(),
+    }
+    write_record(staging, record, {split: found.scores})
+
+
+def _as_in_the_data(task: Task, gold: Split, conformed: Split, found: Evaluation) -> Evaluation:
+    """Two models may each have names of their own for the data's labels."""
+    names: dict[str, str] = {}
+    for given, matched in zip(gold, conformed, strict=True):
+        names |= zip(task.label_names(matched), task.label_names(given), strict=False)
+
+    def renamed(row: dict[str, Any]) -> dict[str, Any]:
+        if "entities" in row:
+            row = row | {"entities": [x | {"label": names.get(x["label"], x["label"])} for x in row["entities"]]}
+        return row | {key: task.rename(row[key], names) for key in ("label", "labels", "tags", "gold") if key in row}
+
+    scores = dict(found.scores)
+    for key in scores.keys() & BREAKDOWNS.keys():
+        scores[key] = {names.get(label, label): row for label, row in scores[key].items()}
+    if "positive_label" in scores:
+        scores["positive_label"] = names.get(scores["positive_label"], scores["positive_label"])
+    return replace(found, scores=scores, predictions=list(map(renamed, found.predictions)))

@@ -1,0 +1,1 @@
+"""`tlkit extract` and `tlkit.Embedder`."""

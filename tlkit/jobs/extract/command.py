@@ -1,0 +1,128 @@
+"""`tlkit extract`."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tlkit.config.features import EmbedderSettings, ExtractSettings
+from tlkit.config.fields import Location
+from tlkit.config.recipes import stored_values
+from tlkit.console import is_first_process, say, warn
+from tlkit.data.checks.counts import check_context, count_examples
+from tlkit.data.examples import Split
+from tlkit.data.findings import Findings
+from tlkit.data.reader import Reader
+from tlkit.data.tables.phrase_spans import with_targets
+from tlkit.engine.distributed.launch import launch
+from tlkit.engine.distributed.process_group import current_processes
+from tlkit.engine.inference import Result, chunks
+from tlkit.errors import TlkitError
+from tlkit.features.store import META, FeatureStore, open_features
+from tlkit.features.writer import FILES, check_space, size_in_words, writing_store
+from tlkit.jobs.extract.embedder import Embedder, refuse_pairs
+from tlkit.reports.card import public_name
+from tlkit.reports.record import versions
+from tlkit.runs.contents import STORE, UNFINISHED
+from tlkit.runs.folder import result_folder
+from tlkit.runs.identity import check_same_everywhere, digest, fingerprint
+from tlkit.runs.swap import link_files
+
+# The settings that shape a vector, beside the model, the layers, the window and the precision.
+SHAPING = {"combine", "context", "word_pool", "sentence_pool", "span_pool", "normalize", "dtype"}
+BYTES_TO_DESCRIBE_A_ROW = 30  # about, in rows.jsonl
+
+
+def extract(**flags: Any) -> FeatureStore:
+    """Stream contextual vectors into a feature store, and open it. The keywords are the command's flags."""
+    settings = ExtractSettings.parse(flags)
+    launch(_extract, settings)
+    if not is_first_process() and not (settings.out / META).exists():
+        return None  # type: ignore[return-value]  # this machine does not share the folder
+    return open_features(settings.out)
+
+
+def _extract(settings: ExtractSettings) -> None:
+    processes, work = current_processes(), settings.out / UNFINISHED
+    if not processes.is_main_process:
+        deque(_Extraction(settings).results(processes.broadcast(0)), maxlen=0)  # only the process that writes gets any
+        return
+    with result_folder(settings.out, STORE, FILES, settings) as staging:
+        _Extraction(settings).write(work)
+        link_files([work / name for name in (*FILES, META)], work, staging)
+
+
+class _Extraction:
+    def __init__(self, settings: ExtractSettings) -> None:
+        self.settings, self.level = settings, "span" if settings.has_targets else settings.level
+        self.source = source = _read(settings)
+        count = count_examples(source, labels=False)
+        refuse_pairs(count.pairs)
+        check_context(settings.context, count, source.name)
+        say(f"data: {source.name}: {count.examples:,} examples ({source.found})")
+        given = settings.model_dump(include=set(EmbedderSettings.model_fields), exclude_unset=True)
+        self.embedder = embedder = Embedder(**given)
+        self.task, self.examples = embedder.task(self.level), count.examples
+        layers = f"layers {', '.join(map(str, embedder.layers))}"
+        features = f"{layers}, kept apart" if settings.combine == "none" else f"{settings.combine} of {layers}"
+        say(f"model: {embedder.pretrained.name}: {features}, {settings.context} context, on {embedder.runtime}")
+        self.shaping = {
+            "layers": embedder.layers,
+            "level": self.level,
+            "max_length": embedder.max_length,
+            **{name: value for name, value in settings if name in SHAPING},
+        }
+        self.job = {"model": embedder.pretrained.fingerprint(), "data": digest(source), **self.shaping}
+        check_same_everywhere(self.job)
+
+    def results(self, done: int) -> Iterator[Result]:
+        return self.embedder.stream(self.source, self.task, self.examples, skip=done, everywhere=False)
+
+    def write(self, folder: Path) -> None:
+        settings, embedder, shape = self.settings, self.embedder, self.embedder.shape(self.level)
+        rows, empty = self._count()
+        size = rows * (math.prod(shape) * np.dtype(settings.dtype).itemsize + BYTES_TO_DESCRIBE_A_ROW)
+        say(f"store: {rows:,} rows of {' x '.join(map(str, shape))} {settings.dtype}, about {size_in_words(size)}")
+        check_space(folder, size, "Choose another --out, --dtype float16, --combine sum or fewer --layers.")
+        precision = embedder.runtime.precision
+        with writing_store(folder, fingerprint(self.job, precision), shape, settings.dtype) as writer:
+            if writer.examples:
+                say(f"Going on after the {writer.examples:,} of {self.examples:,} examples that are done.")
+            for result in self.results(current_processes().broadcast(writer.examples)):
+                writer.add(result.prediction, self.task.meaning(result.example))
+            writer.finish(
+                {
+                    "empty_examples": empty,
+                    "model": public_name(embedder.pretrained.name, Location(hub=True)),
+                    "revision": embedder.pretrained.revision,
+                    **self.shaping,
+                    "precision": precision,
+                    "settings": stored_values(settings, settings.out),
+                    "versions": versions(),
+                }
+            )
+
+    def _count(self) -> tuple[int, int]:
+        """The rows to come, and the examples that get none."""
+        rows = empty = 0
+        unmatched = Findings()
+        for chunk in chunks(self.source):
+            for example, size in zip(chunk, self.task.sizes(chunk), strict=True):
+                rows, empty = rows + size, empty + (not size)
+                if self.level == "span" and not size:
+                    unmatched.add("no_target", "the target does not occur, so the example has no row.", example.where)
+        if self.level == "span" and not rows:
+            raise TlkitError(f"No example of {self.source.name} holds the target. Only whole words match.")
+        for finding in unmatched.values():
+            warn(str(finding))
+        return rows, empty
+
+
+def _read(settings: ExtractSettings) -> Split:
+    source = Reader.of("unlabelled", settings).read(settings.data, labels=False, split=settings.split)
+    if settings.has_targets:
+        return with_targets(source, settings.target, settings.target_column, settings.match_case)
+    return source

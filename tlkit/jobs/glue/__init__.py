@@ -1,0 +1,1 @@
+"""`tlkit glue` and its submission."""

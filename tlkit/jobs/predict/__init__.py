@@ -1,0 +1,1 @@
+"""`tlkit predict` and `tlkit.load`."""

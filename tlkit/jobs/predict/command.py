@@ -1,0 +1,100 @@
+"""`tlkit predict`."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.prediction import PredictSettings
+from tlkit.console import say
+from tlkit.data.checks.counts import check_context, count_examples
+from tlkit.data.examples import Split
+from tlkit.data.inputs import as_examples
+from tlkit.data.reader import Reader
+from tlkit.engine.distributed.launch import launch
+from tlkit.engine.distributed.process_group import current_processes
+from tlkit.errors import TlkitError
+from tlkit.jobs.predict.files import check_output, write_predictions
+from tlkit.jobs.predict.predictor import Predictor
+from tlkit.runs.folder import result_file
+from tlkit.runs.identity import check_same_input, digest, fingerprint
+from tlkit.runs.journal import journal_for
+from tlkit.training.scoring import warn_truncated, warn_unfinished
+
+STANDARD_INPUT = "-"
+
+
+def predict(**flags: Any) -> list[dict[str, Any]] | Path:
+    """The predictions in input order or, with `out`, the file that holds them. The keywords are the flags."""
+    return launch(_predict, PredictSettings.parse(flags))
+
+
+def _predict(settings: PredictSettings) -> list[dict[str, Any]] | Path:
+    out, processes = settings.out, current_processes()
+    if out is None:
+        with opened(settings) as (predictor, source, total):
+            return list(predictor.stream(source, total, source.name))
+    if not processes.is_main_process:
+        with opened(settings) as (predictor, source, total):
+            next(
+                predictor.results(source, total, skip=processes.broadcast(0), everywhere=False), None
+            )  # all of its share
+        return out
+    with result_file(out, settings, overwrite=settings.overwrite), opened(settings) as (predictor, source, total):
+        if Path(source.name).resolve() == out.resolve():  # It is a split of the folder that --data names.
+            raise TlkitError(f"--out {out} holds this job's own --data, which would be lost. Choose another --out.")
+        check_output(out, predictor.task, source)
+        with journal_for(out, _fingerprint(predictor, source)) as journal:
+            if journal.count:
+                say(f"Going on after the {journal.count:,} of {total:,} examples that are done.")
+            for result in predictor.results(source, total, skip=processes.broadcast(journal.count), everywhere=False):
+                journal.add({"prediction": result.prediction, "cut": result.truncated})
+            cut = unfinished = 0
+            for entry in journal:
+                cut += entry["cut"]
+                unfinished += entry["prediction"].get("finished") is False
+            warn_truncated(cut, total, source.name, predictor.task)
+            warn_unfinished(unfinished, total, source.name)
+            write_predictions(out, predictor.task, source, lambda: (entry["prediction"] for entry in journal))
+    return out
+
+
+@contextmanager
+def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        predictor, data = Predictor(settings), settings.data
+        predictor.check_predicts()
+        if isinstance(data, str) and data == STANDARD_INPUT:  # it is read more than once
+            data = Path(scratch, "standard input")
+            processes = current_processes()
+            with data.open("wb") as file:
+                while block := processes.broadcast(sys.stdin.buffer.read(2**22) if processes.is_main_process else b""):
+                    file.write(block)
+        if settings.text is not None:
+            texts: Any = list(zip(settings.text, settings.pair, strict=True)) if settings.pair else settings.text
+            if settings.choices is not None:
+                if predictor.task.shape != "choice":
+                    raise TlkitError(f"--choices does not apply to a model whose task is {predictor.task.name}.")
+                texts = [(*(text if settings.pair else [text]), settings.choices) for text in texts]
+            source = Split("the input", lambda: as_examples(texts, predictor.task.shape))
+        else:
+            source = Reader.of(predictor.task.shape, settings).read(data, labels=False, split=settings.split)
+        count = count_examples(source, labels=False)
+        predictor.check_pairs(count.pairs)
+        predictor.check_masks(source)
+        if settings.text is None:
+            say(f"data: {source.name}: {count.examples:,} examples ({source.found})")
+            if next(iter(source)).words is not None:  # a raw text is a document by itself
+                check_context(settings.context, count, source.name)
+        predictor.announce(source)
+        check_same_input(predictor.pretrained, source)
+        yield predictor, source, count.examples
+
+
+def _fingerprint(predictor: Predictor, source: Split) -> str:
+    """Of all that a prediction depends on."""
+    task = predictor.task
+    options = [task.labels, task.state(), task.tokens.max_length, *(getattr(task, name) for name in task.options)]
+    return fingerprint(predictor.pretrained.fingerprint(), predictor.runtime.precision, options, digest(source))

@@ -1,0 +1,99 @@
+"""Predictions beside their input, in the format that a file's extension names."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tlkit.data.examples import BY_WORD, Example, Split
+from tlkit.data.formats import writers
+from tlkit.data.text.sentences import sentence_starts
+from tlkit.data.text.words import Splitter
+from tlkit.errors import TlkitError, listing, quoted
+from tlkit.files import atomic_file
+from tlkit.tasks.task import ECHOED, Task
+from tlkit.tasks.word_task import WordTask
+
+TABLES: dict[str, Callable[[Path, writers.Rows], None]] = {
+    ".csv": writers.write_delimited,
+    ".tsv": partial(writers.write_delimited, separator="\t"),
+    ".xlsx": writers.write_workbook,
+    ".parquet": writers.write_parquet,
+}
+JSON_LINES = (".jsonl", ".ndjson")
+CONLL = ".conll"
+ROW_FOR_EACH_FINDING = (*BY_WORD, "unlabelled")  # A table has a row for each entity, word or filled mask.
+LONG_CELL = 1000  # characters, beyond which a cell is not repeated in each of those rows
+CHARACTERS_AROUND = 300
+
+
+def check_output(out: Path, task: Task, source: Split) -> None:
+    """Refuse what can't be written, before the predictions are made."""
+    endings = [*JSON_LINES, *TABLES, *([CONLL] if isinstance(task, WordTask) else [])]
+    if out.suffix.lower() not in endings:
+        raise TlkitError(f"For this model, end --out in one of {listing(endings)}, not {quoted(out.suffix)}.")
+    if out.suffix.lower() == ".xlsx":
+        texts = (_input_columns(x) if task.shape not in ROW_FOR_EACH_FINDING else _without_text(x) for x in source)
+        writers.check_fits_workbook(texts)
+
+
+def write_predictions(
+    out: Path, task: Task, source: Split, predictions: Callable[[], Iterable[dict[str, Any]]]
+) -> None:
+    ending = out.suffix.lower()
+    taken = {name.casefold() for example in source for name in _input_columns(example)}
+
+    def free(name: str) -> str:
+        return free(f"predicted_{name}") if name.casefold() in taken else name
+
+    repeats = ending in TABLES and task.shape in ROW_FOR_EACH_FINDING
+    by_sentence = repeats and any(x.words is None and len(x.text) > LONG_CELL for x in source)
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for number, (example, prediction) in enumerate(zip(source, predictions(), strict=True), 1):
+            given = _input_columns(example)
+            if ending in TABLES:
+                added = [
+                    row | {x: prediction[x] for x in prediction.keys() & {"truncated"}}
+                    for row in task.table_rows(prediction)
+                ]
+            else:
+                echoed = {*ECHOED, *([] if example.words is None else ["words"])}
+                added = [{name: value for name, value in prediction.items() if name not in echoed}]
+            if by_sentence:
+                given, sentences = _without_text(example), _sentences(example.text, added)
+                added = [{"document": number, "sentence": x} | row for x, row in zip(sentences, added, strict=True)]
+            again = {name: None if len(str(x)) > LONG_CELL else x for name, x in given.items()} if added[1:] else given
+            for at, row in enumerate(added):
+                yield {**(again if at else given), **{free(name): value for name, value in row.items()}}
+
+    with atomic_file(out) as path:
+        if isinstance(task, WordTask) and ending == CONLL:
+            pairs = zip(source, predictions(), strict=True)
+            writers.write_conll(path, ((example, *task.tagged_words(found)) for example, found in pairs))
+        else:
+            TABLES.get(ending, writers.write_json_lines)(path, rows)
+
+
+def _sentences(text: str, rows: list[dict[str, Any]]) -> Iterator[str]:
+    """Yield the sentence of each row's `start` and `end`, or the beginning of the text for a row that has none."""
+    places = Splitter().word_spans(text)
+    starts = [0, *(places[at][0] for at in sentence_starts(text, places) if at), len(text)]
+    for row in rows:
+        start, end = row.get("start") or 0, row.get("end") or min(1, len(text))
+        first, after = starts[bisect_right(starts, start) - 1], starts[bisect_left(starts, end)]
+        yield text[max(first, start - CHARACTERS_AROUND) : min(after, end + CHARACTERS_AROUND)].strip()
+
+
+def _without_text(example: Example) -> dict[str, Any]:
+    return {name: x for name, x in _input_columns(example).items() if not (isinstance(x, str) and x == example.text)}
+
+
+def _input_columns(example: Example) -> dict[str, Any]:
+    if isinstance(example.source, dict):
+        return example.source
+    if example.words is not None:
+        return {"words": example.words}
+    given = {"text": example.text, "pair": example.pair, "choices": example.choices}
+    return {name: value for name, value in given.items() if value is not None}

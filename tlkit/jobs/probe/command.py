@@ -1,0 +1,137 @@
+"""`tlkit probe`."""
+
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.commands import PROBE_SETTINGS
+from tlkit.config.probe import ProbeSettings
+from tlkit.console import quietly, say
+from tlkit.errors import TlkitError
+from tlkit.features.choices import Choice, parse_choices
+from tlkit.features.probe import WEIGHTS
+from tlkit.jobs.probe.control import control_splits
+from tlkit.jobs.probe.features import encoder_features, static_features
+from tlkit.jobs.probe.heads import ProbeTrainer, Trained
+from tlkit.models.saving import save_model
+from tlkit.reports.plots import PROBE_PLOT, draw_probes
+from tlkit.reports.record import Run
+from tlkit.reports.tables import score_title
+from tlkit.runs.contents import RUN, UNFINISHED, checkpoint_files
+from tlkit.runs.folder import result_folder
+from tlkit.runs.locks import exclusive_lock
+from tlkit.tasks.probed import Frozen, Probed
+from tlkit.training.baseline import majority_scores
+from tlkit.training.run_files import RUN_FILES, run_record, write_predictions, write_reports
+from tlkit.training.setup import OPTIONS, set_up
+from tlkit.training.splits import read_splits, settings_for
+
+
+def probe(task: str, **flags: Any) -> Run:
+    """Rank a frozen model's layers for "classify", "regress", "ner" or "tag". The keywords are the command's flags."""
+    settings: ProbeSettings = settings_for(task, PROBE_SETTINGS).parse(flags)
+    out, unfinished = settings.out, settings.out / UNFINISHED
+    if settings.cache and settings.cache.resolve() == out.resolve():
+        raise TlkitError("--cache and --out are the same folder. Give the cache one of its own.")
+    folder = result_folder(out, RUN, [*RUN_FILES, WEIGHTS, PROBE_PLOT], settings)
+    with (
+        quietly(settings.quiet),
+        folder as staging,
+        exclusive_lock(settings.cache or unfinished),
+        ExitStack() as cleanup,
+    ):
+        if checkpoint_files(out) and not settings.overwrite:
+            raise TlkitError(f"{out} holds an unfinished run. Choose another --out, or pass --overwrite.")
+        return Run(out, _Probing(task, settings, settings.cache or unfinished, cleanup).write(staging))
+
+
+class _Probing:
+    def __init__(self, name: str, settings: ProbeSettings, work: Path, cleanup: ExitStack) -> None:
+        self.command, self.settings, self.work, self.cleanup = f"probe {name}", settings, work, cleanup
+        self.setup = found = set_up(settings, *read_splits(name, settings), **settings.model_dump(include=OPTIONS))
+        self.task, depth = found.scorer.task, found.pretrained.config.num_hidden_layers
+        self.choices = parse_choices(settings.features, depth)
+        self.published = {
+            x: score for key, score in (settings.published or {}).items() for x in parse_choices([key], depth)
+        }
+        for split, data in found.splits.items():
+            say(f"{split}: {data.name}: {found.counts[split].examples:,} examples ({data.found})")
+        say(f"model: {found.pretrained.name}, frozen, {self.task.describe()}, on {found.scorer.runtime}")
+        frozen = Frozen(self.task, settings.head, getattr(settings, "sentence_pool", None))
+        vectors = settings.static_vectors
+        self.static = static_features(found, frozen, vectors.expanduser(), work) if vectors else None
+        needed = range(depth + 1) if settings.cache else {layer for choice in self.choices for layer in choice.layers}
+        self.trainer = self._trainer(encoder_features(found, frozen, sorted(needed), settings, work))
+
+    def _trainer(self, features: Any, splits: Any = None) -> ProbeTrainer:
+        return ProbeTrainer(self.setup, features, splits or self.setup.splits, self.settings, self.cleanup)
+
+    def _trained(self, trainer: ProbeTrainer, choice: Choice, title: str) -> Trained:
+        started, best_by = time.monotonic(), self.setup.best_by
+        if self.settings.head == "bilstm":
+            say(f"Training on {title}")
+        found = trainer.trained(choice, self.work)
+        seconds = time.monotonic() - started
+        say(f"{title}: dev {score_title(best_by, found.dev)} {found.dev[best_by]:.4f} ({seconds:,.0f} s)")
+        return found
+
+    def _compare(self) -> tuple[Trained, dict[str, Any]]:
+        """The best probe, and the table."""
+        best_by, settings = self.setup.best_by, self.settings
+        baselines = {"majority": {"dev": majority_scores(self.setup, self.trainer.windows)}}
+        if self.static:
+            found = self._trained(self._trainer(self.static[0]), Choice("single", (0,)), "static vectors")
+            baselines["static"] = {"dev": found.dev, "known_words": self.static[1]}  # type: ignore[dict-item]
+        probes = {choice: self._trained(self.trainer, choice, str(choice)) for choice in self.choices}
+        ranked = sorted(probes, key=lambda choice: -self.setup.criterion.merit(probes[choice].dev[best_by]))
+        wanted = getattr(settings, "control", "none") or ("each" if settings.head == "linear" else "best")
+        controls = {}
+        if wanted != "none":
+            trainer = self._trainer(self.trainer.features, control_splits(self.setup, settings.seed))
+            for choice in self.choices if wanted == "each" else ranked[:1]:
+                controls[choice] = self._trained(trainer, choice, f"{choice}, control task").dev[best_by]
+        rows = [
+            {
+                "features": str(choice),
+                "how": choice.how,
+                "layers": list(choice.layers),
+                "dev": probes[choice].dev,
+                "control": controls.get(choice),
+                "published": self.published.get(choice),
+                "weights": probes[choice].shares,
+                **{name: probes[choice].training[name] for name in ("best_step", "steps", "seconds")},
+            }
+            for choice in ranked
+        ]
+        table = {"head": settings.head, "ranked_by": best_by, "published_by": settings.published_by}
+        return probes[ranked[0]], {**table, "probes": rows, "baselines": baselines}
+
+    def write(self, staging: Path) -> dict[str, Any]:
+        found, task, runtime = self.setup, self.task, self.setup.scorer.runtime
+        best, table = self._compare()
+        head, metrics, rows = best.head().to(runtime.device), {}, {}
+        task.gives_confidence = True
+        for name, split in list(found.splits.items())[1:]:  # dev comes first, and sets any thresholds
+            if name == "dev" and not any(example.offsets is not None for example in split):
+                evaluation = self.trainer.score(head)
+            else:
+                network = runtime.encoder(found.pretrained, head.design.layers)
+                evaluation = replace(found.scorer, through=Probed(task, head))(
+                    network, split, found.counts[name].examples
+                )
+            if found.counts[name].labelled:
+                metrics[name] = found.with_unseen(name, evaluation)
+            rows[name] = write_predictions(staging, name, split, evaluation.predictions)
+        metrics["probing"] = table
+        task.finish(head)
+        head.save(staging / WEIGHTS)
+        with runtime.own_randomness(0):
+            save_model(staging, found.pretrained.load("none"), found.pretrained.tokenizer, {})
+        draw_probes(staging / PROBE_PLOT, table)
+        training = {"batch_size": self.settings.batch_size, "windows": len(self.trainer.windows), "truncated": 0}
+        record = run_record(self.command, self.settings, found, {**training, "changes": [], **best.training})
+        record |= {"held_out": found.held_out, "probe": head.record()}
+        write_reports(staging, self.settings.out, self.command, self.settings, record, metrics, rows["dev"])
+        return metrics

@@ -1,0 +1,112 @@
+"""Training one head on stored features. A finished head is kept, so that a killed job goes on after it."""
+
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.probe import ProbeSettings
+from tlkit.config.settings import OptimizerSettings, TrainSettings
+from tlkit.console import quietly
+from tlkit.data.examples import Split
+from tlkit.engine.checkpoints import Checkpoints
+from tlkit.engine.inference import chunks
+from tlkit.engine.memory import release_trained
+from tlkit.engine.progress import Evaluation, Resumption
+from tlkit.engine.training import train
+from tlkit.engine.window_store import WindowStore
+from tlkit.features.choices import Choice
+from tlkit.features.probe import WEIGHTS, Design, ProbeHead, StoreNetwork
+from tlkit.files import read_json, write_json
+from tlkit.jobs.probe.features import SPLITS, Features
+from tlkit.runs.identity import digest, fingerprint
+from tlkit.runs.resume import resumption
+from tlkit.tasks.probed import Stored
+from tlkit.training.setup import TrainingSetup
+
+RESULT = "result.json"
+SCORING = {"positive_label", "metric", "class_weights", "strict", "decoding"}
+
+
+@dataclass(frozen=True)
+class Trained:
+    folder: Path
+    design: dict[str, Any]
+    dev: dict[str, Any]
+    shares: list[float] | None
+    training: dict[str, Any]
+
+    def head(self) -> ProbeHead:
+        return ProbeHead.load(self.folder / WEIGHTS, self.design)
+
+
+class ProbeTrainer:
+    """Features with the labels of `splits`, on which any number of heads are trained alike."""
+
+    def __init__(
+        self,
+        setup: TrainingSetup,
+        features: Features,
+        splits: dict[str, Split],
+        settings: ProbeSettings,
+        cleanup: ExitStack,
+    ) -> None:
+        self.setup, self.features, self.settings = setup, features, settings
+        self.task = Stored(setup.scorer.task)
+        self.splits = {name: features.attached(name, splits[name]) for name in SPLITS}
+        encoded = (x for chunk in chunks(self.splits["train"]) for x in self.task.encode(chunk, training=True))
+        self.windows = WindowStore(encoded, cleanup)
+        loop = settings.model_dump(include={*OptimizerSettings.model_fields, "batch_size"})
+        self._loop = TrainSettings.parse({**loop, "out": settings.out})
+        data = [digest(splits[name]) for name in SPLITS]
+        how = [loop, settings.model_dump(include=SCORING), setup.best_by, setup.scorer.runtime.precision]
+        self._job = [features.key, data, setup.scorer.task.labels, how]
+
+    def _network(self, head: ProbeHead, split: str) -> StoreNetwork:
+        columns = list(map(self.features.layers.index, head.design.layers))
+        return StoreNetwork(head, self.features.stores[split].features, columns, self.setup.scorer.runtime.device)
+
+    def score(self, head: ProbeHead) -> Evaluation:
+        scorer = replace(self.setup.scorer, through=self.task, reads_raw_text=False)
+        return scorer(self._network(head, "dev"), self.splits["dev"], self.setup.counts["dev"].examples, tune=True)
+
+    def trained(self, choice: Choice, work: Path) -> Trained:
+        settings, task = self.settings, self.setup.scorer.task
+        design = Design(
+            choice.how,
+            list(choice.layers),
+            self.features.stores["train"].meta["width"],
+            len(task.labels),
+            settings.head,
+            settings.hidden_size,
+            settings.head_dropout,
+            getattr(settings, "sentence_pool", None),
+            settings.dtype,
+        )
+        folder = work / f"head-{fingerprint(self._job, design)}"
+        if not (folder / RESULT).exists():
+            folder.mkdir(exist_ok=True)
+            self._train(design, folder)
+        return Trained(folder, **read_json(folder / RESULT))
+
+    def _train(self, design: Design, folder: Path) -> None:
+        setup, runtime, slow = self.setup, self.setup.scorer.runtime, design.head == "bilstm"
+        release_trained()
+        with runtime.own_randomness(self.settings.seed):
+            head = ProbeHead(design)
+        network = self._network(head, "train")
+        network.standardise()
+        setup.scorer.task.observe(self.windows, len(self.windows))
+        start = resumption(folder, {}, self._loop) if slow else Resumption()
+        with quietly(not slow):
+            options: dict[str, Any] = {"score": lambda: self.score(head), "criterion": setup.criterion}
+            progress = train(network, self.task, self.windows, self._loop, runtime, start, dev_share=0, **options)
+        head.save(folder / WEIGHTS)
+        result = {
+            "design": asdict(design),
+            "dev": progress.best.scores,
+            "shares": None if head.shares is None else head.shares.tolist(),
+            "training": progress.summary(),
+        }
+        write_json(folder / RESULT, result)
+        Checkpoints(folder).remove()

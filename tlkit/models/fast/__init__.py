@@ -1,0 +1,1 @@
+"""The path without padding, and its kernels."""

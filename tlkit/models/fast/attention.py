@@ -1,0 +1,131 @@
+"""Attention over windows that lie end to end in one row, each seeing only itself."""
+
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+
+from tlkit.models.batch import Batch
+from tlkit.models.fast import dropout as cheap
+
+NAME = "tlkit_packed"
+# On a CPU, one more group of windows costs about as much as this many padded pairs of tokens.
+GROUP_COST = 4096
+
+
+def packed_attention(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: None,
+    *,
+    dropout: float,
+    scaling: float,
+    packed: Batch,
+    **unused: Any,
+) -> tuple[torch.Tensor, None]:
+    """From three tensors (1, heads, tokens, head width) to one (1, tokens, heads, head width)."""
+    query, key, value = (states.transpose(1, 2).squeeze(0) for states in (query, key, value))
+    if query.is_cuda:
+        return _flash(query, key, value, packed["bounds"], packed.longest, dropout, scaling)[None], None
+    if dropout:
+        return _with_dropout(query * scaling, key, value, packed.lengths, dropout)[None], None
+    # The engine sorts windows by length, and each run of one length is a batch with nothing to mask.
+    runs = [(len(list(same)), length) for length, same in groupby(packed.lengths)]
+    sizes = [count * length for count, length in runs]
+    outputs = []
+    for run, *parts in zip(runs, query.split(sizes), key.split(sizes), value.split(sizes), strict=True):
+        q, k, v = (part.unflatten(0, run).transpose(1, 2) for part in parts)
+        outputs.append(scaled_dot_product_attention(q, k, v, scale=scaling).transpose(1, 2).flatten(0, 1))
+    return _joined(outputs)[None], None
+
+
+def _joined(parts: list[torch.Tensor]) -> torch.Tensor:
+    return torch.cat(parts) if len(parts) > 1 else parts[0]
+
+
+def _with_dropout(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, lengths: list[int], rate: float
+) -> torch.Tensor:
+    """The CPU's fused kernel has no dropout, and small products are slow, so near lengths are padded together."""
+    sources, places, masks = _padded_layout(tuple(lengths), query.shape[1])
+    sizes = [len(mask) * mask.shape[2] for mask in masks]
+    padded = (_Pad.apply(states.flatten(0, 1), sources, places).split(sizes) for states in (query, key, value))
+    outputs = []
+    for mask, *parts in zip(masks, *padded, strict=True):
+        q, k, v = (part.unflatten(0, (len(mask), -1)) for part in parts)
+        weights = (q @ k.transpose(1, 2)).add_(mask.to(q.dtype)).softmax(-1)
+        outputs.append((cheap.dropout(weights, rate) @ v).flatten(0, 1))
+    return _joined(outputs).index_select(0, places).view(query.shape)
+
+
+@lru_cache(maxsize=1)  # each layer asks for the same
+def _padded_layout(lengths: tuple[int, ...], heads: int) -> tuple[torch.Tensor, torch.Tensor, list[torch.Tensor]]:
+    """How rows in the order (token, head) map to rows in the order (group, window, head, padded position).
+
+    Gives the packed row of each padded one, the padded row of each packed one, and for each group a mask
+    (windows x heads, 1, length) to add to its scores.
+    """
+    groups, waste = [[lengths[0]]], 0
+    for length in lengths[1:]:
+        waste += groups[-1][0] ** 2 - length**2
+        if length > groups[-1][0] or waste > GROUP_COST:
+            groups, waste = [*groups, []], 0
+        groups[-1].append(length)
+    sources, real, masks, start = [], [], [], 0
+    for group in groups:
+        sizes, positions = np.array(group)[:, None, None], np.arange(group[0])
+        tokens = start + sizes.cumsum(0) - sizes + np.minimum(positions, sizes - 1)
+        inside = np.repeat(positions < sizes, heads, axis=0)
+        sources.append((tokens * heads + np.arange(heads)[:, None]).ravel())
+        real.append(inside.ravel())
+        masks.append(torch.from_numpy(np.where(inside, 0, -np.inf).astype(np.float32)))
+        start += sum(group)
+    source, kept = np.concatenate(sources), np.flatnonzero(np.concatenate(real))
+    return torch.from_numpy(source), torch.from_numpy(kept[source[kept].argsort()]), masks
+
+
+class _Pad(torch.autograd.Function):
+    """Padding repeats a real row. It is masked, so its gradient is zero and need not be added to that row's."""
+
+    @staticmethod
+    def forward(context: Any, rows: torch.Tensor, sources: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
+        context.places = places
+        return rows.index_select(0, sources)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        return gradient.index_select(0, context.places), None, None
+
+
+def _flash(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    bounds: torch.Tensor,
+    longest: int,
+    dropout: float,
+    scaling: float,
+) -> torch.Tensor:
+    # The operator behind torch.nn.attention.varlen, whose wrapper has no dropout.
+    return torch.ops.aten._flash_attention_forward(
+        query, key, value, bounds, bounds, longest, longest, dropout, False, False, scale=scaling
+    )[0]
+
+
+def flash_works(device: torch.device, dtype: torch.dtype, head_width: int) -> bool:
+    """Whether this GPU and this build of PyTorch run the kernel. It needs Ampere and half precision."""
+    states = torch.zeros(4, 2, head_width, device=device, dtype=dtype)
+    try:
+        _flash(states, states, states, torch.tensor([0, 4], device=device, dtype=torch.int32), 4, 0.0, 1.0)
+    except (RuntimeError, AttributeError):
+        return False
+    return True
+
+
+AttentionInterface.register(NAME, packed_attention)

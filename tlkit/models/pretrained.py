@@ -1,0 +1,260 @@
+"""A checkpoint's configuration and tokenizer, which open at once, and its weights, which load when asked."""
+
+import copy
+import re
+import zlib
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import torch
+import transformers
+
+from tlkit.console import say, warn
+from tlkit.data.text.tokens import Tokens
+from tlkit.errors import TlkitError, listing
+from tlkit.files import checksum
+from tlkit.models import adapter
+from tlkit.models.adapter import Adapter
+from tlkit.models.hub import check_reachable, find_file, opening
+from tlkit.models.pretrained_files import WEIGHT_FILES, check_embeddings, open_config, open_tokenizer, stored_tensors
+from tlkit.reports.record import RECORD, model_folder, read_record
+
+Head = Literal["sequence", "token", "span", "choice", "mlm", "pretraining", "clm", "seq2seq", "none"]
+
+AUTO_CLASSES = {
+    "sequence": "AutoModelForSequenceClassification",
+    "token": "AutoModelForTokenClassification",
+    "span": "AutoModelForQuestionAnswering",
+    "choice": "AutoModelForMultipleChoice",
+    "clm": "AutoModelForCausalLM",
+    "seq2seq": "AutoModelForSeq2SeqLM",
+    "mlm": "AutoModelForMaskedLM",
+    "pretraining": "AutoModelForPreTraining",
+    "none": "AutoModel",
+}
+ARCHITECTURE_HEADS: dict[str, Head] = {
+    "ForSequenceClassification": "sequence",
+    "ForTokenClassification": "token",
+    "ForQuestionAnswering": "span",
+    "ForQuestionAnsweringSimple": "span",
+    "ForMultipleChoice": "choice",
+    "ForMaskedLM": "mlm",
+    "ForPreTraining": "mlm",
+}
+USUAL_LENGTH = 512
+# DeBERTa's checkpoints store their masked language model's head under names that transformers does not read.
+STORED_AS = {"cls.predictions.transform.": "lm_predictions.lm_head.", "cls.predictions.": "lm_predictions.lm_head."}
+
+
+class LacksWeights(TlkitError):
+    pass
+
+
+class PretrainedModel:
+    """A model or an adapter. `name` is what was asked for, and `source` the model that holds the weights.
+
+    An encoder-decoder is refused unless the job can use one, and says so with `seq2seq`.
+    """
+
+    def __init__(
+        self, name: str, trust_remote_code: bool = False, revision: str | None = None, *, seq2seq: bool = False
+    ) -> None:
+        self.local, self._trust = Path(name).is_dir(), trust_remote_code
+        self.name = str(model_folder(Path(name))) if self.local else name
+        self.new_weights: set[str] = set()  # those of the model that was last loaded which the checkpoint lacks
+        if self.local and revision:
+            raise TlkitError(f"--revision is for a model on the Hub, and {name} is a folder.")
+        with opening(self.name):
+            if not self.local:
+                check_reachable(name, ["config.json", adapter.CONFIG], revision)
+            self.adapter = self._find_adapter(revision)
+            first = None if self.local else find_file(name, adapter.CONFIG if self.adapter else "config.json", revision)
+            # Every later file comes from the same commit, even if the repository changes meanwhile.
+            self.revision = first.parent.name if first else None
+            self.source = self.adapter.base if self.adapter else self.name
+            self._revision = self.adapter.revision if self.adapter else self.revision
+            if Path(self.source).is_dir() and not self.file("config.json"):
+                raise TlkitError(f"{self.source} has no config.json: it is not a model, or its run has not finished.")
+            # An adapter may bring a configuration and a tokenizer, or leave them to its model.
+            self.config = open_config(*self._holder("config.json"), trust_remote_code)
+            self.tokenizer = open_tokenizer(*self._holder("tokenizer_config.json"), trust_remote_code, self.config)
+            # A run that was put on the Hub keeps its record, and with it its window length.
+            record = find_file(self.name, RECORD, self.revision)
+        self.record = read_record(record.parent) if record else {}
+        if self.adapter:
+            self._describe_adapted(self.adapter)
+        check_embeddings(name, self.tokenizer, self.config)
+        if self.is_decoder and self.tokenizer.pad_token_id is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+        if self.is_decoder and getattr(self.config, "pad_token_id", None) is None:
+            self.config.pad_token_id = self.tokenizer.pad_token_id  # by which its classifier finds the last token
+        if self.tokenizer.pad_token_id is None:
+            raise TlkitError(f"{name} has no padding token, which tlkit needs.")
+        if self.config.is_encoder_decoder and not seq2seq:
+            raise self._unsuited("sequence")
+        if getattr(self.config, "auto_map", None) and not trust_remote_code:
+            warn(f"{name} comes with code, which only --trust-remote-code runs. Using transformers' own in its place.")
+
+    @classmethod
+    def of(cls, settings: Any, *, seq2seq: bool = False) -> Self:
+        return cls(settings.model, settings.trust_remote_code, settings.revision, seq2seq=seq2seq)
+
+    def _find_adapter(self, revision: str | None) -> Adapter | None:
+        config = find_file(self.name, adapter.CONFIG, revision)
+        if config and any(find_file(self.name, name, revision) for name in WEIGHT_FILES):
+            raise TlkitError(
+                f"{self.name} holds both a whole model and an adapter, which may be merged into it already. "
+                "Move the adapter's files to a folder of their own, and name the one that you mean."
+            )
+        return Adapter(self.name, config, revision) if config else None
+
+    def _holder(self, file: str) -> tuple[str, str | None]:
+        own = self.adapter and find_file(self.name, file, self.revision)
+        return (self.name, self.revision) if own else (self.source, self._revision)
+
+    def _describe_adapted(self, found: Adapter) -> None:
+        if found.architecture:
+            self.config.architectures = [found.architecture]
+        if labels := self.record.get("labels"):
+            self.config.id2label = dict(enumerate(labels))
+            self.config.label2id = {label: index for index, label in enumerate(labels)}
+        elif found.outputs not in (None, self.config.num_labels):
+            self.config.num_labels = found.outputs
+
+    def file(self, name: str) -> Path | None:
+        return find_file(self.source, name, self._revision)
+
+    def fingerprint(self) -> str:
+        """Of the weights and the tokenizer, wherever they lie."""
+        total = zlib.crc32(self.tokenizer.backend_tokenizer.to_str().encode())
+        folders = [Path(name) for name in dict.fromkeys((self.name, self.source)) if Path(name).is_dir()]
+        for path in (path for folder in folders for path in sorted(folder.iterdir())):
+            if path.suffix in (".safetensors", ".bin"):
+                total = checksum(path, total)
+        return f"{self.revision or ''}{total:08x}"
+
+    @property
+    def head(self) -> Head:
+        """The head that the checkpoint was saved with."""
+        architecture = (self.config.architectures or [""])[0]
+        usual: Head = "seq2seq" if self.config.is_encoder_decoder else "clm" if self.is_decoder else "none"
+        return next((head for end, head in ARCHITECTURE_HEADS.items() if architecture.endswith(end)), usual)
+
+    @property
+    def is_decoder(self) -> bool:
+        """Whether it is a decoder alone, as GPT-2 is."""
+        kind, names = self.config.model_type, transformers.models.auto.modeling_auto
+        causal = kind in names.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind not in names.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+        return causal and not self.config.is_encoder_decoder and kind != "xlnet"  # XLNet reads in both directions
+
+    def check_suits(self, head: Head) -> None:
+        if self.config.is_encoder_decoder:
+            suits = head == "seq2seq"
+        else:
+            suits = head in ("clm", "sequence", "token", "none") if self.is_decoder else head not in ("clm", "seq2seq")
+        if not suits:
+            raise self._unsuited(head)
+        kind, masked = self.config.model_type, transformers.models.auto.modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+        if head == "mlm" and kind not in masked and not getattr(self.config, "auto_map", None):
+            raise TlkitError(
+                f"{self.name} ({kind}) was not pretrained as a masked language model, and has no head for that. "
+                "It can be fine-tuned, and it gives vectors."
+            )
+
+    def _unsuited(self, head: Head) -> TlkitError:
+        kind = (
+            "an encoder-decoder" if self.config.is_encoder_decoder else "a decoder" if self.is_decoder else "an encoder"
+        )
+        needed = {"seq2seq": "an encoder-decoder such as T5", "clm": "a decoder such as GPT-2"}
+        return TlkitError(
+            f"{self.name} is {kind} ({self.config.model_type}). "
+            f"This job needs {needed.get(head, 'an encoder such as BERT')}."
+        )
+
+    @property
+    def labels(self) -> list[str]:
+        return [str(self.config.id2label[index]) for index in range(self.config.num_labels)]
+
+    def length_limit(self) -> int:
+        """The longest window. Many tokenizers state none, and RoBERTa's first positions are not for tokens."""
+        positions = getattr(self.config, "max_position_embeddings", None)
+        if positions is None or positions < 1:
+            return min(self.tokenizer.model_max_length, USUAL_LENGTH)
+        with torch.device("meta"), opening(self.name):
+            skeleton = transformers.AutoModel.from_config(copy.deepcopy(self.config), trust_remote_code=self._trust)
+        table = getattr(getattr(skeleton, "embeddings", None), "position_embeddings", None)
+        reserved = getattr(table, "padding_idx", None)
+        return positions if reserved is None else positions - reserved - 1
+
+    def tokens(self, max_length: int | None, default: int = USUAL_LENGTH) -> Tokens:
+        limit = self.length_limit()
+        if max_length is not None and max_length > limit:
+            raise TlkitError(f"--max-length {max_length} is more than {self.name} can read. Its limit is {limit}.")
+        return Tokens(self.tokenizer, max_length or min(default, limit))
+
+    def load(self, head: Head, *, may_be_new: bool = False, **changes: Any) -> Any:
+        """The model in fp32, with `changes` to its config. Only with `may_be_new` can its head lack weights."""
+        with opening(self.name):
+            model, absent = self._load(head, changes)
+            if self.adapter:
+                absent -= self._adapt(model, self.adapter)
+        prefix = "" if model.base_model is model else model.base_model_prefix + "."
+        encoder = {name for name in absent if name.startswith(prefix) and "pooler" not in name}
+        if lacking := encoder if may_be_new or head == "none" else absent:
+            raise LacksWeights(f"{self.name} lacks weights that this job needs: {listing(sorted(lacking), 3)}.")
+        self.new_weights = absent
+        if absent and may_be_new:
+            layers = sorted({name.rpartition(".")[0] for name in absent})
+            say(f"New weights, which {self.name} does not hold: {listing(layers)}.")
+        return model
+
+    def _load(self, head: Head, changes: dict[str, Any]) -> tuple[Any, set[str]]:
+        """The model, and the names of the weights that were drawn at random."""
+        config = copy.deepcopy(self.config)
+        for name, value in changes.items():
+            setattr(config, name, value)
+        model, report = getattr(transformers, AUTO_CLASSES[head]).from_pretrained(
+            self.source,
+            config=config,
+            dtype=torch.float32,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+            trust_remote_code=self._trust,
+            revision=self._revision,
+        )
+        for parameter in model.parameters():
+            # A .bin file keeps the strides of transposed matrices, which fused AdamW would pair with wrong gradients.
+            parameter.data = parameter.data.contiguous()
+        absent = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
+        return model, absent - self._load_renamed(model, absent, report["unexpected_keys"])
+
+    def _load_renamed(self, model: Any, absent: set[str], unread: set[str]) -> set[str]:
+        """Copy in the absent weights that the checkpoint holds under other names, and return the names of those."""
+        names = {x.replace(own, stored): x for x in absent for own, stored in STORED_AS.items() if x.startswith(own)}
+        if not (found := names.keys() & unread):
+            return set()
+        held = model.state_dict(keep_vars=True)
+        tensors = {names[name]: x for name, x in stored_tensors(self.file, found.__contains__).items()}
+        fitting = {name: x for name, x in tensors.items() if x.shape == held[name].shape}
+        model.load_state_dict(fitting, strict=False)
+        return {name for name in absent if any(held.get(name) is held[other] for other in fitting)}  # with tied ones
+
+    def _adapt(self, model: Any, found: Adapter) -> set[str]:
+        """Copy the merged weights into `model`, whose head may be another. Gives the names that the adapter held."""
+        headed = any(name.startswith(model.base_model_prefix + ".") for name in found.shapes)
+        headed = headed or self.head == "seq2seq"  # T5 has no part by that name
+        own: Head = "none" if not headed else "mlm" if self.head == "none" else self.head
+        with torch.random.fork_rng([]):
+            merged = found.merged(self._load(own, {})[0])
+        model.base_model.load_state_dict(merged.base_model.state_dict(), strict=False)
+        held = model.state_dict()
+        fitting = {name: x for name, x in merged.state_dict().items() if name in held and held[name].shape == x.shape}
+        model.load_state_dict(fitting, strict=False)
+        return fitting.keys() & found.shapes.keys()
+
+    def dropout_changes(self, rate: float | None) -> dict[str, float]:
+        """Config changes that set every dropout rate, whatever this model calls them."""
+        if rate is None:
+            return {}
+        rates = self.config.to_dict().items()
+        return {name: rate for name, value in rates if re.search("dropout|pdrop", name) and type(value) in (int, float)}

@@ -1,0 +1,112 @@
+"""Masked language modelling."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from tlkit.data.examples import Example
+from tlkit.data.text.tokens import Tokens
+from tlkit.data.text.whole_words import passages
+from tlkit.data.text.windows import Window
+from tlkit.errors import TlkitError
+from tlkit.models.pretrained import Head, PretrainedModel
+from tlkit.models.vocabulary import add_to_model, add_to_tokenizer
+from tlkit.tasks.language_models.base import LanguageModel
+
+# Of the chosen tokens, these shares become the mask and a random token. The rest stay as they are.
+MASKED, REPLACED = 0.8, 0.1
+
+
+class Mlm(LanguageModel):
+    name = "mlm"
+    head: ClassVar[Head] = "mlm"
+    pipeline = "fill-mask"
+    counted = "masked_tokens"
+    options = ("top_k",)
+    top_k: int | None = None
+
+    def __init__(self, tokens: Tokens, mask_rate: float = 0.15, whole_word: bool = False) -> None:
+        super().__init__(tokens)
+        self.mask_rate, self.whole_word, self.mask_id = mask_rate, whole_word, tokens.tokenizer.mask_token_id
+        if self.mask_id is None:
+            raise TlkitError("This model's tokenizer has no mask token, so it is not a masked language model.")
+        self._new_pieces: dict[int, list[int]] = {}
+        self._read_vocabulary()
+
+    def _read_vocabulary(self) -> None:
+        self.is_special = np.zeros(len(self.tokens.tokenizer), dtype=bool)
+        self.is_special[self.tokens.tokenizer.all_special_ids] = True
+        self.ordinary_ids = np.flatnonzero(~self.is_special)
+
+    @classmethod
+    def for_inference(cls, tokens: Tokens, labels: list[str], record: dict[str, Any]) -> Self:
+        return cls(tokens, record["mask_rate"], record.get("whole_word", False)) if record else cls(tokens)
+
+    def state(self) -> dict[str, Any]:
+        return {"mask_rate": self.mask_rate, "whole_word": self.whole_word}
+
+    def add_words(self, pieces: dict[str, list[int]]) -> None:
+        add_to_tokenizer(self.tokens.tokenizer, pieces)
+        self._new_pieces = {self.tokens.tokenizer.convert_tokens_to_ids(word): ids for word, ids in pieces.items()}
+        self._read_vocabulary()
+
+    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        model = self._load(pretrained, changes)
+        if self._new_pieces:
+            add_to_model(model, self._new_pieces)
+        return model
+
+    def _load(self, pretrained: PretrainedModel, changes: dict[str, Any]) -> Any:
+        return pretrained.load(self.head, may_be_new=True, **changes)
+
+    def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
+        """Each document in blocks of about equal length."""
+        texts, capacity = [example.text for example in examples], self.tokens.capacity()
+        if self.whole_word:
+            parts = (passage.blocks(capacity, by_sentence=False) for passage in passages(self.tokens, texts))
+            found = [[self.block(block.ids, block.words) for block in blocks] for blocks in parts]
+        else:
+            even = (np.array_split(ids, max(1, math.ceil(len(ids) / capacity))) for ids in self.tokens.texts(texts))
+            found = [[self.block(ids, ids[:0]) for ids in blocks] for blocks in even]
+        found = [[block for block in blocks if len(block.positions)] for blocks in found]
+        # A block's own content seeds its masks for scoring: the same in any order, batch or run.
+        return found if training else [[self.draw(x, (zlib.crc32(x.ids.tobytes()),)) for x in xs] for xs in found]
+
+    def block(self, ids: np.ndarray, words: np.ndarray) -> Window:
+        return self.maskable(self.tokens.frame(ids), words + self.tokens.offset)
+
+    def maskable(self, ids: np.ndarray, words: np.ndarray) -> Window:
+        """`picks` are the tokens that may be chosen, and `groups` how many in a row are chosen together."""
+        positions = np.flatnonzero(~self.is_special[ids])
+        if not self.whole_word:
+            return Window(ids, positions)
+        return Window(
+            ids, positions, groups=np.unique(np.searchsorted(words, positions, "right"), return_counts=True)[1]
+        )
+
+    def draw(self, window: Window, key: tuple[int, ...]) -> Window:
+        """Every word is as likely to be chosen as any other, so that long ones are not passed over."""
+        random = np.random.default_rng(key)
+        sizes = np.ones(len(window.positions), np.int64) if window.groups is None else window.groups
+        # Rounded at random to keep the rate, but never to none: every block has a loss.
+        count = max(1, math.floor(self.mask_rate * len(sizes) + random.random()))
+        chosen = np.zeros(len(sizes), dtype=bool)
+        chosen[random.choice(len(sizes), count, replace=False)] = True
+        positions = window.positions[chosen.repeat(sizes)]
+        ids, roll = window.ids.copy(), random.random(count).repeat(sizes[chosen])
+        ids[positions[roll < MASKED]] = self.mask_id
+        replaced = positions[roll >= 1 - REPLACED]
+        ids[replaced] = self.ordinary_ids[random.integers(len(self.ordinary_ids), size=len(replaced))]
+        return Window(ids, positions, window.ids[positions])
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        """For the predictions of `Fill`."""
+        rows = [
+            {"start": mask["start"], "end": mask["end"], "rank": rank, **guess}
+            for mask in prediction["masks"]
+            for rank, guess in enumerate(mask["top"], 1)
+        ]
+        return rows or [dict.fromkeys(("start", "end", "rank", "token", "score"))]

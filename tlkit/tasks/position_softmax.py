@@ -1,0 +1,36 @@
+"""Losses in which picks compete with each other: the choices of a row, or the tokens of a window."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from tlkit.data.text.windows import Window
+from tlkit.tasks.task import Task
+
+
+def position_targets(positions: int, *winners: int) -> np.ndarray:
+    """For each pick: whether it follows another of its window, and whether it is right in each output.
+
+    So a pick whose targets are all 0, as those that fill up a batch are, competes with no other.
+    """
+    places = np.arange(positions)
+    return np.stack([places > 0, *(places == winner for winner in winners)], axis=1).astype(np.int32).ravel()
+
+
+class SoftmaxOverPositions(Task):
+    """Each window weighs the same, however many picks it has."""
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        logits, targets = outputs.float(), targets.view(len(outputs), -1)
+        window = ((1 - targets[:, :1]).cumsum(0) - 1).expand_as(logits)
+        highest = torch.zeros_like(logits).scatter_reduce(0, window, logits.detach(), "amax", include_self=False)
+        logits = logits - highest.gather(0, window)
+        totals = torch.zeros_like(logits).scatter_add(0, window, logits.exp()).gather(0, window)
+        return ((totals.log() - logits) * targets[:, 1:]).mean(1)
+
+    def target_weights(self, windows: Sequence[Window]) -> list[np.ndarray]:
+        return [np.full(len(window.positions), 1 / len(windows)) for window in windows]
+
+    def reduce(self, outputs: torch.Tensor, batch: object) -> torch.Tensor:
+        return outputs.float()

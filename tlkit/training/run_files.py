@@ -1,0 +1,112 @@
+"""The files of a run folder, beside the model's own."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tlkit.config.fields import Location
+from tlkit.config.recipes import RECIPE, recipe_text, relative_path, stored_values
+from tlkit.data.examples import Split
+from tlkit.data.splits.groups import document_numbers
+from tlkit.files import final_path, json_line
+from tlkit.metrics.tallies import Row
+from tlkit.models.pretrained import PretrainedModel
+from tlkit.models.saving import save_tokenizer
+from tlkit.reports.card import card, command_line, public_name
+from tlkit.reports.pages import REPORT
+from tlkit.reports.record import METRICS, read_record, versions, write_record
+from tlkit.runs.contents import listed_files
+from tlkit.tasks.task import Task
+from tlkit.training.run_report import run_report
+from tlkit.training.setup import TrainingSetup
+
+if TYPE_CHECKING:
+    from tlkit.models.lora import Lora
+
+ADAPTER = "adapter"  # a folder of its own: beside the merged model, transformers would apply it a second time
+ADAPTER_FILES = [f"{ADAPTER}/*"]
+MODEL_FILES = [
+    "config.json",
+    "tokenizer*",
+    "vocab.*",
+    "merges.txt",
+    "*_tokens*.json",
+    "generation_config.json",
+    "chat_template.jinja",
+]
+RUN_FILES = [METRICS, REPORT, "README.md", RECIPE, "model*.safetensors*", "predictions/*.jsonl", *MODEL_FILES]
+
+
+def write_predictions(staging: Path, name: str, split: Split, predictions: list[dict[str, Any]]) -> list[Row]:
+    rows, documents = [], document_numbers(split)
+    for at, (example, prediction) in enumerate(zip(split, predictions, strict=True)):
+        known = {"gold": prediction.get("gold", example.label), "document": documents and documents[at]}
+        rows.append(prediction | {key: value for key, value in known.items() if value is not None})
+    (staging / "predictions").mkdir(exist_ok=True)
+    with (staging / "predictions" / f"{name}.jsonl").open("w", encoding="utf-8") as file:
+        file.writelines(map(json_line, rows))
+    return rows
+
+
+def write_adapter(
+    staging: Path, out: Path, lora: "Lora", base: PretrainedModel, task: Task, record: dict[str, Any]
+) -> None:
+    name = relative_path(base.name, out / ADAPTER) if base.local else base.name
+    lora.save(staging / ADAPTER, task.head, name, base.revision)
+    save_tokenizer(staging / ADAPTER, base.tokenizer)
+    write_record(staging / ADAPTER, record)
+
+
+def run_record(command: str, settings: Any, setup: TrainingSetup, training: dict[str, Any]) -> dict[str, Any]:
+    """The content of tlkit.json."""
+    task, runtime, pretrained = setup.scorer.task, setup.scorer.runtime, setup.pretrained
+    return {
+        "task": task.name,
+        "pipeline": task.pipeline,
+        "labels": task.labels,
+        "max_length": task.tokens.max_length,
+        "pairs": setup.counts["train"].pairs,
+        **task.state(),
+        **task.scoring_state(),
+        "base_model": {"name": public_name(pretrained.name, Location(hub=True)), "revision": pretrained.revision},
+        "data": {
+            name: {"name": split.public_name, "found": split.found, "examples": setup.counts[name].examples}
+            for name, split in setup.splits.items()
+        },
+        "command": command_line(command, settings),
+        "notes": settings.notes or [],
+        "seed": settings.seed,
+        "training": {
+            "examples": setup.counts["train"].examples,
+            "best_by": setup.best_by,
+            "lower_is_better": setup.criterion.lower_is_better,
+            **training,
+        },
+        "hardware": runtime.hardware,
+        "precision": runtime.precision,
+        "versions": versions(),
+    }
+
+
+def write_reports(
+    staging: Path,
+    out: Path,
+    command: str,
+    settings: Any,
+    record: dict[str, Any],
+    metrics: dict[str, Any],
+    dev: list[Row],
+) -> None:
+    write_record(staging, record, metrics)
+    (staging / RECIPE).write_text(recipe_text(command, stored_values(settings, out)), encoding="utf-8")
+    name = final_path(settings.out).name
+    (staging / "README.md").write_text(card(name, record, metrics), encoding="utf-8")
+    (staging / REPORT).write_text(run_report(name, record, metrics, dev), encoding="utf-8")
+
+
+def drop_weights(run: Path) -> None:
+    """Its scores, predictions and recipe stay."""
+    if record := read_record(run):
+        write_record(run, record | {"weights_removed": True})
+        for path in listed_files(run):
+            if path.match("*.safetensors*"):
+                path.unlink()

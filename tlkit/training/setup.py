@@ -1,0 +1,119 @@
+"""A task made from labelled data: everything up to loading the weights, so that a mistake costs seconds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tlkit.config.settings import ModelSettings
+from tlkit.config.transfer import TransferSettings
+from tlkit.console import say, warn
+from tlkit.data.checks.counts import ExampleCounts, check_context, count_examples
+from tlkit.data.checks.lengths import measure
+from tlkit.data.examples import Split
+from tlkit.data.splits.groups import text_key
+from tlkit.data.splits.holdout import hold_out
+from tlkit.engine.progress import Evaluation
+from tlkit.engine.runtime import Runtime
+from tlkit.errors import TlkitError, listing, quoted, suggestion
+from tlkit.metrics.criterion import Criterion
+from tlkit.models.pretrained import PretrainedModel
+from tlkit.tasks.task import Task
+from tlkit.training.scoring import Scorer
+from tlkit.training.splits import inspect
+
+OPTIONS = {"best_by", "best_is", "metric", "label_separator"}  # the settings that are keywords of `study`
+
+
+@dataclass(frozen=True)
+class TrainingSetup:
+    pretrained: PretrainedModel
+    scorer: Scorer
+    splits: dict[str, Split]  # train, dev, and any others to score at the end
+    counts: dict[str, ExampleCounts]
+    criterion: Criterion
+    held_out: bool = False  # whether dev was taken from train
+
+    @property
+    def best_by(self) -> str:
+        return self.criterion.name
+
+    @cached_property
+    def _train_keys(self) -> set[bytes]:
+        return set(map(text_key, self.splits["train"]))
+
+    def with_unseen(self, name: str, evaluation: Evaluation) -> dict[str, Any]:
+        """Return a split's scores. If train holds some of its rows, `unseen` has the scores of the others."""
+        if self.scorer.task.shape == "unlabelled":
+            return evaluation.scores
+        pairs = zip(evaluation.predictions, self.splits[name], strict=True)
+        rows = [(prediction, x.label) for prediction, x in pairs if text_key(x) not in self._train_keys]
+        if len(rows) == len(evaluation.predictions):
+            return evaluation.scores
+        scores = self.scorer.scores(*map(list, zip(*rows, strict=True))) if rows else {}
+        return evaluation.scores | {"unseen": scores | {"examples": len(rows)}}
+
+
+def set_up(
+    settings: ModelSettings,
+    kind: type[Task],
+    splits: dict[str, Split],
+    *,
+    best_by: str | None = None,
+    best_is: str | None = None,
+    metric: list[str] | None = None,
+    label_separator: str = ",",
+    all_train: Split | None = None,
+) -> TrainingSetup:
+    """`all_train` is the training data before a fold was taken from it."""
+    all_train = all_train or splits["train"]
+    runtime, inspection = Runtime.of(settings), inspect(kind, splits, label_separator)
+    for finding in inspection.findings:
+        if not finding.stops:
+            warn(str(finding))
+    if errors := [str(finding) for finding in inspection.findings if finding.stops]:
+        raise TlkitError("\n".join(errors))
+    counts, pretrained = inspection.counts, PretrainedModel.of(settings, seq2seq=True)
+    pretrained.check_suits(kind.head)
+    tokens = pretrained.tokens(settings.max_length, kind.default_length)
+    given, held_out = list(splits.values()), "dev" not in splits
+    if held_out:
+        train, dev = hold_out(splits["train"], kind.strata)
+        splits = {**splits, "train": train, "dev": dev}
+        counts |= {name: count_examples(splits[name], labels=True, warns=False) for name in ("train", "dev")}
+        say(f"No dev data: holding out {counts['dev'].examples:,} examples of train, about a tenth.")
+    task = kind.for_training(tokens, splits["train"], pretrained)
+    task.learn(splits["train"])
+    task.learn_scoring(all_train)
+    task.configure(dict(settings))
+    task.extend_vocabulary(splits["train"], frozen=isinstance(settings, TransferSettings) and settings.fixes_embeddings)
+    for split in given:
+        if unknown := measure(split, tokens)[1].get("unknown_tokens"):
+            warn(str(unknown))
+    task.read_from([splits["train"]])
+    check_context(getattr(settings, "context", None), counts["train"], splits["train"].name)
+    others = sorted(splits.keys() - {"train"})
+    splits = {"train": splits["train"]} | {
+        name: task.align_labels(splits[name]) if counts[name].labelled else splits[name] for name in others
+    }
+    scorer, best_by = Scorer(task, runtime, metric), best_by or kind.best_by
+    is_usual = best_by == kind.best_by and not metric and not best_is
+    criterion = Criterion.built_in(best_by) if is_usual else _criterion(scorer, splits["dev"], best_by, best_is)
+    return TrainingSetup(pretrained, scorer, splits, counts, criterion, held_out)
+
+
+def _criterion(scorer: Scorer, dev: Split, best_by: str, best_is: str | None) -> Criterion:
+    """Score the gold labels against themselves, so that a wrong name does not surface after an epoch."""
+    gold = [example.label for example in dev]
+    perfect = list(map(scorer.task.perfect, gold))
+    names = [name for name, value in scorer.scores(perfect, gold).items() if isinstance(value, float)]
+    if best_by not in names:
+        raise TlkitError(f"--best-by {quoted(best_by)} is not one of {listing(names)}.{suggestion(best_by, names)}")
+    if best_by in scorer.task.score(perfect, gold):
+        if best_is:
+            raise TlkitError(f"--best-is is for a score of --metric, and {best_by} is tlkit's own. Leave it out.")
+        return Criterion.built_in(best_by)
+    if criterion := Criterion(best_by, best_is == "lowest") if best_is else Criterion.of_module(best_by):
+        return criterion
+    raise TlkitError(
+        f"--best-by {quoted(best_by)}: is a low or a high score better? Give --best-is lowest or --best-is highest."
+    )

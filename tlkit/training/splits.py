@@ -1,0 +1,101 @@
+"""The labelled splits of a job, read and checked in the same way for `finetune`, `glue` and `check`."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tlkit.config.settings import LabelledSettings
+from tlkit.data.checks.counts import ExampleCounts, count_examples
+from tlkit.data.checks.survey import Survey, findings, survey
+from tlkit.data.examples import NAMED, Split
+from tlkit.data.findings import Finding
+from tlkit.data.formats.parallel import aligned
+from tlkit.data.reader import Reader
+from tlkit.data.splits.finding import Splits, one_split
+from tlkit.data.tables.cells import SeveralLabels
+from tlkit.errors import TlkitError, listing, quoted, suggestion
+from tlkit.tasks.multilabel import MultiLabel
+from tlkit.tasks.table import TASKS
+from tlkit.tasks.task import Task
+
+
+def settings_for(task: str, table: dict[str, Any]) -> Any:
+    if task not in table:
+        raise TlkitError(f"There is no task {quoted(task)}; there are {listing(table)}.{suggestion(task, table)}")
+    return table[task]
+
+
+def read_splits(task: str, settings: LabelledSettings, test: bool = True) -> tuple[type[Task], dict[str, Split]]:
+    """The task is multi-label where --multi-label says so, or a row of train has a list of several labels."""
+    sources = {name: source for name, source in _sources(settings).items() if test or name != "test"}
+
+    def read(kind: type[Task], name: str) -> Split:
+        return Reader.of(kind.shape, settings).read(sources[name], labels=None if name == "test" else True, name=name)
+
+    kind = MultiLabel if getattr(settings, "multi_label", False) else TASKS[task]
+    if kind.shape == "class":
+        try:
+            for _ in read(kind, "train"):
+                pass
+        except SeveralLabels:
+            kind = MultiLabel
+    splits = {name: read(kind, name) for name in sources}
+    if settings.label_map:
+        splits = dict(zip(splits, relabel(kind, list(splits.values()), settings.label_map), strict=True))
+    return kind, splits
+
+
+def _sources(settings: LabelledSettings) -> dict[str, Any]:
+    named = {name: getattr(settings, f"{name}_split") for name in ("train", "dev", "test")}
+    if settings.data is None:
+        given = {name: getattr(settings, name) for name in named if getattr(settings, name) is not None}
+        found = {name: one_split(source, named[name] or name, settings.config) for name, source in given.items()}
+        return {name: aligned(source, getattr(settings, f"{name}_target", None)) for name, source in found.items()}
+    splits = Splits(settings.data, settings.config)
+    sources = {
+        name: splits.require(split or name) if split or name == "train" else splits.get(name)
+        for name, split in named.items()
+    }
+    return {name: source for name, source in sources.items() if source is not None}
+
+
+def relabel(kind: type[Task], splits: list[Split], names: dict[str, str]) -> list[Split]:
+    present = {name for split in splits for name in [*kind.label_places(split), *split.class_names]}
+    if unused := sorted(names.keys() - present):
+        raise TlkitError(
+            f"--label-map renames {quoted(unused[0])}, but the data's labels are {listing(sorted(present))}."
+            f"{suggestion(unused[0], present)}"
+        )
+    return [
+        replace(
+            split.relabelled(lambda example: kind.rename(example.label, names)),
+            class_names=list(dict.fromkeys(names.get(name, name) for name in split.class_names)),
+        )
+        for split in splits
+    ]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    counts: dict[str, ExampleCounts]
+    surveys: dict[str, Survey]
+    findings: list[Finding]
+
+
+def inspect(kind: type[Task], splits: dict[str, Split], separator: str = ",") -> Inspection:
+    """The checks that need no model. A row that can't be read raises at once."""
+    surveys = {name: survey(split, kind.shape, kind.label_names) for name, split in splits.items()}
+    counts = {
+        name: count_examples(split, labels=None if name == "test" else True, warns=False)
+        for name, split in splits.items()
+    }
+    for name, count in counts.items():
+        if count.pairs != counts["train"].pairs:
+            raise TlkitError(f"Only one of train and {name} has pairs of texts. Set --text-column and --pair-column.")
+    found = findings(surveys, kind.shape, separator)
+    labels = surveys["train"].labels
+    if kind.shape in NAMED and len(labels) < (1 if kind.shape == "tags" else 2):
+        lack = "no entities: every tag is O" if kind.shape == "tags" else f"only the label {listing(labels)}"
+        found.insert(
+            0, Finding("too_few_labels", f"has {lack}. Check --label-column.", [splits["train"].name], 1, True)
+        )
+    return Inspection(counts, surveys, [*found, *(remark for count in counts.values() for remark in count.remarks)])
