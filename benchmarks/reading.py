@@ -16,6 +16,7 @@ import cyclopts
 from tlkit.cli.printing import print_tables
 from tlkit.data.formats import writers
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 
 
 def rows(count: int) -> Iterator[dict[str, Any]]:
@@ -37,7 +38,7 @@ def write(path: Path, count: int) -> None:
 
 def read(path: Path, count: int) -> tuple[float, float]:
     """Seconds for one pass once the file is open, and the process's peak megabytes."""
-    split = Reader("tags" if path.suffix == ".conll" else "class").read(path, labels=True)
+    split = Reader(kinds.ENTITIES if path.suffix == ".conll" else kinds.CLASS).read(path, labels=True)
     started = time.perf_counter()
     if sum(1 for _ in split) != count:
         raise RuntimeError(f"{path} lost rows")

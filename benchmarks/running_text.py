@@ -9,6 +9,7 @@ import cyclopts
 import tlkit
 from tlkit.data.examples import Example
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 from tlkit.data.tags import spans
 
 NO_SPACE_BEFORE = re.compile(r"[.,;:!?%)\]]|'s|'S|'re|'ve|'ll|'d|'m|n't|'")
@@ -34,7 +35,9 @@ def joined(sentences: list[Example], between: str) -> tuple[str, set[tuple[int, 
 def main(model: str, data: Path) -> None:
     print(f"split words: F1 {tlkit.evaluate(model=model, data=data, quiet=True)['f1']:.4f}")
     predictor = tlkit.load(model, quiet=True)
-    documents = [list(group) for _, group in groupby(Reader("tags").read(data, labels=True), lambda x: x.document)]
+    documents = [
+        list(group) for _, group in groupby(Reader(kinds.ENTITIES).read(data, labels=True), lambda x: x.document)
+    ]
     for name, between in (("a sentence on each line", "\n"), ("each document on one line", " ")):
         texts, gold = zip(*(joined(sentences, between) for sentences in documents), strict=True)
         found = [

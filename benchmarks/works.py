@@ -9,6 +9,7 @@ from typing import Any
 from transformers import AutoConfig, AutoTokenizer
 
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 
 BLOCK = 128
 DEV_ROWS = 4  # tlkit always scores on dev; the peers are spared that
@@ -55,7 +56,7 @@ def write_rows(work: Work, shared: Path, model: str, count: int, path: Path) -> 
     tokenizer = AutoTokenizer.from_pretrained(model)
     rows: list[dict[str, Any]]
     if work.name == "mrpc":
-        pairs = islice(Reader("class").read(shared / "glue/MRPC/train.tsv", labels=True), count)
+        pairs = islice(Reader(kinds.CLASS).read(shared / "glue/MRPC/train.tsv", labels=True), count)
         rows = [{"text": x.text, "pair": x.pair, "label": int(x.label)} for x in pairs]
         ids = tokenizer([row["text"] for row in rows], [row["pair"] for row in rows])
     elif work.name == "mlm":
@@ -66,7 +67,7 @@ def write_rows(work: Work, shared: Path, model: str, count: int, path: Path) -> 
         ids = tokenizer([row["text"] for row in rows])
     else:
         name = "valid.txt" if work.name == "words" else "train.txt"
-        sentences = list(islice(Reader("tags").read(shared / "conll2003" / name, labels=True), count))
+        sentences = list(islice(Reader(kinds.ENTITIES).read(shared / "conll2003" / name, labels=True), count))
         rows = [
             {"text": x.text} if work.name == "sentences" else {"tokens": x.words, "tags": x.label} for x in sentences
         ]

@@ -11,10 +11,12 @@ from safetensors.torch import load_file
 from tests import tiny
 from tlkit.config.settings import TrainSettings
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.step import Stepper
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.table import TASKS
+from tlkit.tasks.task import TrainingData
 from tlkit.training.transfer import apply_transfer
 
 ROWS = {
@@ -31,10 +33,11 @@ ROWS = {
 def set_up(folder, name, rows=None, **flags):
     settings = TrainSettings.parse({"model": folder, "out": "unused", "dropout": 0, **flags})
     kind, runtime, checkpoint = TASKS[name], Runtime.of(settings), PretrainedModel(folder, seq2seq=True)
-    split = Reader(kind.shape).read(rows or ROWS[name], labels=name != "mlm")
-    task = kind.for_training(checkpoint.tokens(None), split, checkpoint)
+    split = Reader(kind.label_kind).read(rows or ROWS[name], labels=name != "mlm")
+    task = kind(checkpoint.tokens(None))
+    task.initialize(TrainingData(split, checkpoint, flags))
     with runtime.own_randomness(0):
-        model = task.load_for_training(checkpoint, **checkpoint.dropout_changes(settings.dropout))
+        model = task.load_model(checkpoint, **checkpoint.dropout_changes(settings.dropout))
         apply_transfer(model, settings)
     encoded = task.encode(list(split), training=True)
     windows = [task.draw(window, (at,)) for at, (window,) in enumerate(encoded)]
@@ -110,3 +113,16 @@ def stopping(step, error=KeyboardInterrupt):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(error):
         patch.setattr(Stepper, "accumulate", failing)
         yield
+
+
+KINDS = {
+    "class": kinds.CLASS,
+    "classes": kinds.CLASSES,
+    "number": kinds.NUMBER,
+    "tags": kinds.ENTITIES,
+    "word_labels": kinds.WORD_LABELS,
+    "answers": kinds.ANSWERS,
+    "choice": kinds.CHOICE,
+    "target": kinds.TARGET,
+    "unlabelled": kinds.UNLABELLED,
+}

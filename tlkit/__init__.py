@@ -7,27 +7,34 @@ from tlkit.errors import TlkitError
 from tlkit.version import __version__
 
 if TYPE_CHECKING:
+    from tlkit import tasks
+    from tlkit.engine.callbacks import Event
     from tlkit.features.store import open_features
-    from tlkit.jobs.adapt import adapt
-    from tlkit.jobs.attention import attention
-    from tlkit.jobs.check import check
-    from tlkit.jobs.compare import compare
-    from tlkit.jobs.demo import demo
-    from tlkit.jobs.evaluate.command import evaluate
-    from tlkit.jobs.export import export
-    from tlkit.jobs.extract.command import extract
-    from tlkit.jobs.extract.embedder import Embedder
-    from tlkit.jobs.finetune import finetune
-    from tlkit.jobs.glue.command import glue
-    from tlkit.jobs.predict.command import predict
-    from tlkit.jobs.predict.predictor import load
-    from tlkit.jobs.pretrain import pretrain
-    from tlkit.jobs.probe.command import probe
     from tlkit.jobs.run import recipes, run
-    from tlkit.jobs.search import search
+    from tlkit.reports.results import Run
+    from tlkit.signatures.adapt import adapt
+    from tlkit.signatures.attention import attention
+    from tlkit.signatures.check import check
+    from tlkit.signatures.compare import compare
+    from tlkit.signatures.demo import demo
+    from tlkit.signatures.embedder import Embedder
+    from tlkit.signatures.evaluate import evaluate
+    from tlkit.signatures.export import export
+    from tlkit.signatures.extract import extract
+    from tlkit.signatures.finetune import finetune
+    from tlkit.signatures.glue import glue
+    from tlkit.signatures.load import load
+    from tlkit.signatures.predict import predict
+    from tlkit.signatures.pretrain import pretrain
+    from tlkit.signatures.probe import probe
+    from tlkit.signatures.search import search
+    from tlkit.tasks.task import Task
 
 __all__ = [
     "Embedder",
+    "Event",
+    "Run",
+    "Task",
     "TlkitError",
     "__version__",
     "adapt",
@@ -48,6 +55,7 @@ __all__ = [
     "recipes",
     "run",
     "search",
+    "tasks",
 ]
 
 # Imported on first use, because torch and transformers take seconds to load.
@@ -56,6 +64,9 @@ _HOMES = {
     **{name: f"jobs.{name}" for name in ("pretrain", "run", "search")},
     **{name: f"jobs.{name}.command" for name in ("evaluate", "extract", "glue", "predict", "probe")},
     "Embedder": "jobs.extract.embedder",
+    "Event": "engine.callbacks",
+    "Run": "reports.results",
+    "Task": "tasks.task",
     "load": "jobs.predict.predictor",
     "open_features": "features.store",
     "recipes": "jobs.run",
@@ -63,6 +74,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "tasks":
+        return import_module("tlkit.tasks")
     if name not in _HOMES:
         raise AttributeError(f"module 'tlkit' has no attribute {name!r}")
     return getattr(import_module(f"tlkit.{_HOMES[name]}"), name)

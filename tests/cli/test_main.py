@@ -8,7 +8,8 @@ import pytest
 
 import tlkit
 from tests import tiny
-from tlkit.cli.main import SETTINGS, main
+from tlkit.cli.main import main
+from tlkit.runs.commands import recipe_commands, settings_class
 
 
 @pytest.fixture
@@ -81,17 +82,38 @@ def test_a_mistake_exits_with_2_and_one_message(cli, tmp_path, monkeypatch, argu
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("command", SETTINGS)
+OF_SOME_TASKS = {
+    "callbacks",
+    "decimal",
+    "label_map",
+    "label_separator",
+    "offsets",
+    "pair_column",
+    "positive_label",
+    "unit",
+}
+
+
+@pytest.mark.parametrize("command", ["demo", *recipe_commands()])
 def test_help_lists_every_setting(cli, command):
-    out = cli(*command.split(), "--help")[1]
-    assert all(f"--{name.replace('_', '-')}" in out for name in SETTINGS[command].model_fields)
+    out, names = (
+        cli(*command.split(), "--help")[1],
+        settings_class(*command.split()).model_fields.keys() - OF_SOME_TASKS,
+    )
+    assert all(f"--{name.replace('_', '-')}" in out for name in names)
+
+
+def test_help_begins_with_what_most_people_need_and_shows_a_task_only_its_own(cli):
+    out = cli("finetune", "ner", "--help")[1]
+    assert out.index("Main") < out.index("--train") < out.index("--out") < out.index("--decoding") < out.index("--adam")
+    assert not any(flag in out for flag in ("--decimal", "--pair-column", "--positive-label", "--long-text"))
 
 
 @pytest.mark.parametrize("arguments", ["--help", "finetune ner --help", "recipes"])
 def test_help_loads_no_heavy_library(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "tlkit", *arguments.split()]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
-    assert "cyclopts" in imported and not {"torch", "transformers", "datasets", "numpy"} & set(imported)
+    assert "cyclopts" in imported and not {"torch", "transformers", "datasets", "scipy"} & set(imported)
 
 
 OFFLINE = """

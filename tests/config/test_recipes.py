@@ -3,19 +3,18 @@ import pytest
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
-from tlkit.config.commands import COMMAND_SETTINGS
 from tlkit.config.recipes import read_recipe
-from tlkit.jobs.run import merged
+from tlkit.jobs.run import OpenRecipe
 from tlkit.tasks.glue import GLUE
 
 
 @pytest.mark.parametrize("name", tlkit.recipes())
 def test_every_packaged_recipe_is_valid(name):
-    recipe = read_recipe(name)
+    recipe = OpenRecipe.of(name)
     data = {"train" if recipe.command == "pretrain" else "data": "somewhere"}
     data |= {"corpus": "somewhere"} if recipe.command.startswith("adapt") else {}
-    settings = COMMAND_SETTINGS[recipe.command].parse(merged(recipe, {"out": "run", **data}))
-    assert recipe.description and settings.model.count("/") == 1
+    settings = recipe.settings.parse(recipe.merged({"out": "run", **data}))
+    assert recipe.recipe.description and settings.model.count("/") == 1
 
 
 def test_each_glue_task_has_a_recipe():
@@ -31,8 +30,8 @@ def test_flags_override_a_recipe(model, tmp_path, combine, width):
 def test_a_recipe_is_read_as_typed_with_paths_beside_it(tmp_path):
     text = "\ufeffcommand: finetune classify\r\ntrain: ./a.csv\r\nlearning-rate: 2e-5\r\nlabel_map: {no: 007}\r\n"
     (tmp_path / "a.yaml").write_bytes(text.encode())
-    recipe = read_recipe(tmp_path / "a.yaml")
-    settings = COMMAND_SETTINGS[recipe.command].parse(merged(recipe, {"out": "run"}))
+    recipe = OpenRecipe.of(tmp_path / "a.yaml")
+    settings = recipe.settings.parse(recipe.merged({"out": "run"}))
     assert (settings.train, settings.learning_rate) == (str(tmp_path / "a.csv"), 2e-5)
     assert settings.label_map == {"no": "007"}
 

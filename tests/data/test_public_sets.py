@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.parts import KINDS
 from tlkit.data.columns import Columns
 from tlkit.data.reader import Reader
 from tlkit.data.tags import iob2, spans
@@ -11,7 +12,7 @@ HEADLESS = {"CoLA": Columns(text="4", label="2"), "SMSSpamCollection": Columns(t
 
 
 def read(path, shape, **options):
-    return list(Reader(shape, **options).read(path, labels=True))
+    return list(Reader(KINDS[shape], **options).read(path, labels=True))
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from tlkit.cli.main import SETTINGS
 from tlkit.config.fields import flag
+from tlkit.runs.commands import recipe_commands, settings_class
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-FLAGS = {flag(prefix + name) for kind in SETTINGS.values() for name in kind.model_fields for prefix in ("", "no_")}
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+SETTINGS = [settings_class(*command.split()) for command in recipe_commands()]
+FLAGS = {flag(prefix + name) for kind in SETTINGS for name in kind.model_fields for prefix in ("", "no_")}
 NOT_SETTINGS = {"--help", "--json", "--adam-", "--rounds"}
 
 

@@ -1,30 +1,21 @@
+from types import SimpleNamespace
+
+import evaluate
 import pytest
 
 import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
 
-MODULE = """
-import datasets
-import evaluate
 
-class Errors(evaluate.Metric):
-    def _info(self):
-        features = datasets.Features(dict.fromkeys(("predictions", "references"), datasets.Value("float64")))
-        return evaluate.MetricInfo(description="", citation="", features=features)
-
-    def _compute(self, predictions, references):
-        error = sum((x - y) ** 2 for x, y in zip(predictions, references)) / len(references)
-        return {"mse": error, "wrongness": error}
-"""
+def errors(predictions, references):
+    error = sum((x - y) ** 2 for x, y in zip(predictions, references, strict=True)) / len(references)
+    return {"mse": error, "wrongness": error}
 
 
 @pytest.fixture
 def flags(model, tmp_path, monkeypatch):
-    import evaluate
-
-    monkeypatch.setattr(evaluate.config, "HF_MODULES_CACHE", tmp_path / "modules")
-    (tmp_path / "errors.py").write_text(MODULE)
+    monkeypatch.setattr(evaluate, "load", lambda name, **cache: SimpleNamespace(compute=errors))
     data = {"train": tiny.rated(48), "dev": tiny.rated(10, 1), "metric": [str(tmp_path / "errors.py")]}
     return {"model": model(), **data, "learning_rate": 3e-3, "out": tmp_path / "run"}
 

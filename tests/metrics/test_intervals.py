@@ -6,7 +6,7 @@ from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from tlkit.metrics.intervals import difference_interval
-from tlkit.metrics.tallies import Tally, tally
+from tlkit.metrics.tallies import Tally
 
 NAMES = ["a", "b", "c"]
 
@@ -14,7 +14,7 @@ NAMES = ["a", "b", "c"]
 def resample(task, rows, positive=None):
     """A tally's scores of a resample, and that resample's rows."""
     drawn = np.random.default_rng(1).integers(len(rows), size=len(rows))
-    scores = tally(task, rows, positive).resampled(np.bincount(drawn, minlength=len(rows))[:, None])
+    scores = TASKS[task].tally(rows, positive).resampled(np.bincount(drawn, minlength=len(rows))[:, None])
     return {name: x[0] for name, x in scores.items()}, [rows[at] for at in drawn]
 
 
@@ -57,7 +57,7 @@ def test_a_resample_of_label_sets_and_of_numbers():
         [stats.pearsonr(*both)[0], metrics.mean_squared_error(*both)]
     )
     whole = stats.spearmanr([x["gold"] for x in numbers], [x["score"] for x in numbers])[0]
-    assert tally("regress", numbers).scores()["spearman"] == pytest.approx(whole)
+    assert TASKS["regress"].tally(numbers).scores()["spearman"] == pytest.approx(whole)
 
 
 def accuracy(right):

@@ -7,8 +7,8 @@ from sklearn.metrics import confusion_matrix
 import tlkit
 from tests import tiny
 from tlkit.engine.progress import Progress
-from tlkit.metrics.mistakes import collapse, confusions, surest_errors
 from tlkit.reports.record import read_record
+from tlkit.tasks.table import TASKS
 
 MARKUP = '<script>alert(1)</script><img src=x onerror="y">'
 
@@ -40,9 +40,9 @@ def test_a_collapsed_run_says_so_beside_the_majority_baseline(model, tmp_path, c
 def test_a_run_that_learned_gets_no_warning(classifier, tagger):
     assert [read_record(run.path)["collapse"] for run in (classifier, tagger)] == [None, None]
     rare = [{"label": x, "gold": x} for x in ["usual"] * 995 + ["rare"] * 5]
-    assert collapse("classify", rare) is None and collapse("classify", rare[:9]) is None
-    assert collapse("ner", [{"tags": ["O"], "gold": ["B-PER"]}]) == "to no entities"
-    assert collapse("regress", [{"score": 2.0, "gold": x} for x in (1, 3)]) == "to one value, about 2"
+    assert TASKS["classify"].collapse(rare) is None and TASKS["classify"].collapse(rare[:9]) is None
+    assert TASKS["ner"].collapse([{"tags": ["O"], "gold": ["B-PER"]}]) == "to no entities"
+    assert TASKS["regress"].collapse([{"score": 2.0, "gold": x} for x in (1, 3)]) == "to one value, about 2"
 
 
 @pytest.mark.parametrize("task", ["classify", "multilabel", "regress", "ner", "tag"])
@@ -64,12 +64,15 @@ def test_the_page_is_self_contained_and_users_text_stays_text(model, tmp_path, t
 
 def test_confusions_and_the_order_of_errors():
     rows = [{"label": x, "gold": y, "score": at / 10} for at, (x, y) in enumerate(zip("aabbca", "abbcca", strict=True))]
-    counts = confusions("classify", rows)
-    assert [[counts[y, x] for x in "abc"] for y in "abc"] == confusion_matrix(list("abbcca"), list("aabbca")).tolist()
-    assert surest_errors("classify", rows, 1) == ([(0.3, rows[3])], 2)
+    confusions, errors = TASKS["classify"].report_sections(rows)
+    assert confusions.matrix["names"] == ["a", "b", "c"]
+    assert confusions.matrix["counts"] == confusion_matrix(list("abbcca"), list("aabbca")).tolist()
+    assert [error["confidence"] for error in errors.errors] == ["0.3", "0.1"]
     row = {"gold": ["B-PER", "I-PER", "B-LOC"], "tags": ["B-PER", "O", "B-ORG"], "confidence": [0.99, 0.6, 0.8]}
-    assert confusions("ner", [row]) == {("PER", None): 1, (None, "PER"): 1, ("LOC", "ORG"): 1}
-    assert surest_errors("ner", [row], 5) == ([(0.8, row)], 1)
+    confusions, errors = TASKS["ner"].report_sections([row | {"words": ["Ana", "Lee", "Oslo"]}])
+    assert confusions.matrix["names"] == ["PER", "LOC", "ORG", "(none)"]
+    assert confusions.matrix["counts"] == [[0, 0, 0, 1], [0, 0, 1, 0], [0, 0, 0, 0], [1, 0, 0, 0]]
+    assert [error["confidence"] for error in errors.errors] == ["0.8"]
 
 
 def test_the_loss_curve_of_a_long_run_is_short_and_even():

@@ -125,7 +125,7 @@ def test_balanced_weights_are_scikit_learns(model):
     rows = [{"text": f"we {at}", "label": "good" if at < 8 else "bad"} for at in range(10)]
     network, task, windows, *_ = parts.set_up(model(), "classify", rows)
     task.configure({"class_weights": "balanced"})
-    task.observe(windows, len(windows))
+    task.weigh_targets(windows)
     batch = network.collate(windows)
     logits, weights = network(batch).detach(), utils.compute_sample_weight("balanced", batch["targets"])
     expected = metrics.log_loss(batch["targets"], logits.double().softmax(1), sample_weight=weights)

@@ -80,7 +80,7 @@ def test_a_prompt_and_a_classifier_with_other_names_for_the_labels_are_compared(
         found = tlkit.compare(tmp_path / "tuned", tmp_path / "asked", by=score)["systems"]
         assert [system["mean"] for system in found] == pytest.approx([tuned[score], asked[score]])
     assert found[1]["verdict"] == "worse"
-    with pytest.raises(TlkitError, match="holds a trained run"):
+    with pytest.raises(TlkitError, match="own --model"):
         tlkit.evaluate(model=classifier, data=rows, out=classifier.path, overwrite=True)
 
 

@@ -11,6 +11,7 @@ import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 from tlkit.metrics.texts import answer_scores
 from tlkit.metrics.thresholds import best_cutoff
 from tlkit.models.pretrained import PretrainedModel
@@ -82,7 +83,7 @@ def test_wherever_an_answer_stands_a_window_is_taught_it_and_every_token_is_read
         {"question": "a", "context": f" {'the ' * at}{answer}{' the' * (30 - at)}", "answer": answer}
         for at in range(1, 31)
     ]
-    examples = list(Reader("answers").read(rows, labels=True))
+    examples = list(Reader(kinds.ANSWERS).read(rows, labels=True))
     for windows in task.encode(examples, training=True):
         spans = [(x, *x.positions[x.targets.reshape(-1, 3)[:, 1:].argmax(0)]) for x in windows]
         assert {task.tokens.tokenizer.decode(x.ids[a : b + 1]).strip() for x, a, b in spans if a} == {answer}

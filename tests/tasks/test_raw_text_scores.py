@@ -8,6 +8,7 @@ import tlkit
 from tests import tiny
 from tlkit import TlkitError
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 from tlkit.data.tags import spans
 
 
@@ -50,8 +51,8 @@ def test_every_score_is_that_of_predicts_entities(model, tagger, tmp_path, job, 
 
 
 def entities(rows, **columns):
-    reader = Reader("tags")
-    reader = Reader("tags", columns=type(reader.columns)(**columns))
+    reader = Reader(kinds.ENTITIES)
+    reader = Reader(kinds.ENTITIES, columns=type(reader.columns)(**columns))
     return [" ".join(x.words[a:b]) for x in reader.read(rows, labels=True) for _, a, b in spans(x.label)]
 
 

@@ -10,8 +10,8 @@ import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
 from tlkit.metrics.scoring import built_in
-from tlkit.metrics.tallies import tally
 from tlkit.models.sampling import sampler
+from tlkit.tasks.table import TASKS
 
 TEXTS = ["the film was very good", "bad", "we met Ana in Lima today then left", "a bank"]
 
@@ -139,7 +139,7 @@ def test_scores_are_sacrebleus_also_when_worked_out_from_stored_rows():
     assert {name: found[name] for name in by_hand} == pytest.approx(by_hand)
     del found["signatures"]
     rows = [{"output": output, "gold": target} for output, target in zip(outputs, targets, strict=True)]
-    assert tally("seq2seq", rows).scores() == pytest.approx(found)
+    assert TASKS["seq2seq"].tally(rows).scores() == pytest.approx(found)
 
 
 def test_an_output_that_reaches_the_limit_is_reported(writer, capsys):

@@ -1,30 +1,50 @@
-"""A command's flags, made from its settings class."""
+"""A command's flags, made from its settings class and shown in groups."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Annotated, Any, get_args, get_origin
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
-from tlkit.config.fields import Flag, Settings
+from tlkit.config.fields import FIRST, Flag, Settings, in_order
+
+MAIN, RUNNING = "Main", "Running the job"
+# The groups that come first and last. Those of tasks and of single commands stand between them.
+EARLY = (MAIN, "Task")
+LATE = ("Reading the data", "Training", "Optimizer", "Ways to transfer", "Scores", "Several runs", "Model", RUNNING)
+ELSEWHERE = {
+    **dict.fromkeys(FIRST, MAIN),
+    **dict.fromkeys(("device", "precision", "fast", "compile", "batch_tokens", "quiet", "overwrite"), RUNNING),
+    **dict.fromkeys(("micro_batch_size", "save_every", "log_to", "push_to_hub", "gradient_checkpointing"), RUNNING),
+    **dict.fromkeys(("epochs", "learning_rate", "patience", "seed"), "Training"),
+    "split": "Reading the data",
+}
 
 JSON = Annotated[bool, Parameter(help="Print the result as one JSON object.", negative=())]
 
 
 def with_flags(
-    kind: type[Settings], action: Callable[[dict[str, Any], bool], None], preset: dict[str, Any] | None = None
+    kind: type[Settings],
+    action: Callable[[dict[str, Any], bool], None],
+    preset: dict[str, Any] | None = None,
+    hidden: Container[str] = (),
 ) -> Callable[..., None]:
-    """A function for cyclopts, which calls `action(the flags that were given, json)`.
+    """Make a function for cyclopts, which calls `action(the flags that were given, json)`.
 
-    cyclopts only parses: the settings class checks, so that flags, recipes and Python get the same messages.
+    cyclopts only parses. The settings class checks, so that flags, recipes and Python get the same messages.
+    The flags in `hidden` are accepted, and left out of the help.
     """
 
     def command(*runs: Any, json: bool = False, **flags: Any) -> None:
         action(flags | ({"runs": runs[0]} if runs else {}), json)
 
-    parameters = []
-    for name, field in sorted(kind.model_fields.items(), key=lambda item: _rank(item[0], item[1].is_required())):
-        marker = kind.marker(name, Flag)
+    titles = {name: _title(kind, name) for name in kind.model_fields}
+    order = dict.fromkeys([*EARLY, *(title for title in titles.values() if title not in LATE), *LATE])
+    groups, parameters = {title: Group(title, sort_key=at) for at, title in enumerate(order)}, []
+    for name in in_order(kind.model_fields):
+        field, marker = kind.model_fields[name], kind.marker(name, Flag)
+        if marker and marker.type is None:
+            continue
         parsed: Any = marker.type | None if marker else field.annotation
         many = any(get_origin(part) is list for part in (parsed, *get_args(parsed)))
         default = inspect.Parameter.empty if field.is_required() else field.default
@@ -34,6 +54,8 @@ def with_flags(
             parsed, default = parsed | None, None
         options = Parameter(
             help=help,
+            group=groups[titles[name]],
+            show=name not in hidden,
             consume_multiple=many,
             json_list=False,
             negative=None if negatable else (),
@@ -42,17 +64,19 @@ def with_flags(
         )
         parameter = _keyword(name, Annotated[parsed, options], default)
         parameters.append(parameter.replace(kind=parameter.POSITIONAL_OR_KEYWORD) if name == "runs" else parameter)
-    parameters.append(_keyword("json", JSON, False))
+    parameters.append(_keyword("json", Annotated[JSON, Parameter(group=groups[RUNNING])], False))
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
 
 
+def _title(kind: type[Settings], name: str) -> str:
+    """Return the group of a flag, which is that of the class that first declares it."""
+    if name in ELSEWHERE and (name != "seed" or "epochs" in kind.model_fields):
+        return ELSEWHERE[name]
+    declaring = next(cls for cls in reversed(kind.__mro__) if name in vars(cls).get("__annotations__", {}))
+    return getattr(declaring, "section", "Task")
+
+
 def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
-
-
-def _rank(name: str, required: bool) -> int:
-    """What a first command needs comes first in the help."""
-    first = ["runs", "model", "corpus", "train", "dev", "test", "data", "text", "tasks", "out"]
-    return first.index(name) if name in first else len(first) + (not required)

@@ -12,24 +12,17 @@ from cyclopts import App, CycloptsError, Parameter
 
 from tlkit.cli.flags import JSON, with_flags
 from tlkit.cli.printing import print_json, print_result, print_tables
-from tlkit.config.commands import COMMAND_SETTINGS, FINETUNE_SETTINGS
-from tlkit.config.fields import Settings
-from tlkit.config.prediction import PredictSettings
-from tlkit.config.recipes import read_recipe
-from tlkit.config.settings import DemoSettings
 from tlkit.console import is_first_process
 from tlkit.engine.signals import signals
 from tlkit.errors import TlkitError, printable
 from tlkit.files import json_line
-from tlkit.jobs.run import call, merged, recipes
 from tlkit.version import __version__
 
-SETTINGS: dict[str, type[Settings]] = {"demo": DemoSettings, **COMMAND_SETTINGS}
 HELP = {
     "demo": "Pretrain, fine-tune, evaluate, predict and extract on a small sample.",
     "pretrain": "Continue language modelling on your own text.",
     "check": "Describe labelled data, and say what is wrong with it.",
-    "finetune": "Train a model to classify, rate, tag, answer, choose or rewrite.",
+    "finetune": "Train a model to classify, rate, tag, answer, choose or rewrite, or for MODULE:CLASS of your own.",
     "glue": "Fine-tune and score on the GLUE tasks.",
     "adapt": "Measure whether pretraining on your text helps a task.",
     "search": "Find good settings for fine-tuning, on dev.",
@@ -47,20 +40,23 @@ def _app(name: str, help: str, **options: Any) -> App:
     return App(name=name, help=help, help_format="plaintext", result_action="return_value", **options)
 
 
-def _execute(command: str, flags: dict[str, Any], as_json: bool) -> None:
-    settings = SETTINGS[command].parse(flags)
-    if isinstance(settings, PredictSettings) and not settings.out and not as_json:
+def _execute(command: str, task: Any, flags: dict[str, Any], as_json: bool) -> None:
+    from tlkit.jobs.run import call
+    from tlkit.runs.commands import settings_class
+
+    settings: Any = settings_class(command, task or flags.get("task")).parse(flags)
+    if command == "predict" and not settings.out and not as_json:
         from tlkit.engine.distributed.launch import launch
 
         return launch(_print_predictions, settings)
-    result = call(command, flags)
+    result = call(command, task, flags)
     if is_first_process():
         print_result(command, result, as_json)
-    if command.startswith("check") and result["errors"]:
+    if command == "check" and result["errors"]:
         sys.exit(2)
 
 
-def _print_predictions(settings: PredictSettings) -> None:
+def _print_predictions(settings: Any) -> None:
     from tlkit.cli.highlighting import print_entities
     from tlkit.jobs.predict.command import opened
 
@@ -68,13 +64,13 @@ def _print_predictions(settings: PredictSettings) -> None:
         predictions = predictor.stream(source, total, source.name)
         if not is_first_process():
             deque(predictions, maxlen=0)
-        elif predictor.task.shape == "tags" and sys.stdout.isatty():
+        elif predictor.task.label_kind.entities and sys.stdout.isatty():
             print_entities(predictions)
         else:
             sys.stdout.writelines(map(json_line, predictions))
 
 
-def _run(recipe: str, /, *flags: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
+def _run(recipe: str, /, *flags: Annotated[str, Parameter(allow_leading_hyphen=True)], task: str | None = None) -> None:
     """Run a recipe. Any flag of its command overrides it.
 
     Parameters
@@ -83,19 +79,25 @@ def _run(recipe: str, /, *flags: Annotated[str, Parameter(allow_leading_hyphen=T
         A packaged name such as glue/mrpc, a YAML file, or a run folder.
     flags
         Flags of the recipe's command.
+    task
+        The class of a task of your own, as MODULE:CLASS.
     """
-    found = read_recipe(recipe)
+    from tlkit.jobs.run import OpenRecipe
+
+    opened = OpenRecipe.of(recipe, task)
 
     def execute(given: dict[str, Any], as_json: bool) -> None:
-        _execute(found.command, merged(found, given), as_json)
+        _execute(opened.command, opened.task, opened.merged(given | ({"task": task} if task else {})), as_json)
 
-    app = _app(f"tlkit run {recipe}", found.description)
-    app.default(with_flags(SETTINGS[found.command], execute, found.values))
+    app = _app(f"tlkit run {recipe}", opened.recipe.description)
+    app.default(with_flags(opened.settings, execute, opened.values))
     app(list(flags), exit_on_error=False, print_error=False)
 
 
 def _recipes(name: str | None = None, /, *, json: JSON = False) -> None:
     """List the packaged recipes, or print one."""
+    from tlkit.jobs.run import recipes
+
     found = recipes(name)
     if json:
         print_json(found if isinstance(found, dict) else {name: found})
@@ -105,18 +107,33 @@ def _recipes(name: str | None = None, /, *, json: JSON = False) -> None:
         print(found, end="")
 
 
-def build(chosen: str) -> App:
-    """Only the `chosen` command gets its flags, which take most of the time that --help needs."""
+def _add_flags(app: App, command: str, after: str) -> None:
+    """Give a command its flags or its tasks. `after` is the next word, and only the task that it names gets flags."""
+    from tlkit.runs.commands import TASK_COMMANDS, settings_class, task_for, task_names
+    from tlkit.tasks.table import TASKS
+
+    if command not in TASK_COMMANDS:
+        app.default(with_flags(settings_class(command), partial(_execute, command, None)))
+        return
+    of_some_kinds = {name for task in TASKS.values() for name in task.label_kind.settings}
+    for rank, name in enumerate([*task_names(command), *[after] * (":" in after)]):
+        task = task_for(command, name)
+        app.command(_app(name, (task.__doc__ or "").strip().partition("\n")[0], sort_key=rank))
+        if name == after:
+            hidden = of_some_kinds - set(task.label_kind.settings)
+            app[name].default(
+                with_flags(settings_class(command, task), partial(_execute, command, task), hidden=hidden)
+            )
+
+
+def build(arguments: Sequence[str]) -> App:
+    """Make the command line. Only the command in `arguments` gets its flags, which take most of the time."""
     app = _app("tlkit", "Transfer learning with BERT-style encoders.", version=__version__)
     for rank, (name, help) in enumerate(HELP.items()):
         app.command(_app(name, help, sort_key=rank))
-    for command, kind in SETTINGS.items():
-        name, *task = command.split()
-        if name != chosen:
-            continue
-        if task:
-            app[name].command(_app(task[0], FINETUNE_SETTINGS[task[0]].__doc__ or ""))
-        (app[name][task[0]] if task else app[name]).default(with_flags(kind, partial(_execute, command)))
+    command, after, *_ = [*(word for word in arguments if not word.startswith("-")), "", ""]
+    if command in HELP:
+        _add_flags(app[command], command, after)
     app.command(_run, name="run", sort_key=len(HELP))
     app.command(_recipes, name="recipes", sort_key=len(HELP) + 1)
     return app
@@ -127,7 +144,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, also through a pipe on Windows
     try:
         arguments = sys.argv[1:] if arguments is None else arguments
-        app = build(next((word for word in arguments if word in HELP), ""))
+        app = build(arguments)
         with signals():  # SIGTERM unwinds as Ctrl-C does, so that locks and partial files are removed.
             app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()

@@ -10,6 +10,7 @@ from tlkit.config.fields import (
     ModelName,
     OptionalLayers,
     Output,
+    OwnTask,
     Strings,
 )
 from tlkit.config.settings import (
@@ -23,6 +24,7 @@ from tlkit.config.settings import (
 
 
 class EmbedderSettings(InferenceSettings):
+    section = "Vectors"
     layers: Layers = Field(
         "last4",
         description="lastN, all, or a list such as 0,6,-1 (0 is the embeddings). A shallow model gives all it has.",
@@ -51,6 +53,7 @@ class EmbedderSettings(InferenceSettings):
 
 
 class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
+    section = "Vectors"
     data: Data = Field(description="A file, a folder of splits or a Hub id.")
     split: str = Field("train", description="The split to read, where --data has several.")
     level: Literal["word", "token", "sentence"] = Field("word", description="What gets a vector.")
@@ -77,6 +80,7 @@ class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
 
 
 class AttentionSettings(TrustSettings):
+    section = "Main"
     model: ModelName = Field(DEFAULT_MODEL, description="A Hub name or a folder.")
     text: str = Field(description="The text. Write --text=... for one that starts with -.")
     pair: str | None = Field(None, description="A second text, read together with the first.")
@@ -86,6 +90,7 @@ class AttentionSettings(TrustSettings):
 
 
 class ExportSettings(TrustSettings):
+    section = "Main"
     model: ModelName = Field(description="A run folder, or anyone's checkpoint by Hub name or folder.")
     out: Output = Field(description="The folder to write.")
     format: Literal["onnx"] = Field("onnx", description="The format to write.")
@@ -97,3 +102,4 @@ class ExportSettings(TrustSettings):
     text: Strings = Field(None, description="Texts to check the exported model on. Default: 24 English sentences.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
     quiet: bool = Field(False, description="Print only results and warnings.")
+    task: OwnTask = Field(None, description="The class of a task of your own, as MODULE:CLASS.")

@@ -2,9 +2,11 @@
 
 import codecs
 import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -21,9 +23,16 @@ class Location:
 
 @dataclass(frozen=True)
 class Flag:
-    """The type that the command line parses, where Python takes more."""
+    """The type that the command line parses, where Python takes more. None is for a setting that has no flag."""
 
     type: Any
+
+
+@dataclass(frozen=True)
+class Hint:
+    """The types that a Python caller may pass, as source text, where they are more than the field's own."""
+
+    type: str
 
 
 def is_path(value: object) -> bool:
@@ -68,19 +77,38 @@ def _comma_separated(value: Any) -> Any:
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
+_PATH, _TEXTS = "str | PathLike[str]", "str | Sequence[str] | None"
+_PAIRS = Hint(f"Mapping[Any, Any] | {_TEXTS}")
 Data = Annotated[Any, BeforeValidator(_expanded), Location(hub=True), Flag(str)]
 Sources = Annotated[Any, BeforeValidator(_sources), Location(many=True), Flag(list[str])]
-ModelName = Annotated[str, BeforeValidator(_expanded), Location(hub=True)]
-OptionalModelName = Annotated[str | None, BeforeValidator(_expanded), Location(hub=True)]
-Output = Annotated[Path, BeforeValidator(_expanded), Location()]
-OptionalOutput = Annotated[Path | None, BeforeValidator(_expanded), Location()]
-LabelMap = Annotated[dict[str, str] | None, BeforeValidator(_label_map), Flag(list[str])]
-Assignments = Annotated[dict[str, str] | None, BeforeValidator(lambda x: _label_map(x, "NAME=VALUE")), Flag(list[str])]
-ScoreMap = Annotated[dict[str, float] | None, BeforeValidator(_label_map), Flag(list[str])]
+ModelName = Annotated[str, BeforeValidator(_expanded), Location(hub=True), Hint(_PATH)]
+OptionalModelName = Annotated[str | None, BeforeValidator(_expanded), Location(hub=True), Hint(f"{_PATH} | None")]
+Output = Annotated[Path, BeforeValidator(_expanded), Location(), Hint(_PATH)]
+OptionalOutput = Annotated[Path | None, BeforeValidator(_expanded), Location(), Hint(f"{_PATH} | None")]
+LabelMap = Annotated[dict[str, str] | None, BeforeValidator(_label_map), Flag(list[str]), _PAIRS]
+Assignments = Annotated[
+    dict[str, str] | None, BeforeValidator(lambda x: _label_map(x, "NAME=VALUE")), Flag(list[str]), _PAIRS
+]
+ScoreMap = Annotated[dict[str, float] | None, BeforeValidator(_label_map), Flag(list[str]), _PAIRS]
+Name = Annotated[str | None, Hint("str | int | None")]  # of a column or a label
+OwnTask = Annotated[Any, Flag(str), Hint("str | type[Task] | None")]
+Callbacks = Annotated[
+    list[Callable[[Any], Any]] | None,
+    BeforeValidator(lambda value: [value] if callable(value) else value),
+    Flag(None),
+    Hint("Callable[[Event], object] | Sequence[Callable[[Event], object]] | None"),
+]
 Encoding = Annotated[str, AfterValidator(_encoding)]
-Strings = Annotated[list[str] | None, BeforeValidator(_as_list)]
-Layers = Annotated[str, BeforeValidator(_comma_separated)]
-OptionalLayers = Annotated[str | None, BeforeValidator(_comma_separated)]
+Strings = Annotated[list[str] | None, BeforeValidator(_as_list), Hint(_TEXTS)]
+Layers = Annotated[str, BeforeValidator(_comma_separated), Hint("str | int | Sequence[int]")]
+OptionalLayers = Annotated[str | None, BeforeValidator(_comma_separated), Hint("str | int | Sequence[int] | None")]
+
+# What a first command needs comes first, in its help and in its function's signature.
+FIRST = ("runs", "model", "corpus", "train", "dev", "test", "data", "text", "tasks", "out")
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: FIRST.index(name) if name in FIRST else len(FIRST))
 
 
 def flag(name: str) -> str:
@@ -88,6 +116,7 @@ def flag(name: str) -> str:
 
 
 class Settings(BaseModel):
+    section: ClassVar[str] = "Task"  # the group in --help of the fields that a class declares
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
     )
@@ -118,3 +147,22 @@ class Settings(BaseModel):
         """The `Location` or `Flag` on a field, or None."""
         field = cls.model_fields.get(name)
         return next((item for item in field.metadata if isinstance(item, kind)), None) if field else None
+
+
+@cache
+def combined(*parts: type[Settings]) -> type[Settings]:
+    """Return the settings class that has the fields of all `parts`. Where two have a field, the earlier one's holds."""
+    bases = tuple(
+        part for part in dict.fromkeys(parts) if not any(x is not part and issubclass(x, part) for x in parts)
+    )
+    if len(bases) == 1:
+        return bases[0]
+
+    def reduce(settings: Settings) -> tuple[Any, ...]:  # No module holds this class, so a pickle names its parts.
+        return _empty, (parts,), settings.__getstate__()
+
+    return type(bases[-1].__name__, bases, {"__module__": __name__, "__reduce__": reduce})
+
+
+def _empty(parts: tuple[type[Settings], ...]) -> Settings:
+    return object.__new__(combined(*parts))

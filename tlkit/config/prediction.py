@@ -9,48 +9,36 @@ from tlkit.config.fields import (
     LabelMap,
     ModelName,
     OptionalOutput,
+    OwnTask,
     Strings,
 )
-from tlkit.config.settings import (
-    ColumnSettings,
-    Context,
-    InferenceSettings,
-    LongText,
-    ProcessSettings,
-    ScoreSettings,
-    StrictSettings,
-)
-from tlkit.config.task_options import AnswerSettings, ChoiceColumnSettings, DecodingSettings, PromptSettings
+from tlkit.config.settings import ColumnSettings, InferenceSettings, ProcessSettings, ScoreSettings
 
 
-class LoadSettings(PromptSettings, DecodingSettings, AnswerSettings, InferenceSettings):
+class LoadSettings(InferenceSettings):
+    section = "Model"
     model: ModelName = Field(description="A run folder, or anyone's checkpoint by Hub name or folder.")
     label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
-    context: Context | None = Field(
-        None, description="For a tagger: whether sentences share windows. Default: as it was trained, else sentence."
-    )
-    long_text: LongText | None = Field(
-        None,
-        description="For a classifier: cut drops the end of a long text. Default: as it was trained, else windows.",
-    )
+    task: OwnTask = Field(None, description="The class of a task of your own, as MODULE:CLASS.")
+    seed: int = Field(1, ge=0, lt=2**32, description="Seeds sampling, and the choice of --shots.")
 
 
-class EvaluateSettings(
-    StrictSettings, ScoreSettings, ChoiceColumnSettings, ColumnSettings, ProcessSettings, LoadSettings
-):
+class EvaluateSettings(ScoreSettings, ColumnSettings, ProcessSettings, LoadSettings):
+    section = "Reading the data"
     data: Data = Field(description="A labelled file, a folder of splits or a Hub id.")
     split: str = Field("dev", description="The split to read, where --data has several.")
-    targets: Data = Field(None, description="For seq2seq: a file with the target of each line of --data.")
+    targets: Data = Field(None, description="For generation: a file with the target of each line of --data.")
     out: OptionalOutput = Field(None, description="A folder to keep the predictions and scores in, for `compare`.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
 
 
-class PredictSettings(ChoiceColumnSettings, ColumnSettings, ProcessSettings, LoadSettings):
+class PredictSettings(ColumnSettings, ProcessSettings, LoadSettings):
+    section = "Main"
     data: Data = Field(None, description="A file, a folder of splits, a Hub id, or - for standard input.")
     split: str = Field("test", description="The split to read, where --data has several.")
     text: Strings = Field(None, description="Texts, in place of --data. Write --text=... for one that starts with -.")
-    pair: Strings = Field(None, description="A second text for each --text. For qa: the question's context.")
-    choices: Strings = Field(None, description="For choice: what to choose from, for each --text.")
+    pair: Strings = Field(None, description="A second text for each --text. For a question, its context.")
+    choices: Strings = Field(None, description="For multiple choice: what to choose from.")
     out: OptionalOutput = Field(
         None, description="A .jsonl, .csv, .tsv, .xlsx, .parquet or .conll file. Default: standard output."
     )

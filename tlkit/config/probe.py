@@ -1,21 +1,17 @@
 """The settings of `probe`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
-from tlkit.config.fields import Flag, Location, OptionalOutput, Output, ScoreMap
+from tlkit.config.fields import Flag, Hint, Location, OptionalOutput, Output, ScoreMap
 from tlkit.config.settings import (
     BestSettings,
     CardSettings,
-    ClassesSettings,
-    ContextSettings,
-    EntitySettings,
     LabelledSettings,
     ModelSettings,
     OptimizerSettings,
-    WeightSettings,
 )
 
 BILSTM_DROPOUT = 0.3
@@ -26,13 +22,16 @@ def _choices(value: Any) -> Any:
 
 
 class ProbeSettings(CardSettings, BestSettings, LabelledSettings, OptimizerSettings, ModelSettings):
+    section = "Probes"
     out: Output = Field(description="The folder to write: the table, the plot, and the best probe as a model.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
-    features: Annotated[list[str] | None, BeforeValidator(_choices)] = Field(
-        None,
-        min_length=1,
-        description="A layer's number, each, or sum:, concat: or weighted: with layers as in extract. "
-        "Default: each sum:all sum:last4 concat:last4 weighted:all.",
+    features: Annotated[list[str] | None, BeforeValidator(_choices), Hint("str | int | Sequence[str | int] | None")] = (
+        Field(
+            None,
+            min_length=1,
+            description="A layer's number, each, or sum:, concat: or weighted: with layers as in extract. "
+            "Default: each sum:all sum:last4 concat:last4 weighted:all.",
+        )
     )
     head: Literal["linear", "bilstm"] = Field("linear", description="bilstm is the BERT paper's, of two layers.")
     hidden_size: int = Field(768, ge=2, le=8192, multiple_of=2, description="The BiLSTM's units, both ways together.")
@@ -41,9 +40,9 @@ class ProbeSettings(CardSettings, BestSettings, LabelledSettings, OptimizerSetti
     )
     epochs: int = Field(10, ge=1, description="Passes over the training data, for each head.")
     batch_size: int = Field(32, ge=1, description="Examples in one optimizer step.")
-    learning_rate: float = Field(1e-3, gt=0, description="The peak rate.")
+    learning_rate: float = Field(1e-3, gt=0, description="The peak learning rate.")
     best_by: str | None = Field(None, description="The dev score that ranks the probes and picks their best epochs.")
-    static_vectors: Annotated[Path | None, Location(), Flag(str)] = Field(
+    static_vectors: Annotated[Path | None, Location(), Flag(str), Hint("str | PathLike[str] | None")] = Field(
         None, description="Word vectors in GloVe's text format, for a baseline with the same head."
     )
     dtype: Literal["float16", "float32"] = Field("float16", description="The type of the stored features.")
@@ -54,27 +53,3 @@ class ProbeSettings(CardSettings, BestSettings, LabelledSettings, OptimizerSetti
     @property
     def head_dropout(self) -> float:
         return self.dropout if self.dropout is not None else BILSTM_DROPOUT if self.head == "bilstm" else 0.0
-
-
-class ProbeRegressSettings(ProbeSettings):
-    sentence_pool: Literal["mean", "max", "cls"] = Field("mean", description="How tokens make one vector for a text.")
-
-    @model_validator(mode="after")
-    def _bilstm_reads_all(self) -> Self:
-        if (self.head, self.sentence_pool) == ("bilstm", "cls"):
-            raise ValueError("A BiLSTM reads every token. Use --sentence-pool mean or max.")
-        return self
-
-
-class ProbeClassifySettings(ClassesSettings, WeightSettings, ProbeRegressSettings):
-    pass
-
-
-class ProbeTagSettings(ContextSettings, WeightSettings, ProbeSettings):
-    control: Literal["each", "best", "none"] | None = Field(
-        None, description="The probes that also learn a random label for each word. Default: each; best for bilstm."
-    )
-
-
-class ProbeNerSettings(EntitySettings, ProbeTagSettings):
-    pass

@@ -8,16 +8,15 @@ from typing import Any
 
 import yaml
 
-from tlkit.config.commands import COMMAND_SETTINGS
 from tlkit.config.fields import Location, Settings, is_path
 from tlkit.config.migrations import FORMAT_VERSION, migrate
-from tlkit.errors import TlkitError, listing, quoted, suggestion
+from tlkit.errors import TlkitError, quoted, suggestion
 from tlkit.files import check_version, final_path
 
 RECIPE = "recipe.yaml"
 MOST_BYTES, MOST_DEPTH, MOST_VALUES = 1_000_000, 10, 50_000
 # They steer one call and never change its result.
-NOT_STORED = ("cache", "overwrite", "quiet", "push_to_hub", "submission", "trust_remote_code")
+NOT_STORED = ("cache", "callbacks", "task", "overwrite", "quiet", "push_to_hub", "submission", "trust_remote_code")
 # How a run is carried out, as against what it learns. A resumed run, or another seed, may differ in these.
 RUNTIME_SETTINGS = (
     "batch_tokens",
@@ -91,7 +90,7 @@ def packaged_recipes() -> dict[str, Path]:
 
 
 def read_recipe(name: str | os.PathLike[str]) -> Recipe:
-    """Open a packaged recipe by name, a YAML file, or the recipe of a run folder."""
+    """Open a packaged recipe by name, a YAML file, or the recipe of a run folder. Its paths stay as written."""
     path = _find(name)
     if path.stat().st_size > MOST_BYTES:
         raise TlkitError(f"{path} is larger than {MOST_BYTES // 10**6} MB, which is too large for a recipe.")
@@ -108,9 +107,7 @@ def read_recipe(name: str | os.PathLike[str]) -> Recipe:
     version = str(values.pop("format_version", FORMAT_VERSION))
     check_version({"format_version": int(version) if version.isdecimal() else None}, FORMAT_VERSION, path)
     command, description = " ".join(str(values.pop("command", "")).split()), values.pop("description", "")
-    if command not in COMMAND_SETTINGS:
-        raise TlkitError(f"{path}: `command` must be one of {listing(COMMAND_SETTINGS)}, not {quoted(command)}.")
-    values = map_locations(COMMAND_SETTINGS[command], migrate(command, values, int(version)), resolver(path.parent))
+    values = migrate(command, values, int(version))
     return Recipe(os.fspath(name), path, command, str(description or ""), values)
 
 
@@ -145,6 +142,7 @@ def caller_only(values: dict[str, Any]) -> dict[str, str]:
 
     effects = {
         "trust_remote_code": is_set("trust_remote_code") and "run a model's code",
+        "task": is_set("task") and "run a task's code",
         "metric": is_set("metric") and "run a metric's code",
         "overwrite": is_set("overwrite") and "replace a result",
         "submission": is_set("submission") and Path(str(values["submission"])).exists() and "replace a result",

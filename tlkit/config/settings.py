@@ -1,32 +1,30 @@
 """The settings that commands share, and those of the commands that train or check training data."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from tlkit.config.fields import (
+    Callbacks,
     Data,
     Encoding,
+    Hint,
     LabelMap,
     ModelName,
+    Name,
     OptionalModelName,
     OptionalOutput,
     Output,
     Settings,
-    Sources,
     Strings,
 )
 from tlkit.config.transfer import TransferSettings
 
 DEFAULT_MODEL = "FacebookAI/roberta-base"
-TAG_DECODING = "word takes each word's likeliest tag; sequence takes the likeliest legal run of tags."
 
-Format = Literal["csv", "tsv", "xlsx", "json", "jsonl", "parquet", "conll", "conllu", "text"]
+
 Context = Literal["sentence", "document"]
-TagDecoding = Literal["word", "sequence"]
-LongText = Literal["cut", "windows"]
 GlueName = Literal["cola", "sst2", "mrpc", "stsb", "qqp", "mnli", "qnli", "rte", "wnli"]
 
 
@@ -43,11 +41,13 @@ def _glue_names(value: str | list[str] | None) -> list[str] | None:
 
 
 class TrustSettings(Settings):
+    section = "Model"
     trust_remote_code: bool = Field(False, description="Run the code that comes with the model. Read that code first.")
     revision: str | None = Field(None, description="The branch, tag or commit of a model on the Hub. Default: main.")
 
 
 class ModelSettings(TrustSettings):
+    section = "Model"
     model: ModelName = Field(DEFAULT_MODEL, description="A Hub name or a folder.")
     max_length: int | None = Field(
         None, ge=4, description="Tokens in a window. Default: what the model was trained with, up to 512."
@@ -65,26 +65,30 @@ class ModelSettings(TrustSettings):
 
 
 class ProcessSettings(Settings):
+    section = "Running the job"
     processes: int = Field(1, ge=1, le=256, description="Share the job among this many GPUs, or CPU processes.")
 
 
 class InferenceSettings(ModelSettings):
+    section = "Running the job"
     batch_size: int | None = Field(None, ge=1, description="The most windows in an inference batch.")
 
 
 class ReadSettings(Settings):
-    format: Format | None = Field(None, description="The data's format. Default: told from name and content.")
+    section = "Reading the data"
+    format: str | None = Field(None, description="Such as csv, jsonl or conll. Default: told from name and content.")
     encoding: Encoding = Field("utf-8", description="The encoding of text files.")
-    text_column: str | None = Field(None, description="Name or number (from 1) of the column of texts or words.")
-    document_column: str | None = Field(None, description="Name or number of a column that says each row's document.")
+    text_column: Name = Field(None, description="Name or number (from 1) of the column of texts or words.")
+    document_column: Name = Field(None, description="Name or number of a column that says each row's document.")
     unit: Literal["line", "paragraph"] | None = Field(None, description="What one text is, in plain text.")
     sheet: str | None = Field(None, description="The sheet to read, in a workbook that has several.")
     config: str | None = Field(None, description="The configuration of a Hub data set, such as mrpc.")
 
 
 class ColumnSettings(ReadSettings):
-    pair_column: str | None = Field(None, description="Name or number of the column of second texts.")
-    label_column: str | None = Field(None, description="Name or number of the column of labels or tags.")
+    section = "Reading the data"
+    pair_column: Name = Field(None, description="Name or number of the column of second texts.")
+    label_column: Name = Field(None, description="Name or number of the column of labels or tags.")
     label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
     label_separator: str = Field(",", min_length=1, description="What stands between several labels in one cell.")
     decimal: Literal["point", "comma"] | None = Field(None, description="The decimal mark, where 1,234 leaves it open.")
@@ -94,13 +98,15 @@ class ColumnSettings(ReadSettings):
 
 
 class ScoreSettings(Settings):
-    positive_label: str | None = Field(
+    section = "Scores"
+    positive_label: Name = Field(
         None, description="The class that f1 is of. Default: 1, true, yes or positive, else the rarer of two."
     )
     metric: Strings = Field(None, description="More scores: names or paths of evaluate modules.")
 
 
 class BestSettings(ScoreSettings):
+    section = "Scores"
     best_by: str | None = Field(None, description="The dev score that picks the best checkpoint.")
     best_is: Literal["lowest", "highest"] | None = Field(
         None, description="Which end of a --metric's score is best, where its name does not tell."
@@ -108,12 +114,14 @@ class BestSettings(ScoreSettings):
 
 
 class CardSettings(Settings):
+    section = "Running the job"
     notes: Strings = Field(None, description="Paragraphs for the model card, such as the credit for the data.")
 
 
 class OptimizerSettings(Settings):
+    section = "Optimizer"
     epochs: int = Field(3, ge=1, description="Passes over the training data.")
-    learning_rate: float = Field(3e-5, gt=0, description="The peak rate.")
+    learning_rate: float = Field(3e-5, gt=0, description="The peak learning rate.")
     warmup: float = Field(0.1, ge=0, lt=1, description="The share of steps over which the rate rises.")
     schedule: Literal["linear", "cosine", "constant", "slanted"] = Field(
         "linear", description="The rate after warm-up. slanted is ULMFiT's triangle, from and to 1/32 of the peak."
@@ -128,6 +136,7 @@ class OptimizerSettings(Settings):
 
 
 class TrainSettings(CardSettings, TransferSettings, OptimizerSettings, ProcessSettings, ModelSettings):
+    section = "Training"
     out: Output = Field(description="The folder to write.")
     overwrite: bool = Field(False, description="Replace a finished result in --out, or another unfinished run.")
     max_steps: int | None = Field(None, ge=1, description="Train for this many steps, whatever --epochs says.")
@@ -143,48 +152,15 @@ class TrainSettings(CardSettings, TransferSettings, OptimizerSettings, ProcessSe
     )
     log_to: Strings = Field(None, description="Accelerate's trackers to log to, such as tensorboard or wandb.")
     push_to_hub: str | None = Field(None, description="Upload the model to this Hub repository, private if it is new.")
+    callbacks: Callbacks = Field(None, description="Functions that get an Event after each step and each dev score.")
 
     def sized(self, window: float, max_length: int) -> Self:
         """With sizes in windows and steps, once the mean tokens in a `window` are known."""
         return self
 
 
-class PretrainSettings(ReadSettings, TrainSettings):
-    train: Sources = Field(
-        description="Files, folders or Hub ids. Blank lines separate documents, or else each line is one."
-    )
-    dev: Data = Field(None, description="Held-out text. Default: a tenth of the documents of --train.")
-    general_dev: Data = Field(None, description="Text from outside the domain, scored before and after: forgetting.")
-    objective: Literal["mlm", "mlm+nsp", "clm"] | None = Field(
-        None, description="Default: mlm, or for a decoder clm. mlm+nsp adds BERT's next-sentence prediction."
-    )
-    mask_rate: float = Field(0.15, gt=0, lt=1, description="The share of tokens to predict.")
-    whole_word: bool = Field(False, description="Mask all pieces of a word or none.")
-    add_words: int = Field(
-        0, ge=0, le=100_000, description="Give this many frequent, fragmented words their own token."
-    )
-    pack: bool = Field(False, description="Fill each step to --batch-size full blocks, with documents kept apart.")
-    max_tokens: int | None = Field(None, ge=1, description="Train on about this many tokens, whatever --epochs says.")
-    stream: bool = Field(False, description="Read only the text that --max-tokens or --max-steps can use.")
-    learning_rate: float = Field(5e-5, gt=0, description="The peak rate.")
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.max_tokens and self.max_steps:
-            raise ValueError("Give either --max-tokens or --max-steps.")
-        if self.stream and not (self.max_tokens or self.max_steps):
-            raise ValueError("--stream needs --max-tokens or --max-steps, to know how much to read.")
-        if self.add_words and self.fixes_embeddings:
-            raise ValueError("--add-words trains the embeddings, which --lora-rank and --freeze-layers leave fixed.")
-        return self
-
-    def sized(self, window: float, max_length: int) -> Self:
-        batch_size = max(1, round(self.batch_size * max_length / window)) if self.pack else self.batch_size
-        steps = math.ceil(self.max_tokens / batch_size / window) if self.max_tokens else self.max_steps
-        return self.model_copy(update={"batch_size": batch_size, "max_steps": steps})
-
-
 class LabelledSettings(ColumnSettings):
+    section = "Reading the data"
     train: Data = Field(None, description="The training file.")
     dev: Data = Field(None, description="The file that picks the best checkpoint. Default: a tenth of train.")
     test: Data = Field(None, description="A file to score once, at the end.")
@@ -202,39 +178,19 @@ class LabelledSettings(ColumnSettings):
         return self
 
 
-class ClassesSettings(Settings):
-    multi_label: bool = Field(False, description="A text may have any number of labels. Lists of several imply it.")
-
-
-class WeightSettings(Settings):
-    class_weights: Literal["balanced"] | None = Field(None, description="Give each class the same weight in the loss.")
-
-
-class ContextSettings(Settings):
-    context: Context | None = Field(
-        None, description="Whether sentences share windows. Default: document, if the data marks documents."
-    )
-
-
-class StrictSettings(Settings):
-    strict: bool = Field(False, description="Score entities in seqeval's strict mode: ill-formed ones do not count.")
-
-
-class EntitySettings(StrictSettings):
-    decoding: TagDecoding = Field("word", description=TAG_DECODING)
-
-
 class FinetuneSettings(BestSettings, LabelledSettings, TrainSettings):
     pass
 
 
 class SeedsSettings(Settings):
+    section = "Several runs"
     seeds: int | None = Field(
         None, ge=1, le=1000, description="Train with this many seeds, from --seed on, each in a folder below --out."
     )
 
 
 class RepeatSettings(SeedsSettings):
+    section = "Several runs"
     folds: int | None = Field(None, ge=2, le=100, description="Cross-validate on this many parts of train.")
     fold: int | None = Field(None, ge=1, description="Run only this one of the --folds, counted from 1.")
 
@@ -245,66 +201,24 @@ class RepeatSettings(SeedsSettings):
         return self
 
 
-class LongTextSettings(Settings):
-    long_text: LongText = Field(
-        "windows", description="windows reads all of a text that is longer than --max-length; cut drops its end."
-    )
-
-
-class RegressRun(LongTextSettings, FinetuneSettings):
-    pass
-
-
-class ClassifyRun(ClassesSettings, WeightSettings, RegressRun):
-    pass
-
-
-class TagRun(ContextSettings, WeightSettings, FinetuneSettings):
-    batch_size: int | None = Field(  # type: ignore[assignment]
-        None, ge=1, description="Windows in one optimizer step. Default: as many as hold 32 sentences."
-    )
-    learning_rate: float = Field(5e-5, gt=0, description="The peak rate.")
-
-
-class NerRun(EntitySettings, TagRun):
-    decoding: TagDecoding = Field("sequence", description=TAG_DECODING)
-
-
-class RegressSettings(RepeatSettings, RegressRun):
-    """One number for each text or pair of texts."""
-
-
-class ClassifySettings(RepeatSettings, ClassifyRun):
-    """One class, or any number of classes, for each text or pair of texts."""
-
-
-class TagSettings(RepeatSettings, TagRun):
-    """A plain label for each word, such as its part of speech."""
-
-
-class NerSettings(RepeatSettings, NerRun):
-    """Named entities, as one tag for each word or as character spans."""
-
-
 class CheckSettings(TrustSettings, LabelledSettings):
+    section = "Model"
     model: OptionalModelName = Field(None, description="A Hub name or a folder, whose tokenizer measures the texts.")
     max_length: int | None = Field(None, ge=4, description="Tokens in a window. Default: as in finetune.")
     quiet: bool = Field(False, description="Print only results and warnings.")
 
 
-class CheckClassifySettings(ClassesSettings, CheckSettings):
-    pass
-
-
-class GlueSettings(SeedsSettings, LongTextSettings, TrainSettings):
+class GlueSettings(SeedsSettings, TrainSettings):
+    section = "Main"
     data: Data = Field("nyu-mll/glue", description="A Hub id, or a folder that holds a folder for each task.")
-    tasks: Annotated[list[GlueName] | None, BeforeValidator(_glue_names)] = Field(
+    tasks: Annotated[list[GlueName] | None, BeforeValidator(_glue_names), Hint("str | Sequence[str] | None")] = Field(
         None, description="The tasks to run. Default: all nine."
     )
     submission: OptionalOutput = Field(None, description="A .zip file to write the leaderboard's test predictions to.")
 
 
 class DemoSettings(Settings):
+    section = "Main"
     model: ModelName = Field("distilbert/distilroberta-base", description="A Hub name or a folder.")
     out: Output = Field(Path("runs/demo"), description="The folder to write. An earlier demo in it is replaced.")
     quiet: bool = Field(False, description="Print only results and warnings.")

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tlkit.config.fields import Flag, Settings
+from tlkit.config.fields import Flag, Hint, Settings
 
 # Few weights are trained, and they need larger steps than a whole model does.
 LORA_RATE, HEAD_RATE = 3e-4, 1e-3
@@ -18,9 +18,12 @@ def _layers_or_all(value: Any) -> Any:
 
 
 class TransferSettings(Settings):
+    section = "Ways to transfer"
     lora_rank: int | None = Field(None, ge=1, le=4096, description="Train LoRA adapters of this rank, such as 8.")
     lora_alpha: float | None = Field(None, gt=0, description="Adapters count alpha / rank times. Default: 2 x rank.")
-    freeze_layers: Annotated[int | Literal["all"] | None, BeforeValidator(_layers_or_all), Flag(str)] = Field(
+    freeze_layers: Annotated[
+        int | Literal["all"] | None, BeforeValidator(_layers_or_all), Flag(str), Hint('int | Literal["all"] | None')
+    ] = Field(
         None, description="Leave the embeddings and this many of the lowest layers as they are; all trains the head."
     )
     layer_decay: float = Field(1.0, gt=0, le=1, description="Each layer's rate is this times that of the one above.")

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from tlkit.data.examples import BY_WORD, Shape, Table
+from tlkit.data.examples import Table
+from tlkit.data.label_kind import LabelKind
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 
 # Usual names, as `plain_name` spells them. Where a table has several, the first of a list wins, and a tie
@@ -22,22 +23,22 @@ PAIRS = [
     ("text1", "text2"),
     ("texta", "textb"),
 ]
-CLASSES = ["label", "labels", "goldlabel", "class", "category", "target", "sentiment", "quality", "isduplicate"]
+CLASS_COLUMNS = ("label", "labels", "goldlabel", "class", "category", "target", "sentiment", "quality", "isduplicate")
 SPANS = ["spans", "entities", "annotations"]
-LABELS: dict[str, list[str]] = {
-    "class": CLASSES,
-    "classes": ["labels", "label", "classes", "categories", "category", "tags", "topics"],
-    "number": ["label", "labels", "score", "target", "rating", "similarity"],
-    "tags": ["nertags", "tags", "ner", "labels", "label", *SPANS],
-    "word_labels": ["tags", "postags", "upos", "pos", "labels", "label"],
-    "answers": ["answers", "answer", "answertext"],
-    "choice": ["label", "answer", "answerkey", "correct", "gold"],
-    "target": ["target", "tgt", "output", "summary", "highlights", "translation", "answer", "label"],
+# A header is known by any of these, whatever the task.
+LABEL_COLUMNS = {
+    "classes": ("labels", "label", "classes", "categories", "category", "tags", "topics"),
+    "number": ("label", "labels", "score", "target", "rating", "similarity"),
+    "entities": ("nertags", "tags", "ner", "labels", "label", *SPANS),
+    "word_labels": ("tags", "postags", "upos", "pos", "labels", "label"),
+    "answers": ("answers", "answer", "answertext"),
+    "position": ("label", "answer", "answerkey", "correct", "gold"),
+    "target": ("target", "tgt", "output", "summary", "highlights", "translation", "answer", "label"),
 }
 SOURCES = ["source", "src", "input", "document", "article"]
 DOCUMENTS = ["docid", "documentid"]
 _USUAL = {*TEXTS, *LESS_USUAL_TEXTS, *WORDS, *SOURCES, "context", "choices", "sent1"}
-_USUAL |= {name for names in [*PAIRS, *LABELS.values()] for name in names}
+_USUAL |= {name for names in [*PAIRS, CLASS_COLUMNS, *LABEL_COLUMNS.values()] for name in names}
 TWO_FILES = (
     " For two line-aligned files, name the second with --train-target, --dev-target, --test-target or --targets."
 )
@@ -96,12 +97,14 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def _label_columns(table: Table, shape: Shape, columns: Columns, labels: bool | None) -> tuple[str | None, list[str]]:
+def _label_columns(
+    table: Table, kind: LabelKind, columns: Columns, labels: bool | None
+) -> tuple[str | None, list[str]]:
     """The one column of labels, or a column for each class."""
     label, one_hot = None, []
     if labels is not False:
         names = [columns.label] if columns.label else []
-        if shape == "classes" and columns.label and columns.label not in table.columns:
+        if kind.several and columns.label and columns.label not in table.columns:
             names = [name.strip() for name in columns.label.split(",")]
         # The file of a split without labels lacks the column even where the user named it for the others.
         if labels or any(name.isdecimal() or plain_name(name) in map(plain_name, table.columns) for name in names):
@@ -109,22 +112,22 @@ def _label_columns(table: Table, shape: Shape, columns: Columns, labels: bool | 
         if len(one_hot) == 1:
             label = one_hot.pop()
         elif not names:
-            label = table.label or usual_column(table, LABELS[shape], "--label-column")
+            label = table.label or usual_column(table, [plain_name(name) for name in kind.columns], "--label-column")
     return label, one_hot
 
 
-def label_column(table: Table, shape: Shape, columns: Columns, *, labels: bool | None) -> str | None:
-    label = _label_columns(table, shape, columns, labels)[0]
+def label_column(table: Table, kind: LabelKind, columns: Columns, *, labels: bool | None) -> str | None:
+    label = _label_columns(table, kind, columns, labels)[0]
     if labels and not label:
         raise missing_column(table, "no column of answers was found", "--label-column")
     return label
 
 
-def roles(table: Table, shape: Shape, columns: Columns, *, labels: bool | None) -> Roles:
-    label, one_hot = _label_columns(table, shape, columns, labels)
-    hint = TWO_FILES if shape == "target" else ""
+def roles(table: Table, kind: LabelKind, columns: Columns, *, labels: bool | None) -> Roles:
+    label, one_hot = _label_columns(table, kind, columns, labels)
+    hint = TWO_FILES if kind.is_text else ""
     unlabelled = bool(labels) and not label and not one_hot
-    text, pair = _text_columns(table, shape, columns, spanned=plain_name(label or "") in SPANS)
+    text, pair = _text_columns(table, kind, columns, spanned=plain_name(label or "") in SPANS)
     if text is None and unlabelled:
         raise missing_column(
             table, "no column of texts or of labels was found", "--text-column and --label-column", hint
@@ -136,7 +139,7 @@ def roles(table: Table, shape: Shape, columns: Columns, *, labels: bool | None) 
     if label is not None and label in (text, pair):
         raise TlkitError(f"{table.name}: {quoted(label)} is both the text and the label. Check --label-column.")
     document = chosen_column(table, columns.document, "--document-column")
-    if document is None and shape in (*BY_WORD, "unlabelled"):
+    if document is None and kind.takes_words:
         document = usual_column(table, DOCUMENTS, "--document-column")
     return Roles(text, pair, label, document, one_hot)
 
@@ -167,16 +170,16 @@ def usual_column(table: Table, names: list[str], flag: str, *, first_wins: bool 
     return found[0] if found else None
 
 
-def _text_columns(table: Table, shape: Shape, columns: Columns, *, spanned: bool) -> tuple[str | None, str | None]:
+def _text_columns(table: Table, kind: LabelKind, columns: Columns, *, spanned: bool) -> tuple[str | None, str | None]:
     text, pair = (
         chosen_column(table, columns.text, "--text-column"),
         chosen_column(table, columns.pair, "--pair-column"),
     )
-    if text is None and shape in BY_WORD and not spanned and (words := usual_column(table, WORDS, "--text-column")):
+    if text is None and kind.by_word and not spanned and (words := usual_column(table, WORDS, "--text-column")):
         first = table.first.get(words)
         described = isinstance(first, list) and any(isinstance(word, dict) for word in first)  # as Prodigy's are
         text = None if described or isinstance(first, int) else words
-    if shape == "target":
+    if kind.is_text:
         if pair is not None:
             raise TlkitError("A source is one text. Join the two in one column, and leave out --pair-column.")
         # Beside "text", a column "source" often says where that is from.

@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from tlkit.data.findings import Finding, Remark
 
-# What a task reads: texts with a class, with any number of classes or with a number; words with entity tags or
-# with plain labels; questions with answers; texts with choices, or with a target text; or texts or words alone.
-Shape = Literal["class", "classes", "number", "tags", "word_labels", "answers", "choice", "target", "unlabelled"]
-BY_WORD = ("tags", "word_labels")
-NAMED = ("class", "classes", *BY_WORD)  # the shapes whose labels come from a fixed set of names
+# Examples are encoded and sorted by length a chunk at a time, so memory depends on this and not on the input.
+CHUNK_CHARACTERS = 64_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +45,26 @@ def joined_places(words: list[str]) -> list[tuple[int, int]]:
     return places
 
 
+def chunks(examples: Iterable[Example], characters: int = CHUNK_CHARACTERS) -> Iterator[list[Example]]:
+    chunk: list[Example] = []
+    size = 0
+    for example in examples:
+        chunk.append(example)
+        size += len(example.text) + len(example.pair or "") + 8  # an empty text still has special tokens
+        if size >= characters:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
 @dataclass(frozen=True)
 class Split:
     """Examples that can be read any number of times, and are never all in memory."""
 
     name: str
     read: Callable[[], Iterable[Example]]
-    found: str = ""  # the format and columns, in words
+    description: str = ""  # the format and columns, in words
     class_names: list[str] = field(default_factory=list)  # where the data states them, in its order
     left_out: list[Finding] = field(default_factory=list)  # rows that the data itself marks as not to be used
 

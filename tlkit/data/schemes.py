@@ -40,4 +40,4 @@ def strictly(split: Split) -> Split:
         broken = {span.start for span in ill_formed(example, scheme)}
         return iob2((span for span in spans(example.label) if span.start not in broken), len(example.label))
 
-    return replace(split.relabelled(label), found=f"strict {scheme}; {split.found}")
+    return replace(split.relabelled(label), description=f"strict {scheme}; {split.description}")

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from tlkit.console import progress
-from tlkit.data.examples import Example
+from tlkit.data.examples import Example, chunks
 from tlkit.data.text.windows import Window
 from tlkit.engine.batching import PASS_COST, passes
 from tlkit.engine.memory import is_out_of_memory, release_memory
@@ -18,28 +18,12 @@ from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
 from tlkit.models.network import Network
 
-# Examples are sorted by length a chunk at a time, so memory depends on this and not on the input.
-CHUNK_CHARACTERS = 64_000
-
 
 @dataclass(frozen=True)
 class Result:
     example: Example
     prediction: Any
     truncated: bool
-
-
-def chunks(examples: Iterable[Example], characters: int = CHUNK_CHARACTERS) -> Iterator[list[Example]]:
-    chunk: list[Example] = []
-    size = 0
-    for example in examples:
-        chunk.append(example)
-        size += len(example.text) + len(example.pair or "") + 8  # an empty text still has special tokens
-        if size >= characters:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
 
 
 def infer(

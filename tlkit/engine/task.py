@@ -1,14 +1,19 @@
 """All that the engine knows of a task."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from tlkit.data.examples import Example
 from tlkit.data.text.windows import Window
-from tlkit.models.batch import Batch
+
+if TYPE_CHECKING:
+    import torch
+
+    from tlkit.models.batch import Batch
 
 
 class BaseTask:

@@ -4,7 +4,8 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from copy import deepcopy
+from typing import Any, Literal
 
 import torch
 
@@ -12,6 +13,7 @@ from tlkit.config.settings import TrainSettings
 from tlkit.console import progress as progress_bar
 from tlkit.console import say, warn
 from tlkit.data.text.windows import Window
+from tlkit.engine.callbacks import Event
 from tlkit.engine.memory import mark_trained
 from tlkit.engine.plan import Plan
 from tlkit.engine.progress import Checkpointer, Evaluation, Progress, Resumption
@@ -21,7 +23,8 @@ from tlkit.engine.step import Stepper
 from tlkit.engine.task import BaseTask
 from tlkit.engine.tracking import tracking
 from tlkit.engine.window_store import WindowStore
-from tlkit.errors import TlkitError
+from tlkit.errors import TlkitError, listing, quoted
+from tlkit.files import final_path
 from tlkit.metrics.criterion import Criterion
 from tlkit.models.network import Network
 from tlkit.reports.tables import score_title
@@ -71,6 +74,8 @@ def train(
                 raise
         network.zero_grad()
         progress = checkpointer.progress
+        if loop.is_stopped and "changes" in resumption.notes:
+            resumption.notes["changes"].append(f"a callback stopped training after step {progress.steps:,}")
         if progress.best_step < progress.steps:
             checkpointer.go_back_to_best()
             say(f"Keeping step {progress.best_step}, the best on dev.")
@@ -96,34 +101,52 @@ class _Loop:
         self.progress, self.settings, self.runtime = checkpointer.progress, stepper.settings, stepper.runtime
         self.started = time.monotonic() - self.progress.seconds
         self.unread: list[torch.Tensor] = []  # the latest steps' losses, which a GPU may not have worked out yet
-        self.whole = True
+        self.whole, self.is_stopped = True, False
 
     def run(self, should_prune: Callable[[list[dict[str, Any]]], bool] | None) -> None:
         plan, progress = self.plan, self.progress
         steps = plan.windows(progress.steps)
         with progress_bar("Training", plan.steps, "steps", progress.steps) as advance:
             while True:
-                if progress.steps > progress.scored_step and plan.scores_after(progress.steps, progress.position):
-                    self.evaluate()
+                is_due = self.is_stopped or plan.scores_after(progress.steps, progress.position)
+                if progress.steps > progress.scored_step and is_due:
+                    self.notify("dev", self.evaluate().scores)
                 if self.checkpointer.has_unsaved and self.checkpointer.is_due():
                     self.save()
-                if progress.position >= plan.steps or 0 < self.settings.patience <= progress.waited:
+                if self.is_stopped or progress.position >= plan.steps or 0 < self.settings.patience <= progress.waited:
                     break
                 if should_prune and 0 < progress.scored_step == progress.steps and should_prune(progress.history):
                     progress.given_up = True
                     return
                 tokens = progress.tokens
                 self.step(next(steps))
+                self.notify("step", {})
                 read = progress.steps - progress.scored_step - len(self.unread)
                 note = f"loss {progress.loss_sum / read:.4f}" if read else ""
                 expected = round(progress.steps * plan.steps / progress.position)  # fewer where time runs out first
                 advance(1, progress.tokens - tokens, note, expected)
-        if progress.position < plan.steps:
+        if self.is_stopped:
+            say(f"A callback stopped training after step {progress.steps:,}.")
+        elif progress.position < plan.steps:
             say(f"Stopping early: no gain in the last {progress.waited} scores on dev.")
         elif progress.steps < plan.steps:
             say(f"--max-minutes fitted the schedule to {progress.steps:,} of {plan.steps:,} steps.")
         if len(plan.trained(progress.position)) < len(self.stepper.parameters):
             warn("The run ended before every layer was unfrozen. Lower --unfreeze-every, or train for longer.")
+
+    def notify(self, kind: Literal["step", "dev"], scores: dict[str, Any]) -> None:
+        """Call the callbacks in the main process, and tell the others whether one of them has asked to stop."""
+        if not self.settings.callbacks:
+            return
+        with self.interrupts.held():
+            self.read_losses()
+        progress, processes, plan = self.progress, self.runtime.processes, self.plan
+        loss = self.last_loss if kind == "step" else progress.history[-1]["loss"]
+        position = (progress.steps, plan.steps, progress.steps / plan.per_epoch)
+        event = Event(kind, final_path(self.settings.out), *position, loss, progress.learning_rate, deepcopy(scores))
+        for callback in self.settings.callbacks if processes.is_main_process else ():
+            callback(event)
+        self.is_stopped = processes.broadcast(event.stops) or self.is_stopped
 
     def step(self, windows: list[Window]) -> None:
         plan, progress, stepper, processes = self.plan, self.progress, self.stepper, self.runtime.processes
@@ -153,10 +176,11 @@ class _Loop:
             self.progress.loss_sum += self.finite(loss, "loss", step)
             self.progress.trace(step, loss)
         if losses:
+            self.last_loss = losses[-1]
             entry = {"train/loss": sum(losses) / len(losses), "train/learning_rate": self.progress.learning_rate}
             self.log(entry, self.progress.steps)
 
-    def evaluate(self) -> None:
+    def evaluate(self) -> Evaluation:
         progress, started = self.progress, time.monotonic()
         with self.interrupts.held():
             self.read_losses()
@@ -164,6 +188,10 @@ class _Loop:
         with self.interrupts.held():
             step, best_by = progress.steps, self.criterion.name
             numbers = {name: x for name, x in evaluation.scores.items() if isinstance(x, float)}
+            if best_by not in numbers:
+                raise TlkitError(
+                    f"The task is to be judged by {quoted(best_by)}, and its scores are {listing(numbers)}."
+                )
             value = self.finite(numbers[best_by], f"dev {best_by}", step)
             seconds = self.runtime.processes.all_reduce_max(time.monotonic() - started)
             epoch, loss = step / self.plan.per_epoch, progress.loss_sum / (step - progress.scored_step)
@@ -179,6 +207,7 @@ class _Loop:
             self.log({f"dev/{name}": number for name, number in numbers.items()}, step)
             title = score_title(best_by, evaluation.scores)
             say(f"Epoch {epoch:.3g}, step {step}: loss {loss:.4f}, dev {title} {value:.4f}")
+        return evaluation
 
     def finite(self, value: float, name: str, step: int) -> float:
         if not math.isfinite(value):

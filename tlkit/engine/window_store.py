@@ -1,9 +1,9 @@
 """The windows of a training set, on disk so that memory stays flat."""
 
 import tempfile
+import weakref
 from array import array
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,9 @@ ABSENT = -1
 class WindowStore:
     """Random access to windows in a private file, which the system removes however the process ends."""
 
-    def __init__(self, examples: Iterable[list[Window]], cleanup: ExitStack) -> None:
-        self._file = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    def __init__(self, examples: Iterable[list[Window]]) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         self._sizes = array("i")  # of each field of each window, in 4-byte numbers
         self._starts = array("q", [0])
         self._dtypes: dict[str, type] = {}

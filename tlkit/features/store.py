@@ -11,6 +11,8 @@ import numpy as np
 
 from tlkit.errors import TlkitError
 from tlkit.files import check_version, read_json
+from tlkit.reports.results import ROWS_SHOWN, Predictions, Shown
+from tlkit.reports.tables import Rows
 
 FORMAT_VERSION = 1
 META, FEATURES, OFFSETS, ROWS = "meta.json", "features.npy", "offsets.npy", "rows.jsonl"
@@ -18,7 +20,7 @@ UNITS = {"word": "words", "token": "tokens", "span": "spans"}  # the key of rows
 EXAMPLES_AT_A_TIME = 64
 
 
-class FeatureStore:
+class FeatureStore(Shown):
     """`store[i]` is the (rows, width) array of example i, memory-mapped; (rows, layers, width) if they are apart."""
 
     def __init__(self, path: Path) -> None:
@@ -48,6 +50,28 @@ class FeatureStore:
 
     def __fspath__(self) -> str:
         return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"FeatureStore({str(self.path)!r}, {self.sizes()})"
+
+    def sizes(self) -> str:
+        shape = " x ".join(f"{size:,}" for size in self.features.shape[1:])
+        return f"{len(self):,} examples, {len(self.features):,} rows of {shape} {self.meta['dtype']}"
+
+    def tables(self) -> list[Rows]:
+        rows = [self.trace(row) for row in range(min(ROWS_SHOWN, len(self.features)))]
+        return Predictions(rows).tables()
+
+    def notes(self) -> list[str]:
+        return [f"{self.sizes()}."]
+
+    def _records(self) -> list[dict[str, Any]]:
+        """Return a record for each vector. `features` is a view of the file, and no copy."""
+        records, level = [], self.meta["level"]
+        for index, vectors in enumerate(self):
+            example = self.example(index)
+            records += [_meaning(example, level, index, at) | {"features": row} for at, row in enumerate(vectors)]
+        return records
 
     @property
     def empty(self) -> np.ndarray:
@@ -79,10 +103,7 @@ class FeatureStore:
         """What `features[row]` stands for: characters `start` to `end` of the `text` of an `example`."""
         row = range(len(self.features))[row]
         index = int(np.searchsorted(self.offsets, row, "right")) - 1
-        found, at, level = self.example(index), row - int(self.offsets[index]), self.meta["level"]
-        start, end = found["offsets"][at] if level in UNITS else (0, len(found["text"]))
-        unit = {level: found[UNITS[level]][at]} if level in UNITS else {}
-        return {"example": index, **unit, "start": start, "end": end, "text": found["text"]}
+        return _meaning(self.example(index), self.meta["level"], index, row - int(self.offsets[index]))
 
     def to_dataset(self) -> Any:
         """A `datasets.Dataset` of the examples with their `features`. It is a copy, in that library's cache."""
@@ -102,6 +123,12 @@ class FeatureStore:
         return datasets.Dataset.from_generator(
             _examples, datasets.Features(columns), gen_kwargs=options, writer_batch_size=EXAMPLES_AT_A_TIME
         )
+
+
+def _meaning(example: dict[str, Any], level: str, index: int, at: int) -> dict[str, Any]:
+    start, end = example["offsets"][at] if level in UNITS else (0, len(example["text"]))
+    unit = {level: example[UNITS[level]][at]} if level in UNITS else {}
+    return {"example": index, **unit, "start": start, "end": end, "text": example["text"]}
 
 
 def _examples(path: Path, written: int) -> Iterator[dict[str, Any]]:

@@ -8,10 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.commands import ADAPT_SETTINGS, FINETUNE_SETTINGS
-from tlkit.config.experiments import NOT_OF_A_STAGE
 from tlkit.config.recipes import NOT_STORED, RUNTIME_SETTINGS
-from tlkit.config.settings import PretrainSettings, ReadSettings
+from tlkit.config.settings import ReadSettings
 from tlkit.console import say
 from tlkit.data.checks.counts import count_examples
 from tlkit.data.examples import Example, Split
@@ -22,20 +20,24 @@ from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
 from tlkit.files import atomic_file, json_line, read_json
 from tlkit.jobs.compare import comparison, comparison_section
-from tlkit.jobs.finetune import Repeated, finetune_here
-from tlkit.jobs.pretrain import pretrain_here, pretraining_task
+from tlkit.jobs.finetune import Repeated, command_of, finetune_here
+from tlkit.jobs.pretrain import pretrain_here
+from tlkit.jobs.signatures import with_settings
 from tlkit.reports.pages import Section
-from tlkit.reports.record import METRICS, RECORD, Run, read_record
+from tlkit.reports.record import METRICS, RECORD, read_record
+from tlkit.reports.results import Run
 from tlkit.reports.summaries import ARMS, pretraining_rows
+from tlkit.runs.commands import settings_class, task_for
 from tlkit.runs.contents import STAGE_TEXT, listed_files
 from tlkit.runs.folder import summary_folder
 from tlkit.runs.identity import digest, settings_digest
 from tlkit.runs.multi_run import RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import best_of, means_of, runs_in, summarise, with_seeds, write_summary
+from tlkit.tasks.language_models.settings import NOT_OF_A_STAGE, PretrainSettings
+from tlkit.tasks.task import Task
 from tlkit.training.corpus import read_corpus
 from tlkit.training.run_files import drop_weights
-from tlkit.training.splits import settings_for
 
 PRETRAINED = "pretrained"
 # Each pretrained model: the text that it reads, and the one that it starts from.
@@ -43,10 +45,12 @@ STAGES = {"tapt": ("tapt", None), "dapt": ("dapt", None), "both": ("tapt", "dapt
 METHOD = "Minutes are for pretraining and one fine-tuning. Each model was pretrained once; the seeds vary fine-tuning."
 
 
-def adapt(task: str, **flags: Any) -> Run:
-    """Measure whether more pretraining helps a task of `finetune` other than "seq2seq". The keywords are the flags."""
-    settings = settings_for(task, ADAPT_SETTINGS).parse(flags)
-    settings = with_stored_settings(settings, f"finetune {task}", "base/seed-*", {"seed"})
+@with_settings("adapt")
+def adapt(task: str | type[Task], **flags: Any) -> Run:
+    """Measure whether more pretraining helps a task that an encoder is fine-tuned for."""
+    task = task_for("adapt", task)
+    settings: Any = settings_class("adapt", task).parse(flags)
+    settings = with_stored_settings(settings, command_of(task), "base/seed-*", {"seed"})
     return run_multiple(_Adaptation, settings, task)
 
 
@@ -67,7 +71,7 @@ class _Adaptation(Repeated):
         folder, model = self.out / PRETRAINED / arm, start.folder if start else self.settings.model
         reading = self.settings.stage(text, model=model, train=self.settings.corpus or "text", out=folder)
         reading = reading.model_copy(update={"revision": None if start else self.settings.revision})
-        tokens = pretraining_task(reading, self.setup.pretrained).tokens
+        tokens = reading.task_for(self.setup.pretrained).tokens
         inputs = {**(start.inputs if start else self.inputs)}
         if text == "dapt" and not reading.stream:
             corpus = read_corpus(reading, tokens, ExitStack())
@@ -94,13 +98,8 @@ class _Adaptation(Repeated):
         marked = has_documents(train)
 
         def texts() -> Iterator[Example]:
-            """A context comes once for all its questions, and of several choices only the right one."""
-            previous = None
-            for x in train:
-                second = None if self.task == "qa" and x.pair == previous else x.pair
-                second = f"{second or ''} {x.choices[x.label]}" if x.choices else second
-                yield Example(x.text, second, document=x.document if marked else None)
-                previous = x.pair
+            for example in self.trained_task.pretraining_texts(train):
+                yield Example(example.text, example.pair, document=example.document if marked else None)
 
         return documents([replace(train, read=texts)])
 
@@ -122,10 +121,10 @@ class _Adaptation(Repeated):
     def _run(self, arm: str, seed: int) -> RunSpec:
         folder, stage = self.out / arm / f"seed-{seed}", self.stages.get(arm)
         model = {"model": stage.folder, "revision": None} if stage else {}
-        settings = self.own_settings(FINETUNE_SETTINGS[self.task], **model, seed=seed, out=folder)
+        settings = self.own_settings(settings_class("finetune", self.task), **model, seed=seed, out=folder)
         return RunSpec(
             folder,
-            f"finetune {self.task}",
+            command_of(self.task),
             settings,
             partial(finetune_here, self.task),
             stage.inputs if stage else self.inputs,
@@ -158,7 +157,7 @@ class _Adaptation(Repeated):
                 path.unlink()
             return self.out / chosen
         stages = {arm: _stage_summary(self.stages[arm].folder) for arm in arms if arm != "base"}
-        found = comparison({arm: self.out / arm for arm in arms})
+        found = comparison({arm: self.out / arm for arm in arms}, own_task=self.trained_task)
         found["notes"].append(METHOD)
         for system in found["systems"]:
             arm = system["name"]
@@ -169,13 +168,22 @@ class _Adaptation(Repeated):
         settings = with_seeds(self.settings, found["systems"][0]["seeds"])
         base = read_record(runs_in(self.out / "base")[0])["base_model"]
         with summary_folder(self.out) as staging:
-            write_summary(staging, chosen, metrics, sections, f"adapt {self.task}", settings, base=base)
+            write_summary(
+                staging,
+                self.trained_task,
+                chosen,
+                metrics,
+                sections,
+                command_of(self.task, "adapt"),
+                settings,
+                base=base,
+            )
         self._keep_only(self.out / chosen, [run for arm in arms for run in runs_in(self.out / arm)])
         return metrics
 
     def _summarise_arm(self, arm: str) -> dict[str, Any]:
         settings = self._run(arm, self.settings.seed).settings.model_copy(update={"out": self.out / arm})
-        return summarise(self.out / arm, f"finetune {self.task}", settings)
+        return summarise(self.out / arm, self.trained_task, command_of(self.task), settings)
 
 
 def _stage_summary(folder: Path) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from tlkit.config.fields import Location
 from tlkit.console import quietly, say
 from tlkit.data.tables.cells import as_text
 from tlkit.errors import TlkitError
+from tlkit.jobs.signatures import with_settings
 from tlkit.models.network import takes_token_types
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.reports.attention import attention_page
@@ -19,8 +20,9 @@ from tlkit.runs.folder import result_file, write_page
 MOST_TOKENS = 256  # a page grows with their square: 13 MB at this many, for a model of BERT-base's size
 
 
+@with_settings("attention")
 def attention(**flags: Any) -> Path:
-    """Write a page on which to browse a model's attention over a text. The keywords are the command's flags."""
+    """Write a page on which to browse a model's attention over a text."""
     settings = AttentionSettings.parse(flags)
     out = settings.out
     if out.suffix.lower() not in (".html", ".htm"):

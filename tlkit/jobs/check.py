@@ -2,32 +2,34 @@
 
 from typing import Any
 
-from tlkit.config.commands import CHECK_SETTINGS
 from tlkit.data.checks.lengths import measure, spread
 from tlkit.data.findings import Finding
-from tlkit.models.pretrained import PretrainedModel
-from tlkit.training.splits import inspect, read_splits, settings_for
+from tlkit.jobs.signatures import with_settings
+from tlkit.reports.results import DataCheck
+from tlkit.runs.commands import settings_class, task_for
+from tlkit.tasks.task import Task
+from tlkit.training.splits import inspect, read_splits
 
 
-def check(task: str, **flags: Any) -> dict[str, Any]:
-    """Describe labelled data, and list its `errors`, which would stop training, and its `warnings`.
-
-    The keywords are the command's flags. Token counts need `model`.
-    """
-    settings = settings_for(task, CHECK_SETTINGS).parse(flags)
+@with_settings("check")
+def check(task: str | type[Task], **flags: Any) -> DataCheck:
+    """Describe labelled data, and list its `errors`, which would stop training, and its `warnings`."""
+    task = task_for("check", task)
+    settings: Any = settings_class("check", task).parse(flags)
     kind, splits = read_splits(task, settings)
     inspection = inspect(kind, splits, settings.label_separator)
-    tokens = (
-        PretrainedModel.of(settings, seq2seq=kind.head == "seq2seq").tokens(settings.max_length, kind.default_length)
-        if settings.model
-        else None
-    )
+    tokens = None
+    if settings.model:
+        from tlkit.models.pretrained import PretrainedModel  # transformers loads torch, which takes seconds
+
+        pretrained = PretrainedModel.of(settings, seq2seq=kind.head == "seq2seq_lm")
+        tokens = pretrained.tokens(settings.max_length, kind.default_length)
     findings, described = list(inspection.findings), {}
     for name, split in splits.items():
         survey = inspection.surveys[name]
         described[name] = {
             "name": split.name,
-            "found": ", ".join(filter(None, [split.found, survey.scheme])),
+            "found": ", ".join(filter(None, [split.description, survey.scheme])),
             "examples": inspection.counts[name].examples,
             "labels": dict(survey.labels.most_common()),
             "words": spread(survey.words),
@@ -36,12 +38,8 @@ def check(task: str, **flags: Any) -> dict[str, Any]:
             figures, found = measure(split, tokens)
             described[name] |= figures
             findings += found.values()
-    return {
-        "task": kind.name,
-        "splits": described,
-        "errors": [_entry(finding) for finding in findings if finding.stops],
-        "warnings": [_entry(finding) for finding in findings if not finding.stops],
-    }
+    errors, warnings = ([_entry(x) for x in findings if x.stops == stops] for stops in (True, False))
+    return DataCheck(task=kind.name, splits=described, errors=errors, warnings=warnings)
 
 
 def _entry(finding: Finding) -> dict[str, Any]:

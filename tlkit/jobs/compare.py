@@ -6,7 +6,6 @@ from collections import defaultdict
 from contextlib import nullcontext
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import accumulate
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -14,37 +13,63 @@ from typing import Any
 import numpy as np
 
 from tlkit.config.experiments import CompareSettings
-from tlkit.data.tags import spans
+from tlkit.data.formats.writers import write_delimited
 from tlkit.errors import TlkitError, listing, quoted, suggestion
-from tlkit.files import read_json
+from tlkit.files import atomic_file, read_json
+from tlkit.jobs.signatures import with_settings
 from tlkit.metrics.criterion import Criterion
 from tlkit.metrics.intervals import difference_interval
-from tlkit.metrics.tallies import Row, Tally, tally
+from tlkit.metrics.tallies import Row, Tally
+from tlkit.reports.card import escaped, markdown_table
+from tlkit.reports.latex import latex_table
 from tlkit.reports.pages import Section, report_page
 from tlkit.reports.record import METRICS, RECORD, best_folder, read_record
-from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE, comparison_rows, verdicts
+from tlkit.reports.results import Comparison
+from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE, comparison_records, comparison_rows, verdicts
 from tlkit.runs.contents import RUN_FOLDER
 from tlkit.runs.folder import result_file, write_page
 from tlkit.runs.summary import about_class, collapsed, runs_in
+from tlkit.tasks.table import FOR_COMPARING, TASKS, recorded_task
+from tlkit.tasks.task import Task
 
-ASKED = ("text", "pair", "words", "question", "context", "choices", "gold")  # what makes two rows the same example
 
-
-def compare(*runs: str | os.PathLike[str], **flags: Any) -> dict[str, Any]:
-    """Say whether runs differ by more than examples and seeds explain. The keywords are the command's flags."""
+@with_settings("compare")
+def compare(*runs: str | os.PathLike[str], **flags: Any) -> Comparison:
+    """Say whether runs differ by more than examples and seeds explain. The others are set against the first."""
     listed = runs[0] if len(runs) == 1 else list(runs)
     settings = CompareSettings.parse({**({"runs": listed} if runs else {}), **flags})
-    if settings.out and settings.out.suffix.lower() not in (".html", ".htm"):
-        raise TlkitError(f"--out {settings.out} should end in .html.")
+    if settings.out and settings.out.suffix.lower() not in WRITERS:
+        raise TlkitError(f"--out {settings.out} should end in .html, .md, .csv or .tex.")
     folders = [Path(run) for run in settings.runs]
     if len(folders) < 2:
         raise TlkitError("Name at least two run folders.")
     with result_file(settings.out, settings, overwrite=settings.overwrite) if settings.out else nullcontext():
-        found = comparison(dict(zip(_names(folders), folders, strict=True)), settings.split, settings.by)
+        named = dict(zip(_names(folders), folders, strict=True))
+        result = Comparison(comparison(named, settings.split, settings.by, settings.task))
         if settings.out:
-            lead = f"On {found['examples']:,} examples."
-            write_page(settings.out, report_page("Comparison", lead, [comparison_section(found)]))
-    return found
+            WRITERS[settings.out.suffix.lower()](settings.out, result)
+    return result
+
+
+def _write_html(path: Path, result: Comparison) -> None:
+    write_page(path, report_page("Comparison", f"On {result['examples']:,} examples.", [comparison_section(result)]))
+
+
+def _write_markdown(path: Path, result: Comparison) -> None:
+    write_page(path, "\n\n".join([markdown_table(comparison_rows(result)), *map(escaped, result.notes())]) + "\n")
+
+
+def _write_latex(path: Path, result: Comparison) -> None:
+    caption = " ".join([f"On {result['examples']:,} examples.", *result.notes()])
+    write_page(path, latex_table(comparison_rows(result), caption))
+
+
+def _write_csv(path: Path, result: Comparison) -> None:
+    with atomic_file(path) as partial:
+        write_delimited(partial, lambda: comparison_records(result))
+
+
+WRITERS = {".html": _write_html, ".htm": _write_html, ".md": _write_markdown, ".csv": _write_csv, ".tex": _write_latex}
 
 
 def _names(folders: list[Path]) -> list[str]:
@@ -73,7 +98,7 @@ def _runs(folder: Path) -> list[Path]:
         raise TlkitError(f"{folder} holds runs for each of {listing(record['tasks'])}. Name one of those folders.")
     if "best" in record:
         return _runs(best_folder(folder, record))
-    if record["task"] in ("mlm", "clm"):
+    if record["task"] in TASKS and not TASKS[record["task"]].label_kind.has_labels:
         raise TlkitError(f"{folder} is a language model. Fine-tune it first, or use `tlkit adapt`.")
     return [folder]
 
@@ -92,13 +117,8 @@ def _rows(run: Path, split: str) -> list[Row]:
         raise TlkitError(f"{path} is missing or damaged: {error}") from error
 
 
-def _key(task: str, row: Row) -> bytes:
-    if task == "ner":  # The same raw text may have been cut into other words, so places are counted in characters.
-        ends = [0, *accumulate(map(len, row["words"]))]
-        gold = [(x.type, ends[x.start], ends[x.end]) for x in spans(row["gold"])]
-        row = {"text": "".join(row["words"]), "gold": gold}
-    asked = (sorted(row[x]) if x == "gold" and "labels" in row else row.get(x) for x in ASKED)
-    return blake2b(ascii(list(asked)).encode(), digest_size=12).digest()
+def _key(task: type[Task], row: Row) -> bytes:
+    return blake2b(ascii(task.example_key(row)).encode(), digest_size=12).digest()
 
 
 @dataclass(frozen=True)
@@ -111,14 +131,14 @@ class _Sample:
     tally: Tally
 
     @classmethod
-    def of(cls, runs: list[Path], split: str, task: str, positive: str | None) -> "_Sample":
+    def of(cls, runs: list[Path], split: str, task: type[Task], positive: str | None) -> "_Sample":
         rows = sorted(
             ((_key(task, row), at, row) for at, run in enumerate(runs) for row in _rows(run, split)), key=lambda x: x[0]
         )
         units: dict[Any, int] = {}
         places = ((run, row["document"]) if "document" in row else at for at, (_, run, row) in enumerate(rows))
         numbers = np.array([units.setdefault(place, len(units)) for place in places])
-        return cls(runs[0], [key for key, _, _ in rows], numbers, tally(task, [row for _, _, row in rows], positive))
+        return cls(runs[0], [key for key, _, _ in rows], numbers, task.tally([row for _, _, row in rows], positive))
 
 
 def _by_seed(runs: list[Path], split: str) -> dict[int, list[Path]]:
@@ -130,7 +150,9 @@ def _by_seed(runs: list[Path], split: str) -> dict[int, list[Path]]:
     return seeds
 
 
-def comparison(folders: dict[str, Path], split: str | None = None, score: str | None = None) -> dict[str, Any]:
+def comparison(
+    folders: dict[str, Path], split: str | None = None, score: str | None = None, own_task: Any = None
+) -> dict[str, Any]:
     """Each system against the first."""
     systems = {name: _runs(folder) for name, folder in folders.items()}
     metrics = {run: read_json(run / METRICS) for runs in systems.values() for run in runs}
@@ -138,10 +160,10 @@ def comparison(folders: dict[str, Path], split: str | None = None, score: str | 
     split = split or (
         "test" if all("test" in x and not run.name.startswith("fold") for run, x in metrics.items()) else "dev"
     )
-    task = records[first]["task"]
+    task = recorded_task(records[first], first, own_task, FOR_COMPARING)
     for run in metrics:
-        if records[run]["task"] != task:
-            raise TlkitError(f"{first} is for the task {task}, and {run} for {records[run]['task']}.")
+        if records[run]["task"] != task.name:
+            raise TlkitError(f"{first} is for the task {task.name}, and {run} for {records[run]['task']}.")
         if split not in metrics[run]:
             raise TlkitError(f"{run} was not scored on {quoted(split)}, only on {listing(metrics[run])}.")
     positive = metrics[first][split].get("positive_label")
@@ -168,7 +190,7 @@ def comparison(folders: dict[str, Path], split: str | None = None, score: str | 
         row["dev"] = None if None in on_dev else fmean(on_dev)
         row["minutes"] = sum(_work(records[run])["seconds"] for run in systems[name]) / len(seeds) / 60
         row["trained"] = "training" in records[systems[name][0]]
-        rows.append(row if seeds is base else row | _against(base, seeds, score, reference.units))
+        rows.append(row if seeds is base else row | _against(base, seeds, task.criterion(score), reference.units))
     notes = [note for name, runs in systems.items() for note in collapsed(runs, folders[name].parent)]
     named = {"split": split, "score": score} | ({"positive_label": positive} if positive else {})
     return named | {"examples": len(reference.keys), "systems": rows, "notes": notes}
@@ -183,9 +205,12 @@ def _check_same_data(first: _Sample, other: _Sample, split: str) -> None:
         )
 
 
-def _against(base: dict[int, _Sample], other: dict[int, _Sample], score: str, units: np.ndarray) -> dict[str, Any]:
+def _against(
+    base: dict[int, _Sample], other: dict[int, _Sample], criterion: Criterion, units: np.ndarray
+) -> dict[str, Any]:
+    score = criterion.name
     first, second = ([seeds[seed].tally for seed in sorted(seeds)] for seeds in (base, other))
     low, high = difference_interval(first, second, score, paired=base.keys() == other.keys(), units=units)
     difference = fmean(x.scores()[score] for x in second) - fmean(x.scores()[score] for x in first)
-    verdict = UNCLEAR if low <= 0 <= high else BETTER if Criterion.built_in(score).merit(low) > 0 else WORSE
+    verdict = UNCLEAR if low <= 0 <= high else BETTER if criterion.merit(low) > 0 else WORSE
     return {"difference": difference, "interval": [low, high], "verdict": verdict}

@@ -11,13 +11,16 @@ from tlkit.jobs.extract.command import extract
 from tlkit.jobs.finetune import finetune
 from tlkit.jobs.predict.predictor import load
 from tlkit.jobs.pretrain import pretrain
+from tlkit.jobs.signatures import with_settings
+from tlkit.tasks.ner import Ner
 
 SAMPLE = Path(data.__file__).with_name("sample")
 SENTENCE = "Ada Lovelace wrote to the Royal Society from London."
 
 
+@with_settings("demo")
 def demo(**flags: Any) -> dict[str, Any]:
-    """Run each job on a small model-labelled sample, and return each one's result. The keywords are the flags."""
+    """Run each job on a small model-labelled sample, and return each one's result."""
     settings = DemoSettings.parse(flags)
     train, dev, test = (SAMPLE / f"{split}.jsonl" for split in ("train", "dev", "test"))
 
@@ -31,7 +34,7 @@ def demo(**flags: Any) -> dict[str, Any]:
         )
         say("\n2/5 Fine-tuning for named entities")
         tagger = finetune(
-            "ner", model=adapted, train=train, dev=dev, batch_size=8, learning_rate=1e-4, **writing("ner")
+            Ner, model=adapted, train=train, dev=dev, batch_size=8, learning_rate=1e-4, **writing(Ner.name)
         )
         say("\n3/5 Scoring on the test split")
         scores = evaluate(model=tagger, data=test)

@@ -14,12 +14,14 @@ from tlkit.errors import TlkitError
 from tlkit.features.layers import combine, default_layers, parse_layers
 from tlkit.files import write_json
 from tlkit.jobs.demo import SAMPLE
+from tlkit.jobs.signatures import with_settings
 from tlkit.models.network import takes_token_types
 from tlkit.models.onnx_file import Exported, check_installed, onnx_runner, write_onnx
 from tlkit.models.pretrained import USUAL_LENGTH, PretrainedModel
 from tlkit.models.saving import save_tokenizer
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
+from tlkit.reports.results import Export
 from tlkit.runs.contents import EXPORT
 from tlkit.runs.folder import result_folder
 from tlkit.tasks.table import task_of
@@ -30,11 +32,11 @@ META, MODEL = "export.json", "model.onnx"
 TOLERANCE = 1e-3  # in fp32, as a share of the largest output
 LEAST_AGREEMENT = 0.95  # with --int8, of labels or as a cosine
 CHECKED_TOGETHER = 8
-KEPT = ("thresholds", "pairs")  # of tlkit.json
 
 
-def export(**flags: Any) -> dict[str, Any]:
-    """Write a model as ONNX, check it against the original, and give export.json. The keywords are the flags."""
+@with_settings("export")
+def export(**flags: Any) -> Export:
+    """Write a model as ONNX, check it against the original, and give export.json."""
     settings = ExportSettings.parse(flags)
     check_installed()
     folder = result_folder(settings.out, EXPORT, [f"{MODEL}*", *MODEL_FILES], settings)
@@ -58,21 +60,21 @@ def export(**flags: Any) -> dict[str, Any]:
             "max_length": length,
             "int8": settings.int8,
             "bytes": sum(path.stat().st_size for path in staging.glob(f"{MODEL}*")),
-            "check": _check(staging / MODEL, module, batches, meta["task"], settings.int8),
+            "check": _check(staging / MODEL, module, batches, meta["output"], settings.int8),
             "versions": versions(),
         }
         write_json(staging / META, meta)
-    return meta
+    return Export(meta)
 
 
 def _module(pretrained: PretrainedModel, settings: ExportSettings) -> tuple[Exported, dict[str, Any]]:
     if "probe" in pretrained.record and settings.layers is None:
         raise TlkitError(f"{pretrained.name} is a probe, whose head can't be exported. --layers exports its features.")
-    if pretrained.head in ("span", "choice") and settings.layers is None:
+    if pretrained.head in ("span", "multiple_choice") and settings.layers is None:
         raise TlkitError(f"{pretrained.name} has a head that can't be exported. --layers exports its features.")
     if pretrained.head in ("sequence", "token") and settings.layers is None and settings.combine is None:
-        kind = task_of(pretrained)
-        kept = {name: value for name, value in pretrained.record.items() if name in KEPT}
+        kind = task_of(pretrained, settings.task)
+        kept = {name: value for name, value in pretrained.record.items() if name in kind.export_entries}
         module = Exported(pretrained.load(kind.head), lambda outputs: outputs.logits, hidden_states=False)
         return module, {"task": kind.name, "output": "logits", "labels": kind.model_labels(pretrained), **kept}
     depth, how = pretrained.config.num_hidden_layers, settings.combine or "concat"
@@ -100,7 +102,7 @@ def _samples(pretrained: PretrainedModel, settings: ExportSettings, length: int,
 
 
 @torch.no_grad()
-def _check(path: Path, module: Exported, batches: list[dict[str, Any]], task: str, int8: bool) -> dict[str, Any]:
+def _check(path: Path, module: Exported, batches: list[dict[str, Any]], output: str, int8: bool) -> dict[str, Any]:
     run, rows = onnx_runner(path), []
     for batch in batches:
         both = np.stack([module(**batch).numpy(), run(batch)])
@@ -110,10 +112,10 @@ def _check(path: Path, module: Exported, batches: list[dict[str, Any]], task: st
     if not (np.isfinite(difference) if int8 else difference <= TOLERANCE * max(1, largest)):
         raise TlkitError(f"The exported model differs from the original by {difference:.3g}, so it was not kept.")
     check = {"outputs_checked": len(expected), "largest_output": largest, "largest_difference": difference}
-    if task == "features":
+    if output == "features":
         norms = np.linalg.norm(found, axis=1) * np.linalg.norm(expected, axis=1)
         check["lowest_cosine"] = float(((found * expected).sum(1) / norms).min())
-    elif task != "regress":
+    elif expected.shape[1] > 1:
         check["same_top_label"] = float((found.argmax(1) == expected.argmax(1)).mean())
     if check.get("lowest_cosine", check.get("same_top_label", 1)) < LEAST_AGREEMENT:
         warn("--int8 changes this model's outputs much. Score it on your own data before use, or export it without.")

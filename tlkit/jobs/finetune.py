@@ -6,37 +6,42 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.commands import FINETUNE_SETTINGS
 from tlkit.config.settings import FinetuneSettings, TrainSettings
 from tlkit.console import quietly
 from tlkit.data.examples import Split
 from tlkit.data.splits.folds import cut_fold
 from tlkit.engine.distributed.launch import launch
-from tlkit.reports.record import Run
+from tlkit.jobs.signatures import with_settings
+from tlkit.reports.results import Run
+from tlkit.runs.commands import settings_class, task_for
 from tlkit.runs.identity import contents
 from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import summarise
+from tlkit.tasks.table import command_name
 from tlkit.tasks.task import Task
 from tlkit.training.fit import Fit, fit
 from tlkit.training.setup import OPTIONS, set_up
-from tlkit.training.splits import read_splits, settings_for
+from tlkit.training.splits import read_splits
 from tlkit.training.transfer import check_transfer
 
 
-def finetune(task: str, **flags: Any) -> Run:
-    """Fine-tune a model for "classify", "regress", "ner", "tag", "qa", "choice" or "seq2seq".
-
-    The keywords are the command's flags.
-    """
-    settings, command = settings_for(task, FINETUNE_SETTINGS).parse(flags), f"finetune {task}"
+@with_settings("finetune")
+def finetune(task: str | type[Task], **flags: Any) -> Run:
+    """Fine-tune a model for a task: a name that `tlkit finetune --help` lists, or a subclass of `tlkit.Task`."""
+    task = task_for("finetune", task)
+    settings: Any = settings_class("finetune", task).parse(flags)
     if settings.seeds or settings.folds:
-        return run_multiple(Repeated, with_stored_settings(settings, command, "*seed-*", {"seed"}), task)
-    return launch(partial(finetune_here, task), with_stored_settings(settings, command))
+        return run_multiple(Repeated, with_stored_settings(settings, command_of(task), "*seed-*", {"seed"}), task)
+    return launch(partial(finetune_here, task), with_stored_settings(settings, command_of(task)))
+
+
+def command_of(task: type[Task], command: str = "finetune") -> str:
+    return f"{command} {command_name(task)}"
 
 
 def finetune_here(
-    task: str,
+    task: type[Task],
     settings: FinetuneSettings,
     recorded: dict[str, Any] | None = None,
     *,
@@ -50,7 +55,7 @@ def finetune_here(
         options = settings.model_dump(include=OPTIONS) | {"all_train": splits["train"]}
         splits = _of_fold(kind, splits, getattr(settings, "folds", None), getattr(settings, "fold", None))
         return replace(
-            prepare(f"finetune {task}", settings, settings.out, kind, splits, **options), should_prune=should_prune
+            prepare(command_of(task), settings, settings.out, kind, splits, **options), should_prune=should_prune
         )
 
     return fit(settings, settings.out, read, recorded)
@@ -60,14 +65,14 @@ def prepare(
     command: str, settings: TrainSettings, out: Path, kind: type[Task], splits: dict[str, Split], **options: Any
 ) -> Fit:
     found = set_up(settings, kind, splits, **options)
-    return Fit(command, settings, out, found, getattr(settings, "score_before", False), {"held_out": found.held_out})
+    return Fit(command, settings, out, found, {"held_out": found.held_out})
 
 
 def _of_fold(kind: type[Task], splits: dict[str, Split], folds: int | None, fold: int | None) -> dict[str, Split]:
     """The fold is dev. A dev set that was given is then only scored."""
     if not folds:
         return splits
-    train, dev = cut_fold(splits["train"], kind.strata, folds, fold or 1, needs_each=kind.shape == "class")
+    train, dev = cut_fold(splits["train"], kind.strata, folds, fold or 1, needs_each=kind.label_kind.one_class)
     others = {"given_dev" if name == "dev" else name: split for name, split in splits.items() if name != "train"}
     return {"train": train, "dev": dev, **others}
 
@@ -77,12 +82,13 @@ class Repeated(MultiRun):
 
     reads_test = True
 
-    def __init__(self, settings: Any, task: str) -> None:
+    def __init__(self, settings: Any, task: type[Task]) -> None:
         super().__init__(settings)
         kind, splits = read_splits(task, settings, test=self.reads_test)
         first = _of_fold(kind, splits, getattr(settings, "folds", None), None)
         with quietly():
             self.task, self.setup = task, set_up(settings, kind, first, **settings.model_dump(include=OPTIONS))
+        self.trained_task = kind  # which the data may have made another than `task`
         check_transfer(settings, self.setup.pretrained)
         self.inputs = contents(self.setup.pretrained, splits, ("train", "dev", "test"))
 
@@ -92,10 +98,10 @@ class Repeated(MultiRun):
             for fold in range(1, settings.folds + 1) if settings.folds and not settings.fold else [settings.fold]:
                 folder = self.out / (f"fold-{fold}-" * bool(fold) + f"seed-{seed}")
                 own = self.own_settings(type(settings), seed=seed, fold=fold, out=folder)
-                runs.append(
-                    RunSpec(folder, f"finetune {self.task}", own, partial(finetune_here, self.task), self.inputs)
-                )
+                runs.append(RunSpec(folder, command_of(self.task), own, partial(finetune_here, self.task), self.inputs))
         return runs
 
     def summarise(self) -> Any:
-        return summarise(self.out, f"finetune {self.task}", self.settings.model_copy(update={"fold": None}))
+        return summarise(
+            self.out, self.trained_task, command_of(self.task), self.settings.model_copy(update={"fold": None})
+        )

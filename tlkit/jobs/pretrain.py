@@ -4,32 +4,28 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from tlkit.config.settings import PretrainSettings
 from tlkit.console import say, warn
 from tlkit.data.checks.counts import count_examples
 from tlkit.data.examples import Split
 from tlkit.data.splits.corpus import hold_out_documents
 from tlkit.data.text.documents import documents
-from tlkit.data.text.new_words import LEAST_OCCURRENCES, fragmented_words
 from tlkit.engine.distributed.launch import launch
 from tlkit.engine.runtime import Runtime
-from tlkit.errors import TlkitError, listing
-from tlkit.metrics.criterion import Criterion
+from tlkit.jobs.signatures import with_settings
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.reports.record import Run
+from tlkit.reports.results import Run
 from tlkit.runs.stored_settings import with_stored_settings
-from tlkit.tasks.language_models.base import LanguageModel
-from tlkit.tasks.language_models.clm import Clm
-from tlkit.tasks.language_models.mlm import Mlm
-from tlkit.tasks.language_models.nsp import MlmNsp, no_head
+from tlkit.tasks.language_models.settings import PretrainSettings
+from tlkit.tasks.task import TrainingData
 from tlkit.training.corpus import read_corpus, text_reader
 from tlkit.training.fit import Fit, fit
 from tlkit.training.scoring import Scorer
 from tlkit.training.setup import TrainingSetup
 
 
+@with_settings("pretrain")
 def pretrain(**flags: Any) -> Run:
-    """Continue language modelling on your own text. The keywords are the command's flags."""
+    """Continue language modelling on your own text."""
     return launch(pretrain_here, with_stored_settings(PretrainSettings.parse(flags), "pretrain"))
 
 
@@ -45,27 +41,9 @@ def pretrain_here(settings: PretrainSettings, recorded: dict[str, Any] | None = 
     return run
 
 
-def _objective(settings: PretrainSettings, pretrained: PretrainedModel) -> str:
-    return settings.objective or ("clm" if pretrained.is_decoder else "mlm")
-
-
-def pretraining_task(settings: PretrainSettings, pretrained: PretrainedModel) -> LanguageModel:
-    if _objective(settings, pretrained) == "clm":
-        pretrained.check_suits("clm")
-        if settings.whole_word or settings.add_words:
-            raise TlkitError("--whole-word and --add-words are for masked language models.")
-        return Clm(pretrained.tokens(settings.max_length, Clm.default_length))
-    pretrained.check_suits("mlm")
-    pairs = settings.objective == "mlm+nsp"
-    if pairs and pretrained.config.model_type != "bert":
-        raise no_head(pretrained)
-    tokens = pretrained.tokens(settings.max_length, Mlm.default_length)
-    return (MlmNsp if pairs else Mlm)(tokens, settings.mask_rate, settings.whole_word)
-
-
 def _prepare(settings: PretrainSettings, cleanup: ExitStack) -> Fit:
     runtime, pretrained = Runtime.of(settings), PretrainedModel.of(settings)
-    task = pretraining_task(settings, pretrained)
+    task = settings.task_for(pretrained)
 
     def read(source: Any, name: str) -> Split:
         return documents([text_reader(settings).read(source, labels=False, name=name, split="dev")])
@@ -83,17 +61,7 @@ def _prepare(settings: PretrainSettings, cleanup: ExitStack) -> Fit:
     counts = {"train": whole} | {name: count_examples(splits[name], labels=False) for name in list(splits)[1:]}
     if settings.dev is None:  # A single document gives a part of itself.
         counts["train"] = replace(whole, examples=max(1, whole.examples - counts["dev"].examples))
-    recorded: dict[str, Any] = {"held_out": settings.dev is None, "objective": _objective(settings, pretrained)}
-    if settings.add_words and isinstance(task, Mlm):
-        recorded["added_words"] = _add_words(task, train, settings.add_words)
-    setup = TrainingSetup(pretrained, Scorer(task, runtime), splits, counts, Criterion.built_in(task.best_by))
-    return Fit("pretrain", settings, settings.out, setup, score_before=True, recorded=recorded)
-
-
-def _add_words(task: Mlm, train: Split, count: int) -> list[str]:
-    words = fragmented_words(train, task.tokens, count)
-    if len(words) < count:
-        warn(f"--add-words {count}: only {len(words):,} words are in pieces and occur {LEAST_OCCURRENCES} times.")
-    say(f"New tokens: {listing(words)}.")
-    task.add_words(words)
-    return list(words)
+    recorded: dict[str, Any] = {"held_out": settings.dev is None, "objective": settings.objective_for(pretrained)}
+    task.initialize(data := TrainingData(train, pretrained, dict(settings)))
+    setup = TrainingSetup(pretrained, Scorer(task, runtime), splits, counts, task.criterion(task.best_by), data)
+    return Fit("pretrain", settings, settings.out, setup, recorded)

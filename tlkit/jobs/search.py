@@ -14,7 +14,6 @@ import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from tlkit.config.commands import FINETUNE_SETTINGS, SEARCH_SETTINGS
 from tlkit.config.experiments import SEARCHABLE
 from tlkit.config.fields import flag
 from tlkit.config.recipes import recipe_text, stored_values
@@ -24,29 +23,35 @@ from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.training import Diverged
 from tlkit.errors import TlkitError
 from tlkit.files import check_version, read_json, write_json
-from tlkit.jobs.finetune import Repeated, finetune_here
+from tlkit.jobs.finetune import Repeated, command_of, finetune_here
+from tlkit.jobs.signatures import with_settings
 from tlkit.reports.pages import Section
-from tlkit.reports.record import METRICS, Run, read_record
+from tlkit.reports.record import METRICS, read_record
+from tlkit.reports.results import Run
 from tlkit.reports.summaries import search_advice, trial_rows
+from tlkit.runs.commands import settings_class, task_for
 from tlkit.runs.contents import TRIAL
 from tlkit.runs.folder import summary_folder
 from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import BEST_RECIPE, runs_in, write_summary
+from tlkit.tasks.task import Task
 from tlkit.training.run_files import drop_weights
-from tlkit.training.splits import settings_for
 
 FORMAT_VERSION = 1
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "diverged": TrialState.PRUNED}
 RANDOM_TRIALS = 5  # before the sampler and the pruner use the earlier ones
 
 
-def search(task: str, **flags: Any) -> Run:
-    """Find good settings for any task of `finetune`, on dev. The keywords are the command's flags."""
-    settings, first = settings_for(task, SEARCH_SETTINGS).parse(flags), {}
+@with_settings("search")
+def search(task: str | type[Task], **flags: Any) -> Run:
+    """Find good settings for any task of `finetune`, on dev."""
+    task = task_for("search", task)
+    settings: Any = settings_class("search", task).parse(flags)
+    first = {}
     if not settings.overwrite:
         first = _stored_trial(settings.out / "trial-1").get("space", {})
-    settings = with_stored_settings(settings, f"finetune {task}", "trial-*", {"space", *first})
+    settings = with_stored_settings(settings, command_of(task), "trial-*", {"space", *first})
     rate, given = settings.learning_rate, settings.space or {}
     if both := sorted(given.keys() & flags.keys()):
         raise TlkitError(f"{flag(both[0])} fixes a setting that --space searches. Leave one out.")
@@ -92,8 +97,8 @@ class _Search(Repeated):
         for number in range(1, self.settings.trials + 1):
             folder = self.out / f"trial-{number}"
             unread = {name: None for name, _ in self.settings if name in ("test", "test_split", "test_target")}
-            settings = self.own_settings(FINETUNE_SETTINGS[self.task], out=folder, **unread)
-            runs.append(RunSpec(folder, f"finetune {self.task}", settings, partial(self._try, number), inputs))
+            settings = self.own_settings(settings_class("finetune", self.task), out=folder, **unread)
+            runs.append(RunSpec(folder, command_of(self.task), settings, partial(self._try, number), inputs))
         return runs
 
     def _distribution(self, name: str, text: str) -> Any:
@@ -189,11 +194,22 @@ class _Search(Repeated):
             name, best = next(iter(trials.items()))
             metrics = read_json(self.out / name / METRICS)
             metrics |= {"best": name, "best_by": self.setup.best_by, "settings": best["settings"], "trials": trials}
-            values = stored_values(self.own_settings(FINETUNE_SETTINGS[self.task], **best["settings"]), self.out)
+            values = stored_values(
+                self.own_settings(settings_class("finetune", self.task), **best["settings"]), self.out
+            )
             del values["out"]
-            (staging / BEST_RECIPE).write_text(recipe_text(f"finetune {self.task}", values), encoding="utf-8")
+            (staging / BEST_RECIPE).write_text(recipe_text(command_of(self.task), values), encoding="utf-8")
             sections = [Section("Trials", [search_advice(metrics, BEST_RECIPE)], [trial_rows(metrics)])]
-            write_summary(staging, name, metrics, sections, f"search {self.task}", self.settings, left_out=self.space)
+            write_summary(
+                staging,
+                self.trained_task,
+                name,
+                metrics,
+                sections,
+                command_of(self.task, "search"),
+                self.settings,
+                left_out=self.space,
+            )
         return metrics
 
 

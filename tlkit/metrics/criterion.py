@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-LOWER_IS_BETTER = {"loss", "perplexity"}  # of tlkit's own scores; all the others should be high
 # The scores of well-known `evaluate` modules, which do not state a direction themselves.
 LOW_IN_MODULES = {"brier_score", "cer", "cer_score", "charcut_mt", "ece", "log_loss", "mae", "mape", "mase"}
-LOW_IN_MODULES |= {"mean_perplexity", "mse", "rmse", "smape", "ter", "wer", *LOWER_IS_BETTER}
+LOW_IN_MODULES |= {"mean_perplexity", "mse", "rmse", "smape", "ter", "wer", "loss", "perplexity"}
 HIGH_IN_MODULES = {"accuracy", "bleu", "exact_match", "f1", "google_bleu", "matthews_correlation", "meteor"}
 HIGH_IN_MODULES |= {"pearson", "pearsonr", "precision", "r_squared", "recall", "roc_auc", "spearmanr", "sari"}
 HIGH_IN_MODULES |= {"rouge1", "rouge2", "rougel", "rougelsum"}
@@ -17,10 +16,6 @@ HIGH_IN_MODULES |= {"rouge1", "rouge2", "rougel", "rougelsum"}
 class Criterion:
     name: str
     lower_is_better: bool
-
-    @classmethod
-    def built_in(cls, name: str) -> Self:
-        return cls(name, name in LOWER_IS_BETTER)
 
     @classmethod
     def of_module(cls, name: str) -> Self | None:

@@ -15,8 +15,8 @@ TASK_TYPES = {
     "sequence": "SEQ_CLS",
     "token": "TOKEN_CLS",
     "span": "QUESTION_ANS",
-    "clm": "CAUSAL_LM",
-    "seq2seq": "SEQ_2_SEQ_LM",
+    "causal_lm": "CAUSAL_LM",
+    "seq2seq_lm": "SEQ_2_SEQ_LM",
 }
 ARCHITECTURE_ENDS = {
     "SEQ_CLS": "ForSequenceClassification",

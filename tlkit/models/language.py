@@ -9,7 +9,7 @@ import torch
 from transformers import StoppingCriteria, StoppingCriteriaList
 from transformers.modeling_outputs import BaseModelOutput
 
-from tlkit.data.text.windows import Window
+from tlkit.data.text.windows import Window, with_target
 from tlkit.models.batch import Batch
 from tlkit.models.network import Network
 
@@ -26,11 +26,6 @@ class DecoderNetwork(Network):
 
         with self._hooked, self.model.get_output_embeddings().register_forward_pre_hook(keep_picks):
             return self.model(**inputs, use_cache=False).logits.flatten(1)
-
-
-def with_target(source: np.ndarray, target: np.ndarray, truncated: bool = False) -> Window:
-    """The target follows the source in `ids`, so that its tokens count towards the size of a pass."""
-    return Window(np.concatenate([source, target]), np.arange(len(target)), target, truncated=truncated)
 
 
 class Seq2SeqNetwork(DecoderNetwork):

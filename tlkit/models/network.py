@@ -35,7 +35,7 @@ class Network(nn.Module):
         self.pad_id = getattr(model.config, "pad_token_id", None) or 0
         self._no_cache = {"use_cache": False} if "use_cache" in inspect.signature(model.forward).parameters else {}
         self._hooked = threading.Lock()
-        if head in ("sequence", "token", "span", "choice"):
+        if head in ("sequence", "token", "span", "multiple_choice"):
             _keep_in_fp32(output_layer(model))
         if compile:
             # Layer by layer: they share one compiled graph, which is ready far sooner than the whole model's.
@@ -69,7 +69,7 @@ class Network(nn.Module):
 
         if self.head == "sequence":
             return self.model(**inputs).logits
-        if self.head == "choice":  # each as a row with one choice
+        if self.head == "multiple_choice":  # each as a row with one choice
             return self.model(**{name: batch[name][:, None] for name in names if name in inputs}).logits
         if self.head == "span":
             output = self.model(**inputs)

@@ -19,16 +19,18 @@ from tlkit.models.hub import check_reachable, find_file, opening
 from tlkit.models.pretrained_files import WEIGHT_FILES, check_embeddings, open_config, open_tokenizer, stored_tensors
 from tlkit.reports.record import RECORD, model_folder, read_record
 
-Head = Literal["sequence", "token", "span", "choice", "mlm", "pretraining", "clm", "seq2seq", "none"]
+Head = Literal[
+    "sequence", "token", "span", "multiple_choice", "masked_lm", "pretraining", "causal_lm", "seq2seq_lm", "none"
+]
 
 AUTO_CLASSES = {
     "sequence": "AutoModelForSequenceClassification",
     "token": "AutoModelForTokenClassification",
     "span": "AutoModelForQuestionAnswering",
-    "choice": "AutoModelForMultipleChoice",
-    "clm": "AutoModelForCausalLM",
-    "seq2seq": "AutoModelForSeq2SeqLM",
-    "mlm": "AutoModelForMaskedLM",
+    "multiple_choice": "AutoModelForMultipleChoice",
+    "causal_lm": "AutoModelForCausalLM",
+    "seq2seq_lm": "AutoModelForSeq2SeqLM",
+    "masked_lm": "AutoModelForMaskedLM",
     "pretraining": "AutoModelForPreTraining",
     "none": "AutoModel",
 }
@@ -37,9 +39,9 @@ ARCHITECTURE_HEADS: dict[str, Head] = {
     "ForTokenClassification": "token",
     "ForQuestionAnswering": "span",
     "ForQuestionAnsweringSimple": "span",
-    "ForMultipleChoice": "choice",
-    "ForMaskedLM": "mlm",
-    "ForPreTraining": "mlm",
+    "ForMultipleChoice": "multiple_choice",
+    "ForMaskedLM": "masked_lm",
+    "ForPreTraining": "masked_lm",
 }
 USUAL_LENGTH = 512
 # DeBERTa's checkpoints store their masked language model's head under names that transformers does not read.
@@ -137,7 +139,7 @@ class PretrainedModel:
     def head(self) -> Head:
         """The head that the checkpoint was saved with."""
         architecture = (self.config.architectures or [""])[0]
-        usual: Head = "seq2seq" if self.config.is_encoder_decoder else "clm" if self.is_decoder else "none"
+        usual: Head = "seq2seq_lm" if self.config.is_encoder_decoder else "causal_lm" if self.is_decoder else "none"
         return next((head for end, head in ARCHITECTURE_HEADS.items() if architecture.endswith(end)), usual)
 
     @property
@@ -149,13 +151,17 @@ class PretrainedModel:
 
     def check_suits(self, head: Head) -> None:
         if self.config.is_encoder_decoder:
-            suits = head == "seq2seq"
+            suits = head == "seq2seq_lm"
         else:
-            suits = head in ("clm", "sequence", "token", "none") if self.is_decoder else head not in ("clm", "seq2seq")
+            suits = (
+                head in ("causal_lm", "sequence", "token", "none")
+                if self.is_decoder
+                else head not in ("causal_lm", "seq2seq_lm")
+            )
         if not suits:
             raise self._unsuited(head)
         kind, masked = self.config.model_type, transformers.models.auto.modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
-        if head == "mlm" and kind not in masked and not getattr(self.config, "auto_map", None):
+        if head == "masked_lm" and kind not in masked and not getattr(self.config, "auto_map", None):
             raise TlkitError(
                 f"{self.name} ({kind}) was not pretrained as a masked language model, and has no head for that. "
                 "It can be fine-tuned, and it gives vectors."
@@ -165,7 +171,7 @@ class PretrainedModel:
         kind = (
             "an encoder-decoder" if self.config.is_encoder_decoder else "a decoder" if self.is_decoder else "an encoder"
         )
-        needed = {"seq2seq": "an encoder-decoder such as T5", "clm": "a decoder such as GPT-2"}
+        needed = {"seq2seq_lm": "an encoder-decoder such as T5", "causal_lm": "a decoder such as GPT-2"}
         return TlkitError(
             f"{self.name} is {kind} ({self.config.model_type}). "
             f"This job needs {needed.get(head, 'an encoder such as BERT')}."
@@ -242,8 +248,8 @@ class PretrainedModel:
     def _adapt(self, model: Any, found: Adapter) -> set[str]:
         """Copy the merged weights into `model`, whose head may be another. Gives the names that the adapter held."""
         headed = any(name.startswith(model.base_model_prefix + ".") for name in found.shapes)
-        headed = headed or self.head == "seq2seq"  # T5 has no part by that name
-        own: Head = "none" if not headed else "mlm" if self.head == "none" else self.head
+        headed = headed or self.head == "seq2seq_lm"  # T5 has no part by that name
+        own: Head = "none" if not headed else "masked_lm" if self.head == "none" else self.head
         with torch.random.fork_rng([]):
             merged = found.merged(self._load(own, {})[0])
         model.base_model.load_state_dict(merged.base_model.state_dict(), strict=False)

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Container
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import yaml
 
@@ -15,16 +15,15 @@ from tlkit.reports.pages import Section
 from tlkit.reports.tables import Rows, cell, probe_rows, score_title, split_tables, with_baseline
 
 REPEATS = "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run."
-DECODING = ("no_answer_threshold", "max_answer_tokens", "prefix", "beams", "length_penalty", "max_new_tokens")
-USAGE = {
-    "text-classification": 'tlkit.load("FOLDER").predict([{sample}])',
-    "token-classification": 'tlkit.load("FOLDER").predict(["Ada Lovelace lived in London."])',
-    "fill-mask": 'tlkit.load("FOLDER").predict(["A text with a [MASK] in it."])',
-    "question-answering": 'tlkit.load("FOLDER").predict([("Who wrote it?", "Ada Lovelace wrote it in 1843.")])',
-    "multiple-choice": 'tlkit.load("FOLDER").predict([("It began to rain.", ["She ran inside.", "She sang."])])',
-    "text2text-generation": 'tlkit.load("FOLDER").predict(["A text."])',
-    "text-generation": 'tlkit.load("FOLDER", prompt="{{text}} It was", labels=["good", "bad"]).predict(["A text."])',
-}
+
+
+class CardTask(Protocol):
+    """What a card needs of a task."""
+
+    @property
+    def card_facts(self) -> tuple[str, ...]: ...
+
+    def usage(self, record: dict[str, Any]) -> str: ...
 
 
 def public_name(value: str, location: Location) -> str:
@@ -65,7 +64,7 @@ def escaped(text: object) -> str:
     return re.sub(r"([\\`*\[\]|#~$!]|^>|^[-+](?=[- ])|(?<![^\W_])_|_(?![^\W_])|:(?=//))", r"\\\1", text)
 
 
-def _table(rows: Rows) -> str:
+def markdown_table(rows: Rows) -> str:
     lines = [[escaped(text) for text in row] for row in rows]
     lines.insert(1, ["---"] * len(rows[0]))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
@@ -76,12 +75,12 @@ def _probing(table: dict[str, Any]) -> list[str]:
         "## Probes",
         f"A {table['head']} head on each choice of features, at its best epoch on dev. The first is this folder's "
         "model, and the other sections are about it.",
-        _table(probe_rows(table)),
+        markdown_table(probe_rows(table)),
         "![Scores by layer](probe.png)",
     ]
 
 
-def fact_rows(record: dict[str, Any]) -> Rows:
+def fact_rows(record: dict[str, Any], task: CardTask) -> Rows:
     base, training = record["base_model"], record["training"]
     best_by = score_title(training["best_by"], record)
     return [
@@ -90,10 +89,9 @@ def fact_rows(record: dict[str, Any]) -> Rows:
         *([f"Data: {split}", f"{data['name']} ({data['found']})"] for split, data in record["data"].items()),
         *([["Labels", ", ".join(record["labels"])]] if record["labels"] else []),
         ["Window", f"{record['max_length']} tokens"],
-        *([[name.replace("_", " ").capitalize(), record[name]] for name in ("context", "long_text") if name in record]),
         *(
             [name.replace("_", " ").capitalize(), cell(record[name])]
-            for name in DECODING
+            for name in task.card_facts
             if record.get(name) not in (None, "")
         ),
         ["Training examples", f"{training['examples']:,}, of which {training['truncated']:,} were cut"],
@@ -117,23 +115,37 @@ def origin(record: dict[str, Any]) -> str:
     return f"{record['base_model']['name']}, {how} with tlkit for the task {record['task']}."
 
 
-def _heading(name: str, record: dict[str, Any]) -> list[str]:
+def model_index(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the scores of each split as the Hub's metadata has them."""
+    results = []
+    for split, data in record["data"].items():
+        scores = {score: x for score, x in metrics.get(split, {}).items() if isinstance(x, float)}
+        entries = [{"type": x, "name": score_title(x, metrics[split]), "value": round(scores[x], 6)} for x in scores]
+        dataset = {"type": data["name"], "name": data["name"], "split": split}
+        results += [{"task": {"type": record["pipeline"]}, "dataset": dataset, "metrics": entries}] if entries else []
+    return [{"name": name, "results": results}]
+
+
+def _heading(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> list[str]:
     base = record["base_model"]
     metadata = {
         "library_name": "transformers",
         "pipeline_tag": "feature-extraction" if "probe" in record else record["pipeline"],
         "tags": ["tlkit", record["task"]],
         **({"base_model": base["name"]} if base["revision"] else {}),
+        "model-index": model_index(name, record, metrics),
     }
-    return [f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---", f"# {escaped(name)}"]
+    return [
+        f"---\n{yaml.safe_dump(metadata, sort_keys=False, default_flow_style=None, width=120)}---",
+        f"# {escaped(name)}",
+    ]
 
 
-def _usage(record: dict[str, Any]) -> list[str]:
-    sample = '("A text.", "A second text.")' if record["pairs"] else '"A text."'
+def _usage(record: dict[str, Any], task: CardTask) -> list[str]:
     return [
         "## Use",
         "FOLDER is the folder that holds this card.",
-        f"```python\nimport tlkit\n\nresult = {USAGE[record['pipeline']].format(sample=sample)}\n```",
+        f"```python\nimport tlkit\n\nresult = {task.usage(record)}\n```",
     ]
 
 
@@ -142,28 +154,30 @@ def _indented(command: str) -> str:
     return "\n".join("    " + printable(line) for line in command.splitlines())
 
 
-def card(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> str:
+def card(name: str, record: dict[str, Any], metrics: dict[str, Any], task: CardTask) -> str:
     parts = [
-        *_heading(name, record),
+        *_heading(name, record, metrics),
         escaped(origin(record)),
         *map(escaped, record["notes"]),
         *([f"Warning: {escaped(record['collapse'])}"] if record.get("collapse") else []),
         *(_probing(metrics["probing"]) if "probe" in record else []),
         "## Scores",
-        *map(_table, split_tables(with_baseline(metrics, record))),
-        *_usage(record),
+        *map(markdown_table, split_tables(with_baseline(metrics, record))),
+        *_usage(record, task),
         "## Training",
         _indented(record["command"]),
-        _table(fact_rows(record)),
+        markdown_table(fact_rows(record, task)),
         REPEATS,
     ]
     return "\n\n".join(parts) + "\n"
 
 
-def summary_card(name: str, lead: str, sections: list[Section], record: dict[str, Any]) -> str:
+def summary_card(
+    name: str, lead: str, sections: list[Section], record: dict[str, Any], metrics: dict[str, Any], task: CardTask
+) -> str:
     """Of several runs. `record` is that of the one which the folder opens as."""
-    parts = [*_heading(name, record), escaped(lead), *map(escaped, record["notes"])]
+    parts = [*_heading(name, record, metrics), escaped(lead), *map(escaped, record["notes"])]
     for section in sections:
-        parts += [f"## {section.title}", *map(escaped, section.paragraphs), *map(_table, section.tables)]
+        parts += [f"## {section.title}", *map(escaped, section.paragraphs), *map(markdown_table, section.tables)]
         parts += [_indented(section.command), REPEATS] if section.command else []
-    return "\n\n".join(parts + _usage(record)) + "\n"
+    return "\n\n".join(parts + _usage(record, task)) + "\n"

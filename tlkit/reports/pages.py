@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-import jinja2
-
 from tlkit.reports.tables import Rows
 
 REPORT = "report.html"
@@ -27,7 +25,9 @@ class Section:
 
 
 @cache
-def template(name: str) -> jinja2.Template:
+def template(name: str) -> Any:
+    import jinja2
+
     pages = jinja2.Environment(loader=jinja2.PackageLoader("tlkit.reports"), autoescape=True, trim_blocks=True)
     pages.filters["numeric_columns"] = _numeric_columns
     return pages.get_template(name)

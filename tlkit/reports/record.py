@@ -1,7 +1,6 @@
 """tlkit.json: what prediction needs from a run folder, and what the run recorded about itself."""
 
 import platform
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,17 +12,6 @@ from tlkit.version import __version__
 FORMAT_VERSION = 1
 RECORD = "tlkit.json"
 METRICS = "metrics.json"
-
-
-@dataclass(frozen=True)
-class Run:
-    """A finished job: its folder, and the content of its metrics.json."""
-
-    path: Path
-    metrics: dict[str, Any]
-
-    def __fspath__(self) -> str:
-        return str(self.path)
 
 
 def write_record(folder: Path, record: dict[str, Any], metrics: dict[str, Any] | None = None) -> None:

@@ -58,6 +58,17 @@ def comparison_rows(comparison: dict[str, Any]) -> Rows:
     return [[row[at] for at in filled] for row in rows]
 
 
+def comparison_records(comparison: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return each system's figures in full, as plain values."""
+    records = []
+    for system in comparison["systems"]:
+        low, high = system.get("interval", (None, None))
+        record = {"name": system["name"], "score": compared_score(comparison), "seeds": len(system["scores"])}
+        record |= {name: system.get(name) for name in ("mean", "std", "difference")} | {"low": low, "high": high}
+        records.append(record | {name: system.get(name) for name in ("verdict", "dev", "minutes")})
+    return records
+
+
 def verdicts(comparison: dict[str, Any], titles: dict[str, str] | None = None) -> list[str]:
     (first, *others), lines = comparison["systems"], []
     for system in others:

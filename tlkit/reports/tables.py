@@ -109,8 +109,7 @@ def probe_rows(table: dict[str, Any]) -> Rows:
         rows.append(
             [row["features"], cell(score), published, cell(control), cell(None if control is None else score - control)]
         )
-    for kind, row in reversed(table["baselines"].items()):
-        title = "static vectors" if kind == "static" else "the mean" if "pearson" in row["dev"] else "majority class"
-        rows.append([f"baseline: {title}", cell(row["dev"][name]), "", "", ""])
+    for row in reversed(table["baselines"].values()):
+        rows.append([f"baseline: {row['name']}", cell(row["dev"][name]), "", "", ""])
     filled = [at for at in range(len(rows[0])) if any(row[at] for row in rows[1:])]
     return [[row[at] for at in filled] for row in rows]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.fields import Location, flag
+from tlkit.config.fields import Location, Settings, flag
 from tlkit.config.recipes import RECIPE, RUNTIME_SETTINGS, read_stored_recipe, stored_values
 from tlkit.config.settings import TrainSettings
 from tlkit.console import is_first_process, quietly, say, silently, warning_once
@@ -20,7 +20,8 @@ from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.tracking import check_trackers
 from tlkit.errors import quoted
 from tlkit.reports.pages import REPORT
-from tlkit.reports.record import METRICS, RECORD, Run, model_folder, read_record
+from tlkit.reports.record import METRICS, RECORD, model_folder, read_record
+from tlkit.reports.results import Run
 from tlkit.runs.identity import differences
 from tlkit.runs.locks import run_lock, taking_turns
 from tlkit.runs.shared_folder import SharedFolder
@@ -89,7 +90,7 @@ class MultiRun:
     def is_finished(self, run: RunSpec) -> bool:
         return (run.folder / RECORD).is_file()
 
-    def own_settings(self, kind: type[TrainSettings], **changes: Any) -> Any:
+    def own_settings(self, kind: type[Settings], **changes: Any) -> Any:
         """Return the settings of one run: those that `kind` shares with this job's, with `changes`."""
         values = {name: value for name, value in self.settings if name in kind.model_fields}
         return kind.parse(values | {"seeds": None, "push_to_hub": None, "processes": 1} | changes)
@@ -158,7 +159,7 @@ def run_multiple(kind: type[MultiRun], settings: Any, *arguments: Any, model: st
         else:
             metrics = _train_in_processes(settings, kind, arguments)
         if repository:
-            upload(model_folder(settings.out / model), repository)
+            upload(model_folder(settings.out / model), repository, type(settings))
     return Run(settings.out, metrics)
 
 

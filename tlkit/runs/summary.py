@@ -15,6 +15,7 @@ from tlkit.reports.summaries import mean_rows, run_rows
 from tlkit.reports.tables import OF_ONE_CLASS
 from tlkit.runs.contents import RUN_FOLDER
 from tlkit.runs.folder import summary_folder
+from tlkit.tasks.task import Task
 
 BEST_RECIPE = "best.yaml"
 
@@ -77,6 +78,7 @@ def with_seeds(settings: Any, seeds: list[int]) -> Any:
 
 def write_summary(
     staging: Path,
+    task: type[Task],
     best: str,
     metrics: dict[str, Any],
     sections: list[Section],
@@ -94,10 +96,12 @@ def write_summary(
     (staging / RECIPE).write_text(recipe_text(command, values), encoding="utf-8")
     lead = f"{origin(record)} This folder opens as {best}, the best on dev."
     last = [
-        Section("The best run", tables=[fact_rows(record)]),
+        Section("The best run", tables=[fact_rows(record, task)]),
         Section("Command", command=command_line(command, settings, left_out)),
     ]
-    (staging / "README.md").write_text(summary_card(name, lead, sections + last, record), encoding="utf-8")
+    (staging / "README.md").write_text(
+        summary_card(name, lead, sections + last, record, metrics, task), encoding="utf-8"
+    )
     below = sorted((path.parent for depth in (1, 2) for path in folder.glob("[!.]*/" * depth + REPORT)), key=_natural)
     reports = [path.relative_to(folder).as_posix() for path in below]
     last.append(Section("Each run's report", runs=reports))
@@ -113,7 +117,9 @@ def collapsed(runs: list[Path], top: Path) -> list[str]:
     return [f"These runs collapsed, and count in the means: {', '.join(names)}."] if names else []
 
 
-def summarise(folder: Path, command: str, settings: Any, more: Any = lambda metrics: {}) -> dict[str, Any]:
+def summarise(
+    folder: Path, task: type[Task], command: str, settings: Any, more: Any = lambda metrics: {}
+) -> dict[str, Any]:
     """Sum up the seeds or folds in `folder`. `more` gives further metrics from those."""
     with summary_folder(folder) as staging:
         runs = runs_in(folder)
@@ -126,5 +132,5 @@ def summarise(folder: Path, command: str, settings: Any, more: Any = lambda metr
             Section("Scores", collapsed(runs, folder), [mean_rows(metrics)]),
             Section("Runs", tables=[run_rows(metrics, seconds)]),
         ]
-        write_summary(staging, best, metrics, sections, command, settings)
+        write_summary(staging, task, best, metrics, sections, command, settings)
     return metrics

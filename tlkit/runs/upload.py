@@ -6,7 +6,7 @@ from pathlib import Path
 
 import huggingface_hub
 
-from tlkit.config.commands import COMMAND_SETTINGS
+from tlkit.config.fields import Settings
 from tlkit.config.recipes import RECIPE, map_locations, read_stored_recipe, recipe_text, resolver
 from tlkit.console import say
 from tlkit.data.text.abbreviations import KNOWN
@@ -40,9 +40,9 @@ def prepare_repository(name: str) -> str:
     return repository
 
 
-def upload(run: Path, repository: str) -> None:
+def upload(run: Path, repository: str, kind: type[Settings]) -> None:
     public = Path(tempfile.mkdtemp(prefix="tlkit-upload-"))
-    names = _copy_public_files(run, public)
+    names = _copy_public_files(run, public, kind)
     try:
         huggingface_hub.HfApi().upload_folder(
             repo_id=repository,
@@ -59,12 +59,11 @@ def upload(run: Path, repository: str) -> None:
     say(f"Uploaded to {repository}.")
 
 
-def _copy_public_files(run: Path, public: Path) -> list[str]:
+def _copy_public_files(run: Path, public: Path, kind: type[Settings]) -> list[str]:
     files = sorted({path for pattern in UPLOADED for path in run.glob(pattern)} & listed_files(run))
     link_files((path for path in files if path.name != RECIPE), run, public)
     values = read_stored_recipe(run)
     command, _ = values.pop("command"), values.pop("format_version")
-    kind = COMMAND_SETTINGS[command]
     values = public_values(kind, map_locations(kind, values, resolver(run)))
     (public / RECIPE).write_text(recipe_text(command, values), encoding="utf-8")
     for path in list(public.rglob(RECORD)):

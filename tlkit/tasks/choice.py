@@ -1,38 +1,68 @@
 """The right one of any number of choices."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Self
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from scipy.special import softmax
+from pydantic import Field
 
-from tlkit.data.examples import Example
-from tlkit.data.text.tokens import Tokens
+from tlkit.config.fields import Settings, Strings
+from tlkit.data.examples import Example, Split
+from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
-from tlkit.metrics.scoring import built_in
-from tlkit.models.pretrained import PretrainedModel
+from tlkit.engine.window_store import WindowStore
+from tlkit.metrics.tallies import Item, Row
 from tlkit.tasks.position_softmax import SoftmaxOverPositions, position_targets
 from tlkit.tasks.sequence import SequenceTask, fit_pair
 
+if TYPE_CHECKING:
+    from tlkit.models.pretrained import PretrainedModel
+
+
+class ChoiceColumnOptions(Settings):
+    section = "Multiple choice"
+    choice_columns: Strings = Field(None, description="One column of lists, or a column for each choice.")
+    answer_as: Literal["from0", "from1", "letter", "text"] | None = Field(
+        None, description="How a label names the right one. Default: told from the data."
+    )
+
+
+class ChoiceOptions(Settings):
+    batch_size: int = Field(16, ge=1, description="Rows in one optimizer step, each with all its choices.")
+
 
 class Choice(SoftmaxOverPositions):
-    """The model reads the text with each choice in turn. A `pair`, such as a question, goes before each choice."""
+    """The right one of several choices.
+
+    The model reads the text with each choice in turn. A `pair`, such as a question, goes before each choice.
+    """
 
     name = "choice"
-    head = "choice"
-    shape = "choice"
+    head = "multiple_choice"
+    label_kind = kinds.CHOICE
     pipeline = "multiple-choice"
     best_by = "accuracy"
-    cuts = True
+    truncates = True
+    answer_noun = "position"
+    Options = ChoiceOptions
+    DataOptions = PredictOptions = ChoiceColumnOptions
+
+    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
+        """A row may or may not have a question."""
 
     @classmethod
-    def for_inference(cls, tokens: Tokens, labels: list[str], record: dict[str, Any]) -> Self:
-        return cls(tokens)
+    def pretraining_texts(cls, train: Iterable[Example]) -> Iterator[Example]:
+        return (replace(x, pair=f"{x.pair or ''} {(x.choices or [])[x.label]}") for x in train)
 
-    def wants_pairs(self, trained: bool | None) -> bool | None:
-        return None
+    @classmethod
+    def example_input(cls, record: dict[str, Any]) -> str:
+        return '("It began to rain.", ["She ran inside.", "She sang."])'
 
-    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+    def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         return pretrained.load(self.head, may_be_new=True, **changes)
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
@@ -51,6 +81,8 @@ class Choice(SoftmaxOverPositions):
         return encoded
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
+        from scipy.special import softmax
+
         scores, choices = softmax(outputs[0][:, 0]), example.choices or []
         best = int(scores.argmax())
         found = {"label": best, "choice": choices[best], "score": float(scores[best]), "scores": scores.tolist()}
@@ -66,7 +98,18 @@ class Choice(SoftmaxOverPositions):
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
         return [prediction["label"] for prediction in predictions], gold
 
-    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        found, gold = self.metric_inputs(predictions, gold)
-        names = [str(position) for position in range(max(*found, *gold) + 1)]
-        return {"accuracy": built_in("Classification", found, gold, names=names, positive=None)["accuracy"]}
+    def baseline(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
+        ((position, _),) = Counter(example.label for example in train).most_common(1)
+        return [{"label": position} for _ in dev]
+
+    @classmethod
+    def example_scores(cls, row: Row) -> dict[str, float]:
+        return {"accuracy": float(row["label"] == row["gold"])}
+
+    @classmethod
+    def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
+        return {Item(str(row["label"]), 0)}, {Item(str(row["gold"]), 0)}
+
+    @classmethod
+    def show_error(cls, row: Row) -> dict[str, Any]:
+        return {"gold": row["choices"][row["gold"]], "predicted": row["choice"]}

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 LEAST_GAIN = 0.1  # in mean recall, which always giving one class can't raise
 STANDARD_ERRORS = 2
@@ -12,6 +11,8 @@ STANDARD_ERRORS = 2
 
 def better_numbering(predicted: Sequence[int], gold: Sequence[int], classes: int) -> dict[int, int] | None:
     """Return a class for each number in `gold`, if that plainly fits the predictions better than its own."""
+    from scipy.optimize import linear_sum_assignment
+
     numbers, rows = np.unique(gold, return_inverse=True)
     counts = np.zeros((len(numbers), classes))
     np.add.at(counts, (rows, np.array(predicted)), 1)

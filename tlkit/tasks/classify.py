@@ -1,32 +1,62 @@
 """One class for each text or pair."""
 
+from __future__ import annotations
+
 import shlex
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax
+from pydantic import Field
 
+from tlkit.config.fields import Settings
 from tlkit.console import say
 from tlkit.data.examples import Example, Split
+from tlkit.data.label_kind import LabelKind
 from tlkit.data.labels import are_placeholders, match_names, positive_class, sorted_labels
-from tlkit.data.text.tokens import Tokens
+from tlkit.data.tables import kinds
+from tlkit.data.tables.cells import SeveralLabels
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.metrics.scoring import built_in
-from tlkit.models.heads import load_with_labels
-from tlkit.models.pretrained import PretrainedModel
+from tlkit.metrics.tallies import (
+    Item,
+    Row,
+    Tally,
+    label_tally,
+    one_label_scores,
+)
+from tlkit.reports.pages import Section
 from tlkit.tasks.class_numbers import better_numbering
+from tlkit.tasks.class_weights import (
+    ClassOptions,
+    ClassPredictOptions,
+    ClassProbeOptions,
+    WeightedClasses,
+)
+from tlkit.tasks.multilabel import MultiLabel
 from tlkit.tasks.sequence import SequenceTask
-from tlkit.tasks.task import ranked_row
+from tlkit.tasks.task import Task, TrainingData, ranked_row
+
+if TYPE_CHECKING:
+    from tlkit.models.pretrained import PretrainedModel
 
 
-class Classify(SequenceTask):
+class MultiLabelFlag(Settings):
+    multi_label: bool = Field(False, description="A text may have any number of labels. Lists of several imply it.")
+
+
+class Classify(SequenceTask, WeightedClasses):
+    """One class, or any number of classes, for each text or pair of texts."""
+
     name = "classify"
-    shape = "class"
+    label_kind = kinds.CLASS
     best_by = "macro_f1"
-    options: tuple[str, ...] = ("long_text", "class_weights", "top_k")
+    Options = ClassOptions
+    PredictOptions: ClassVar[type[Settings]] = ClassPredictOptions
+    ProbeOptions = ClassProbeOptions
+    DataOptions = MultiLabelFlag
     top_k: int | None = None
     priors: list[float] | None = None  # each class's share of the training windows; None is equal shares
     positive_label: str | None = None  # the class that `f1` is of
@@ -35,15 +65,32 @@ class Classify(SequenceTask):
     _checks_numbers = False
 
     @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
-        found = {example.label for example in train}
-        task = cls(tokens, cls.in_checkpoint_order(train.class_names or sorted_labels(found), pretrained))
-        task.has_class_numbers = task.labels == train.class_names
-        return task
+    def for_data(cls, settings: Settings, read_train: Callable[[LabelKind], Split]) -> type[Task]:
+        """The task is multi-label where --multi-label says so, or a row of train has a list of several labels."""
+        try:
+            if not getattr(settings, "multi_label", False):
+                deque(read_train(cls.label_kind), maxlen=0)
+                return cls
+        except SeveralLabels:
+            pass
+        if cls is not Classify:
+            raise TlkitError(f"A text has several labels here, so {cls.__qualname__} should subclass MultiLabel.")
+        return MultiLabel
 
-    def learn_scoring(self, train: Split) -> None:
+    def initialize(self, data: TrainingData) -> None:
+        names = data.train.class_names or sorted_labels({example.label for example in data.train})
+        self.labels = self.in_checkpoint_order(names, data.pretrained)
+        self.has_class_numbers = self.labels == data.train.class_names
+        self._choose_positive(data.all_train or data.train)  # so that it is the same in every fold
+        super().initialize(data)
+        windows = data.windows(self)
+        self.weigh_targets(windows)
+        if self.weights is None:
+            self.priors = (np.maximum(self.target_counts(windows), 1) / len(windows)).tolist()
+
+    def _choose_positive(self, split: Split) -> None:
         if len(self.labels) == 2:
-            self.positive_label = positive_class(self.labels, Counter(example.label for example in train))
+            self.positive_label = positive_class(self.labels, Counter(example.label for example in split))
 
     def configure(self, settings: Mapping[str, Any]) -> None:
         super().configure(settings)
@@ -52,15 +99,10 @@ class Classify(SequenceTask):
                 raise TlkitError(f"--positive-label {quoted(chosen)} is not one of {listing(self.labels)}.")
             self.positive_label = named[chosen]
 
-    def observe(self, windows: Iterable[Window], count: int) -> None:
-        super().observe(windows, count)
-        if self.weights is None:
-            self.priors = (np.maximum(self.target_counts(windows), 1) / count).tolist()
-
     def state(self) -> dict[str, Any]:
         return {**super().state(), "priors": self.priors}
 
-    def scoring_state(self) -> dict[str, Any]:
+    def record_entries(self) -> dict[str, Any]:
         positive = {} if self.positive_label is None else {"positive_label": self.positive_label}
         return positive | {"has_class_numbers": self.has_class_numbers}
 
@@ -73,16 +115,12 @@ class Classify(SequenceTask):
             if positive := record.get("positive_label") or (len(stored) == 2 and positive_class(stored, {})):
                 self.positive_label = self.labels[stored.index(positive)]  # --label-map may have renamed it
 
-    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
-        keep = self.keeps_head(pretrained)
-        changes["problem_type"] = "single_label_classification"
-        return load_with_labels(pretrained, self.head, self.labels, keep=keep, **changes)
+    def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        return super().load_model(pretrained, problem_type="single_label_classification", **changes)
 
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
         return [example.label]
-
-    strata = label_names
 
     @classmethod
     def rename(cls, label: str, names: Mapping[str, str]) -> str:
@@ -112,10 +150,10 @@ class Classify(SequenceTask):
             )
         gold = gold.relabelled(lambda example: names[example.label])
         if self.positive_label is None:  # Someone else's model does not say which class was rarer in its training.
-            self.learn_scoring(gold)
+            self._choose_positive(gold)
         return gold
 
-    def check_scored(self, predictions: list[Any], gold: Split) -> None:
+    def check_alignment(self, predictions: list[Any], gold: Split) -> None:
         inputs = self.metric_inputs(predictions, [example.label for example in gold])
         if self._checks_numbers and (better := better_numbering(*inputs, len(self.labels))):
             names = shlex.join(f"{number}={self.labels[index]}" for number, index in better.items())
@@ -138,6 +176,8 @@ class Classify(SequenceTask):
 
         A window that says nothing gives just those shares, and many such would outvote the one that decides.
         """
+        from scipy.special import softmax
+
         prior = np.log(self.priors or 1.0)
         evidence = np.log(np.maximum(by_window, 1e-30)) - prior
         return softmax((prior + evidence.sum(0)) / len(by_window))
@@ -151,3 +191,19 @@ class Classify(SequenceTask):
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         positive = None if self.positive_label is None else self.index[self.positive_label]
         return built_in("Classification", *self.metric_inputs(predictions, gold), names=self.labels, positive=positive)
+
+    @classmethod
+    def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
+        return {Item(row["label"], 0)}, {Item(row["gold"], 0)}
+
+    @classmethod
+    def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
+        return label_tally(list(map(cls.items, rows)), one_label_scores, positive)
+
+    @classmethod
+    def show_error(cls, row: Row) -> dict[str, Any]:
+        return {"gold": row["gold"], "predicted": row["label"]}
+
+    @classmethod
+    def report_sections(cls, rows: Sequence[Row]) -> list[Section]:
+        return [cls.confusion_section(rows), *super().report_sections(rows)]

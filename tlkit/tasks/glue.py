@@ -11,12 +11,19 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.reader import Reader
 from tlkit.data.splits.finding import Splits
 from tlkit.errors import TlkitError, listing, quoted
+from tlkit.tasks.classify import Classify
+from tlkit.tasks.regress import Regress
+from tlkit.tasks.task import Task
 
 
 @dataclass(frozen=True)
 class GlueTask:
     metrics: list[str]  # the official ones; the first picks the best checkpoint
     labels: list[str]  # the Hub's names in the Hub's order, which is also that of numbers in the TSV files
+
+    @property
+    def task(self) -> type[Task]:
+        return Classify if self.labels else Regress
 
 
 ENTAILMENT = ["entailment", "not_entailment"]
@@ -54,7 +61,7 @@ def read_glue(data: Any, name: str) -> dict[str, Split]:
     for split, source in sources.items():
         if source is not None:
             headless = name == "cola" and is_path(source) and Path(source).suffix == ".tsv"
-            reader = Reader("class" if task.labels else "number", columns=COLA_COLUMNS if headless else Columns())
+            reader = Reader(task.task.label_kind, columns=COLA_COLUMNS if headless else Columns())
             read = reader.read(source, labels=True, name=f"{name} {split}")
             splits[split] = replace(read.relabelled(label), class_names=task.labels) if task.labels else read
     return splits

@@ -1,55 +1,79 @@
 """Any number of classes for each text or pair."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from tlkit.data.examples import Example, Split
 from tlkit.data.labels import sorted_labels
-from tlkit.data.text.tokens import Tokens
+from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
+from tlkit.engine.window_store import WindowStore
+from tlkit.errors import listing
 from tlkit.metrics.scoring import built_in
+from tlkit.metrics.tallies import (
+    Item,
+    Row,
+    Tally,
+    label_set_scores,
+    label_tally,
+)
 from tlkit.metrics.thresholds import UNTUNED, tuned_thresholds
-from tlkit.models.batch import Batch
-from tlkit.models.heads import load_with_labels, output_layer
-from tlkit.models.pretrained import PretrainedModel
+from tlkit.tasks.analysis import only_answer
+from tlkit.tasks.class_weights import (
+    ClassOptions,
+    ClassPredictOptions,
+    ClassProbeOptions,
+    WeightedClasses,
+)
 from tlkit.tasks.sequence import SequenceTask
+from tlkit.tasks.task import TrainingData
+
+if TYPE_CHECKING:
+    import torch
+
+    from tlkit.models.batch import Batch
+    from tlkit.models.pretrained import PretrainedModel
 
 
-class MultiLabel(SequenceTask):
+class MultiLabel(SequenceTask, WeightedClasses):
+    """Any number of classes for each text or pair, as `classify --multi-label` trains."""
+
     name = "multilabel"
-    shape = "classes"
+    label_kind = kinds.CLASSES
     best_by = "micro_f1"
-    options = ("long_text", "class_weights", "top_k")
+    export_entries = ("thresholds", "pairs")
+    Options = ClassOptions
+    PredictOptions = ClassPredictOptions
+    ProbeOptions = ClassProbeOptions
     top_k: int | None = None
 
-    def __init__(self, tokens: Tokens, labels: list[str]) -> None:
-        super().__init__(tokens, labels)
+    def initialize(self, data: TrainingData) -> None:
+        names = data.train.class_names or sorted_labels(self.label_places(data.train))
+        self.labels = self.in_checkpoint_order(names, data.pretrained)
         self.thresholds = dict.fromkeys(self.labels, UNTUNED)
-        self._log_odds = torch.zeros(len(labels))
+        super().initialize(data)
+        self.weigh_targets(data.windows(self))
 
-    @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
-        found = train.class_names or sorted_labels(cls.label_places(train))
-        return cls(tokens, cls.in_checkpoint_order(found, pretrained))
-
-    def observe(self, windows: Iterable[Window], count: int) -> None:
-        positives = np.clip(sum(window.targets for window in windows), 0.5, count - 0.5)  # type: ignore[misc]
-        odds = torch.tensor(positives / (count - positives), dtype=torch.float32)
+    def weigh_targets(self, windows: WindowStore) -> None:
+        positives = np.clip(sum(np.asarray(window.targets) for window in windows), 0.5, len(windows) - 0.5)
+        self._odds = (positives / (len(windows) - positives)).astype(np.float32)
         if self.class_weights == "balanced":
-            self.weights = 1 / odds
-        else:
-            self._log_odds = odds.log()
+            self.weights = 1 / self._odds
 
-    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+    def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        from tlkit.models.heads import load_with_labels, output_layer
+
         keep = self.keeps_head(pretrained)
         changes["problem_type"] = "multi_label_classification"
         model = load_with_labels(pretrained, self.head, self.labels, keep=keep, **changes)
-        if not keep and (bias := output_layer(model).bias) is not None:
+        if not keep and self.weights is None and (bias := output_layer(model).bias) is not None:
             # From zero, the first hundreds of steps would go to learning that most labels are rare.
-            bias.data.copy_(self._log_odds)
+            bias.data.copy_(bias.new_tensor(self._odds).log())
         return model
 
     def state(self) -> dict[str, Any]:
@@ -57,14 +81,12 @@ class MultiLabel(SequenceTask):
 
     def restore(self, record: dict[str, Any]) -> None:
         super().restore(record)
-        if "thresholds" in record:  # by position, as --label-map may have renamed the labels
-            self.thresholds = dict(zip(self.labels, record["thresholds"].values(), strict=True))
+        stored = record["thresholds"].values() if "thresholds" in record else [UNTUNED] * len(self.labels)
+        self.thresholds = dict(zip(self.labels, stored, strict=True))  # by position, as --label-map may rename them
 
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
         return example.label
-
-    strata = label_names
 
     @classmethod
     def rename(cls, label: list[str], names: Mapping[str, str]) -> list[str]:
@@ -77,6 +99,8 @@ class MultiLabel(SequenceTask):
         return np.isin(self.labels, label).astype(np.float32)
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        import torch
+
         return torch.nn.functional.binary_cross_entropy_with_logits(
             outputs.float(), targets.view_as(outputs), pos_weight=self.weights_on(outputs), reduction="none"
         ).mean(1)
@@ -117,3 +141,33 @@ class MultiLabel(SequenceTask):
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         return built_in("LabelSets", *self.metric_inputs(predictions, gold), names=self._names(gold))
+
+    def baseline(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
+        shares = np.asarray(sum(np.asarray(window.targets) for window in windows)) / len(windows)
+        return [self.decode(example, [], [shares[None]]) for example in dev]
+
+    @classmethod
+    def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
+        return {Item(label, label) for label in row["labels"]}, {Item(label, label) for label in row["gold"]}
+
+    @classmethod
+    def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
+        return label_tally(list(map(cls.items, rows)), label_set_scores)
+
+    @classmethod
+    def example_key(cls, row: Row) -> list[Any]:
+        return super().example_key(row | {"gold": sorted(row["gold"])})
+
+    @classmethod
+    def confidence(cls, row: Row) -> float:
+        wrong = set(row["labels"]) ^ set(row["gold"])
+        return max(abs((label in row["gold"]) - row["scores"].get(label, 0)) for label in wrong)
+
+    @classmethod
+    def show_error(cls, row: Row) -> dict[str, Any]:
+        return {"gold": ", ".join(row["gold"]) or "(none)", "predicted": ", ".join(row["labels"]) or "(none)"}
+
+    @classmethod
+    def collapse(cls, rows: Sequence[Row]) -> str | None:
+        answer = only_answer(*(Counter(tuple(sorted(row[key])) for row in rows) for key in ("labels", "gold")))
+        return None if answer is None else f"to the labels {listing(answer)}"

@@ -1,38 +1,71 @@
 """Named entities."""
 
+from __future__ import annotations
+
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
-from typing import Any, Self
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
+from tlkit.config.fields import Settings
 from tlkit.data.best_path import best_path
 from tlkit.data.examples import Example, Split
 from tlkit.data.schemes import strictly
+from tlkit.data.tables import kinds
 from tlkit.data.tables.character_spans import divided_words, in_words
 from tlkit.data.tag_spellings import usual_spelling
 from tlkit.data.tags import Span, iob2, spans, split_tag
-from tlkit.data.text.tokens import Tokens
 from tlkit.metrics.scoring import built_in
-from tlkit.models.pretrained import PretrainedModel
-from tlkit.tasks.word_task import WordTask
+from tlkit.metrics.tallies import (
+    Item,
+    Row,
+    Tally,
+    entity_scores,
+    label_tally,
+)
+from tlkit.reports.pages import Section
+from tlkit.tasks.word_task import WordOptions, WordProbeOptions, WordTask
+
+if TYPE_CHECKING:
+    from tlkit.models.pretrained import PretrainedModel
+
+
+DECODING = "word takes each word's likeliest tag; sequence takes the likeliest legal run of tags."
+
+
+class StrictOptions(Settings):
+    section = "Scores"
+    strict: bool = Field(False, description="Score entities in seqeval's strict mode: ill-formed ones do not count.")
+
+
+class NerOptions(StrictOptions, WordOptions):
+    decoding: Literal["word", "sequence"] = Field("sequence", description=DECODING)
+
+
+class NerProbeOptions(StrictOptions, WordProbeOptions):
+    decoding: Literal["word", "sequence"] = Field("word", description=DECODING)
 
 
 class Ner(WordTask):
+    """Named entities, as one tag for each word or as character spans."""
+
     name = "ner"
-    shape = "tags"
+    label_kind = kinds.ENTITIES
     best_by = "f1"
-    options = (*WordTask.options, "strict", "decoding")
+    marks_agreement = True
+    Options = NerOptions
+    ScoreOptions = StrictOptions
+    ProbeOptions = NerProbeOptions
     strict = False
     decoding = "word"
 
     @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
-        types = sorted(cls.label_places(train))
-        labels = ["O", *(f"{prefix}-{kind}" for kind in types for prefix in "BI")]
-        return cls(tokens, cls.in_checkpoint_order(labels, pretrained))
+    def labels_of(cls, train: Split) -> list[str]:
+        return ["O", *(f"{prefix}-{kind}" for kind in sorted(cls.label_places(train)) for prefix in "BI")]
 
     @classmethod
     def model_labels(cls, pretrained: PretrainedModel) -> list[str]:
@@ -41,8 +74,6 @@ class Ner(WordTask):
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
         return [span.type for span in spans(example.label)]
-
-    strata = label_names
 
     @classmethod
     def rename(cls, label: list[str], names: Mapping[str, str]) -> list[str]:
@@ -137,3 +168,29 @@ class Ner(WordTask):
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         return built_in("Entities", *self.metric_inputs(predictions, gold), strict=self.strict)
+
+    @classmethod
+    def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
+        predicted, gold = ({Item(x.type, (x.start, x.end)) for x in spans(row[key])} for key in ("tags", "gold"))
+        return predicted, gold
+
+    @classmethod
+    def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
+        return label_tally(list(map(cls.items, rows)), entity_scores)
+
+    @classmethod
+    def example_key(cls, row: Row) -> list[Any]:
+        """The same raw text may have been divided into other words, so places are counted in characters."""
+        ends = [0, *accumulate(map(len, row["words"]))]
+        gold = [(x.type, ends[x.start], ends[x.end]) for x in spans(row["gold"])]
+        return super().example_key({"text": "".join(row["words"]), "gold": gold})
+
+    @classmethod
+    def report_sections(cls, rows: Sequence[Row]) -> list[Section]:
+        unmatched = "Entities are matched by their bounds. (none) is no entity with the same bounds."
+        return [cls.confusion_section(rows, unmatched), *super().report_sections(rows)]
+
+    @classmethod
+    def collapse(cls, rows: Sequence[Row]) -> str | None:
+        predicted, gold = map(any, zip(*map(cls.items, rows), strict=True))
+        return "to no entities" if gold and not predicted else None

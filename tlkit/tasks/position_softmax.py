@@ -1,12 +1,18 @@
 """Losses in which picks compete with each other: the choices of a row, or the tokens of a window."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from tlkit.data.text.windows import Window
+from tlkit.tasks.analysis import ItemAnalysis
 from tlkit.tasks.task import Task
+
+if TYPE_CHECKING:
+    import torch
 
 
 def position_targets(positions: int, *winners: int) -> np.ndarray:
@@ -18,10 +24,12 @@ def position_targets(positions: int, *winners: int) -> np.ndarray:
     return np.stack([places > 0, *(places == winner for winner in winners)], axis=1).astype(np.int32).ravel()
 
 
-class SoftmaxOverPositions(Task):
+class SoftmaxOverPositions(Task, ItemAnalysis):
     """Each window weighs the same, however many picks it has."""
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        import torch
+
         logits, targets = outputs.float(), targets.view(len(outputs), -1)
         window = ((1 - targets[:, :1]).cumsum(0) - 1).expand_as(logits)
         highest = torch.zeros_like(logits).scatter_reduce(0, window, logits.detach(), "amax", include_self=False)

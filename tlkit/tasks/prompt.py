@@ -1,23 +1,32 @@
 """Classification with no training: each label's words are scored by their likelihood after a prompt."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from itertools import zip_longest
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import torch
-from scipy.special import softmax
+from pydantic import Field, model_validator
 
-from tlkit.data.examples import Example
-from tlkit.data.text.windows import Window
+from tlkit.config.fields import Data, Strings
+from tlkit.config.settings import ReadSettings
+from tlkit.data.checks.counts import count_examples
+from tlkit.data.examples import Example, Split
+from tlkit.data.reader import Reader
+from tlkit.data.text.windows import Window, with_target
 from tlkit.errors import TlkitError, listing
-from tlkit.models.batch import Batch
-from tlkit.models.language import with_target
-from tlkit.models.pretrained import Head
 from tlkit.tasks.classify import Classify
+from tlkit.tasks.top_k import TopKOptions
+
+if TYPE_CHECKING:
+    import torch
+
+    from tlkit.models.batch import Batch
+    from tlkit.models.pretrained import PretrainedModel
 
 SLOT = re.compile(r"\{(text|pair)\}")
 
@@ -31,20 +40,65 @@ def label_words(entries: list[str]) -> dict[str, str]:
     return dict(pairs)
 
 
+class PromptOptions(TopKOptions):
+    section = "Prompts"
+    prompt: str | None = Field(
+        None, description="Classify by asking a language model this. It holds {text}, and {pair} for pairs."
+    )
+    labels: Strings = Field(None, description="With --prompt: each class, as WORDS or as LABEL=WORDS.")
+    shots: int = Field(0, ge=0, le=1000, description="With --prompt: put this many solved examples before each text.")
+    shots_from: Data = Field(None, description="The labelled file, folder or Hub id that --shots are drawn from.")
+
+    @model_validator(mode="after")
+    def _prompt_is_whole(self) -> Self:
+        if self.prompt is None:
+            if self.labels or self.shots or self.shots_from is not None:
+                raise ValueError("--labels, --shots and --shots-from go with --prompt.")
+        elif "{text}" not in self.prompt:
+            raise ValueError("--prompt needs {text} in it, where each text is to stand.")
+        elif len(self.labels or []) < 2:
+            raise ValueError("--prompt needs two or more --labels, such as 0=negative 1=positive.")
+        elif self.shots and self.shots_from is None:
+            raise ValueError("--shots needs --shots-from, a file of labelled examples.")
+        return self
+
+
 class Prompted(Classify):
-    options = ("prompt", "top_k")
+    PredictOptions = PromptOptions
     prompt = ""
     words: Sequence[str] = ()  # of each label
     shots: Sequence[Example] = ()
 
+    @classmethod
+    def option_names(cls) -> list[str]:
+        return ["prompt", "top_k"]
+
+    @classmethod
+    def from_pretrained(cls, pretrained: PretrainedModel, settings: Any) -> Self:
+        task = cls(pretrained.tokens(settings.max_length, pretrained.record.get("max_length", cls.foreign_length)))
+        words = label_words(settings.labels)
+        task.take_labels(list(words), settings.label_map or {}, spelled_as=[])
+        task.words = list(words.values())
+        task.configure(dict(settings))
+        if settings.shots:
+            reader = (
+                Reader.of(cls.label_kind, settings) if isinstance(settings, ReadSettings) else Reader(cls.label_kind)
+            )
+            solved = reader.read(settings.shots_from, labels=True, name="shots_from", split="train")
+            task.check_pairs(count_examples(solved, labels=True).pairs, None)
+            solved = task.align_labels(solved.relabelled(lambda example: task.rename(example.label, task.gold_names)))
+            task.draw_shots(solved, settings.shots, settings.seed)
+        return task
+
     def state(self) -> dict[str, Any]:
         return {"words": list(self.words), "shots": [[shot.text, shot.pair, shot.label] for shot in self.shots]}
 
-    def describe(self) -> str:
-        return f"prompted with {len(self.shots)} examples, {super().describe()}"
+    def describe(self, data: Split) -> str:
+        return f"prompted with {len(self.shots)} examples, {super().describe(data)}"
 
-    def wants_pairs(self, trained: bool | None) -> bool | None:
-        return "{pair}" in self.prompt
+    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
+        if has_pairs != ("{pair}" in self.prompt):
+            raise TlkitError("--prompt needs {pair} in it if the input has pairs of texts, and only then.")
 
     def draw_shots(self, examples: Iterable[Example], count: int, seed: int) -> None:
         """The classes in turn, then shuffled. Which are drawn does not depend on the order of the rows."""
@@ -94,12 +148,14 @@ class Prompted(Classify):
         return -self.loss(outputs, batch["targets"])
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
+        from scipy.special import softmax
+
         probabilities = softmax([float(output.sum()) for output in outputs])
         return super().decode(example, windows, [probabilities[None]])
 
 
 class PromptedSeq2Seq(Prompted):
-    head: ClassVar[Head] = "seq2seq"
+    head = "seq2seq_lm"
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         targets, encoded = list(map(self.tokens.frame, self.tokens.texts(self.words))), []
@@ -111,7 +167,7 @@ class PromptedSeq2Seq(Prompted):
 class PromptedDecoder(Prompted):
     """A model with a chat template is asked in that, with the examples as earlier turns."""
 
-    head: ClassVar[Head] = "clm"
+    head = "causal_lm"
 
     def _ids(self, shots: Sequence[Example], asked: str) -> np.ndarray:
         if not self.tokens.tokenizer.chat_template:

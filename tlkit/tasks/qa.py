@@ -1,64 +1,88 @@
 """Extractive question answering: the answer is a piece of the context, or there is none."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import islice
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from pydantic import Field
 
+from tlkit.config.fields import Settings
 from tlkit.console import warn
 from tlkit.data.examples import Example, Split
-from tlkit.data.text.tokens import Tokens, touched
+from tlkit.data.tables import kinds
+from tlkit.data.text.tokens import touched
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError, quoted
 from tlkit.metrics.scoring import built_in
-from tlkit.metrics.texts import answer_scores
+from tlkit.metrics.tallies import Item, Row
+from tlkit.metrics.texts import answer_scores, answer_words
 from tlkit.metrics.thresholds import best_cutoff
-from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.position_softmax import SoftmaxOverPositions, position_targets
-from tlkit.tasks.task import ranked_row
+from tlkit.tasks.task import TrainingData, ranked_row
+from tlkit.tasks.top_k import TopKOptions
+
+if TYPE_CHECKING:
+    from tlkit.models.pretrained import PretrainedModel
 
 USUAL_ANSWER_TOKENS = 30
 NO_ANSWER = {"answer": "", "start": None, "end": None, "score": 0.0}
 
 
+class AnswerOptions(Settings):
+    section = "Question answering"
+    no_answer_threshold: float | None = Field(
+        None, description="Give no answer where that leads by more than this. Default: as tuned on dev."
+    )
+    max_answer_tokens: int | None = Field(
+        None, ge=1, description="The longest answer. Default: 30, or as 99% of the training answers need."
+    )
+
+
+class AnswerPredictOptions(TopKOptions, AnswerOptions):
+    pass
+
+
 class Qa(SoftmaxOverPositions):
-    """A window's picks are its `cls` token, which stands for no answer, and those of the context."""
+    """The answer to a question, as a piece of its context.
+
+    A window's positions are its `cls` token, which stands for no answer, and those of the context.
+    """
 
     name = "qa"
     head = "span"
-    shape = "answers"
+    label_kind = kinds.ANSWERS
     pipeline = "question-answering"
     default_length = foreign_length = 384
     best_by = "f1"
-    cuts = True  # a question that fills more than half of the window
-    options = ("no_answer_threshold", "max_answer_tokens", "top_k")
+    truncates = True  # a question that fills more than half of the window
+    card_facts = ("no_answer_threshold", "max_answer_tokens")
+    answer_noun, answers_are_data = "answer", True
+    Options = AnswerOptions
+    PredictOptions = AnswerPredictOptions
     no_answer_threshold: float | None = None  # None always answers
     max_answer_tokens: int | None = None
     top_k: int | None = None
     tunes = False
 
-    @classmethod
-    def for_inference(cls, tokens: Tokens, labels: list[str], record: dict[str, Any]) -> Self:
-        return super().for_inference(tokens, [], record)
-
-    def learn(self, train: Split) -> None:
-        for example in train:
+    def initialize(self, data: TrainingData) -> None:
+        for example in data.train:
             if example.label and all(answer["start"] is None for answer in example.label):
                 raise TlkitError(
                     f"{example.where}: the answer {quoted(example.label[0]['text'])} is not in its context, so it "
                     "can't be trained on. Copy it from there exactly. For answers in other words, use seq2seq."
                 )
             self.tunes = self.tunes or not example.label
-
-    def observe(self, windows: Iterable[Window], count: int) -> None:
+        super().initialize(data)
         self.tunes = self.tunes and self.no_answer_threshold is None
         if self.tunes:
             self.no_answer_threshold = 0.0
         if self.max_answer_tokens is None:
-            ends = (np.asarray(window.targets).reshape(-1, 3).argmax(0)[1:] for window in windows)
+            ends = (np.asarray(window.targets).reshape(-1, 3).argmax(0)[1:] for window in data.windows(self))
             lengths = [last - first + 1 for first, last in ends if first]
             self.max_answer_tokens = max(USUAL_ANSWER_TOKENS, int(np.percentile(lengths or [0], 99, method="higher")))
 
@@ -68,8 +92,23 @@ class Qa(SoftmaxOverPositions):
     def restore(self, record: dict[str, Any]) -> None:
         self.configure(record)
 
-    def wants_pairs(self, trained: bool | None) -> bool | None:
-        return True
+    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
+        if not has_pairs:
+            raise TlkitError(
+                "A question needs its context. Give that with --pair, or in Python as (question, context)."
+            )
+
+    @classmethod
+    def pretraining_texts(cls, train: Iterable[Example]) -> Iterator[Example]:
+        """A context comes once for all its questions."""
+        previous = None
+        for example in train:
+            yield replace(example, pair=None) if example.pair == previous else example
+            previous = example.pair
+
+    @classmethod
+    def example_input(cls, record: dict[str, Any]) -> str:
+        return '("Who wrote it?", "Ada Lovelace wrote it in 1843.")'
 
     def align_labels(self, gold: Split) -> Split:
         if self.no_answer_threshold is None and not self.tunes and any(not example.label for example in gold):
@@ -83,7 +122,7 @@ class Qa(SoftmaxOverPositions):
     def strata(cls, example: Example) -> Iterable[Hashable]:
         return [bool(example.label)]
 
-    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+    def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         return pretrained.load(self.head, may_be_new=True, num_labels=2, **changes)
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
@@ -124,6 +163,8 @@ class Qa(SoftmaxOverPositions):
         return starts
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
+        from scipy.special import logsumexp
+
         context, slots = example.pair or "", [np.asarray(window.slots) for window in windows]
         none = min((logits[0] for logits in outputs), key=np.sum)
         # Each token counts once towards the probabilities, though two windows may see it.
@@ -158,6 +199,8 @@ class Qa(SoftmaxOverPositions):
                 yield float(sums[at]), int(slots[first, 1]), int(slots[first + more, 2])
 
     def _decided(self, prediction: dict[str, Any]) -> dict[str, Any]:
+        from scipy.special import expit
+
         margin = prediction["no_answer_margin"]
         silent = margin > self.no_answer_threshold
         return prediction | (NO_ANSWER | {"score": float(expit(margin))} if silent else prediction["guess"])
@@ -187,6 +230,21 @@ class Qa(SoftmaxOverPositions):
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         return built_in("Answers", *self.metric_inputs(predictions, gold))
+
+    @classmethod
+    def example_scores(cls, row: Row) -> dict[str, float]:
+        return answer_scores(row["answer"], [answer["text"] for answer in row["gold"]])
+
+    @classmethod
+    def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
+        """Of several right answers, the gold one is the one that was given, if it is among them."""
+        given, *right = (" ".join(answer_words(x)) for x in (row["answer"], *(x["text"] for x in row["gold"])))
+        return {Item(given, 0)}, {Item(given if given in right else next(iter(right), ""), 0)}
+
+    @classmethod
+    def show_error(cls, row: Row) -> dict[str, Any]:
+        right = " | ".join(dict.fromkeys(answer["text"] for answer in row["gold"]))
+        return {"gold": right or "(none)", "predicted": row["answer"] or "(none)"}
 
 
 def _answer_tokens(example: Example, places: np.ndarray) -> tuple[int, int] | None:

@@ -1,43 +1,57 @@
 """One number for each text or pair."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Hashable, Iterable
-from typing import Any, Self
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from tlkit.data.examples import Example, Split
-from tlkit.data.text.tokens import Tokens
+from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
+from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
 from tlkit.metrics.scoring import built_in
-from tlkit.models.batch import Batch
-from tlkit.models.heads import load_with_labels, rescale_output
-from tlkit.models.pretrained import PretrainedModel
-from tlkit.tasks.sequence import SequenceTask
+from tlkit.metrics.tallies import Row, Tally, number_tally
+from tlkit.tasks.sequence import SequenceProbeOptions, SequenceTask
+from tlkit.tasks.task import TrainingData
+
+if TYPE_CHECKING:
+    import torch
+
+    from tlkit.models.batch import Batch
+    from tlkit.models.pretrained import PretrainedModel
+
+FLAT = 0.01  # Predictions that vary by less than this share of the labels' spread have collapsed.
 
 
 class Regress(SequenceTask):
-    """Trains on standardised labels, so that prices learn as well as ratings; the saved model gives real ones."""
+    """One number for each text or pair of texts.
+
+    It trains on standardised labels, so that prices learn as well as ratings. The saved model gives real ones.
+    """
 
     name = "regress"
-    shape = "number"
+    label_kind = kinds.NUMBER
     best_by = "loss"
+    baseline_name = "the mean"
+    ProbeOptions = SequenceProbeOptions
     mean, spread = 0.0, 1.0
 
-    @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
-        values = np.fromiter((example.label for example in train), dtype=np.float64)
+    def initialize(self, data: TrainingData) -> None:
+        values = np.fromiter((example.label for example in data.train), dtype=np.float64)
         if values.min() == values.max():
-            raise TlkitError(f"Every label in {train.name} is {values[0]:g}, so there is nothing to learn.")
-        task = cls(tokens, ["score"])
-        task.mean, task.spread = float(values.mean()), float(values.std())
-        if pretrained.is_decoder:  # its head has no bias to hold the mean
-            task.mean, task.spread = 0.0, float(np.sqrt(np.square(values).mean()))
-        return task
+            raise TlkitError(f"Every label in {data.train.name} is {values[0]:g}, so there is nothing to learn.")
+        self.labels, self.mean, self.spread = ["score"], float(values.mean()), float(values.std())
+        if data.pretrained.is_decoder:  # Its head has no bias to hold the mean.
+            self.mean, self.spread = 0.0, float(np.sqrt(np.square(values).mean()))
+        super().initialize(data)
 
-    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+    def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        from tlkit.models.heads import load_with_labels, rescale_output
+
         keep = self.keeps_head(pretrained)
         model = load_with_labels(pretrained, self.head, self.labels, keep=keep, problem_type="regression", **changes)
         if keep:
@@ -45,6 +59,8 @@ class Regress(SequenceTask):
         return model
 
     def finish(self, model: Any) -> None:
+        from tlkit.models.heads import rescale_output
+
         super().finish(model)
         rescale_output(model, self.spread, self.mean)
         self.mean, self.spread = 0.0, 1.0
@@ -71,3 +87,23 @@ class Regress(SequenceTask):
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         return built_in("Regression", *self.metric_inputs(predictions, gold))
+
+    def baseline(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
+        return [self.decode(example, [], [np.zeros((1, 1))]) for example in dev]  # The labels are standardised.
+
+    @classmethod
+    def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
+        return number_tally(np.array([row["score"] for row in rows]), np.array([row["gold"] for row in rows]))
+
+    @classmethod
+    def error_size(cls, row: Row) -> float:
+        return abs(row["score"] - row["gold"])
+
+    @classmethod
+    def show_error(cls, row: Row) -> dict[str, Any]:
+        return {"gold": f"{row['gold']:g}", "predicted": f"{row['score']:.4g}"}
+
+    @classmethod
+    def collapse(cls, rows: Sequence[Row]) -> str | None:
+        predicted, gold = (np.array([row[key] for row in rows]) for key in ("score", "gold"))
+        return f"to one value, about {predicted.mean():.4g}" if predicted.std() < FLAT * gold.std() else None

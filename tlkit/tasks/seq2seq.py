@@ -1,27 +1,33 @@
 """A text for each text, from an encoder-decoder."""
 
+from __future__ import annotations
+
 import copy
 import math
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from tlkit.console import say, warn
-from tlkit.data.examples import Example, Split
+from tlkit.data.examples import Example, Split, chunks
+from tlkit.data.tables import kinds
 from tlkit.data.text.tokens import Tokens
-from tlkit.data.text.windows import Window
-from tlkit.engine.inference import chunks
+from tlkit.data.text.windows import Window, with_target
 from tlkit.errors import TlkitError, listing
 from tlkit.metrics.scoring import built_in
-from tlkit.models.batch import Batch
-from tlkit.models.language import sources_of, with_target
-from tlkit.models.pretrained import PretrainedModel
-from tlkit.models.sampling import sampler
-from tlkit.models.vocabulary import add_characters, add_to_model, unknown_characters
-from tlkit.tasks.task import Task, ranked_row
+from tlkit.metrics.tallies import Item, Row, Tally, output_tally
+from tlkit.tasks.analysis import CHARACTERS_SHOWN, ItemAnalysis
+from tlkit.tasks.seq2seq_options import DecodingOptions, Seq2SeqOptions, TargetFileOptions
+from tlkit.tasks.task import Task, TrainingData, ranked_row
+
+if TYPE_CHECKING:
+    import torch
+
+    from tlkit.models.batch import Batch
+    from tlkit.models.pretrained import PretrainedModel
 
 STORED = ("prefix", "beams", "length_penalty", "max_new_tokens")
 SAMPLING = ("temperature", "top_k", "top_p")
@@ -34,14 +40,20 @@ DECODINGS: dict[str, dict[str, Any]] = {
 ABSENT = -1
 
 
-class Seq2Seq(Task):
+class Seq2Seq(Task, ItemAnalysis):
+    """A text for each text, such as its translation or its summary."""
+
     name = "seq2seq"
-    head = "seq2seq"
-    shape = "target"
+    head = "seq2seq_lm"
+    label_kind = kinds.TARGET
     pipeline = "text2text-generation"
     best_by = "chrf"  # BLEU is 0 for outputs of under four words
-    cuts = True
-    options = (*STORED, *SAMPLING, "n_best", "seed", "label_smoothing", "compare_decodings")
+    truncates = True
+    card_facts = STORED
+    answer_noun, answers_are_data = "output", True
+    Options = Seq2SeqOptions
+    PredictOptions = DecodingOptions
+    DataOptions = TargetFileOptions
     prefix = ""
     beams: int | None = None  # None is the model's own setting
     length_penalty: float | None = None
@@ -62,10 +74,19 @@ class Seq2Seq(Task):
         self._models_beams: int | None = None  # known once it is loaded for training
 
     @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
-        task = cls(tokens)
-        task.configure({"prefix": pretrained.record.get("prefix")})
-        return task
+    def option_names(cls) -> list[str]:
+        """Unfinished predictions are known by these values in this order."""
+        usual = [*STORED, *SAMPLING, "n_best", "seed", "label_smoothing", "compare_decodings"]
+        return [name for name in dict.fromkeys([*usual, *super().option_names()]) if name != "score_before"]
+
+    def initialize(self, data: TrainingData) -> None:
+        self.configure({"prefix": data.pretrained.record.get("prefix")})
+        super().initialize(data)
+        self.score_before = bool(data.settings.get("score_before"))
+        is_frozen = bool(data.settings.get("lora_rank")) or data.settings.get("freeze_layers") is not None
+        self._extend_vocabulary(data.train, frozen=is_frozen)
+        longest = max(len(window.positions) for window in data.windows(self))
+        self.max_new_tokens = self.max_new_tokens or min(self.tokens.max_length, math.ceil(1.5 * longest))
 
     def configure(self, settings: Mapping[str, Any]) -> None:
         super().configure(settings)
@@ -74,7 +95,9 @@ class Seq2Seq(Task):
                 raise TlkitError(f"--max-new-tokens can't be more than --max-length, {self.tokens.max_length}.")
             self.max_new_tokens = self.tokens.max_length
 
-    def extend_vocabulary(self, train: Split, *, frozen: bool) -> None:
+    def _extend_vocabulary(self, train: Split, *, frozen: bool) -> None:
+        from tlkit.models.vocabulary import add_characters, unknown_characters
+
         texts = ([text for example in chunk for text in (example.text, example.label)] for chunk in chunks(train))
         if not (unknown := unknown_characters(self.tokens, texts)):
             return
@@ -84,10 +107,6 @@ class Seq2Seq(Task):
         else:
             remedy = "Train without --lora-rank and --freeze-layers." if frozen else "Try another --model."
             warn(f"The model can neither read nor write {listing(unknown)}. {remedy}")
-
-    def observe(self, windows: Iterable[Window], count: int) -> None:
-        longest = max(len(window.positions) for window in windows)
-        self.max_new_tokens = self.max_new_tokens or min(self.tokens.max_length, math.ceil(1.5 * longest))
 
     def state(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in STORED}
@@ -100,9 +119,9 @@ class Seq2Seq(Task):
     def samples(self) -> bool:
         return any(getattr(self, name) for name in SAMPLING)
 
-    def describe(self) -> str:
+    def describe(self, data: Split) -> str:
         own = "the model's own decoding" if self.beams is None else f"{self.beams} beams"
-        return f"{super().describe()}, {'sampling' if self.samples else 'greedy' if self.beams == 1 else own}"
+        return f"{super().describe(data)}, {'sampling' if self.samples else 'greedy' if self.beams == 1 else own}"
 
     def variants(self) -> dict[str, Task]:
         found: dict[str, Task] = {}
@@ -114,7 +133,9 @@ class Seq2Seq(Task):
                 found[name].configure(changes)
         return found
 
-    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+    def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        from tlkit.models.vocabulary import add_to_model
+
         model = pretrained.load(self.head, **changes)
         self._models_beams = model.generation_config.num_beams or 1
         if self._new_ids:  # each starts from a rare token of its own, as equal rows are slow to part
@@ -139,6 +160,8 @@ class Seq2Seq(Task):
         return encoded
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        import torch
+
         smoothing = self.label_smoothing
         return torch.nn.functional.cross_entropy(outputs.float(), targets, reduction="none", label_smoothing=smoothing)
 
@@ -148,13 +171,18 @@ class Seq2Seq(Task):
 
     def run(self, network: Any, batch: Batch) -> torch.Tensor:
         """A row for each output: its mean log probability, then its tokens. fp32 holds any id exactly."""
+        import torch
+
+        from tlkit.models.language import sources_of
+        from tlkit.models.sampling import sampler
+
         count, rows = self.n_best or 1, batch["sources"]
         options: dict[str, Any] = {"max_new_tokens": self._longest, "max_length": None}
         if self.samples:
             sources = sources_of(batch, count)
             keys = [(self.seed, zlib.crc32(ids.tobytes()), at % count) for at, ids in enumerate(sources)]
             options |= {"num_beams": 1, "logits_processor": sampler(keys, self.temperature, self.top_k, self.top_p)}
-            batch = Batch(batch.tensors | {"sources": rows.repeat_interleave(count)}, batch.lengths, batch.longest)
+            batch = replace(batch, tensors=batch.tensors | {"sources": rows.repeat_interleave(count)})
         else:
             beams = self.beams or network.model.generation_config.num_beams or 1
             options |= {"num_beams": beams if beams >= count else max(count, USUAL_BEAMS)}
@@ -178,6 +206,10 @@ class Seq2Seq(Task):
             found.append({"output": text, "score": math.exp(row[0]), "finished": len(ids) < self._longest})
         return {"text": example.text, **found[0], **({"top": found} if self.n_best else {})}
 
+    def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
+        is_cut_short = prediction.get("finished") is False
+        return super().caveats(prediction) + ["reached --max-new-tokens, and may be incomplete."] * is_cut_short
+
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         return [ranked_row(prediction, ("output", "score", "finished"))]
 
@@ -190,3 +222,15 @@ class Seq2Seq(Task):
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         scores = built_in("Outputs", *self.metric_inputs(predictions, gold))
         return scores | {"unfinished": sum(not prediction["finished"] for prediction in predictions)}
+
+    @classmethod
+    def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
+        return {Item(" ".join(row["output"].split()), 0)}, {Item(" ".join(row["gold"].split()), 0)}
+
+    @classmethod
+    def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
+        return output_tally([row["output"] for row in rows], [row["gold"] for row in rows])
+
+    @classmethod
+    def show_error(cls, row: Row) -> dict[str, Any]:
+        return {"gold": row["gold"][:CHARACTERS_SHOWN], "predicted": row["output"]}

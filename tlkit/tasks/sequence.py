@@ -1,14 +1,20 @@
 """What classification and regression share: one output for each text or pair."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
+from tlkit.config.fields import Settings
 from tlkit.data.examples import Example
 from tlkit.data.text.windows import Window, overlapping_cuts
-from tlkit.models.pretrained import Head
 from tlkit.tasks.task import Task
+
+if TYPE_CHECKING:
+    from tlkit.models.pretrained import Head
 
 FIRST = np.zeros(1, dtype=np.int32)
 
@@ -21,11 +27,38 @@ def fit_pair(first: int, second: int, capacity: int) -> tuple[int, int]:
     return (capacity - shorter, shorter) if first > second else (shorter, capacity - shorter)
 
 
+class LongTextOptions(Settings):
+    long_text: Literal["windows", "cut"] = Field(
+        "windows", description="windows reads all of a text that is longer than --max-length; cut drops its end."
+    )
+
+
+class SequencePredictOptions(Settings):
+    section = "Classifiers"
+    long_text: Literal["windows", "cut"] | None = Field(
+        None, description="cut drops the end of a long text. Default: as the model was trained, else windows."
+    )
+
+
+class SequenceProbeOptions(Settings):
+    sentence_pool: Literal["mean", "max", "cls"] = Field("mean", description="How tokens make one vector for a text.")
+
+    @model_validator(mode="after")
+    def _bilstm_reads_all(self) -> Self:
+        if (getattr(self, "head", None), self.sentence_pool) == ("bilstm", "cls"):
+            raise ValueError("A BiLSTM reads every token. Use --sentence-pool mean or max.")
+        return self
+
+
 class SequenceTask(Task):
+    """A task with one row of outputs for each window of a text or pair. A subclass gives `target` and `decode`."""
+
     head: ClassVar[Head] = "sequence"
-    cuts = True
     pipeline = "text-classification"
-    options: tuple[str, ...] = ("long_text",)
+    truncates = True
+    card_facts = ("long_text",)
+    Options: ClassVar[type[Settings]] = LongTextOptions
+    PredictOptions: ClassVar[type[Settings]] = SequencePredictOptions
     long_text = "windows"
 
     def state(self) -> dict[str, Any]:
@@ -34,11 +67,17 @@ class SequenceTask(Task):
     def restore(self, record: dict[str, Any]) -> None:
         self.long_text = record.get("long_text", self.long_text)
 
-    def wants_pairs(self, trained: bool | None) -> bool | None:
-        return trained
+    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
+        if trained_on_pairs is not None:
+            super().check_pairs(has_pairs, trained_on_pairs)
+
+    def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
+        remedy = " --long-text windows reads them whole." if self.long_text == "cut" else ""
+        return [caveat + remedy for caveat in super().caveats(prediction)]
 
     def target(self, label: Any) -> Any:
-        raise NotImplementedError
+        """Turn a label into the number, or the numbers, that `loss` gets for each window."""
+        return label
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         texts = self.tokens.texts([example.text for example in examples])

@@ -1,29 +1,122 @@
-"""The tasks by name, and the one that a checkpoint was trained for."""
+"""The table of tasks, and finding the one that a caller names or that a checkpoint was trained for."""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from tlkit.data.labels import are_placeholders
 from tlkit.data.tags import TAG
-from tlkit.errors import TlkitError
-from tlkit.models.pretrained import PretrainedModel
+from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
 from tlkit.tasks.choice import Choice
 from tlkit.tasks.classify import Classify
 from tlkit.tasks.language_models.clm import Clm
 from tlkit.tasks.language_models.mlm import Mlm
 from tlkit.tasks.multilabel import MultiLabel
 from tlkit.tasks.ner import Ner
+from tlkit.tasks.prompt import Prompted, PromptedDecoder, PromptedSeq2Seq
 from tlkit.tasks.qa import Qa
 from tlkit.tasks.regress import Regress
 from tlkit.tasks.seq2seq import Seq2Seq
 from tlkit.tasks.tag import Tag
 from tlkit.tasks.task import Task
 
+if TYPE_CHECKING:
+    from tlkit.models.pretrained import PretrainedModel
+
 TASKS: dict[str, type[Task]] = {
     task.name: task for task in (Classify, MultiLabel, Regress, Ner, Tag, Qa, Choice, Seq2Seq, Mlm, Clm)
 }
+FOR_INFERENCE: list[type[Task]] = [*TASKS.values(), Prompted]
+# A subclass that overrides only these can be loaded as the built-in task that it comes from.
+FOR_TRAINING_ALONE = {"Options", "best_by", "batch_size", "draw", "initialize", "load_model", "loss", "strata"}
+FOR_TRAINING_ALONE |= {"pretraining_texts", "target", "target_weights", "weigh_targets"}
+FOR_COMPARING = {"name", "example_key", "example_scores", "items", "lower_is_better", "tally"}
 
 
-def task_of(pretrained: PretrainedModel) -> type[Task]:
-    if pretrained.record.get("task") in TASKS:
-        return TASKS[pretrained.record["task"]]
+def named_task(task: str | type[Task], among: list[str]) -> type[Task]:
+    """Return the task that the caller gave: as a class, as a name in `among`, or as MODULE:CLASS."""
+    chosen: Any = task
+    if isinstance(task, str) and ":" in task:
+        chosen = _imported(task)
+    elif isinstance(task, str):
+        if task not in among:
+            raise TlkitError(f"There is no task {quoted(task)}; there are {listing(among)}.{suggestion(task, among)}")
+        chosen = TASKS[task]
+    if not (isinstance(chosen, type) and issubclass(chosen, Task)):
+        raise TlkitError(f"{quoted(task)} is not a task. Give a name, or a subclass of tlkit.Task itself.")
+    if lacking := [name for name in ("name", "label_kind", "head", "best_by") if not hasattr(chosen, name)]:
+        raise TlkitError(f"The task {chosen.__qualname__} needs the class attributes {listing(lacking)}.")
+    return chosen
+
+
+def _imported(name: str) -> Any:
+    module, _, path = name.partition(":")
+    if str(Path.cwd()) not in sys.path:  # as for `python -m`, and not for an installed command
+        sys.path.append(str(Path.cwd()))
+    try:
+        value: Any = import_module(module.removesuffix(".py"))
+        for part in path.split("."):
+            value = getattr(value, part)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise TlkitError(f"Can't import {name}: {first_line(error)}. Write MODULE:CLASS, from its folder.") from error
+    return value
+
+
+def command_name(task: type[Task]) -> str:
+    """Return the word that names `task` in a command."""
+    return task.name if task in TASKS.values() else f"{task.__module__}:{task.__qualname__}"
+
+
+def own_task_entries(task: Task) -> dict[str, Any]:
+    """Return what tlkit.json says about a user's own task: its class, what that overrides, and its own options."""
+    classes = [cls for cls in type(task).__mro__ if cls is not object and not cls.__module__.startswith("tlkit.")]
+    if not classes:
+        return {}
+    base = next(cls for cls in type(task).__mro__ if cls not in classes and issubclass(cls, Task))
+    members = {name for cls in classes for name in vars(cls) if not name.startswith("__")}
+    overrides = {name for name in members if name == "name" or hasattr(base, name)}
+    options = {name: getattr(task, name) for name in task.option_names() if name not in base.option_names()}
+    plain = {
+        name: x if isinstance(x, str | int | float | list | dict | None) else str(x) for name, x in options.items()
+    }
+    return {"task_class": command_name(type(task)), "task_overrides": sorted(overrides), "task_options": plain}
+
+
+def recorded_task(
+    record: dict[str, Any], where: object, given: str | type[Task] | None = None, uses: set[str] | None = None
+) -> type[Task]:
+    """Return the task of a run. No record makes tlkit import code, so the caller must name a class that is needed.
+
+    `uses` holds the members that the caller relies on. By default, those are all that are not for training alone.
+    """
+    if given is not None:
+        task = named_task(given, list(TASKS))
+        if task.name != record["task"]:
+            raise TlkitError(f"{where} is for the task {record['task']}, and --task names one for {task.name}.")
+        return task
+    overrides = set(record.get("task_overrides", []))
+    if record["task"] not in TASKS or (overrides - FOR_TRAINING_ALONE if uses is None else overrides & uses):
+        name = record.get("task_class", "MODULE:CLASS")
+        raise TlkitError(
+            f"{where} was made with a task of its own, {quoted(name)}. "
+            "Name that class with --task MODULE:CLASS, or in Python with task=."
+        )
+    return TASKS[record["task"]]
+
+
+def task_of(pretrained: PretrainedModel, given: str | type[Task] | None = None, prompted: bool = False) -> type[Task]:
+    """Return the task that a checkpoint was trained for or, if it is `prompted`, the one that asks it."""
+    if prompted:
+        if pretrained.head not in (PromptedDecoder.head, PromptedSeq2Seq.head):
+            raise TlkitError(f"--prompt needs a model that writes text, such as Flan-T5, not {pretrained.name}.")
+        return PromptedDecoder if pretrained.head == PromptedDecoder.head else PromptedSeq2Seq
+    if "task" in pretrained.record:
+        return recorded_task(pretrained.record, pretrained.name, given)
+    if given is not None:
+        return named_task(given, list(TASKS))
     problem = getattr(pretrained.config, "problem_type", None)
     if pretrained.head == "sequence" and len(pretrained.labels) == 1:
         return Regress
@@ -38,5 +131,4 @@ def task_of(pretrained: PretrainedModel) -> type[Task]:
             f"{pretrained.name} is a {pretrained.config.architectures[0]}, which has no head that tlkit reads. "
             "Train a head with `tlkit finetune`, or get vectors with `tlkit extract`."
         )
-    by_head = {"sequence": Classify, "token": Ner, "span": Qa, "choice": Choice, "seq2seq": Seq2Seq, "clm": Clm}
-    return by_head.get(pretrained.head, Mlm)
+    return next((task for task in TASKS.values() if task.head == pretrained.head), Mlm)

@@ -1,33 +1,39 @@
 """A plain label for each word, such as its part of speech."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tlkit.data.examples import Example, Split
-from tlkit.data.labels import sorted_labels
-from tlkit.data.text.tokens import Tokens
+from tlkit.data.tables import kinds
 from tlkit.metrics.scoring import built_in
-from tlkit.models.pretrained import PretrainedModel
+from tlkit.metrics.tallies import (
+    Item,
+    Row,
+    Tally,
+    label_tally,
+    one_label_scores,
+)
+from tlkit.reports.pages import Section
 from tlkit.tasks.word_task import WordTask
+
+if TYPE_CHECKING:
+    pass
 
 
 class Tag(WordTask):
-    name = "tag"
-    shape = "word_labels"
-    best_by = "accuracy"
+    """A plain label for each word, such as its part of speech."""
 
-    @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
-        found = cls.label_places(train)
-        return cls(tokens, cls.in_checkpoint_order(train.class_names or sorted_labels(found), pretrained))
+    name = "tag"
+    label_kind = kinds.WORD_LABELS
+    best_by = "accuracy"
 
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
         return example.label
-
-    strata = label_names
 
     @classmethod
     def rename(cls, label: list[str], names: Mapping[str, str]) -> list[str]:
@@ -60,3 +66,16 @@ class Tag(WordTask):
         found, expected = self.metric_inputs(predictions, gold)
         scores = built_in("Classification", found, expected, names=self._names(gold), positive=None)
         return {**scores, "words": len(expected)}
+
+    @classmethod
+    def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
+        predicted, gold = ({Item(tag, (at, at + 1)) for at, tag in enumerate(row[key])} for key in ("tags", "gold"))
+        return predicted, gold
+
+    @classmethod
+    def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
+        return label_tally(list(map(cls.items, rows)), one_label_scores)
+
+    @classmethod
+    def report_sections(cls, rows: Sequence[Row]) -> list[Section]:
+        return [cls.confusion_section(rows), *super().report_sections(rows)]

@@ -1,129 +1,234 @@
-"""What the jobs need of a task that can be trained and scored, beyond what the engine needs."""
+"""`tlkit.Task`: all that is particular to a task, as the jobs see it.
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+A task's module imports torch only inside the methods that need it, so that data can be checked without it.
+"""
 
-import numpy as np
-import torch
+from __future__ import annotations
 
-from tlkit.console import say, warn
-from tlkit.data.examples import Example, Shape, Split
-from tlkit.data.labels import are_placeholders, match_names
-from tlkit.data.text.tokens import Tokens
-from tlkit.data.text.windows import Window
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from tlkit.config.fields import Settings
+from tlkit.config.settings import FinetuneSettings
+from tlkit.data.examples import Example, Split, chunks
 from tlkit.engine.task import BaseTask
-from tlkit.errors import TlkitError, listing
-from tlkit.models.pretrained import Head, PretrainedModel
+from tlkit.engine.window_store import WindowStore
+from tlkit.errors import TlkitError
+from tlkit.tasks.analysis import Analysis
+from tlkit.tasks.label_names import LabelNames
+
+if TYPE_CHECKING:
+    import torch
+
+    from tlkit.data.label_kind import LabelKind
+    from tlkit.data.text.tokens import Tokens
+    from tlkit.models.pretrained import Head, PretrainedModel
 
 ECHOED = ("text", "pair", "question", "context", "choices")  # the keys of a prediction that repeat its input
 
 
 def ranked_row(prediction: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    """The best result's `names`, then the rest of its `top` as NAME_2, NAME_3 and so on."""
+    """Return the best result's `names`, and then the rest of its `top` as NAME_2, NAME_3 and so on."""
     row = {name: prediction[name] for name in names}
     for rank, other in enumerate(prediction.get("top", [])[1:], 2):
         row |= {f"{name}_{rank}": value for name, value in other.items()}
     return row
 
 
-class Task(BaseTask):
+@dataclass
+class TrainingData:
+    """What `Task.initialize` may learn from."""
+
+    train: Split
+    pretrained: PretrainedModel
+    settings: Mapping[str, Any]
+    all_train: Split | None = None  # the training data before a held-out set or a fold was taken from it
+    _windows: WindowStore | None = field(default=None, init=False)
+
+    def windows(self, task: Task) -> WindowStore:
+        """Return the training windows. They are encoded once, so the task must be ready to encode when it asks."""
+        if self._windows is None:
+            encoded = (task.encode(examples, training=True) for examples in chunks(task.gather(self.train)))
+            self._windows = WindowStore(windows for chunk in encoded for windows in chunk)
+        if not len(self._windows):
+            raise TlkitError(f"{self.train.name} has no token that this model knows.")
+        return self._windows
+
+
+class Task(BaseTask, Analysis, LabelNames):
+    """A task that can be trained, scored and used. Subclass this or a built-in task, and pass the class to a job.
+
+    A new task states `name`, `label_kind`, `head` and `best_by`, and has `encode`, `decode` and `example_scores`.
+    All else has a default.
+    """
+
     name: ClassVar[str]
+    label_kind: ClassVar[LabelKind]  # how a row becomes an example
     head: ClassVar[Head]
-    shape: ClassVar[Shape]
-    pipeline: ClassVar[str]  # transformers' name for it
-    default_length: ClassVar[int] = 512
-    foreign_length: ClassVar[int] = 512  # for a checkpoint that does not say what it was trained with
-    cuts: ClassVar[bool] = False  # whether it may leave out a part of a long input
-    best_by: ClassVar[str]  # the score that picks the best checkpoint, by default
-    options: tuple[str, ...] = ()  # the settings that apply to this task, which become its attributes
-    class_weights: str | None = None
-    gives_confidence = False  # for each word, where a prediction has no score otherwise
-    weights: torch.Tensor | None = None  # of each class in the loss
+    pipeline: ClassVar[str] = "feature-extraction"  # the Hub's name for the task
+    default_length: ClassVar[int] = 512  # tokens in a window
+    foreign_length: ClassVar[int] = 512  # the same for a checkpoint that does not say what it was trained with
+    truncates: ClassVar[bool] = False  # whether it may leave out a part of a long input
+    card_facts: ClassVar[tuple[str, ...]] = ()  # the entries of `state` that the model card shows
+    export_entries: ClassVar[tuple[str, ...]] = ("pairs",)  # the entries of tlkit.json that an export keeps
+    baseline_name: ClassVar[str] = "majority class"
+
+    # Each field of these classes is a flag, a YAML key and a keyword, and becomes an attribute of the task.
+    Options: ClassVar[type[Settings]] = Settings  # for finetune, adapt and search; it may change common defaults
+    PredictOptions: ClassVar[type[Settings]] = Settings  # for load, predict and evaluate
+    ScoreOptions: ClassVar[type[Settings]] = Settings  # for evaluate alone
+    ProbeOptions: ClassVar[type[Settings] | None] = None  # None says that the task can't be probed.
+    DataOptions: ClassVar[type[Settings]] = Settings  # how its training data is read; these become no attributes
+
+    score_before = False  # whether the model is also scored before it is trained
+    gives_confidence = False  # whether to add a confidence for each word, where a prediction has no score otherwise
 
     def __init__(self, tokens: Tokens, labels: Sequence[str] = ()) -> None:
-        self.tokens = tokens
-        self.labels = list(labels)
-        self.index = {label: index for index, label in enumerate(labels)}
+        self.tokens, self.labels = tokens, list(labels)
+        for name, option in self._option_fields().items():
+            if not hasattr(self, name):
+                setattr(self, name, option.default)
+
+    # Setting up
 
     @classmethod
-    def for_training(cls, tokens: Tokens, train: Split, pretrained: PretrainedModel) -> Self:
-        """The task with whatever it learns from the training data, such as its labels."""
-        return cls(tokens)
+    def _option_fields(cls) -> dict[str, Any]:
+        fields = cls.Options.model_fields | cls.ScoreOptions.model_fields | cls.PredictOptions.model_fields
+        others = FinetuneSettings.model_fields | cls.DataOptions.model_fields
+        return {name: option for name, option in fields.items() if name not in others}
 
     @classmethod
-    def for_inference(cls, tokens: Tokens, labels: list[str], record: dict[str, Any]) -> Self:
-        """The task of a trained model. `record` is its tlkit.json, and empty for other people's."""
-        task = cls(tokens, labels)
-        task.restore(record)
-        return task
+    def option_names(cls) -> list[str]:
+        """List the settings that become attributes."""
+        return list(cls._option_fields())
 
-    def learn(self, train: Split) -> None:
-        """Take defaults from the training data, before `configure`."""
+    @classmethod
+    def for_data(cls, settings: Settings, read_train: Callable[[LabelKind], Split]) -> type[Task]:
+        """Return the task that this training data needs, which is usually this one."""
+        return cls
 
-    def learn_scoring(self, train: Split) -> None:
-        """Take from all the training data what scores must mean alike in every fold, before `configure`."""
+    def initialize(self, data: TrainingData) -> None:
+        """Get ready to train: find the labels, take the options, and learn whatever else the data has to tell."""
+        self.configure(data.settings)
 
     def configure(self, settings: Mapping[str, Any]) -> None:
-        for name in self.options:
+        """Take the options that `settings` sets."""
+        for name in self.option_names():
             if settings.get(name) is not None:
                 setattr(self, name, settings[name])
 
-    def extend_vocabulary(self, train: Split, *, frozen: bool) -> None:
-        """Give the tokenizer what it lacks, after `configure`. With `frozen`, the embeddings will not be trained."""
+    def state(self) -> dict[str, Any]:
+        """Return what prediction needs beside the labels and the window, as JSON values for tlkit.json."""
+        return {}
 
-    def observe(self, windows: Iterable[Window], count: int) -> None:
-        """See the training windows, before the model loads."""
-        if self.class_weights == "balanced":
-            counts = self.target_counts(windows)
-            balanced = counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)
-            self.weights = torch.tensor(balanced, dtype=torch.float32)
+    def record_entries(self) -> dict[str, Any]:
+        """Return more entries for tlkit.json, on which no prediction depends."""
+        return {}
 
-    def target_counts(self, windows: Iterable[Window]) -> np.ndarray:
-        counts = np.zeros(len(self.labels))
-        for window in windows:
-            np.add.at(counts, np.asarray(window.targets), 1)
-        return counts
+    def restore(self, record: dict[str, Any]) -> None:
+        """Take back what `state` and `record_entries` gave. `record` is empty for other people's checkpoints."""
 
-    def weights_on(self, outputs: torch.Tensor) -> torch.Tensor | None:
-        if self.weights is not None:
-            self.weights = self.weights.to(outputs.device)
-        return self.weights
+    @classmethod
+    def from_pretrained(cls, pretrained: PretrainedModel, settings: Any) -> Self:
+        """Return the task of a trained model, ready to predict."""
+        record = pretrained.record
+        # A model does best on the window that it was trained with.
+        task = cls(pretrained.tokens(settings.max_length, record.get("max_length", cls.foreign_length)))
+        stored = record.get("labels") if "probe" in record else None
+        labels = stored or cls.model_labels(pretrained)
+        task.take_labels(labels, settings.label_map or {}, spelled_as=stored or pretrained.labels)
+        task.configure(record.get("task_options", {}))
+        task.restore(record)
+        task.configure(dict(settings))
+        return task
+
+    # Training
+
+    def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        """Return the model to train, with `changes` to its config. By default it has an output for each label."""
+        from tlkit.models.heads import load_with_labels
+
+        return load_with_labels(pretrained, self.head, self.labels, keep=self.keeps_head(pretrained), **changes)
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        return torch.nn.functional.cross_entropy(outputs.float(), targets, self.weights_on(outputs), reduction="none")
+        """Return one loss for each row of `outputs`. The engine takes their mean over the whole step."""
+        import torch
+
+        return torch.nn.functional.cross_entropy(outputs.float(), targets, reduction="none")
+
+    def weigh_targets(self, windows: WindowStore) -> None:
+        """Work out the weights that `loss` gives to classes, for a task that has any."""
 
     def batch_size(self, examples: int, windows: int) -> int:
-        """The windows in a step, for a task whose settings leave that open."""
+        """Return the number of windows in a step, for a task whose options leave that open."""
         raise NotImplementedError
 
     def tune(self, predictions: list[Any], gold: list[Any]) -> list[Any]:
         """Fit what turns outputs into decisions to the dev set, and decide anew."""
         return predictions
 
-    def state(self) -> dict[str, Any]:
-        """What prediction needs beside the labels and the window, for tlkit.json."""
+    def finish(self, model: Any) -> None:
+        """Make a trained model and its tokenizer stand alone, for users without tlkit."""
+
+    def extra_tensors(self, pretrained: PretrainedModel, model: Any) -> dict[str, torch.Tensor]:
+        """Return tensors to save beside the model's own."""
         return {}
 
-    def scoring_state(self) -> dict[str, Any]:
-        """What scoring needs beyond `state`, for tlkit.json. No prediction depends on it."""
-        return {}
+    @classmethod
+    def strata(cls, example: Example) -> Iterable[Hashable]:
+        """Return what a held-out set should have its share of."""
+        return cls.label_names(example)
 
-    def restore(self, record: dict[str, Any]) -> None:
-        """The reverse of `state` and `scoring_state`."""
+    @classmethod
+    def pretraining_texts(cls, train: Iterable[Example]) -> Iterator[Example]:
+        """Yield the text of each training example that `adapt` pretrains on."""
+        return iter(train)
 
-    def read_from(self, splits: Iterable[Split]) -> None:
-        """See the data that is about to be read, so that `describe` says what will really happen."""
+    # Predicting
 
-    def describe(self) -> str:
+    def describe(self, data: Split) -> str:
+        """Say in a few words how `data` will be read."""
         return f"windows of {self.tokens.max_length} tokens"
 
-    def wants_pairs(self, trained: bool | None) -> bool | None:
-        """Whether its input has two texts; None for either. `trained` is what a run's record says of its own."""
-        return False
+    def for_prediction(self) -> BaseTask:
+        """Return what `predict` runs the network with, or refuse a model that can't predict."""
+        return self
 
-    def variants(self) -> dict[str, "Task"]:
-        """Other ways to use the trained model, to be scored beside this one, which may be among them."""
-        return {}
+    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
+        """Refuse input that has two texts where the model reads one, or the reverse. None is not known."""
+        if trained_on_pairs and not has_pairs:
+            raise TlkitError("This model was trained on pairs of texts. Give the second with --pair or --pair-column.")
+        if has_pairs and not trained_on_pairs:
+            raise TlkitError("This model reads single texts, and the input has pairs. Choose one with --text-column.")
+
+    def check_inputs(self, examples: Iterable[Example]) -> None:
+        """Refuse inputs that there is nothing to predict for."""
+
+    def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
+        """Return what is amiss with a prediction, each as the end of the sentence "3 of 9 rows of FILE ..."."""
+        return [f"were cut to {self.tokens.max_length} tokens (--max-length)."] if prediction.get("truncated") else []
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        """Return what a table adds to the input's columns: at least one row, of plain values."""
+        return [{name: value for name, value in prediction.items() if name not in ECHOED}]
+
+    def tagged_words(self, prediction: dict[str, Any]) -> tuple[list[str], list[str]]:
+        """Return the words and the tags of a prediction, for a task with a label for each word."""
+        return prediction["words"], prediction["tags"]
+
+    @classmethod
+    def example_input(cls, record: dict[str, Any]) -> str:
+        """Return an input as Python code, for the model card."""
+        return '("A text.", "A second text.")' if record["pairs"] else '"A text."'
+
+    @classmethod
+    def usage(cls, record: dict[str, Any]) -> str:
+        """Return the model card's call that predicts with the model in FOLDER."""
+        own = f", task={record['task_class']!r}" if "task_class" in record else ""
+        return f'tlkit.load("FOLDER"{own}).predict([{cls.example_input(record)}])'
+
+    # Scoring
 
     def as_input(self, gold: Example) -> Example:
         """Return a gold example as `predict` would read it, with its label kept."""
@@ -133,98 +238,22 @@ class Task(BaseTask):
         """Return the prediction for `as_input`'s example in the form that is scored and stored."""
         return prediction
 
-    def perfect(self, label: Any) -> dict[str, Any]:
-        """A prediction that is right, as far as `score` looks."""
-        return dict.fromkeys(("label", "labels", "score", "tags"), label)
-
-    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        """What a table adds to the input's columns: at least one row, of plain values."""
-        return [{name: value for name, value in prediction.items() if name not in ECHOED}]
-
-    @classmethod
-    def model_labels(cls, pretrained: PretrainedModel) -> list[str]:
-        """Return the labels of a checkpoint's head as this task spells them."""
-        return pretrained.labels
-
-    @classmethod
-    def renamable(cls, labels: list[str]) -> set[str]:
-        """The names in a model's labels that --label-map can change."""
-        return set(labels)
-
-    @classmethod
-    def renamed_outputs(cls, labels: list[str], names: Mapping[str, str]) -> list[str]:
-        return [names.get(label, label) for label in labels]
-
-    @classmethod
-    def strata(cls, example: Example) -> Iterable[Hashable]:
-        """What a held-out set should have its share of."""
-        return ()
-
-    @classmethod
-    def label_names(cls, example: Example) -> Iterable[str]:
-        """The classes or entity types in an example's label."""
-        return ()
-
-    @classmethod
-    def label_places(cls, split: Split) -> dict[str, str]:
-        """Each class or entity type of a split, with the place where it first occurs."""
-        places: dict[str, str] = {}
-        for example in split:
-            for name in cls.label_names(example) if example.label is not None else ():
-                places.setdefault(name, example.where)
-        return places
-
-    @classmethod
-    def rename(cls, label: Any, names: Mapping[str, str]) -> Any:
-        """A label with its classes or entity types renamed."""
-        return label
-
-    def align_labels(self, gold: Split) -> Split:
-        """Gold data with its labels spelled as the model's. Refuses labels that can't be matched."""
-        return gold
-
-    def check_scored(self, predictions: list[Any], gold: Split) -> None:
-        """Refuse a score if the predictions show that `conform` matched the labels wrongly."""
-
-    def align_known_labels(self, gold: Split, known: list[str], noun: str, example: str) -> Split:
-        """`conform` for a task in which a name that the model lacks can count as missed."""
-        places = self.label_places(gold)
-        names = match_names(places, known)
-        if places and not names:
-            hint = " Its own have no names." if are_placeholders(self.labels) else ""
-            raise TlkitError(
-                f"{gold.name} has the {noun} {listing(sorted(places))}, and the model has {listing(known)}.{hint} "
-                f"Match them with --label-map, in the form {example}."
-            )
-        if unknown := sorted(places.keys() - names.keys()):
-            warn(f"{places[unknown[0]]}: the model lacks the {noun} {listing(unknown)}, so these count as missed.")
-        return gold.relabelled(lambda example: self.rename(example.label, names))
-
-    @classmethod
-    def in_checkpoint_order(cls, labels: list[str], pretrained: PretrainedModel) -> list[str]:
-        """`labels`, in the order of the checkpoint's head if it has just these, so that the head can be kept."""
-        matched = list(match_names(cls.model_labels(pretrained), labels).values())
-        same = pretrained.head == cls.head and len(pretrained.labels) == len(set(matched)) == len(labels)
-        return matched if same else labels
-
-    def keeps_head(self, pretrained: PretrainedModel) -> bool:
-        """Whether the checkpoint's output layer is for these labels. Says so where one is thrown away."""
-        old = [label.casefold() for label in self.model_labels(pretrained)]
-        keep = pretrained.head == self.head and old == [label.casefold() for label in self.labels]
-        if not keep and pretrained.head in ("sequence", "token"):
-            say(f"Training a new head for {listing(self.labels)}: the model's is for {listing(pretrained.labels)}.")
-        return keep
-
-    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
-        raise NotImplementedError
-
-    def finish(self, model: Any) -> None:
-        """Make a trained model and its tokenizer stand alone, for users without tlkit."""
-
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        """Scores of exactly what `decode` returned."""
-        raise NotImplementedError
+        """Score exactly what `decode` returned. By default, these are the scores that `compare` resamples."""
+        return self.tally([row | {"gold": label} for row, label in zip(predictions, gold, strict=True)]).scores()
 
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        """Predictions and references as `evaluate` modules take them."""
-        raise NotImplementedError
+        """Return predictions and references as the modules of --metric take them."""
+        raise TlkitError(f"--metric does not apply to the task {self.name}.")
+
+    def perfect(self, label: Any) -> dict[str, Any]:
+        """Return a prediction that is right, as far as `score` looks. With it, --best-by is checked before training."""
+        return dict.fromkeys(("label", "labels", "score", "tags"), label)
+
+    def baseline(self, train: Split, windows: WindowStore, dev: Split) -> list[Any] | None:
+        """Return the predictions for `dev` that need no model, or None if the task has none."""
+        return None
+
+    def variants(self) -> dict[str, Task]:
+        """Return other ways to use the trained model, to be scored beside this one, which may be among them."""
+        return {}

@@ -1,39 +1,91 @@
 """What entity tagging and plain tagging share: one output for each word, read at its first piece."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
+from pydantic import Field
 
+from tlkit.config.fields import Settings
+from tlkit.config.settings import Context
 from tlkit.data.examples import Example, Split
+from tlkit.data.labels import sorted_labels
 from tlkit.data.text.context import has_documents, in_documents
 from tlkit.data.text.sentences import paragraph_starts, sentence_starts
 from tlkit.data.text.tokens import Pieces
 from tlkit.data.text.windows import Window, overlapping_cuts
 from tlkit.data.text.words import Splitter, learn_splitter
-from tlkit.models.heads import load_with_labels
-from tlkit.models.pretrained import PretrainedModel
-from tlkit.models.saving import mark_first_words
-from tlkit.tasks.task import Task
+from tlkit.metrics.tallies import Item, Row
+from tlkit.tasks.class_weights import (
+    WeightedClasses,
+    WeightOptions,
+)
+from tlkit.tasks.task import TrainingData
+
+if TYPE_CHECKING:
+    from tlkit.models.pretrained import PretrainedModel
 
 SENTENCES_IN_A_STEP = 32
+WORDS_AROUND = 25  # an error in the report
 
 
-class WordTask(Task):
+class ContextOptions(Settings):
+    context: Context | None = Field(
+        None, description="Whether sentences share windows. Default: document, if the data marks documents."
+    )
+
+
+class WordOptions(WeightOptions, ContextOptions):
+    batch_size: int | None = Field(
+        None, ge=1, description="Windows in one optimizer step. Default: as many as hold 32 sentences."
+    )
+    learning_rate: float = Field(5e-5, gt=0, description="The peak learning rate.")
+
+
+class WordPredictOptions(Settings):
+    section = "Taggers"
+    context: Context | None = Field(
+        None, description="Whether sentences share windows. Default: as the model was trained, else sentence."
+    )
+
+
+class WordProbeOptions(WeightOptions, ContextOptions):
+    control: Literal["each", "best", "none"] | None = Field(
+        None, description="The probes that also learn a random label for each word. Default: each; best for bilstm."
+    )
+
+
+class WordTask(WeightedClasses):
+    """A task with one output for each word, read at its first piece. A subclass gives `prediction`."""
+
     head = "token"
     pipeline = "token-classification"
     default_length = 256
-    options: tuple[str, ...] = ("context", "class_weights")
+    card_facts = ("context",)
+    error_note = "Orange marks what the two lines disagree on."
+    marks_agreement: ClassVar[bool] = False  # whether the report also shows the labels on which both lines agree
+    Options: ClassVar[type[Settings]] = WordOptions
+    PredictOptions = WordPredictOptions
+    ProbeOptions: ClassVar[type[Settings] | None] = WordProbeOptions
     context = "sentence"
     splitter = Splitter()
-    _has_no_documents = False
 
-    def learn(self, train: Split) -> None:
-        self.splitter = learn_splitter(train)
-        if has_documents(train):
+    def initialize(self, data: TrainingData) -> None:
+        self.labels = self.in_checkpoint_order(self.labels_of(data.train), data.pretrained)
+        self.splitter = learn_splitter(data.train)
+        if has_documents(data.train):
             self.context = "document"
+        super().initialize(data)
+        if self.class_weights:
+            self.weigh_targets(data.windows(self))
+
+    @classmethod
+    def labels_of(cls, train: Split) -> list[str]:
+        return train.class_names or sorted_labels(cls.label_places(train))
 
     def state(self) -> dict[str, Any]:
         return {"context": self.context, "splitting": asdict(self.splitter)}
@@ -41,25 +93,21 @@ class WordTask(Task):
     def restore(self, record: dict[str, Any]) -> None:
         self.context, self.splitter = record.get("context", "sentence"), Splitter.stored(record)
 
-    def read_from(self, splits: Iterable[Split]) -> None:
+    def describe(self, data: Split) -> str:
         # A raw text is a document by itself.
-        self._has_no_documents = all(
-            example.document is None and self.as_input(example).words is not None for x in splits for example in x
-        )
-
-    def describe(self) -> str:
-        if self.context == "document" and self._has_no_documents:
-            return f"{super().describe()}, each sentence alone, as the data marks no documents"
-        return f"{super().describe()}, {self.context} context"
+        if self.context == "document" and all(x.document is None and self.as_input(x).words is not None for x in data):
+            return f"{super().describe(data)}, each sentence alone, as the data marks no documents"
+        return f"{super().describe(data)}, {self.context} context"
 
     def batch_size(self, examples: int, windows: int) -> int:
         return max(1, min(SENTENCES_IN_A_STEP, round(SENTENCES_IN_A_STEP * windows / examples)))
 
-    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
-        keep = self.keeps_head(pretrained)
-        return load_with_labels(pretrained, self.head, self.labels, keep=keep, problem_type=None, **changes)
+    def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        return super().load_model(pretrained, problem_type=None, **changes)
 
     def finish(self, model: Any) -> None:
+        from tlkit.models.saving import mark_first_words
+
         self.tokens.tokenizer.model_max_length = self.tokens.max_length
         mark_first_words(self.tokens.tokenizer)
 
@@ -127,5 +175,34 @@ class WordTask(Task):
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         raise NotImplementedError
 
-    def tagged_words(self, prediction: dict[str, Any]) -> tuple[list[str], list[str]]:
-        return prediction["words"], prediction["tags"]
+    @classmethod
+    def example_input(cls, record: dict[str, Any]) -> str:
+        return '"Ada Lovelace lived in London."'
+
+    @classmethod
+    def confidence(cls, row: Row) -> float:
+        return max(x for x, tag, right in zip(row["confidence"], row["tags"], row["gold"], strict=True) if tag != right)
+
+    @classmethod
+    def show_error(cls, row: Row) -> dict[str, Any]:
+        predicted, gold = cls.items(row)
+        differing = predicted ^ gold
+        start = max(0, min(item.place[0] for item in differing) - WORDS_AROUND)
+        part = range(start, min(len(row["words"]), start + 3 * WORDS_AROUND))
+        return {
+            name: _marked(row["words"], side if cls.marks_agreement else side & differing, differing, part)
+            for name, side in (("gold", gold), ("predicted", predicted))
+        }
+
+
+def _marked(words: list[str], marks: set[Item], differing: set[Item], part: range) -> list[tuple[str, Any, bool]]:
+    """Runs of words, each with its label or None, and whether the other line lacks that."""
+    starts, at = {item.place[0]: item for item in marks}, part.start
+    at = min([at, *(item.place[0] for item in marks if item.place[0] < at < item.place[1])])
+    found: list[tuple[str, Any, bool]] = [("\u2026", None, False)] * (at > 0)
+    while at < part.stop:
+        item = starts.get(at)
+        end = item.place[1] if item else at + 1
+        found.append((" ".join(words[at:end]), item and item.label, item in differing))
+        at = end
+    return found + [("\u2026", None, False)] * (at < len(words))

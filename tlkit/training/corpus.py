@@ -5,16 +5,15 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from tlkit.config.settings import PretrainSettings
-from tlkit.data.examples import Example, Split
+from tlkit.data.examples import Example, Split, chunks
 from tlkit.data.reader import Reader
 from tlkit.data.splits.corpus import corpus_files, spooled
 from tlkit.data.splits.holdout import SHARE
 from tlkit.data.text.documents import documents
 from tlkit.data.text.tokens import Tokens
-from tlkit.engine.inference import chunks
 from tlkit.errors import TlkitError, first_line
 from tlkit.tasks.language_models.mlm import Mlm
+from tlkit.tasks.language_models.settings import PretrainSettings
 
 
 def read_corpus(settings: PretrainSettings, tokens: Tokens, cleanup: ExitStack) -> Split:
@@ -29,12 +28,15 @@ def read_corpus(settings: PretrainSettings, tokens: Tokens, cleanup: ExitStack) 
                 share = budget / (1 - SHARE) / len(settings.train) / len(found)
                 corpus = spooled(corpus, _first_documents(found, tokens, share), cleanup)
         parts.append(replace(corpus, name=str(source)) if len(found) > 1 else corpus)
-    name, found_in = ", ".join(part.name for part in parts), "; ".join(dict.fromkeys(part.found for part in parts))
+    name, found_in = (
+        ", ".join(part.name for part in parts),
+        "; ".join(dict.fromkeys(part.description for part in parts)),
+    )
     return Split(name, lambda: (example for part in parts for example in part), found_in)
 
 
 def text_reader(settings: PretrainSettings) -> Reader:
-    return replace(Reader.of(Mlm.shape, settings), documents=settings.unit is None)
+    return replace(Reader.of(Mlm.label_kind, settings), documents=settings.unit is None)
 
 
 @contextmanager

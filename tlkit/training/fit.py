@@ -1,25 +1,20 @@
 """What every training job does once it has its task and its data: train, score, and write the run folder."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from tlkit.config.settings import TrainSettings
 from tlkit.console import say, warn
-from tlkit.data.text.windows import Window
 from tlkit.engine.checkpoints import Checkpoints
 from tlkit.engine.distributed.process_group import current_processes
-from tlkit.engine.inference import chunks
 from tlkit.engine.memory import release_trained
 from tlkit.engine.progress import Evaluation
 from tlkit.engine.tracking import check_trackers
 from tlkit.engine.training import train
-from tlkit.engine.window_store import WindowStore
-from tlkit.errors import TlkitError
-from tlkit.models.saving import mark_token_types, save_model, unused_tensors
-from tlkit.reports.record import Run
+from tlkit.models.saving import mark_token_types, save_model
+from tlkit.reports.results import Run
 from tlkit.runs.contents import RUN
 from tlkit.runs.folder import result_folder
 from tlkit.runs.identity import check_same_everywhere, digest, identity
@@ -35,7 +30,7 @@ from tlkit.training.run_files import (
     write_predictions,
     write_reports,
 )
-from tlkit.training.scoring import Scorer, warn_truncated, warn_unfinished
+from tlkit.training.scoring import Scorer, warn_of_caveats, warn_of_counts
 from tlkit.training.setup import TrainingSetup
 from tlkit.training.transfer import apply_transfer, check_transfer
 
@@ -54,7 +49,7 @@ def fit(
         repository = settings.push_to_hub and prepare_repository(settings.push_to_hub)
         run = replace(job, recorded=job.recorded | (recorded or {})).run(staging)
     if repository:
-        upload(out, repository)
+        upload(out, repository, type(settings))
     return run
 
 
@@ -64,7 +59,6 @@ class Fit:
     settings: TrainSettings  # as the recipe and the card give them
     out: Path
     setup: TrainingSetup
-    score_before: bool = False
     recorded: dict[str, Any] = field(default_factory=dict)  # more for tlkit.json
     should_prune: Callable[[list[dict[str, Any]]], bool] | None = None  # asked with the history, after each dev score
 
@@ -72,65 +66,59 @@ class Fit:
         """Only the process that writes has a `staging` folder."""
         setup, settings = self.setup, self.settings
         task, runtime = setup.scorer.task, setup.scorer.runtime
-        labelled, rows = task.shape != "unlabelled", {}
+        labelled, rows = task.label_kind.has_labels, {}
         check_transfer(settings, setup.pretrained)
         for name, split in setup.splits.items():
-            say(f"{name}: {split.name}: {setup.counts[name].examples:,} examples ({split.found})")
-        say(f"model: {setup.pretrained.name}, {task.describe()}, on {runtime}")
+            say(f"{name}: {split.name}: {setup.counts[name].examples:,} examples ({split.description})")
+        say(f"model: {setup.pretrained.name}, {task.describe(setup.splits['train'])}, on {runtime}")
         job = identity(self.command, settings, setup.pretrained, setup.splits)
         check_same_everywhere(job | {"test": [digest(x) for name, x in setup.splits.items() if name not in job]})
         start = resumption(self.out, job, settings)
         if start.stored:  # A run goes on scoring the class that its best score so far is of.
             task.configure({"positive_label": start.stored["progress"]["best"]["scores"].get("positive_label")})
-        with ExitStack() as cleanup:
-            store = WindowStore(self._training_windows(), cleanup)
-            if not len(store):
-                raise TlkitError(f"{setup.splits['train'].name} has no token that this model knows.")
-            examples = setup.counts["train"].examples
-            warn_truncated(store.truncated, examples, "train", task)
-            reads_pairs = store[0].types is not None
-            task.observe(store, len(store))
-            baseline = majority_scores(setup, store) if labelled else {}
-            task.gives_confidence = True
-            loop = settings.sized(store.tokens / len(store), task.tokens.max_length)
-            batch_size = loop.batch_size or task.batch_size(examples, len(store))
-            release_trained()
-            with runtime.own_randomness(settings.seed):
-                model = task.load_for_training(setup.pretrained, **setup.pretrained.dropout_changes(settings.dropout))
-                lora = apply_transfer(model, settings)
-            network = runtime.network(model, task.head)
+        store = setup.data.windows(task)
+        examples = setup.counts["train"].examples
+        warn_of_counts(dict.fromkeys(task.caveats({"truncated": True}), store.truncated), examples, "train")
+        reads_pairs = store[0].types is not None
+        baseline = majority_scores(setup, store) if labelled else {}
+        task.gives_confidence = True
+        loop = settings.sized(store.tokens / len(store), task.tokens.max_length)
+        batch_size = loop.batch_size or task.batch_size(examples, len(store))
+        release_trained()
+        with runtime.own_randomness(settings.seed):
+            model = task.load_model(setup.pretrained, **setup.pretrained.dropout_changes(settings.dropout))
+            lora = apply_transfer(model, settings)
+        network = runtime.network(model, task.head)
 
-            def score(name: str = "dev", scorer: Scorer = setup.scorer) -> Evaluation:
-                return scorer(network, setup.splits[name], setup.counts[name].examples, tune=name == "dev")
+        def score(name: str = "dev", scorer: Scorer = setup.scorer) -> Evaluation:
+            return scorer(network, setup.splits[name], setup.counts[name].examples, tune=name == "dev")
 
-            loop = loop.model_copy(update={"batch_size": batch_size, "out": self.out})
-            if not labelled and setup.pretrained.new_weights:
-                loop = warm_up_head(network, setup, store, loop, score, is_done=start.stored is not None)
-            metrics = {}
-            scored = [name for name in list(setup.splits)[1:] if setup.counts[name].labelled or not labelled]
-            for name in scored if self.score_before else []:
-                key = "before" if name == "dev" else f"{name}_before"
-                metrics[key] = start.notes[key] = (start.stored or {}).get(key) or score(name).scores
-            share = setup.counts["dev"].examples / examples
-            progress = train(
-                network,
-                task,
-                store,
-                loop,
-                runtime,
-                start,
-                score=score,
-                criterion=setup.criterion,
-                start=None if labelled else Evaluation(metrics["before"], []),
-                dev_share=share,
-                should_prune=self.should_prune,
-            )
+        loop = loop.model_copy(update={"batch_size": batch_size, "out": self.out})
+        if not labelled and setup.pretrained.new_weights:
+            loop = warm_up_head(network, setup, store, loop, score, is_done=start.stored is not None)
+        metrics = {}
+        scored = [name for name in list(setup.splits)[1:] if setup.counts[name].labelled or not labelled]
+        for name in scored if task.score_before else []:
+            key = "before" if name == "dev" else f"{name}_before"
+            metrics[key] = start.notes[key] = (start.stored or {}).get(key) or score(name).scores
+        share = setup.counts["dev"].examples / examples
+        progress = train(
+            network,
+            task,
+            store,
+            loop,
+            runtime,
+            start,
+            score=score,
+            criterion=setup.criterion,
+            start=None if labelled else Evaluation(metrics["before"], []),
+            dev_share=share,
+            should_prune=self.should_prune,
+        )
         task.tune(progress.best.predictions, [example.label for example in setup.splits["dev"]])  # as at the best step
         for name in list(setup.splits)[1:]:
             evaluation = progress.best if name == "dev" else score(name)
-            scores = evaluation.scores
-            warn_truncated(scores.get("truncated", 0), scores["examples"], name, task)
-            warn_unfinished(scores.get("unfinished", 0), scores["examples"], name)
+            warn_of_caveats(task, evaluation.predictions if labelled else [], name)
             if name in scored:
                 metrics[name] = setup.with_unseen(name, evaluation)
             if staging and labelled:
@@ -155,12 +143,7 @@ class Fit:
             if lora:
                 write_adapter(staging, self.out, lora, setup.pretrained, task, record)
                 lora.merge()
-            extra = unused_tensors(setup.pretrained, model) if task.head == "mlm" else {}
+            extra = task.extra_tensors(setup.pretrained, model)
             save_model(staging, model, setup.pretrained.tokenizer, extra)
-            write_reports(staging, self.out, self.command, settings, record, metrics, rows.get("dev", []))
+            write_reports(staging, self.out, self.command, settings, record, metrics, rows.get("dev", []), task)
         return Run(self.out, metrics)
-
-    def _training_windows(self) -> Iterator[list[Window]]:
-        setup = self.setup
-        for examples in chunks(setup.scorer.task.gather(setup.splits["train"])):
-            yield from setup.scorer.task.encode(examples, training=True)

@@ -15,6 +15,7 @@ from tlkit.reports.card import card, command_line, public_name
 from tlkit.reports.pages import REPORT
 from tlkit.reports.record import METRICS, read_record, versions, write_record
 from tlkit.runs.contents import listed_files
+from tlkit.tasks.table import own_task_entries
 from tlkit.tasks.task import Task
 from tlkit.training.run_report import run_report
 from tlkit.training.setup import TrainingSetup
@@ -66,10 +67,11 @@ def run_record(command: str, settings: Any, setup: TrainingSetup, training: dict
         "max_length": task.tokens.max_length,
         "pairs": setup.counts["train"].pairs,
         **task.state(),
-        **task.scoring_state(),
+        **task.record_entries(),
+        **own_task_entries(task),
         "base_model": {"name": public_name(pretrained.name, Location(hub=True)), "revision": pretrained.revision},
         "data": {
-            name: {"name": split.public_name, "found": split.found, "examples": setup.counts[name].examples}
+            name: {"name": split.public_name, "found": split.description, "examples": setup.counts[name].examples}
             for name, split in setup.splits.items()
         },
         "command": command_line(command, settings),
@@ -95,12 +97,13 @@ def write_reports(
     record: dict[str, Any],
     metrics: dict[str, Any],
     dev: list[Row],
+    task: Task,
 ) -> None:
     write_record(staging, record, metrics)
     (staging / RECIPE).write_text(recipe_text(command, stored_values(settings, out)), encoding="utf-8")
     name = final_path(settings.out).name
-    (staging / "README.md").write_text(card(name, record, metrics), encoding="utf-8")
-    (staging / REPORT).write_text(run_report(name, record, metrics, dev), encoding="utf-8")
+    (staging / "README.md").write_text(card(name, record, metrics, task), encoding="utf-8")
+    (staging / REPORT).write_text(run_report(name, record, metrics, dev, task), encoding="utf-8")
 
 
 def drop_weights(run: Path) -> None:

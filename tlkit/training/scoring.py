@@ -1,5 +1,7 @@
 """Scoring a network on a split: the same code in training, after it, and in `evaluate`."""
 
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,23 +16,24 @@ from tlkit.models.network import Network
 from tlkit.tasks.task import Task
 
 
-def warn_truncated(cut: int, examples: int, name: str, task: Task) -> None:
-    if cut:
-        remedy = " --long-text windows reads them whole."
-        warn(
-            f"{cut:,} of {examples:,} rows of {name} were cut to {task.tokens.max_length} tokens (--max-length)."
-            + remedy * ("long_text" in task.options)
-        )
+def warn_of_caveats(task: Task, predictions: Iterable[Mapping[str, Any]], name: str) -> None:
+    """Give one warning for each kind of caveat among the predictions for the data `name`."""
+    counts, total = Counter[str](), 0
+    for prediction in predictions:
+        counts.update(task.caveats(prediction))
+        total += 1
+    warn_of_counts(counts, total, name)
+
+
+def warn_of_counts(counts: Mapping[str, int], total: int, name: str) -> None:
+    for caveat, count in counts.items():
+        if count:
+            warn(f"{count:,} of {total:,} rows of {name} {caveat}")
 
 
 def marked(result: Result) -> Result:
     """Add `truncated` to the prediction for an input that was not read whole."""
     return replace(result, prediction=result.prediction | {"truncated": True}) if result.truncated else result
-
-
-def warn_unfinished(count: int, examples: int, name: str) -> None:
-    if count:
-        warn(f"{count:,} of {examples:,} outputs for {name} reached --max-new-tokens, and may be incomplete.")
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,10 @@ class Scorer:
             predictions.append(self.task.beside_gold(marked(result).prediction, result.example))
             gold.append(result.example.label)
             truncated += result.truncated
-        labelled = gold[0] is not None or self.task.shape == "unlabelled"
+        labelled = gold[0] is not None or not self.task.label_kind.has_labels
         if tune:
             predictions = self.task.tune(predictions, gold)
-        counts = {"examples": len(gold), **({"truncated": truncated} if self.task.cuts else {})}
+        counts = {"examples": len(gold), **({"truncated": truncated} if self.task.truncates else {})}
         return Evaluation({**(self.scores(predictions, gold) if labelled else {}), **counts}, predictions)
 
     def scores(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:

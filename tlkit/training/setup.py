@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 from tlkit.config.settings import ModelSettings
-from tlkit.config.transfer import TransferSettings
 from tlkit.console import say, warn
 from tlkit.data.checks.counts import ExampleCounts, check_context, count_examples
 from tlkit.data.checks.lengths import measure
@@ -17,11 +16,11 @@ from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.metrics.criterion import Criterion
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.tasks.task import Task
+from tlkit.tasks.task import Task, TrainingData
 from tlkit.training.scoring import Scorer
 from tlkit.training.splits import inspect
 
-OPTIONS = {"best_by", "best_is", "metric", "label_separator"}  # the settings that are keywords of `study`
+OPTIONS = {"best_by", "best_is", "metric", "label_separator"}  # the settings that are keywords of `set_up`
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,7 @@ class TrainingSetup:
     splits: dict[str, Split]  # train, dev, and any others to score at the end
     counts: dict[str, ExampleCounts]
     criterion: Criterion
+    data: TrainingData
     held_out: bool = False  # whether dev was taken from train
 
     @property
@@ -43,7 +43,7 @@ class TrainingSetup:
 
     def with_unseen(self, name: str, evaluation: Evaluation) -> dict[str, Any]:
         """Return a split's scores. If train holds some of its rows, `unseen` has the scores of the others."""
-        if self.scorer.task.shape == "unlabelled":
+        if not self.scorer.task.label_kind.has_labels:
             return evaluation.scores
         pairs = zip(evaluation.predictions, self.splits[name], strict=True)
         rows = [(prediction, x.label) for prediction, x in pairs if text_key(x) not in self._train_keys]
@@ -81,15 +81,11 @@ def set_up(
         splits = {**splits, "train": train, "dev": dev}
         counts |= {name: count_examples(splits[name], labels=True, warns=False) for name in ("train", "dev")}
         say(f"No dev data: holding out {counts['dev'].examples:,} examples of train, about a tenth.")
-    task = kind.for_training(tokens, splits["train"], pretrained)
-    task.learn(splits["train"])
-    task.learn_scoring(all_train)
-    task.configure(dict(settings))
-    task.extend_vocabulary(splits["train"], frozen=isinstance(settings, TransferSettings) and settings.fixes_embeddings)
+    task, data = kind(tokens), TrainingData(splits["train"], pretrained, dict(settings), all_train)
+    task.initialize(data)
     for split in given:
         if unknown := measure(split, tokens)[1].get("unknown_tokens"):
             warn(str(unknown))
-    task.read_from([splits["train"]])
     check_context(getattr(settings, "context", None), counts["train"], splits["train"].name)
     others = sorted(splits.keys() - {"train"})
     splits = {"train": splits["train"]} | {
@@ -97,8 +93,8 @@ def set_up(
     }
     scorer, best_by = Scorer(task, runtime, metric), best_by or kind.best_by
     is_usual = best_by == kind.best_by and not metric and not best_is
-    criterion = Criterion.built_in(best_by) if is_usual else _criterion(scorer, splits["dev"], best_by, best_is)
-    return TrainingSetup(pretrained, scorer, splits, counts, criterion, held_out)
+    criterion = task.criterion(best_by) if is_usual else _criterion(scorer, splits["dev"], best_by, best_is)
+    return TrainingSetup(pretrained, scorer, splits, counts, criterion, data, held_out)
 
 
 def _criterion(scorer: Scorer, dev: Split, best_by: str, best_is: str | None) -> Criterion:
@@ -111,7 +107,7 @@ def _criterion(scorer: Scorer, dev: Split, best_by: str, best_is: str | None) ->
     if best_by in scorer.task.score(perfect, gold):
         if best_is:
             raise TlkitError(f"--best-is is for a score of --metric, and {best_by} is tlkit's own. Leave it out.")
-        return Criterion.built_in(best_by)
+        return scorer.task.criterion(best_by)
     if criterion := Criterion(best_by, best_is == "lowest") if best_is else Criterion.of_module(best_by):
         return criterion
     raise TlkitError(

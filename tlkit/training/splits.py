@@ -1,44 +1,31 @@
 """The labelled splits of a job, read and checked in the same way for `finetune`, `glue` and `check`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tlkit.config.settings import LabelledSettings
 from tlkit.data.checks.counts import ExampleCounts, count_examples
 from tlkit.data.checks.survey import Survey, findings, survey
-from tlkit.data.examples import NAMED, Split
+from tlkit.data.examples import Split
 from tlkit.data.findings import Finding
 from tlkit.data.formats.parallel import aligned
+from tlkit.data.label_kind import LabelKind
 from tlkit.data.reader import Reader
 from tlkit.data.splits.finding import Splits, one_split
-from tlkit.data.tables.cells import SeveralLabels
 from tlkit.errors import TlkitError, listing, quoted, suggestion
-from tlkit.tasks.multilabel import MultiLabel
-from tlkit.tasks.table import TASKS
 from tlkit.tasks.task import Task
 
 
-def settings_for(task: str, table: dict[str, Any]) -> Any:
-    if task not in table:
-        raise TlkitError(f"There is no task {quoted(task)}; there are {listing(table)}.{suggestion(task, table)}")
-    return table[task]
-
-
-def read_splits(task: str, settings: LabelledSettings, test: bool = True) -> tuple[type[Task], dict[str, Split]]:
-    """The task is multi-label where --multi-label says so, or a row of train has a list of several labels."""
+def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True) -> tuple[type[Task], dict[str, Split]]:
+    """Return the task that the data needs, and the splits as that task reads them."""
     sources = {name: source for name, source in _sources(settings).items() if test or name != "test"}
 
-    def read(kind: type[Task], name: str) -> Split:
-        return Reader.of(kind.shape, settings).read(sources[name], labels=None if name == "test" else True, name=name)
+    def read(label_kind: LabelKind, name: str = "train") -> Split:
+        return Reader.of(label_kind, settings).read(sources[name], labels=None if name == "test" else True, name=name)
 
-    kind = MultiLabel if getattr(settings, "multi_label", False) else TASKS[task]
-    if kind.shape == "class":
-        try:
-            for _ in read(kind, "train"):
-                pass
-        except SeveralLabels:
-            kind = MultiLabel
-    splits = {name: read(kind, name) for name in sources}
+    kind = task.for_data(settings, read)
+    splits = {name: read(kind.label_kind, name) for name in sources}
     if settings.label_map:
         splits = dict(zip(splits, relabel(kind, list(splits.values()), settings.label_map), strict=True))
     return kind, splits
@@ -58,7 +45,7 @@ def _sources(settings: LabelledSettings) -> dict[str, Any]:
     return {name: source for name, source in sources.items() if source is not None}
 
 
-def relabel(kind: type[Task], splits: list[Split], names: dict[str, str]) -> list[Split]:
+def relabel(kind: type[Task], splits: list[Split], names: Mapping[str, str]) -> list[Split]:
     present = {name for split in splits for name in [*kind.label_places(split), *split.class_names]}
     if unused := sorted(names.keys() - present):
         raise TlkitError(
@@ -83,7 +70,7 @@ class Inspection:
 
 def inspect(kind: type[Task], splits: dict[str, Split], separator: str = ",") -> Inspection:
     """The checks that need no model. A row that can't be read raises at once."""
-    surveys = {name: survey(split, kind.shape, kind.label_names) for name, split in splits.items()}
+    surveys = {name: survey(split, kind.label_kind, kind.label_names) for name, split in splits.items()}
     counts = {
         name: count_examples(split, labels=None if name == "test" else True, warns=False)
         for name, split in splits.items()
@@ -91,10 +78,10 @@ def inspect(kind: type[Task], splits: dict[str, Split], separator: str = ",") ->
     for name, count in counts.items():
         if count.pairs != counts["train"].pairs:
             raise TlkitError(f"Only one of train and {name} has pairs of texts. Set --text-column and --pair-column.")
-    found = findings(surveys, kind.shape, separator)
+    found = findings(surveys, kind.label_kind, separator)
     labels = surveys["train"].labels
-    if kind.shape in NAMED and len(labels) < (1 if kind.shape == "tags" else 2):
-        lack = "no entities: every tag is O" if kind.shape == "tags" else f"only the label {listing(labels)}"
+    if kind.label_kind.named and len(labels) < (1 if kind.label_kind.entities else 2):
+        lack = "no entities: every tag is O" if kind.label_kind.entities else f"only the label {listing(labels)}"
         found.insert(
             0, Finding("too_few_labels", f"has {lack}. Check --label-column.", [splits["train"].name], 1, True)
         )

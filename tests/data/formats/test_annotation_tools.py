@@ -1,8 +1,10 @@
 import datasets
 import pytest
 
+from tests.parts import KINDS
 from tlkit import TlkitError
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 
 TEXT = "Ana Lee met Omar."
 SPANS = [(0, 7, "PER"), (12, 16, "PER")]
@@ -39,7 +41,7 @@ LAYOUTS = {
 
 
 def read(rows, shape="tags"):
-    return Reader(shape).read(rows, labels=True)
+    return Reader(KINDS[shape]).read(rows, labels=True)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
@@ -48,7 +50,7 @@ def test_each_tools_spans_give_the_same_tags(layout):
     assert [(x.words, x.label) for x in read(rows)] == [
         (["Ana", "Lee", "met", "Omar", "."], x) for x in (["O"] * 5, TAGS)
     ]
-    assert [(x.text, x.words) for x in Reader("tags").read(rows, labels=False)] == [(TEXT, None)] * 2
+    assert [(x.text, x.words) for x in Reader(kinds.ENTITIES).read(rows, labels=False)] == [(TEXT, None)] * 2
 
 
 def test_tags_may_be_class_labels():

@@ -3,14 +3,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from seqeval.metrics.sequence_labeling import get_entities
 
+from tests.parts import KINDS
 from tlkit import TlkitError
 from tlkit.data.columns import Columns
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 from tlkit.data.tags import spans
 
 
 def read(path):
-    return list(Reader("tags").read(path, labels=True))
+    return list(Reader(kinds.ENTITIES).read(path, labels=True))
 
 
 @pytest.fixture
@@ -66,7 +68,7 @@ CONLLU = """# newdoc id = a
 )
 def test_conllu(tmp_path, name, shape, column, labels):
     (tmp_path / name).write_text(CONLLU)
-    first, second = Reader(shape, columns=Columns(label=column)).read(tmp_path / name, labels=True)
+    first, second = Reader(KINDS[shape], columns=Columns(label=column)).read(tmp_path / name, labels=True)
     assert (first.words, first.label, first.document, second.words, second.document) == (
         ["Ana", "'s"],
         labels,

@@ -4,12 +4,13 @@ from tlkit import TlkitError
 from tlkit.data.columns import Columns
 from tlkit.data.formats.parallel import aligned
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 
 PAIRS = [("a, b", "x\ty"), ('"c', "007")]
 
 
 def read(source, **columns):
-    return [(x.text, x.label) for x in Reader("target", columns=Columns(**columns)).read(source, labels=True)]
+    return [(x.text, x.label) for x in Reader(kinds.TARGET, columns=Columns(**columns)).read(source, labels=True)]
 
 
 def files(folder, sources, targets):

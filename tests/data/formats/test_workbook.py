@@ -5,6 +5,7 @@ import xlsxwriter
 
 from tlkit import TlkitError
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 
 
 def workbook(path, **sheets):
@@ -21,7 +22,7 @@ def workbook(path, **sheets):
 
 
 def read(path, **options):
-    return [(example.text, example.label) for example in Reader("class", **options).read(path, labels=True)]
+    return [(example.text, example.label) for example in Reader(kinds.CLASS, **options).read(path, labels=True)]
 
 
 def test_a_sheet_as_people_keep_it(tmp_path):

@@ -6,12 +6,14 @@ import pytest
 
 import tlkit
 from tests import tiny
+from tests.parts import KINDS
 from tlkit.cli.main import main
 from tlkit.data.columns import Columns
 from tlkit.data.reader import Reader
 from tlkit.data.splits.corpus import hold_out_documents
 from tlkit.data.splits.folds import cut_fold
 from tlkit.data.splits.holdout import hold_out
+from tlkit.data.tables import kinds
 from tlkit.data.text.documents import documents
 
 ROWS = {
@@ -36,20 +38,22 @@ def test_a_patient_or_a_passage_is_never_in_train_and_dev(shape, order):
     rows = [ROWS[shape](at % 30, at) | {"group": at % 30} for at in range(150)]
     if order != "in turn":
         random.Random(0).shuffle(rows) if order == "shuffled" else rows.sort(key=lambda row: row["group"])
-    split = Reader(shape, columns=Columns(document="patient" if shape == "class" else None)).read(rows, labels=True)
+    split = Reader(KINDS[shape], columns=Columns(document="patient" if shape == "class" else None)).read(
+        rows, labels=True
+    )
     for train, dev in (hold_out(split, no_strata), cut_fold(split, no_strata, 10, 3, needs_each=False)):
         sides = [{example.source["group"] for example in side} for side in (train, dev)]
         assert (len(sides[0]), len(sides[1])) == (27, 3)
 
 
 def test_a_column_with_a_usual_name_groups_a_classifiers_rows():
-    split = Reader("class").read([ROWS["class"](0, at) | {"doc_id": at % 30} for at in range(150)], labels=True)
+    split = Reader(kinds.CLASS).read([ROWS["class"](0, at) | {"doc_id": at % 30} for at in range(150)], labels=True)
     assert [len({example.source["doc_id"] for example in side}) for side in hold_out(split, no_strata)] == [27, 3]
 
 
 def test_pretraining_holds_out_whole_patients():
     rows = [{"text": f"note {at} of p{at % 30}", "patient": at % 30} for at in range(150)]
-    corpus = documents([Reader("unlabelled", columns=Columns(document="patient")).read(rows, labels=False)])
+    corpus = documents([Reader(kinds.UNLABELLED, columns=Columns(document="patient")).read(rows, labels=False)])
     assert [len({x.text.split()[-1] for x in side}) for side in hold_out_documents(corpus)] == [27, 3]
 
 
@@ -67,14 +71,15 @@ def test_a_second_corpus_without_marks_is_in_dev_too(tmp_path, unmarked):
     first = "".join("-DOCSTART- O\n\n" * (at % 4 == 0) + f"first O\n{at} B-X\n\n" for at in range(200))
     (tmp_path / "a.conll").write_text(first + "".join(f"second O\n{at} B-X\n\n" for at in range(unmarked)))
     dev = [
-        example.words[0] for example in hold_out(Reader("tags").read(tmp_path / "a.conll", labels=True), no_strata)[1]
+        example.words[0]
+        for example in hold_out(Reader(kinds.ENTITIES).read(tmp_path / "a.conll", labels=True), no_strata)[1]
     ]
     assert dev.count("first") == pytest.approx(20, abs=4) and dev.count("second") == pytest.approx(unmarked / 10, abs=4)
 
 
 def test_a_patient_with_many_rows_is_not_divided():
     rows = [ROWS["class"](min(at // 2, 30), at) for at in range(200)]
-    split = Reader("class", columns=Columns(document="patient")).read(rows, labels=True)
+    split = Reader(kinds.CLASS, columns=Columns(document="patient")).read(rows, labels=True)
     assert "p30" not in {example.source["patient"] for example in hold_out(split, no_strata)[1]}
 
 

@@ -3,6 +3,7 @@ import pytest
 from tlkit import TlkitError
 from tlkit.data.columns import Columns
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 
 FILES = {
     "lists.jsonl": '{"context": "x", "choices": ["no", "yes"], "label": 0}\n'
@@ -17,7 +18,7 @@ FILES = {
 
 
 def read(source, labels=True, **columns):
-    return list(Reader("choice", columns=Columns(**columns)).read(source, labels=labels))
+    return list(Reader(kinds.CHOICE, columns=Columns(**columns)).read(source, labels=labels))
 
 
 @pytest.mark.parametrize("name", FILES)

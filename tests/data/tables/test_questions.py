@@ -6,6 +6,7 @@ import pytest
 
 from tlkit import TlkitError
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 
 CONTEXT = "Ana left Oslo. Then Omar left Oslo too."
 ANSWERS = [[{"text": "Oslo", "start": 30}], []]
@@ -36,7 +37,7 @@ FILES = {
 
 
 def read(source, labels=True):
-    return list(Reader("answers").read(source, labels=labels))
+    return list(Reader(kinds.ANSWERS).read(source, labels=labels))
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.parts import KINDS
 from tlkit import TlkitError
 from tlkit.data.columns import Columns
 from tlkit.data.formats import json_files
 from tlkit.data.reader import Reader
 from tlkit.data.splits.finding import Splits
+from tlkit.data.tables import kinds
 
 ROWS = [("null", "None"), ("NA", "spam"), ("007", "None"), ("caf\u00e9, late", "spam")]
 CLEAN = 'text,label\nnull,None\nNA,spam\n007,None\n"caf\u00e9, late",spam\n'
@@ -21,7 +23,7 @@ RECORDS = [{"text": text, "label": label} for text, label in ROWS]
 
 
 def read(source, shape="class", **options):
-    return [(example.text, example.label) for example in Reader(shape, **options).read(source, labels=True)]
+    return [(example.text, example.label) for example in Reader(KINDS[shape], **options).read(source, labels=True)]
 
 
 @pytest.fixture
@@ -145,15 +147,15 @@ def test_saved_data_sets(tmp_path):
     encoded = datasets.Dataset.from_list(RECORDS).class_encode_column("label")
     datasets.DatasetDict(train=encoded.select([0]), validation=encoded).save_to_disk(tmp_path)
     for source in (tmp_path, tmp_path / "validation"):
-        assert read(Reader("class").read(source, labels=True, split="dev")) == ROWS
+        assert read(Reader(kinds.CLASS).read(source, labels=True, split="dev")) == ROWS
 
 
 def test_a_hub_id_with_a_config_and_a_split(monkeypatch):
     hub = {("a/b", "small"): {"train": RECORDS[:1], "extra_2": RECORDS}}
     monkeypatch.setattr(datasets, "load_dataset", lambda *name: hub[name])
-    assert read(Reader("class", config="small").read("a/b", labels=True, split="extra_2")) == ROWS
+    assert read(Reader(kinds.CLASS, config="small").read("a/b", labels=True, split="extra_2")) == ROWS
     with pytest.raises(TlkitError, match="--config"):
-        Reader("class").read("a/b", labels=True, split="train")
+        Reader(kinds.CLASS).read("a/b", labels=True, split="train")
 
 
 @given(st.lists(st.text(max_size=60), min_size=1, max_size=8), st.sampled_from([None, 2]))
@@ -182,7 +184,7 @@ def test_a_column_shows_its_decimal_mark(file, cells, options, numbers):
 
 
 def test_a_text_that_spills_into_unnamed_columns_is_joined_and_reported(file):
-    whole, spilled = Reader("class").read(file("a.csv", "label,text,,\nx,a,,\ny,b,c,d\n"), labels=True)
+    whole, spilled = Reader(kinds.CLASS).read(file("a.csv", "label,text,,\nx,a,,\ny,b,c,d\n"), labels=True)
     assert (whole.text, whole.remarks, spilled.text, spilled.remarks[0].kind) == ("a", (), "b,c,d", "spill")
 
 
@@ -224,7 +226,7 @@ def test_words_and_tags_in_text_files(file, name, text):
 
 @pytest.mark.parametrize(("unit", "texts"), [(None, ["a, b", "c", "", "d"]), ("paragraph", ["a, b\nc", "d"])])
 def test_plain_text_by_line_or_paragraph(file, unit, texts):
-    examples = list(Reader("tags", unit=unit).read(file("a.txt", "a, b\nc\n\nd\n"), labels=False))
+    examples = list(Reader(kinds.ENTITIES, unit=unit).read(file("a.txt", "a, b\nc\n\nd\n"), labels=False))
     assert [(example.text, example.document) for example in examples] == [(text, None) for text in texts]
 
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.parts import KINDS
 from tlkit.data.examples import Example
 from tlkit.data.reader import Reader
 from tlkit.data.text.sentences import sentence_starts
@@ -43,7 +44,7 @@ def test_raw_text_is_split_as_the_training_data_was(corpus):
     ],
 )
 def test_the_ways_of_public_corpora(shared, name, shape, expected):
-    found = learn_splitter(Reader(shape).read(shared / name, labels=True))
+    found = learn_splitter(Reader(KINDS[shape]).read(shared / name, labels=True))
     assert (found.hyphens, found.clitics, found.negation, found.sentences) == expected
 
 

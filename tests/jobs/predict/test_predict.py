@@ -11,6 +11,7 @@ import tlkit
 from tests import tiny
 from tlkit import TlkitError
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 from tlkit.engine import inference
 from tlkit.runs.journal import Journal
 
@@ -22,7 +23,7 @@ READERS = {
     ".jsonl": tiny.read_jsonl,
     ".csv": lambda path: list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines())),
     ".parquet": lambda path: pd.read_parquet(path).to_dict("records"),
-    ".xlsx": lambda path: [example.source for example in Reader("unlabelled").read(path, labels=False)],
+    ".xlsx": lambda path: [example.source for example in Reader(kinds.UNLABELLED).read(path, labels=False)],
 }
 
 

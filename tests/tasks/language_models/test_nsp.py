@@ -6,10 +6,11 @@ import transformers
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
-from tlkit.data.examples import Example
+from tlkit.data.examples import Example, Split
 from tlkit.models.fast.network import make_network
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.language_models.nsp import MlmNsp
+from tlkit.tasks.task import TrainingData
 
 NAMES = [*tiny.PEOPLE, *tiny.PLACES]
 
@@ -26,9 +27,10 @@ def bert(model):
 
 
 def drawn(folder, epochs, **options):
-    task = MlmNsp(PretrainedModel(folder).tokens(24), **options)
-    blocks = [x for found in task.encode([Example(about(name)) for name in NAMES], training=True) for x in found]
-    task.observe(blocks, len(blocks))
+    pretrained, corpus = PretrainedModel(folder), Split("corpus", lambda: [Example(about(name)) for name in NAMES])
+    task, data = MlmNsp(pretrained.tokens(24)), TrainingData(corpus, pretrained, options)
+    task.initialize(data)
+    blocks = data.windows(task)
     return task, [task.draw(block, (epoch, at)) for epoch in range(epochs) for at, block in enumerate(blocks)]
 
 
@@ -50,7 +52,7 @@ def test_half_of_the_pairs_follow_and_the_rest_come_from_another_document(bert, 
 def test_the_loss_is_that_of_transformers(bert, fast):
     task, windows = drawn(bert, 1)
     options = {"device": torch.device("cpu"), "dtype": torch.float32, "compile": False}
-    network = make_network(task.load_for_training(PretrainedModel(bert)), task.head, fast=fast, **options)
+    network = make_network(task.load_model(PretrainedModel(bert)), task.head, fast=fast, **options)
     batch = network.collate(windows)
     found = task.loss(network(batch), batch["targets"]).double() @ torch.tensor(
         np.concatenate(task.target_weights(windows))

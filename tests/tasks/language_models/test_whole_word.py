@@ -17,7 +17,8 @@ TOKENS = {family: Tokens(tiny.tokenizer(family), 64) for family in tiny.FAMILIES
 def test_all_pieces_of_a_word_are_masked_or_none_at_the_rate_asked_for(family):
     tokens, before = TOKENS[family], "we met in Oslo then " * 3
     word = next(x for x in ("QZXJV", "QZXJ") if len(tokens.texts([f"we {x}"])[0]) - len(tokens.texts(["we"])[0]) == 5)
-    task, start = Mlm(tokens, 0.3, whole_word=True), 1 + len(tokens.texts([before])[0])
+    task, start = Mlm(tokens), 1 + len(tokens.texts([before])[0])
+    task.restore({"mask_rate": 0.3, "whole_word": True})
     [[block]] = task.encode([Example(f"{before}{word}, {tokens.tokenizer.sep_token} a film")], training=True)
     drawn = [task.draw(block, (key,)) for key in range(2000)]
     chosen = [np.isin(range(start, start + 5), window.positions).sum() for window in drawn]

@@ -12,8 +12,9 @@ from itertools import combinations, islice
 import numpy as np
 
 from tlkit.data import limits
-from tlkit.data.examples import BY_WORD, Example, Shape, Split
+from tlkit.data.examples import Example, Split
 from tlkit.data.findings import PLACES_SHOWN, Finding, Findings, beside
+from tlkit.data.label_kind import LabelKind
 from tlkit.data.schemes import ill_formed, scheme_of
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 
@@ -45,20 +46,20 @@ class Survey:
         return [found[at] for at in wanted]
 
 
-def survey(split: Split, shape: Shape, label_names: LabelNames) -> Survey:
-    found = Survey(split, scheme=scheme_of(split) if shape == "tags" else None)
+def survey(split: Split, label_kind: LabelKind, label_names: LabelNames) -> Survey:
+    found = Survey(split, scheme=scheme_of(split) if label_kind.entities else None)
     total = 0.0
     for example in split:
         words, pair = example.text.casefold().split(), (example.pair or "").casefold().split()
         found.words.append(len(words) + len(pair))
         found.texts.append(hash((*words, "\t", *pair, *(example.choices or ()))))
         label = example.label
-        found.answers.append(hash(repr(sorted(label) if shape == "classes" and label else label)))
+        found.answers.append(hash(repr(sorted(label) if label_kind.several and label else label)))
         if label is None:
             continue
         if not words and not pair and not example.choices:
             found.findings.add("empty_text", "the text is empty, but has a label.", example.where)
-        if shape == "number":
+        if label_kind.numeric:
             if TOTAL.fullmatch(" ".join(words)) and total and math.isclose(label, total, rel_tol=1e-6):
                 message = "this row is the total of the labels above it, and would be trained on. Remove it."
                 found.findings["total_row"] = Finding("total_row", message, [example.where], 1, stops=True)
@@ -80,18 +81,18 @@ def survey(split: Split, shape: Shape, label_names: LabelNames) -> Survey:
     return found
 
 
-def findings(surveys: dict[str, Survey], shape: Shape, separator: str) -> list[Finding]:
+def findings(surveys: dict[str, Survey], label_kind: LabelKind, separator: str) -> list[Finding]:
     """Of all splits, one of which is "train". Those that stop training come first."""
     train = surveys["train"]
-    if shape in ("class", "classes") and (free := _free_text(train)):
+    if label_kind.named and not label_kind.by_word and (free := _free_text(train)):
         return [free]
     found = [*_look_alikes(train), *_rare_labels(train)]
-    if shape == "class":
+    if label_kind.one_class:
         found += [*_joined_labels(train, separator), *_hidden_labels(train)]
     for name, one in surveys.items():
-        found += [*one.findings.values(), *_repeats(one, shape)]
+        found += [*one.findings.values(), *_repeats(one, label_kind)]
         if name != "train":
-            found += _unknown_labels(one, train, stops=shape == "class")
+            found += _unknown_labels(one, train, stops=label_kind.one_class)
     for (name, earlier), (_, later) in combinations(surveys.items(), 2):
         found += _overlap(later, earlier, name)
     return sorted(found, key=lambda finding: not finding.stops)
@@ -168,13 +169,13 @@ def _unknown_labels(other: Survey, train: Survey, *, stops: bool) -> Iterator[Fi
         yield Finding("unknown_label", message, [other.places[unknown[0]]], 1, stops)
 
 
-def _repeats(one: Survey, shape: Shape) -> Iterator[Finding]:
+def _repeats(one: Survey, label_kind: LabelKind) -> Iterator[Finding]:
     texts, answers = np.asarray(one.texts), np.asarray(one.answers)
     _, firsts, inverse = np.unique(texts, return_index=True, return_inverse=True)
     first = firsts[inverse]  # for each row, the first with its text
     repeated = (first != np.arange(len(texts))) & (np.asarray(one.words) > 0)
     differs = answers != answers[first]
-    other = "other tags" if shape in BY_WORD else "another label"
+    other = "other tags" if label_kind.by_word else "another label"
     kinds = {
         "duplicates": (~differs, "repeats the text at {}."),
         "conflicting_labels": (differs, f"has the text at {{}}, but {other}."),

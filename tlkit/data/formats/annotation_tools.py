@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from tlkit.data.examples import BY_WORD, Row, Shape, Table
+from tlkit.data.examples import Row, Table
 from tlkit.data.findings import Findings, Remark
+from tlkit.data.label_kind import LabelKind
 from tlkit.errors import TlkitError
 
 LABEL = "annotations"
@@ -14,21 +15,21 @@ DISAGREEMENT = Remark("disagreement", "its annotations differ and none is marked
 Convert = Callable[[dict[str, Any]], dict[str, Any] | str]  # a row, or the reason to leave it out
 
 
-def flattened(table: Table, shape: Shape, *, labels: bool) -> Table:
+def flattened(table: Table, kind: LabelKind, *, labels: bool) -> Table:
     """`table` itself, unless it is such an export."""
     first, columns = table.first, set(table.columns)
     if isinstance(first.get("data"), dict) and columns & {LABEL, "predictions"}:
         texts = [name for name, value in first["data"].items() if isinstance(value, str)]
         table = replace(table, columns=[*first["data"], LABEL], text=texts[0] if len(texts) == 1 else None, label=LABEL)
-        return _converted(table, "Label Studio", lambda task: _label_studio(task, shape, labels))
+        return _converted(table, "Label Studio", lambda task: _label_studio(task, kind, labels))
     if not labels:
         return table
-    if "annotation_id" in columns and shape in BY_WORD:  # its short form leaves out the key of a text with no entity
+    if "annotation_id" in columns and kind.by_word:  # its short form leaves out the key of a text with no entity
         spanned = (key for _, row in table.rows() for key, cell in row.items() if _holds_spans(cell))
         label = next(spanned, "label")
         return _converted(replace(table, label=label), "Label Studio", lambda row: {**row, label: row.get(label) or []})
     if first.get("answer") in ("accept", "reject", "ignore") and columns & {"_input_hash", "spans", "accept"}:
-        label = "spans" if shape in BY_WORD else "accept" if "accept" in columns else "label"
+        label = "spans" if kind.by_word else "accept" if "accept" in columns else "label"
         yes_or_no = label == "label" and all(row.get(label) == first.get(label) for _, row in table.rows())
         return _converted(replace(table, label=label), "Prodigy", lambda row: _prodigy(row, label, yes_or_no))
     return table
@@ -58,24 +59,24 @@ def _converted(table: Table, tool: str, convert: Convert) -> Table:
     )
 
 
-def _label_studio(task: dict[str, Any], shape: Shape, labels: bool) -> dict[str, Any] | str:
+def _label_studio(task: dict[str, Any], kind: LabelKind, labels: bool) -> dict[str, Any] | str:
     if not labels:
         return {**({"id": task["id"]} if "id" in task else {}), **task["data"]}
     done = [annotation for annotation in task.get(LABEL) or [] if not annotation.get("was_cancelled")]
     if not done:
         return "it was skipped or not labelled in Label Studio"
     trusted = [annotation for annotation in done if annotation.get("ground_truth")] or done
-    answers = [_answer([result.get("value", {}) for result in annotation["result"]], shape) for annotation in trusted]
+    answers = [_answer([result.get("value", {}) for result in annotation["result"]], kind) for annotation in trusted]
     row = Row({**task["data"], LABEL: answers[-1]})
     if any(answer != answers[-1] for answer in answers):
         row.remarks = (DISAGREEMENT,)
     return row
 
 
-def _answer(values: list[dict[str, Any]], shape: Shape) -> Any:
-    if shape in BY_WORD:
+def _answer(values: list[dict[str, Any]], kind: LabelKind) -> Any:
+    if kind.by_word:
         return sorted((value for value in values if "labels" in value), key=lambda value: value["start"])
-    if shape == "number":
+    if kind.numeric:
         return next((value[key] for value in values for key in ("number", "rating") if key in value), None)
     return sorted(choice for value in values if "start" not in value for choice in value.get("choices", []))
 

@@ -6,8 +6,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from tlkit.data.columns import Columns
-from tlkit.data.examples import Example, Shape
+from tlkit.data.examples import Example
 from tlkit.data.formats.lines import read_lines
+from tlkit.data.label_kind import LabelKind
 from tlkit.data.tags import TAG, checked_tag, iob2, spans
 from tlkit.errors import TlkitError, quoted
 
@@ -37,15 +38,18 @@ def _index(column: str | None, default: int, width: int, where: str) -> int:
 
 
 def sentence(
-    lines: list[list[str]], words: list[str], tags: list[str], shape: Shape, document: int | None, where: str
+    lines: list[list[str]], words: list[str], tags: list[str], kind: LabelKind | None, document: int | None, where: str
 ) -> Example:
-    written = tags if tags and shape == "tags" else None
+    written = tags if tags and kind and kind.entities else None
     label = iob2(spans(tags), len(tags)) if written else tags or None
     return Example(" ".join(words), None, words, label, document, where, written, source=lines)
 
 
-def read_conll(path: Path, encoding: str, columns: Columns, shape: Shape) -> Iterator[Example]:
-    """Words come from the first column and tags from the last, unless a number says otherwise."""
+def read_conll(path: Path, encoding: str, columns: Columns, kind: LabelKind | None) -> Iterator[Example]:
+    """Words come from the first column and tags from the last, unless a number says otherwise.
+
+    Without a `kind`, no tags are read.
+    """
     lines: list[list[str]] = []
     tags: list[str] = []
     document: int | None = None
@@ -57,7 +61,7 @@ def read_conll(path: Path, encoding: str, columns: Columns, shape: Shape) -> Ite
         marks_document = line.startswith("# newdoc") if comment else bool(cells) and cells[0].startswith(DOCUMENT_MARK)
         if not cells or marks_document or comment or (number == 1 and HEADER.fullmatch(line.strip())):
             if lines:
-                yield sentence(lines, [cells[word_at] for cells in lines], tags, shape, document, start)
+                yield sentence(lines, [cells[word_at] for cells in lines], tags, kind, document, start)
                 lines, tags = [], []
             if marks_document:
                 document = (document or 0) + 1
@@ -74,5 +78,5 @@ def read_conll(path: Path, encoding: str, columns: Columns, shape: Shape) -> Ite
         if not lines:
             start = where
         lines.append(cells)
-        if shape != "unlabelled" and width > 1:
-            tags.append(checked_tag(cells[tag_at], where) if shape == "tags" else cells[tag_at])
+        if kind and width > 1:
+            tags.append(checked_tag(cells[tag_at], where) if kind.entities else cells[tag_at])

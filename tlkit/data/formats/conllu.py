@@ -6,9 +6,10 @@ from itertools import chain, islice
 from pathlib import Path
 
 from tlkit.data.columns import Columns
-from tlkit.data.examples import Example, Shape
+from tlkit.data.examples import Example
 from tlkit.data.formats.conll import sentence
 from tlkit.data.formats.lines import read_lines
+from tlkit.data.label_kind import LabelKind
 from tlkit.data.tags import checked_tag
 from tlkit.errors import TlkitError, listing, quoted
 
@@ -34,13 +35,13 @@ def _field(column: str | None, default: str, flag: str) -> int:
     return FIELDS.index(name)
 
 
-def read_conllu(path: Path, encoding: str, columns: Columns, shape: Shape) -> Iterator[Example]:
+def read_conllu(path: Path, encoding: str, columns: Columns, kind: LabelKind | None) -> Iterator[Example]:
     """The syntactic words: a range such as 3-4 and an empty node such as 8.1 are not among them.
 
     Plain labels come from UPOS, and entity tags from NE=, NER= or name= in MISC.
     """
     word_at = _field(columns.text, "form", "--text-column")
-    tag_at = _field(columns.label, "misc" if shape == "tags" else "upos", "--label-column")
+    tag_at = _field(columns.label, "misc" if kind and kind.entities else "upos", "--label-column")
     lines: list[list[str]] = []
     tags: list[str] = []
     document: int | None = None
@@ -49,7 +50,7 @@ def read_conllu(path: Path, encoding: str, columns: Columns, shape: Shape) -> It
         if not line.strip() or line.startswith("#"):
             if lines:
                 hidden = tag_at == FIELDS.index("upos") and set(tags) == {"_"}
-                yield sentence(lines, [x[word_at] for x in lines], [] if hidden else tags, shape, document, start)
+                yield sentence(lines, [x[word_at] for x in lines], [] if hidden else tags, kind, document, start)
                 lines, tags = [], []
             if line.lstrip("# ").startswith("newdoc"):
                 document = (document or 0) + 1
@@ -62,7 +63,7 @@ def read_conllu(path: Path, encoding: str, columns: Columns, shape: Shape) -> It
         if not lines:
             start = where
         lines.append(cells)
-        if shape == "tags" and tag_at == FIELDS.index("misc"):
+        if kind and kind.entities and tag_at == FIELDS.index("misc"):
             tags.append(checked_tag(found[1], where) if (found := ENTITY.search(cells[tag_at])) else "O")
-        elif shape != "unlabelled":
-            tags.append(checked_tag(cells[tag_at], where) if shape == "tags" else cells[tag_at])
+        elif kind:
+            tags.append(checked_tag(cells[tag_at], where) if kind.entities else cells[tag_at])

@@ -99,7 +99,9 @@ def _hold_out_end(corpus: Split) -> tuple[Split, Split]:
         raise TlkitError(f"{corpus.name} holds one word, which is too little to hold any out. Give more text or --dev.")
     cut = starts[-math.ceil(SHARE * len(starts))]
     train, dev = replace(document, text=document.text[:cut]), replace(document, text=document.text[cut:])
-    return replace(corpus, read=lambda: [train]), Split(corpus.name, lambda: [dev], f"the end of train; {corpus.found}")
+    return replace(corpus, read=lambda: [train]), Split(
+        corpus.name, lambda: [dev], f"the end of train; {corpus.description}"
+    )
 
 
 def _draw(example: Example) -> int:

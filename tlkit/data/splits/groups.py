@@ -7,8 +7,6 @@ from hashlib import blake2b
 from statistics import median
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from tlkit.data.examples import Example, Split
 from tlkit.data.text.context import has_documents
@@ -56,6 +54,9 @@ class Units:
 
     def joined(self, more: list[tuple[int, Hashable]]) -> np.ndarray:
         """Give each example a group, such that units which share a key in `shared` or `more` are in the same one."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
         first: dict[Hashable, int] = {}
         count = self.numbers[-1] + 1 if self.numbers else 0
         edges = [(unit, first.setdefault(key, unit)) for unit, key in self.shared + more]

@@ -43,7 +43,7 @@ class Groups:
 def divided(split: Split, held: np.ndarray, how: str) -> tuple[Split, Split]:
     return (
         replace(split, read=lambda: compress(split, ~held)),
-        replace(split, read=lambda: compress(split, held), found=f"{how}; {split.found}"),
+        replace(split, read=lambda: compress(split, held), description=f"{how}; {split.description}"),
     )
 
 

@@ -17,7 +17,8 @@ from tlkit.data.columns import (
     plain_name,
     usual_column,
 )
-from tlkit.data.examples import Shape, Table
+from tlkit.data.examples import Example, Table
+from tlkit.data.label_kind import LabelKind
 from tlkit.data.tables.cells import as_class, as_text, listed, plain
 from tlkit.data.tables.rows import Rows, passage_group
 from tlkit.errors import TlkitError, listing, quoted
@@ -49,14 +50,22 @@ def checked_choices(cells: list[Any], where: str) -> list[str]:
 class ChoiceRows(Rows):
     """A label is the right choice's position, from 0, however the file names it."""
 
-    def __init__(self, table: Table, shape: Shape, columns: Columns, labels: bool | None) -> None:
-        super().__init__(table, shape, columns, labels)
+    def __init__(self, table: Table, kind: LabelKind, columns: Columns, labels: bool | None) -> None:
+        super().__init__(table, kind, columns, labels)
         self.reading = columns.answer_as or (self._reading() if self.label else "from0")
+
+    @classmethod
+    def from_input(cls, item: Any, kind: LabelKind, where: str) -> Example:
+        *texts, choices = item if isinstance(item, list | tuple) and len(item) in (2, 3) else [None]
+        if not isinstance(choices, list | tuple):
+            raise TlkitError(f"{where} has no choices. Give --choices, or in Python a text and a list of choices.")
+        text, *pair = (as_text(part, where) for part in texts)
+        return Example(text, next(iter(pair), None), choices=checked_choices(list(choices), where), where=where)
 
     def find_roles(self, columns: Columns, labels: bool | None) -> Roles:
         table = self.table
         choices = [chosen_column(table, name, "--choice-columns") or "" for name in columns.choices] or _usual(table)
-        label = label_column(table, self.shape, columns, labels=labels)
+        label = label_column(table, self.kind, columns, labels=labels)
         text = chosen_column(table, columns.text, "--text-column") or usual_column(table, CONTEXTS, "--text-column")
         if not (text := text or usual_column(table, TEXTS, "--text-column")):
             raise missing_column(table, "no column of texts was found", "--text-column")

@@ -1,18 +1,16 @@
-"""Questions on a context, with answers that are pieces of it: SQuAD's files, and flat rows."""
+"""Questions on a context, with answers that are pieces of it: a row for each question."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
 from tlkit.data.columns import Columns, Roles, chosen_column, label_column, missing_column, usual_column
-from tlkit.data.examples import Example, Shape, Table
+from tlkit.data.examples import Example, Table
 from tlkit.data.findings import Remark
-from tlkit.data.formats.json_files import WRAPPED, opening, read_json, read_wrapped
-from tlkit.data.formats.records import record_table
+from tlkit.data.formats.squad import read_questions
+from tlkit.data.label_kind import LabelKind
 from tlkit.data.tables.cells import as_text, is_ticked, listed, plain
 from tlkit.data.tables.rows import Rows, passage_group
 from tlkit.errors import TlkitError, quoted
@@ -25,38 +23,13 @@ REPEATED = Remark("repeated_answer", "the answer has no start and occurs several
 ABSENT = Remark("absent_answer", "the answer is not in its context, so the model can't give it.")
 
 
-def read_questions(path: Path, encoding: str) -> Table:
-    """Any JSON file of questions."""
-    wrapped = WRAPPED.match(opening(path, encoding))
-    flat = None if wrapped else read_json(path, encoding)
-    if flat and "paragraphs" not in flat.columns:
-        return flat
-    articles = flat.rows if flat else partial(read_wrapped, path, encoding)
-    return record_table(str(path), "SQuAD", lambda: (row for article in articles() for row in _flat(*article)))
-
-
-def _flat(where: str, article: Any) -> Iterator[tuple[str, Any]]:
-    """An article's questions as flat rows. Anything else stays as it is."""
-    if not isinstance(article, dict) or "paragraphs" not in article:
-        yield where, article
-        return
-    title = {"title": article["title"]} if "title" in article else {}
-    try:
-        for number, paragraph in enumerate(article["paragraphs"], 1):
-            for at, question in enumerate(paragraph["qas"], 1):
-                yield (
-                    f"{where} paragraph {number} question {at}",
-                    {**title, "context": paragraph["context"], **question},
-                )
-    except (LookupError, TypeError) as error:
-        raise TlkitError(f'{where}: each of SQuAD\'s "paragraphs" needs a "context" and a list "qas".') from error
-
-
 class QuestionRows(Rows):
     """The question is an example's `text` and the context its `pair`. No answer is an empty list."""
 
-    def __init__(self, table: Table, shape: Shape, columns: Columns, labels: bool | None) -> None:
-        super().__init__(table, shape, columns, labels)
+    read_json = staticmethod(read_questions)
+
+    def __init__(self, table: Table, kind: LabelKind, columns: Columns, labels: bool | None) -> None:
+        super().__init__(table, kind, columns, labels)
         self.start = usual_column(table, ["answerstart"], "--label-column")
         self.impossible = usual_column(table, ["isimpossible"], "--label-column")
         # A file whose answers are all blank is one that is still to be answered.
@@ -75,7 +48,7 @@ class QuestionRows(Rows):
         )
         if question == context:
             raise TlkitError(f"{self.table.name}: {quoted(question)} is both question and context. Set --pair-column.")
-        return Roles(question, context, label_column(self.table, self.shape, columns, labels=labels))
+        return Roles(question, context, label_column(self.table, self.kind, columns, labels=labels))
 
     def read(self) -> Iterator[Example]:
         """Questions with one context stay on one side when some are held out."""

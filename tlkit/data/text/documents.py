@@ -20,7 +20,7 @@ def documents(splits: list[Split]) -> Split:
             for _, group in groupby(lines, key=lambda line: _document(*line) if marked else line[0]):
                 yield from _joined(example for _, example in group)
 
-    found = "; ".join(dict.fromkeys(split.found for split in splits))
+    found = "; ".join(dict.fromkeys(split.description for split in splits))
     return Split(", ".join(split.name for split in splits), read, found)
 
 

@@ -27,6 +27,11 @@ class Window:
         return len(self.positions if self.groups is None else self.groups)
 
 
+def with_target(source: np.ndarray, target: np.ndarray, truncated: bool = False) -> Window:
+    """The target follows the source in `ids`, so that its tokens count towards the size of a pass."""
+    return Window(np.concatenate([source, target]), np.arange(len(target)), target, truncated=truncated)
+
+
 def separated(windows: Sequence[Window]) -> list[Window]:
     """A window for each segment, with its own picks and their targets."""
     found = []

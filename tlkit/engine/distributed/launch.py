@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cloudpickle
 import torch
 
 from tlkit.console import is_quiet, quietly, warn
@@ -60,14 +61,17 @@ def launch(job: Callable[..., T], settings: Any, *arguments: Any) -> T:
 def _supervise(
     job: Callable[..., T], settings: Any, arguments: tuple[Any, ...], apart: Sequence[dict[str, str]] = ()
 ) -> T:
-    """Workers are new interpreters that import only tlkit, so the caller's script needs no main guard."""
+    """Workers are new interpreters that import only tlkit, so the caller's script needs no main guard.
+
+    cloudpickle sends a class or a function from that script, or from a notebook, by value.
+    """
     count, workers = len(apart) or settings.processes, []
     with tempfile.TemporaryDirectory(prefix="tlkit-") as name, signals():
         folder = Path(name)
         try:
-            (folder / JOB).write_bytes(pickle.dumps((job, settings, arguments, is_quiet())))
+            (folder / JOB).write_bytes(cloudpickle.dumps((job, settings, arguments, is_quiet())))
         except (pickle.PicklingError, TypeError, AttributeError) as error:
-            raise TlkitError(f"The data can't be sent to other processes: {error}. Give a file or a list.") from error
+            raise TlkitError(f"The data, the task or a callback can't be sent to other processes: {error}.") from error
         try:
             for rank in range(count):
                 command = [sys.executable, "-P", "-m", "tlkit.engine.distributed.worker", name, str(rank)]

@@ -16,16 +16,20 @@ from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
 from tlkit.jobs.evaluate.files import EVALUATION_FILES, write_evaluation
 from tlkit.jobs.predict.predictor import Predictor
+from tlkit.jobs.signatures import with_settings
+from tlkit.reports.results import Scores
+from tlkit.runs.commands import settings_class
 from tlkit.runs.contents import EVALUATION
 from tlkit.runs.folder import result_folder
 from tlkit.runs.identity import check_same_input
-from tlkit.training.scoring import Scorer, warn_truncated, warn_unfinished
+from tlkit.training.scoring import Scorer, warn_of_caveats
 from tlkit.training.splits import relabel
 
 
-def evaluate(**flags: Any) -> dict[str, Any]:
-    """Score a run or anyone's checkpoint on labelled data. The keywords are the command's flags."""
-    return launch(_evaluate, EvaluateSettings.parse(flags))
+@with_settings("evaluate")
+def evaluate(**flags: Any) -> Scores:
+    """Score a run or anyone's checkpoint on labelled data."""
+    return Scores(launch(_evaluate, settings_class("evaluate", flags.get("task")).parse(flags)))
 
 
 def _evaluate(settings: EvaluateSettings) -> dict[str, Any]:
@@ -38,31 +42,30 @@ def _evaluate(settings: EvaluateSettings) -> dict[str, Any]:
 def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
     predictor = Predictor(settings)
     task = predictor.task
-    labels = task.shape != "unlabelled"
+    labels = task.label_kind.has_labels
     if settings.out and not labels:
         raise TlkitError("--out keeps predictions, and a language model has none without --prompt. Use --json.")
-    if settings.targets is not None and task.shape != "target":
+    if settings.targets is not None and not task.label_kind.is_text:
         raise TlkitError(f"--targets does not apply to {predictor.pretrained.name}, whose task is {task.name}.")
-    reader = replace(Reader.of(task.shape, settings), documents=not labels and settings.unit is None)
+    reader = replace(Reader.of(task.label_kind, settings), documents=not labels and settings.unit is None)
     gold = reader.read(aligned(settings.data, settings.targets), labels=labels, split=settings.split)
     if not labels:
         gold = documents([gold])
     count = count_examples(gold, labels=labels)
     predictor.check_pairs(count.pairs)
-    check_context(settings.context, count, gold.name)
-    if predictor.gold_names:
-        (gold,) = relabel(type(task), [gold], predictor.gold_names)
+    check_context(getattr(settings, "context", None), count, gold.name)
+    if task.gold_names:
+        (gold,) = relabel(type(task), [gold], task.gold_names)
     given, gold = gold, task.align_labels(gold)
-    say(f"data: {gold.name}: {count.examples:,} examples ({gold.found})")
+    say(f"data: {gold.name}: {count.examples:,} examples ({gold.description})")
     predictor.announce(gold)
     check_same_input(predictor.pretrained, gold)
     scorer = Scorer(task, predictor.runtime, settings.metric, settings.batch_size)
     scorer = replace(scorer, through=predictor.probed)
     network, started = predictor.network, time.monotonic()
     found = scorer(network, gold, count.examples)
-    task.check_scored(found.predictions, gold)
-    warn_truncated(found.scores.get("truncated", 0), count.examples, gold.name, task)
-    warn_unfinished(found.scores.get("unfinished", 0), count.examples, gold.name)
+    task.check_alignment(found.predictions, gold)
+    warn_of_caveats(task, found.predictions if labels else [], gold.name)
     if staging:
         write_evaluation(staging, settings, predictor, given, gold, found, time.monotonic() - started)
     return found.scores

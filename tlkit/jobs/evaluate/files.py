@@ -36,7 +36,7 @@ def write_evaluation(
     record = {
         "task": task.name,
         "base_model": {"name": public_name(pretrained.name, Location(hub=True)), "revision": pretrained.revision},
-        "data": {split: {"name": gold.public_name, "found": gold.found, "examples": found.scores["examples"]}},
+        "data": {split: {"name": gold.public_name, "found": gold.description, "examples": found.scores["examples"]}},
         "command": command_line("evaluate", settings),
         "seed": settings.seed,
         "scoring": {"best_by": task.best_by, "seconds": seconds},

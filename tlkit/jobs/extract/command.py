@@ -13,17 +13,19 @@ from tlkit.config.fields import Location
 from tlkit.config.recipes import stored_values
 from tlkit.console import is_first_process, say, warn
 from tlkit.data.checks.counts import check_context, count_examples
-from tlkit.data.examples import Split
+from tlkit.data.examples import Split, chunks
 from tlkit.data.findings import Findings
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 from tlkit.data.tables.phrase_spans import with_targets
 from tlkit.engine.distributed.launch import launch
 from tlkit.engine.distributed.process_group import current_processes
-from tlkit.engine.inference import Result, chunks
+from tlkit.engine.inference import Result
 from tlkit.errors import TlkitError
 from tlkit.features.store import META, FeatureStore, open_features
 from tlkit.features.writer import FILES, check_space, size_in_words, writing_store
 from tlkit.jobs.extract.embedder import Embedder, refuse_pairs
+from tlkit.jobs.signatures import with_settings
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
 from tlkit.runs.contents import STORE, UNFINISHED
@@ -36,8 +38,9 @@ SHAPING = {"combine", "context", "word_pool", "sentence_pool", "span_pool", "nor
 BYTES_TO_DESCRIBE_A_ROW = 30  # about, in rows.jsonl
 
 
+@with_settings("extract")
 def extract(**flags: Any) -> FeatureStore:
-    """Stream contextual vectors into a feature store, and open it. The keywords are the command's flags."""
+    """Stream contextual vectors into a feature store, and open it."""
     settings = ExtractSettings.parse(flags)
     launch(_extract, settings)
     if not is_first_process() and not (settings.out / META).exists():
@@ -62,7 +65,7 @@ class _Extraction:
         count = count_examples(source, labels=False)
         refuse_pairs(count.pairs)
         check_context(settings.context, count, source.name)
-        say(f"data: {source.name}: {count.examples:,} examples ({source.found})")
+        say(f"data: {source.name}: {count.examples:,} examples ({source.description})")
         given = settings.model_dump(include=set(EmbedderSettings.model_fields), exclude_unset=True)
         self.embedder = embedder = Embedder(**given)
         self.task, self.examples = embedder.task(self.level), count.examples
@@ -122,7 +125,7 @@ class _Extraction:
 
 
 def _read(settings: ExtractSettings) -> Split:
-    source = Reader.of("unlabelled", settings).read(settings.data, labels=False, split=settings.split)
+    source = Reader.of(kinds.UNLABELLED, settings).read(settings.data, labels=False, split=settings.split)
     if settings.has_targets:
         return with_targets(source, settings.target, settings.target_column, settings.match_case)
     return source

@@ -14,6 +14,7 @@ from tlkit.config.settings import DEFAULT_MODEL
 from tlkit.console import quietly
 from tlkit.data.examples import Example
 from tlkit.data.inputs import as_examples
+from tlkit.data.tables import kinds
 from tlkit.data.tables.phrase_spans import checked_span
 from tlkit.data.text.words import Splitter
 from tlkit.engine.inference import Result, infer
@@ -21,18 +22,21 @@ from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError
 from tlkit.features.embed import Embed
 from tlkit.features.layers import default_layers, parse_layers
+from tlkit.jobs.signatures import with_settings
 from tlkit.models.pretrained import USUAL_LENGTH, PretrainedModel
 from tlkit.models.sentence_head import SentenceHead, unit_length
 
 
 class Embedder(TransformerMixin, BaseEstimator):
-    """Contextual vectors from chosen layers. The keywords are flags of `extract`, such as `layers` and `combine`.
+    """Contextual vectors from chosen layers.
 
     Each input is a text or a list of words. Long input goes through overlapping windows, and is never cut.
     With combine="none", a vector is (layers, width). It is also a scikit-learn transformer of texts to vectors.
     """
 
+    @with_settings(EmbedderSettings)
     def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL, **flags: Any) -> None:
+        """Open a model, and choose which of its layers give the vectors."""
         self.settings = settings = EmbedderSettings.parse({"model": model, **flags})
         self._given = {"model": model, **flags}
         self.runtime = Runtime.of(settings)
@@ -139,7 +143,7 @@ class Embedder(TransformerMixin, BaseEstimator):
 
 
 def _examples(inputs: Any) -> list[Example]:
-    examples = as_examples(inputs, "unlabelled")
+    examples = as_examples(inputs, kinds.UNLABELLED)
     refuse_pairs(any(example.pair is not None for example in examples))
     return examples
 

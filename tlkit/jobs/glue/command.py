@@ -15,27 +15,29 @@ from tlkit.errors import TlkitError
 from tlkit.files import final_path, read_json
 from tlkit.jobs.finetune import prepare
 from tlkit.jobs.glue.submission import FOR_PREDICTION, check_replaceable, write_submission
+from tlkit.jobs.signatures import with_settings
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.reports.pages import REPORT, Section, report_page
-from tlkit.reports.record import METRICS, Run, read_record, write_record
+from tlkit.reports.record import METRICS, read_record, write_record
+from tlkit.reports.results import Run
 from tlkit.reports.tables import glue_rows
+from tlkit.runs.commands import settings_class
 from tlkit.runs.contents import run_folders
 from tlkit.runs.folder import summary_folder
 from tlkit.runs.identity import digest
 from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import runs_in, summarise
-from tlkit.tasks.classify import Classify
 from tlkit.tasks.glue import GLUE, read_glue
-from tlkit.tasks.regress import Regress
 from tlkit.training.fit import fit
 
 NOT_AVERAGED = "wnli"  # as in the BERT paper: its dev set is adversarial to its training set
 
 
+@with_settings("glue")
 def glue(**flags: Any) -> Run:
-    """Fine-tune and score on GLUE tasks, skipping those that are finished. The keywords are the flags."""
-    settings = GlueSettings.parse(flags)
+    """Fine-tune and score on GLUE tasks, skipping those that are finished."""
+    settings: Any = settings_class("glue").parse(flags)
     if settings.tasks is None and not isinstance(settings.data, str):
         raise TlkitError("Data in memory is for one task. Name it with `tasks`.")
     if settings.push_to_hub and len(settings.tasks or GLUE) > 1:
@@ -81,7 +83,10 @@ class _Glue(MultiRun):
     def list_runs(self) -> list[RunSpec]:
         runs = []
         for (name, (splits, inputs)), seed in product(self.data.items(), self.seeds):
-            folder, own = self.out / name / f"seed-{seed}", self.own_settings(GlueSettings, tasks=[name], seed=seed)
+            folder, own = (
+                self.out / name / f"seed-{seed}",
+                self.own_settings(type(self.settings), tasks=[name], seed=seed),
+            )
             runs.append(RunSpec(folder, "glue", own, partial(_train, name, folder, splits), inputs))
         return runs
 
@@ -96,7 +101,13 @@ class _Glue(MultiRun):
         own = {run.folder.parent.name for run in self.runs}
         for name in (name for name in own if runs_in(self.out / name)):
             settings = self.settings.model_copy(update={"tasks": [name]})
-            summarise(self.out / name, "glue", settings, partial(_official, self.out / name, GLUE[name].metrics))
+            summarise(
+                self.out / name,
+                GLUE[name].task,
+                "glue",
+                settings,
+                partial(_official, self.out / name, GLUE[name].metrics),
+            )
         tasks = {name: read_json(self.out / name / METRICS) for name in GLUE if read_record(self.out / name)}
         averaged = [name for name, summary in tasks.items() if name != NOT_AVERAGED and not summary["held_out"]]
         scores = [tasks[name]["score"] for name in averaged]
@@ -112,7 +123,7 @@ class _Glue(MultiRun):
 def _train(name: str, folder: Path, splits: dict[str, Split], settings: GlueSettings, recorded: dict[str, Any]) -> Run:
     if name == "mnli" and "dev_mismatched" not in splits:
         warn("MNLI's mismatched dev set was not found, so only the matched set is scored.")
-    kind, best_by = Classify if GLUE[name].labels else Regress, GLUE[name].metrics[0]
+    kind, best_by = GLUE[name].task, GLUE[name].metrics[0]
     return fit(settings, folder, partial(prepare, "glue", settings, folder, kind, splits, best_by=best_by), recorded)
 
 

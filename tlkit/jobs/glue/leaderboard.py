@@ -48,7 +48,7 @@ def read_test(data: Any, entry: Entry) -> Split | None:
         source = Splits(data, subset="ax").get("test")
     elif not (source := next((Path(data, name) for name in AX_PLACES if Path(data, name).is_file()), None)):
         source = Splits(Path(data, "ax")).get("test") if Path(data, "ax").is_dir() else None
-    reader = Reader("class" if GLUE[entry.task].labels else "number")
+    reader = Reader(GLUE[entry.task].task.label_kind)
     return None if source is None else reader.read(source, labels=False, name=f"{entry.task} {entry.split}")
 
 

@@ -4,15 +4,15 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.prediction import LoadSettings
-from tlkit.config.recipes import read_recipe
 from tlkit.config.settings import GlueSettings
 from tlkit.console import say, warn
 from tlkit.errors import TlkitError
 from tlkit.files import atomic_file
 from tlkit.jobs.glue.leaderboard import ENTRIES, HEADER, check_test, read_test, spelled
 from tlkit.jobs.predict.predictor import Predictor
+from tlkit.jobs.run import OpenRecipe
 from tlkit.reports.record import model_folder, read_record
+from tlkit.runs.commands import settings_class
 from tlkit.runs.folder import result_file
 
 FOR_PREDICTION = {"device", "precision", "fast", "compile", "batch_tokens", "trust_remote_code"}
@@ -38,7 +38,7 @@ def write_submission(settings: GlueSettings, path: Path, data: Any) -> dict[str,
             missing[name] = f"no finished run of {entry.task}"
             continue
         run = model_folder(settings.out / entry.task)
-        source = data if data is not None else read_recipe(run).values["data"]
+        source = data if data is not None else OpenRecipe.of(run).values["data"]
         if source is None or (split := read_test(source, entry)) is None:
             missing[name] = "no test set in the data"
             continue
@@ -54,7 +54,9 @@ def write_submission(settings: GlueSettings, path: Path, data: Any) -> dict[str,
         for name, (run, split) in sets.items():
             say(f"{name}: predicting with {run}")
             entry, options = ENTRIES[name], settings.model_dump(include=FOR_PREDICTION)
-            predictions = Predictor(LoadSettings.parse({"model": run, **options})).stream(split, entry.rows, name)
+            predictions = Predictor(settings_class("load").parse({"model": run, **options})).stream(
+                split, entry.rows, name
+            )
             lines = (f"{index}\t{spelled(entry.task, found)}\n" for index, found in enumerate(predictions))
             archive.writestr(name, HEADER + "".join(lines))
     if missing:

@@ -13,29 +13,34 @@ from tlkit.data.checks.counts import check_context, count_examples
 from tlkit.data.examples import Split
 from tlkit.data.inputs import as_examples
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
 from tlkit.engine.distributed.launch import launch
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
 from tlkit.jobs.predict.files import check_output, write_predictions
 from tlkit.jobs.predict.predictor import Predictor
+from tlkit.jobs.signatures import with_settings
+from tlkit.reports.results import Predictions
+from tlkit.runs.commands import settings_class
 from tlkit.runs.folder import result_file
 from tlkit.runs.identity import check_same_input, digest, fingerprint
 from tlkit.runs.journal import journal_for
-from tlkit.training.scoring import warn_truncated, warn_unfinished
+from tlkit.training.scoring import warn_of_caveats
 
 STANDARD_INPUT = "-"
 
 
-def predict(**flags: Any) -> list[dict[str, Any]] | Path:
-    """The predictions in input order or, with `out`, the file that holds them. The keywords are the flags."""
-    return launch(_predict, PredictSettings.parse(flags))
+@with_settings("predict")
+def predict(**flags: Any) -> Predictions | Path:
+    """Return the predictions in input order or, with `out`, the file that holds them."""
+    return launch(_predict, settings_class("predict", flags.get("task")).parse(flags))
 
 
-def _predict(settings: PredictSettings) -> list[dict[str, Any]] | Path:
+def _predict(settings: PredictSettings) -> Predictions | Path:
     out, processes = settings.out, current_processes()
     if out is None:
         with opened(settings) as (predictor, source, total):
-            return list(predictor.stream(source, total, source.name))
+            return Predictions(predictor.stream(source, total, source.name))
     if not processes.is_main_process:
         with opened(settings) as (predictor, source, total):
             next(
@@ -51,13 +56,12 @@ def _predict(settings: PredictSettings) -> list[dict[str, Any]] | Path:
                 say(f"Going on after the {journal.count:,} of {total:,} examples that are done.")
             for result in predictor.results(source, total, skip=processes.broadcast(journal.count), everywhere=False):
                 journal.add({"prediction": result.prediction, "cut": result.truncated})
-            cut = unfinished = 0
-            for entry in journal:
-                cut += entry["cut"]
-                unfinished += entry["prediction"].get("finished") is False
-            warn_truncated(cut, total, source.name, predictor.task)
-            warn_unfinished(unfinished, total, source.name)
-            write_predictions(out, predictor.task, source, lambda: (entry["prediction"] for entry in journal))
+
+            def predictions() -> Iterator[dict[str, Any]]:
+                return (entry["prediction"] | ({"truncated": True} if entry["cut"] else {}) for entry in journal)
+
+            warn_of_caveats(predictor.task, predictions(), source.name)
+            write_predictions(out, predictor.task, source, predictions)
     return out
 
 
@@ -75,19 +79,19 @@ def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
         if settings.text is not None:
             texts: Any = list(zip(settings.text, settings.pair, strict=True)) if settings.pair else settings.text
             if settings.choices is not None:
-                if predictor.task.shape != "choice":
+                if predictor.task.label_kind is not kinds.CHOICE:
                     raise TlkitError(f"--choices does not apply to a model whose task is {predictor.task.name}.")
                 texts = [(*(text if settings.pair else [text]), settings.choices) for text in texts]
-            source = Split("the input", lambda: as_examples(texts, predictor.task.shape))
+            source = Split("the input", lambda: as_examples(texts, predictor.task.label_kind))
         else:
-            source = Reader.of(predictor.task.shape, settings).read(data, labels=False, split=settings.split)
+            source = Reader.of(predictor.task.label_kind, settings).read(data, labels=False, split=settings.split)
         count = count_examples(source, labels=False)
         predictor.check_pairs(count.pairs)
-        predictor.check_masks(source)
+        predictor.task.check_inputs(source)
         if settings.text is None:
-            say(f"data: {source.name}: {count.examples:,} examples ({source.found})")
+            say(f"data: {source.name}: {count.examples:,} examples ({source.description})")
             if next(iter(source)).words is not None:  # a raw text is a document by itself
-                check_context(settings.context, count, source.name)
+                check_context(getattr(settings, "context", None), count, source.name)
         predictor.announce(source)
         check_same_input(predictor.pretrained, source)
         yield predictor, source, count.examples
@@ -96,5 +100,10 @@ def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
 def _fingerprint(predictor: Predictor, source: Split) -> str:
     """Of all that a prediction depends on."""
     task = predictor.task
-    options = [task.labels, task.state(), task.tokens.max_length, *(getattr(task, name) for name in task.options)]
+    options = [
+        task.labels,
+        task.state(),
+        task.tokens.max_length,
+        *(getattr(task, name) for name in task.option_names()),
+    ]
     return fingerprint(predictor.pretrained.fingerprint(), predictor.runtime.precision, options, digest(source))

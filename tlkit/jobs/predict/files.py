@@ -6,14 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tlkit.data.examples import BY_WORD, Example, Split
+from tlkit.data.examples import Example, Split
 from tlkit.data.formats import writers
 from tlkit.data.text.sentences import sentence_starts
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import atomic_file
 from tlkit.tasks.task import ECHOED, Task
-from tlkit.tasks.word_task import WordTask
 
 TABLES: dict[str, Callable[[Path, writers.Rows], None]] = {
     ".csv": writers.write_delimited,
@@ -23,18 +22,18 @@ TABLES: dict[str, Callable[[Path, writers.Rows], None]] = {
 }
 JSON_LINES = (".jsonl", ".ndjson")
 CONLL = ".conll"
-ROW_FOR_EACH_FINDING = (*BY_WORD, "unlabelled")  # A table has a row for each entity, word or filled mask.
+
 LONG_CELL = 1000  # characters, beyond which a cell is not repeated in each of those rows
 CHARACTERS_AROUND = 300
 
 
 def check_output(out: Path, task: Task, source: Split) -> None:
     """Refuse what can't be written, before the predictions are made."""
-    endings = [*JSON_LINES, *TABLES, *([CONLL] if isinstance(task, WordTask) else [])]
+    endings = [*JSON_LINES, *TABLES, *([CONLL] if task.label_kind.by_word else [])]
     if out.suffix.lower() not in endings:
         raise TlkitError(f"For this model, end --out in one of {listing(endings)}, not {quoted(out.suffix)}.")
     if out.suffix.lower() == ".xlsx":
-        texts = (_input_columns(x) if task.shape not in ROW_FOR_EACH_FINDING else _without_text(x) for x in source)
+        texts = (_input_columns(x) if not task.label_kind.takes_words else _without_text(x) for x in source)
         writers.check_fits_workbook(texts)
 
 
@@ -47,7 +46,9 @@ def write_predictions(
     def free(name: str) -> str:
         return free(f"predicted_{name}") if name.casefold() in taken else name
 
-    repeats = ending in TABLES and task.shape in ROW_FOR_EACH_FINDING
+    repeats = (
+        ending in TABLES and task.label_kind.takes_words
+    )  # A table then has a row for each entity, word or filled mask.
     by_sentence = repeats and any(x.words is None and len(x.text) > LONG_CELL for x in source)
 
     def rows() -> Iterator[dict[str, Any]]:
@@ -69,7 +70,7 @@ def write_predictions(
                 yield {**(again if at else given), **{free(name): value for name, value in row.items()}}
 
     with atomic_file(out) as path:
-        if isinstance(task, WordTask) and ending == CONLL:
+        if task.label_kind.by_word and ending == CONLL:
             pairs = zip(source, predictions(), strict=True)
             writers.write_conll(path, ((example, *task.tagged_words(found)) for example, found in pairs))
         else:

@@ -1,12 +1,10 @@
 """`tlkit probe`."""
 
 import time
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.commands import PROBE_SETTINGS
 from tlkit.config.probe import ProbeSettings
 from tlkit.console import quietly, say
 from tlkit.errors import TlkitError
@@ -15,23 +13,29 @@ from tlkit.features.probe import WEIGHTS
 from tlkit.jobs.probe.control import control_splits
 from tlkit.jobs.probe.features import encoder_features, static_features
 from tlkit.jobs.probe.heads import ProbeTrainer, Trained
+from tlkit.jobs.signatures import with_settings
 from tlkit.models.saving import save_model
 from tlkit.reports.plots import PROBE_PLOT, draw_probes
-from tlkit.reports.record import Run
+from tlkit.reports.results import Run
 from tlkit.reports.tables import score_title
+from tlkit.runs.commands import settings_class, task_for
 from tlkit.runs.contents import RUN, UNFINISHED, checkpoint_files
 from tlkit.runs.folder import result_folder
 from tlkit.runs.locks import exclusive_lock
 from tlkit.tasks.probed import Frozen, Probed
+from tlkit.tasks.table import command_name
+from tlkit.tasks.task import Task
 from tlkit.training.baseline import majority_scores
 from tlkit.training.run_files import RUN_FILES, run_record, write_predictions, write_reports
 from tlkit.training.setup import OPTIONS, set_up
-from tlkit.training.splits import read_splits, settings_for
+from tlkit.training.splits import read_splits
 
 
-def probe(task: str, **flags: Any) -> Run:
-    """Rank a frozen model's layers for "classify", "regress", "ner" or "tag". The keywords are the command's flags."""
-    settings: ProbeSettings = settings_for(task, PROBE_SETTINGS).parse(flags)
+@with_settings("probe")
+def probe(task: str | type[Task], **flags: Any) -> Run:
+    """Rank the layers of a frozen model by how well a small head on each does at a task."""
+    task = task_for("probe", task)
+    settings: Any = settings_class("probe", task).parse(flags)
     out, unfinished = settings.out, settings.out / UNFINISHED
     if settings.cache and settings.cache.resolve() == out.resolve():
         raise TlkitError("--cache and --out are the same folder. Give the cache one of its own.")
@@ -40,25 +44,25 @@ def probe(task: str, **flags: Any) -> Run:
         quietly(settings.quiet),
         folder as staging,
         exclusive_lock(settings.cache or unfinished),
-        ExitStack() as cleanup,
     ):
         if checkpoint_files(out) and not settings.overwrite:
             raise TlkitError(f"{out} holds an unfinished run. Choose another --out, or pass --overwrite.")
-        return Run(out, _Probing(task, settings, settings.cache or unfinished, cleanup).write(staging))
+        return Run(out, _Probing(task, settings, settings.cache or unfinished).write(staging))
 
 
 class _Probing:
-    def __init__(self, name: str, settings: ProbeSettings, work: Path, cleanup: ExitStack) -> None:
-        self.command, self.settings, self.work, self.cleanup = f"probe {name}", settings, work, cleanup
-        self.setup = found = set_up(settings, *read_splits(name, settings), **settings.model_dump(include=OPTIONS))
+    def __init__(self, task: type[Task], settings: ProbeSettings, work: Path) -> None:
+        self.command, self.settings, self.work = f"probe {command_name(task)}", settings, work
+        self.setup = found = set_up(settings, *read_splits(task, settings), **settings.model_dump(include=OPTIONS))
         self.task, depth = found.scorer.task, found.pretrained.config.num_hidden_layers
         self.choices = parse_choices(settings.features, depth)
         self.published = {
             x: score for key, score in (settings.published or {}).items() for x in parse_choices([key], depth)
         }
         for split, data in found.splits.items():
-            say(f"{split}: {data.name}: {found.counts[split].examples:,} examples ({data.found})")
-        say(f"model: {found.pretrained.name}, frozen, {self.task.describe()}, on {found.scorer.runtime}")
+            say(f"{split}: {data.name}: {found.counts[split].examples:,} examples ({data.description})")
+        reading = self.task.describe(found.splits["train"])
+        say(f"model: {found.pretrained.name}, frozen, {reading}, on {found.scorer.runtime}")
         frozen = Frozen(self.task, settings.head, getattr(settings, "sentence_pool", None))
         vectors = settings.static_vectors
         self.static = static_features(found, frozen, vectors.expanduser(), work) if vectors else None
@@ -66,7 +70,7 @@ class _Probing:
         self.trainer = self._trainer(encoder_features(found, frozen, sorted(needed), settings, work))
 
     def _trainer(self, features: Any, splits: Any = None) -> ProbeTrainer:
-        return ProbeTrainer(self.setup, features, splits or self.setup.splits, self.settings, self.cleanup)
+        return ProbeTrainer(self.setup, features, splits or self.setup.splits, self.settings)
 
     def _trained(self, trainer: ProbeTrainer, choice: Choice, title: str) -> Trained:
         started, best_by = time.monotonic(), self.setup.best_by
@@ -80,10 +84,12 @@ class _Probing:
     def _compare(self) -> tuple[Trained, dict[str, Any]]:
         """The best probe, and the table."""
         best_by, settings = self.setup.best_by, self.settings
-        baselines = {"majority": {"dev": majority_scores(self.setup, self.trainer.windows)}}
+        baselines: dict[str, Any] = {
+            "majority": {"name": self.task.baseline_name, "dev": majority_scores(self.setup, self.trainer.windows)}
+        }
         if self.static:
             found = self._trained(self._trainer(self.static[0]), Choice("single", (0,)), "static vectors")
-            baselines["static"] = {"dev": found.dev, "known_words": self.static[1]}  # type: ignore[dict-item]
+            baselines["static"] = {"name": "static vectors", "dev": found.dev, "known_words": self.static[1]}
         probes = {choice: self._trained(self.trainer, choice, str(choice)) for choice in self.choices}
         ranked = sorted(probes, key=lambda choice: -self.setup.criterion.merit(probes[choice].dev[best_by]))
         wanted = getattr(settings, "control", "none") or ("each" if settings.head == "linear" else "best")
@@ -133,5 +139,5 @@ class _Probing:
         training = {"batch_size": self.settings.batch_size, "windows": len(self.trainer.windows), "truncated": 0}
         record = run_record(self.command, self.settings, found, {**training, "changes": [], **best.training})
         record |= {"held_out": found.held_out, "probe": head.record()}
-        write_reports(staging, self.settings.out, self.command, self.settings, record, metrics, rows["dev"])
+        write_reports(staging, self.settings.out, self.command, self.settings, record, metrics, rows["dev"], task)
         return metrics

@@ -7,7 +7,6 @@ from hashlib import blake2b
 import numpy as np
 
 from tlkit.data.examples import Example, Split
-from tlkit.data.tags import iob2, spans
 from tlkit.training.setup import TrainingSetup
 
 
@@ -26,7 +25,7 @@ def control_splits(setup: TrainingSetup, seed: int) -> dict[str, Split]:
         return names[bounds.searchsorted(number % counts.total(), "right")]
 
     def labels(example: Example) -> list[str]:
-        tags = list(map(drawn, example.words or []))
-        return iob2(spans(tags), len(tags)) if setup.scorer.task.shape == "tags" else tags
+        # Renaming nothing makes the tags legal, for a task that has rules for them.
+        return setup.scorer.task.rename(list(map(drawn, example.words or [])), {})
 
     return {name: split.relabelled(labels) for name, split in setup.splits.items()}

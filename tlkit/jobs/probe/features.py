@@ -9,10 +9,10 @@ import numpy as np
 
 from tlkit.config.probe import ProbeSettings
 from tlkit.console import say
-from tlkit.data.examples import Example, Split
+from tlkit.data.examples import Example, Split, chunks
 from tlkit.data.formats.vectors import read_vectors
 from tlkit.data.text.words import Splitter
-from tlkit.engine.inference import chunks, infer
+from tlkit.engine.inference import infer
 from tlkit.features.store import META, FeatureStore
 from tlkit.features.writer import check_space, size_in_words, writing_store
 from tlkit.files import checksum

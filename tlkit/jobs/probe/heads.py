@@ -1,6 +1,5 @@
 """Training one head on stored features. A finished head is kept, so that a killed job goes on after it."""
 
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,8 @@ from typing import Any
 from tlkit.config.probe import ProbeSettings
 from tlkit.config.settings import OptimizerSettings, TrainSettings
 from tlkit.console import quietly
-from tlkit.data.examples import Split
+from tlkit.data.examples import Split, chunks
 from tlkit.engine.checkpoints import Checkpoints
-from tlkit.engine.inference import chunks
 from tlkit.engine.memory import release_trained
 from tlkit.engine.progress import Evaluation, Resumption
 from tlkit.engine.training import train
@@ -49,13 +47,12 @@ class ProbeTrainer:
         features: Features,
         splits: dict[str, Split],
         settings: ProbeSettings,
-        cleanup: ExitStack,
     ) -> None:
         self.setup, self.features, self.settings = setup, features, settings
         self.task = Stored(setup.scorer.task)
         self.splits = {name: features.attached(name, splits[name]) for name in SPLITS}
         encoded = (x for chunk in chunks(self.splits["train"]) for x in self.task.encode(chunk, training=True))
-        self.windows = WindowStore(encoded, cleanup)
+        self.windows = WindowStore(encoded)
         loop = settings.model_dump(include={*OptimizerSettings.model_fields, "batch_size"})
         self._loop = TrainSettings.parse({**loop, "out": settings.out})
         data = [digest(splits[name]) for name in SPLITS]
@@ -96,7 +93,7 @@ class ProbeTrainer:
             head = ProbeHead(design)
         network = self._network(head, "train")
         network.standardise()
-        setup.scorer.task.observe(self.windows, len(self.windows))
+        setup.scorer.task.weigh_targets(self.windows)  # A control task has shares of its own.
         start = resumption(folder, {}, self._loop) if slow else Resumption()
         with quietly(not slow):
             options: dict[str, Any] = {"score": lambda: self.score(head), "criterion": setup.criterion}

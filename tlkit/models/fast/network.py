@@ -44,7 +44,7 @@ def make_network(
     """The fast path where the model and the hardware allow it, and else the ordinary one."""
     stock = type(model).__module__.startswith("transformers.models.")  # a checkpoint's own code may call itself BERT
     usual = PackedNetwork if fast and stock and _can_pack(model.config, device, dtype) else Network
-    kind = {"clm": DecoderNetwork, "seq2seq": Seq2SeqNetwork}.get(head, usual)
+    kind = {"causal_lm": DecoderNetwork, "seq2seq_lm": Seq2SeqNetwork}.get(head, usual)
     return kind(model.to(device), head, layers, compile=compile).eval()
 
 
@@ -117,7 +117,7 @@ class PackedNetwork(Network):
     def forward(self, batch: Batch) -> torch.Tensor:
         names = ("input_ids", "position_ids", "token_type_ids")
         inputs = {name: batch[name][None] for name in names if name in batch.tensors}
-        if self.head == "choice":
+        if self.head == "multiple_choice":
             inputs["input_ids"] = inputs["input_ids"][None]
         if self.head != "none":
             return self._logits(self.model(**inputs, packed=batch))

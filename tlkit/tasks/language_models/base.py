@@ -1,23 +1,38 @@
 """What masked and causal language modelling share: a loss for each predicted token, and perplexity."""
 
+from __future__ import annotations
+
 import math
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-import torch
 
 from tlkit.data.examples import Example
+from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError
-from tlkit.models.batch import Batch
 from tlkit.tasks.task import Task
+
+if TYPE_CHECKING:
+    import torch
+
+    from tlkit.models.batch import Batch
+    from tlkit.models.pretrained import PretrainedModel
 
 
 class LanguageModel(Task):
-    shape = "unlabelled"
+    label_kind = kinds.UNLABELLED
     default_length = 256
     best_by = "perplexity"
+    lower_is_better = ("perplexity", "loss")
+    score_before = True
     counted: ClassVar[str]  # the name of the number of targets among the scores
+
+    @classmethod
+    def check_suits(cls, pretrained: PretrainedModel, settings: Mapping[str, Any]) -> None:
+        """Refuse a checkpoint or settings that this objective can't train with."""
+        pretrained.check_suits(cls.head)
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         return self.loss(outputs, batch["targets"])

@@ -1,29 +1,46 @@
 """Causal language modelling."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tlkit.data.examples import Example
-from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.windows import Window
-from tlkit.models.pretrained import PretrainedModel
+from tlkit.engine.task import BaseTask
+from tlkit.errors import TlkitError
 from tlkit.tasks.language_models.base import LanguageModel
+
+if TYPE_CHECKING:
+    from tlkit.models.pretrained import PretrainedModel
 
 
 class Clm(LanguageModel):
     name = "clm"
-    head = "clm"
+    head = "causal_lm"
     pipeline = "text-generation"
     counted = "predicted_tokens"
 
     @classmethod
-    def for_inference(cls, tokens: Tokens, labels: list[str], record: dict[str, Any]) -> Self:
-        return cls(tokens)
+    def check_suits(cls, pretrained: PretrainedModel, settings: Mapping[str, Any]) -> None:
+        super().check_suits(pretrained, settings)
+        if settings["whole_word"] or settings["add_words"]:
+            raise TlkitError("--whole-word and --add-words are for masked language models.")
 
-    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+    def for_prediction(self) -> BaseTask:
+        raise TlkitError(
+            "This is a causal language model, with no labels to predict. Give --prompt and --labels, train it with "
+            "`tlkit finetune`, or get vectors with `tlkit extract`."
+        )
+
+    @classmethod
+    def usage(cls, record: dict[str, Any]) -> str:
+        return 'tlkit.load("FOLDER", prompt="{text} It was", labels=["good", "bad"]).predict(["A text."])'
+
+    def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         return pretrained.load(self.head, **changes)
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:

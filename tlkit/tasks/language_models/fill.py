@@ -1,18 +1,23 @@
 """Filling in the masks of a text."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from tlkit.data.examples import Example
 from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.windows import Window, overlapping_cuts
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
-from tlkit.models.batch import Batch
+
+if TYPE_CHECKING:
+    import torch
+
+    from tlkit.models.batch import Batch
 
 SPELLINGS = ("[MASK]", "<mask>")  # either serves for any model
 TOP_K = 5
@@ -42,6 +47,8 @@ class Fill(BaseTask):
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         """(masks, top_k, 2): a probability and an id. Some models have more outputs than their tokenizer has ids."""
+        import torch
+
         scores, ids = outputs.float().softmax(-1)[:, : len(self.tokenizer)].topk(self.top_k)
         return torch.stack([scores, ids.float()], dim=-1)
 

@@ -1,20 +1,29 @@
 """Masked language modelling."""
 
+from __future__ import annotations
+
 import math
 import zlib
-from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from tlkit.console import say, warn
 from tlkit.data.examples import Example
+from tlkit.data.text.new_words import LEAST_OCCURRENCES, fragmented_words
 from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.whole_words import passages
 from tlkit.data.text.windows import Window
-from tlkit.errors import TlkitError
-from tlkit.models.pretrained import Head, PretrainedModel
-from tlkit.models.vocabulary import add_to_model, add_to_tokenizer
+from tlkit.errors import TlkitError, listing
 from tlkit.tasks.language_models.base import LanguageModel
+from tlkit.tasks.language_models.fill import Fill
+from tlkit.tasks.task import TrainingData
+from tlkit.tasks.top_k import TopKOptions
+
+if TYPE_CHECKING:
+    from tlkit.models.pretrained import Head, PretrainedModel
 
 # Of the chosen tokens, these shares become the mask and a random token. The rest stay as they are.
 MASKED, REPLACED = 0.8, 0.1
@@ -22,15 +31,17 @@ MASKED, REPLACED = 0.8, 0.1
 
 class Mlm(LanguageModel):
     name = "mlm"
-    head: ClassVar[Head] = "mlm"
+    head: ClassVar[Head] = "masked_lm"
     pipeline = "fill-mask"
     counted = "masked_tokens"
-    options = ("top_k",)
+    PredictOptions = TopKOptions
     top_k: int | None = None
+    mask_rate, whole_word = 0.15, False
+    added_words: list[str] | None = None
 
-    def __init__(self, tokens: Tokens, mask_rate: float = 0.15, whole_word: bool = False) -> None:
+    def __init__(self, tokens: Tokens, labels: Sequence[str] = ()) -> None:
         super().__init__(tokens)
-        self.mask_rate, self.whole_word, self.mask_id = mask_rate, whole_word, tokens.tokenizer.mask_token_id
+        self.mask_id = tokens.tokenizer.mask_token_id
         if self.mask_id is None:
             raise TlkitError("This model's tokenizer has no mask token, so it is not a masked language model.")
         self._new_pieces: dict[int, list[int]] = {}
@@ -41,19 +52,37 @@ class Mlm(LanguageModel):
         self.is_special[self.tokens.tokenizer.all_special_ids] = True
         self.ordinary_ids = np.flatnonzero(~self.is_special)
 
-    @classmethod
-    def for_inference(cls, tokens: Tokens, labels: list[str], record: dict[str, Any]) -> Self:
-        return cls(tokens, record["mask_rate"], record.get("whole_word", False)) if record else cls(tokens)
+    def initialize(self, data: TrainingData) -> None:
+        self.restore(dict(data.settings))
+        if count := data.settings.get("add_words"):
+            words = fragmented_words(data.train, self.tokens, count)
+            if len(words) < count:
+                warn(
+                    f"--add-words {count}: only {len(words):,} words are in pieces and occur {LEAST_OCCURRENCES} times."
+                )
+            say(f"New tokens: {listing(words)}.")
+            self.add_words(words)
+
+    def restore(self, record: dict[str, Any]) -> None:
+        self.mask_rate, self.whole_word = record.get("mask_rate", self.mask_rate), record.get("whole_word", False)
+
+    def record_entries(self) -> dict[str, Any]:
+        return {} if self.added_words is None else {"added_words": self.added_words}
 
     def state(self) -> dict[str, Any]:
         return {"mask_rate": self.mask_rate, "whole_word": self.whole_word}
 
     def add_words(self, pieces: dict[str, list[int]]) -> None:
+        from tlkit.models.vocabulary import add_to_tokenizer
+
+        self.added_words = list(pieces)
         add_to_tokenizer(self.tokens.tokenizer, pieces)
         self._new_pieces = {self.tokens.tokenizer.convert_tokens_to_ids(word): ids for word, ids in pieces.items()}
         self._read_vocabulary()
 
-    def load_for_training(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+    def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
+        from tlkit.models.vocabulary import add_to_model
+
         model = self._load(pretrained, changes)
         if self._new_pieces:
             add_to_model(model, self._new_pieces)
@@ -101,6 +130,29 @@ class Mlm(LanguageModel):
         replaced = positions[roll >= 1 - REPLACED]
         ids[replaced] = self.ordinary_ids[random.integers(len(self.ordinary_ids), size=len(replaced))]
         return Window(ids, positions, window.ids[positions])
+
+    def extra_tensors(self, pretrained: PretrainedModel, model: Any) -> dict[str, Any]:
+        from tlkit.models.saving import unused_tensors
+
+        return unused_tensors(pretrained, model)
+
+    def for_prediction(self) -> Fill:
+        return Fill(self.tokens, self.top_k)
+
+    def check_inputs(self, examples: Iterable[Example]) -> None:
+        mask = self.for_prediction().mask
+        masked = Counter(bool(mask.search(example.text)) for example in examples)
+        if masked[False] and not masked[True]:
+            raise TlkitError(
+                "This is a masked language model, with no labels to predict. Put [MASK] in a text for it to fill in, "
+                "train it with `tlkit finetune`, or get vectors with `tlkit extract`."
+            )
+        if masked[False]:
+            warn(f"{masked[False]:,} of {masked.total():,} texts have no [MASK] to fill in.")
+
+    @classmethod
+    def example_input(cls, record: dict[str, Any]) -> str:
+        return '"A text with a [MASK] in it."'
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         """For the predictions of `Fill`."""

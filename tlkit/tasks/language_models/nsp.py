@@ -1,19 +1,25 @@
 """BERT's own objective: masked language modelling on pairs of passages, and whether the second follows the first."""
 
+from __future__ import annotations
+
 import zlib
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from tlkit.console import warn
 from tlkit.data.examples import Example
 from tlkit.data.text.whole_words import Passage, passages
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError
-from tlkit.models.pretrained import LacksWeights, PretrainedModel
 from tlkit.tasks.language_models.mlm import Mlm
+from tlkit.tasks.task import TrainingData
+
+if TYPE_CHECKING:
+    import torch
+
+    from tlkit.models.pretrained import PretrainedModel
 
 FOLLOWS, RANDOM = 0, 1  # as in BERT's head
 HEAD = np.zeros(1, np.int64)  # the pick at which that head is read
@@ -37,7 +43,15 @@ class MlmNsp(Mlm):
     head = "pretraining"
     _blocks: Any = ()
 
+    @classmethod
+    def check_suits(cls, pretrained: PretrainedModel, settings: Mapping[str, Any]) -> None:
+        pretrained.check_suits(Mlm.head)
+        if pretrained.config.model_type != "bert":
+            raise no_head(pretrained)
+
     def _load(self, pretrained: PretrainedModel, changes: dict[str, Any]) -> Any:
+        from tlkit.models.pretrained import LacksWeights
+
         try:
             return pretrained.load(self.head, **changes)
         except LacksWeights:
@@ -61,18 +75,23 @@ class MlmNsp(Mlm):
                     windows.append(Window(ids, HEAD, np.array([label - 2]), types))
         return scored
 
-    def observe(self, windows: Iterable[Window], count: int) -> None:
+    def initialize(self, data: TrainingData) -> None:
+        super().initialize(data)
+        windows = data.windows(self)
+        count = len(windows)
         self._blocks, single, documents = windows, 0, set[int]()
         for window in windows:
             single += len(window.positions) == 1
             if len(documents) < 2:
                 documents.add(_document(window))
         if len(documents) < 2:
-            raise TlkitError("--objective mlm+nsp needs at least two documents to train on. Part them by blank lines.")
+            raise TlkitError(
+                "--objective mlm+nsp needs at least two documents to train on. Separate them by blank lines."
+            )
         if single > count / 2:
             warn(
                 f"{single:,} of {count:,} blocks hold one sentence, so their pairs are halves of it. "
-                "Keep a document's sentences together, and part documents by blank lines."
+                "Keep a document's sentences together, and separate documents by blank lines."
             )
 
     def _pair(self, block: Window, others: Any, random: np.random.Generator) -> tuple[list[Passage], int | None]:
@@ -106,6 +125,8 @@ class MlmNsp(Mlm):
         return [np.where(found, 1 / max(pairs, 1), 1 / (targets - pairs)) for found in is_pair]
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        import torch
+
         of_tokens = super().loss(outputs[:, :-2], targets.clamp(min=0))
         return torch.where(targets < 0, super().loss(outputs[:, -2:], (targets + 2).clamp(max=1)), of_tokens)
 

@@ -1,0 +1,22 @@
+import ast
+from collections import Counter
+from pathlib import Path
+
+import tlkit
+from tlkit.tasks.table import TASKS
+
+ROOT = Path(tlkit.__file__).parent
+MODULES = [path for path in ROOT.rglob("*.py") if path.name != "__init__.py"]
+
+
+def test_no_code_outside_tasks_asks_which_task_it_has():
+    classes = {cls.__name__ for task in TASKS.values() for cls in task.__mro__ if "tlkit.tasks" in cls.__module__}
+    for path in (path for path in MODULES if "tasks" not in path.relative_to(ROOT).parts):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            assert not (isinstance(node, ast.Constant) and node.value in TASKS), f"{path}:{node.lineno}"
+            if isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "issubclass"):
+                assert not classes & {x.id for x in ast.walk(node.args[1]) if isinstance(x, ast.Name)}, path
+
+
+def test_no_folder_has_more_than_twenty_modules():
+    assert max(Counter(path.parent for path in MODULES).values()) <= 20

@@ -1,0 +1,28 @@
+"""What a task's labels are like, as far as reading and checking them goes. `tables/kinds.py` has the usual kinds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class LabelKind:
+    rows: Any  # the subclass of `Rows` that turns a table's row into an example
+    columns: tuple[str, ...] = ("label",)  # The usual names of the label's column; the first wins a tie.
+    settings: tuple[str, ...] = ()  # the settings of reading that matter for this kind alone
+    has_labels: bool = True
+    named: bool = False  # The labels come from a fixed set of names.
+    several: bool = False  # A text has any number of them.
+    numeric: bool = False
+    by_word: bool = False  # There is a label for each word.
+    entities: bool = False  # Those labels are entity tags.
+    is_text: bool = False  # The label is a text, which may stand in a second file.
+    needs_table: bool = False  # An input has several parts, which lines of text can't hold.
+
+    @property
+    def one_class(self) -> bool:
+        return self.named and not self.several and not self.by_word
+
+    @property
+    def takes_words(self) -> bool:
+        """Whether an input may be a list of words."""
+        return self.by_word or not self.has_labels

@@ -1,0 +1,71 @@
+"""The settings class of each command. For a command that takes a task, it is made from the task's own options."""
+
+from typing import Any
+
+from tlkit.config import experiments, features, prediction, probe, settings
+from tlkit.config.fields import Settings, combined
+from tlkit.errors import TlkitError, listing, quoted
+from tlkit.tasks.language_models.settings import AdaptSettings, PretrainSettings
+from tlkit.tasks.sequence import LongTextOptions
+from tlkit.tasks.table import FOR_INFERENCE, TASKS, named_task
+from tlkit.tasks.task import Task
+
+TASK_COMMANDS = ("finetune", "check", "probe", "adapt", "search")
+INFERENCE: dict[str, type[Settings]] = {
+    "load": prediction.LoadSettings,
+    "evaluate": prediction.EvaluateSettings,
+    "predict": prediction.PredictSettings,
+}
+OTHERS: dict[str, tuple[type[Settings], ...]] = {
+    "pretrain": (PretrainSettings,),
+    "glue": (LongTextOptions, settings.GlueSettings),
+    "compare": (experiments.CompareSettings,),
+    "extract": (features.ExtractSettings,),
+    "attention": (features.AttentionSettings,),
+    "export": (features.ExportSettings,),
+    "demo": (settings.DemoSettings,),
+}
+
+
+def _parts(command: str, task: type[Task]) -> tuple[type[Settings], ...] | None:
+    """Return the classes that make up a command's settings for `task`, or None if it does not take that task."""
+    training = (task.Options, task.DataOptions, settings.FinetuneSettings)
+    can_adapt = task.head not in ("seq2seq_lm", "causal_lm")
+    parts: dict[str, Any] = {
+        "finetune": (settings.RepeatSettings, *training),
+        "check": (task.DataOptions, settings.CheckSettings),
+        "probe": task.ProbeOptions and (task.ProbeOptions, task.DataOptions, probe.ProbeSettings),
+        "adapt": (AdaptSettings, *training) if can_adapt else None,
+        "search": (experiments.SearchSettings, *training),
+    }
+    return parts[command] if task.label_kind.has_labels else None
+
+
+def task_names(command: str) -> list[str]:
+    """List the built-in tasks that a command takes."""
+    return [name for name, task in TASKS.items() if _parts(command, task)]
+
+
+def task_for(command: str, task: str | type[Task]) -> type[Task]:
+    return named_task(task, task_names(command))
+
+
+def settings_class(command: str, task: str | type[Task] | None = None) -> type[Settings]:
+    """Return the settings of a command such as "finetune". To `load` and its kin, `task` adds a user's options."""
+    if command in OTHERS:
+        return combined(*OTHERS[command])
+    if command in INFERENCE:
+        tasks = [*FOR_INFERENCE, *([] if task is None else [named_task(task, list(TASKS))])]
+        scoring = [task.ScoreOptions for task in tasks if command == "evaluate"]
+        return combined(*(task.PredictOptions for task in tasks), *scoring, INFERENCE[command])
+    assert task is not None
+    chosen = task_for(command, task)
+    if not (parts := _parts(command, chosen)):
+        raise TlkitError(f"`{command}` does not take {quoted(chosen.name)}. It takes {listing(task_names(command))}.")
+    return combined(*parts)
+
+
+def recipe_commands() -> list[str]:
+    """List the commands that a recipe can name, as they are typed."""
+    with_tasks = [f"{command} {name}" for command in TASK_COMMANDS for name in task_names(command)]
+    return [*with_tasks, *(command for command in (*OTHERS, *INFERENCE) if command not in ("demo", "load"))]

@@ -1,0 +1,60 @@
+# Written by `python -m tools.write_stubs` from the settings. Change those, and not this.
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Any, Literal
+
+from tlkit.engine.callbacks import Event
+from tlkit.reports.results import Run
+
+def glue(
+    *,
+    model: str | PathLike[str] = "FacebookAI/roberta-base",
+    data: Any = "nyu-mll/glue",
+    tasks: str | Sequence[str] | None = None,
+    out: str | PathLike[str],
+    trust_remote_code: bool = False,
+    revision: str | None = None,
+    max_length: int | None = None,
+    device: str = "auto",
+    precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto",
+    fast: bool = True,
+    compile: bool = False,
+    batch_tokens: int | None = None,
+    quiet: bool = False,
+    processes: int = 1,
+    epochs: int = 3,
+    learning_rate: float = 3e-05,
+    warmup: float = 0.1,
+    schedule: Literal["linear", "cosine", "constant", "slanted"] = "linear",
+    weight_decay: float = 0.01,
+    adam_beta1: float = 0.9,
+    adam_beta2: float = 0.999,
+    adam_epsilon: float = 1e-08,
+    max_grad_norm: float = 1.0,
+    patience: int = 3,
+    seed: int = 1,
+    lora_rank: int | None = None,
+    lora_alpha: float | None = None,
+    freeze_layers: int | Literal["all"] | None = None,
+    layer_decay: float = 1.0,
+    gradual_unfreezing: bool = False,
+    unfreeze_every: int | None = None,
+    reinit_layers: int = 0,
+    gradient_checkpointing: bool = False,
+    notes: str | Sequence[str] | None = None,
+    overwrite: bool = False,
+    max_steps: int | None = None,
+    max_minutes: float | None = None,
+    batch_size: int = 16,
+    micro_batch_size: int | None = None,
+    dropout: float | None = None,
+    eval_every: int | None = None,
+    save_every: int | None = None,
+    log_to: str | Sequence[str] | None = None,
+    push_to_hub: str | None = None,
+    callbacks: Callable[[Event], object] | Sequence[Callable[[Event], object]] | None = None,
+    seeds: int | None = None,
+    submission: str | PathLike[str] | None = None,
+    long_text: Literal["windows", "cut"] = "windows",
+) -> Run:
+    """Fine-tune and score on GLUE tasks, skipping those that are finished."""
