@@ -35,6 +35,9 @@ class Reference:
     published: dict[str, str | None]  # by split and score, as "dev f1"
     flags: str = ""  # that the run gave beside the recipe
     headline: bool = False
+    # How many settings were run before this one was chosen, and how often any of them was scored on test, if known.
+    settings_tried: int | None = None
+    test_scored: int | None = None
 
 
 def references(root: Path = ROOT) -> list[Reference]:
@@ -59,6 +62,8 @@ def _rows(reference: Reference, root: Path, page: Path) -> list[list[str]]:
     recipe = f"{reference.recipe} {reference.flags}".strip()
     first = [f"[{reference.data}]({link})", runs[0]["base_model"]["name"].split("/")[-1], f"`{recipe}`"]
     last = [str(len(runs)), f"{fmean(run['training']['seconds'] for run in runs) / 60:.0f}"]
+    if page.name != "README.md":
+        last += ["" if count is None else str(count) for count in (reference.settings_tried, reference.test_scored)]
     rows = []
     for name, published in reference.published.items():
         split, score = name.split()
@@ -69,6 +74,7 @@ def _rows(reference: Reference, root: Path, page: Path) -> list[list[str]]:
 
 def table(chosen: list[Reference], root: Path, page: Path) -> str:
     header = ["Data and card", "Model", "Recipe", "Score", "tlkit", "Published", "Seeds", "Minutes a seed"]
+    header += ["Settings tried", "Times test was scored"] * (page.name != "README.md")
     rows = [header, ["---"] * len(header), *(row for reference in chosen for row in _rows(reference, root, page))]
     return "\n".join(f"| {' | '.join(row)} |".replace("  ", " ") for row in rows)
 

@@ -3,68 +3,86 @@
   data: CoNLL-2003
   recipe: ner/conll2003
   published: {dev f1: "96.4", test f1: "92.4"}
+  settings_tried: 3
+  test_scored: 2
   headline: true
 - card: conll2003-roberta
   data: CoNLL-2003
   recipe: ner/conll2003-roberta
   published: {dev f1: null, test f1: "93.3"}
+  settings_tried: 1
+  test_scored: 2
   headline: true
 - card: cola
   data: CoLA
   recipe: glue/cola
   published: {dev matthews: "56.53"}
+  test_scored: 0
   headline: true
 - card: stsb
   data: STS-B
   recipe: glue/stsb
   published: {dev pearson: "88.64", dev spearman: "88.48"}
+  test_scored: 0
   headline: true
 - card: mrpc
   data: MRPC
   recipe: glue/mrpc
   flags: --seeds 3
   published: {dev f1: "88.85", dev accuracy: "84.07"}
+  test_scored: 0
   headline: true
 - card: rte
   data: RTE
   recipe: glue/rte
   flags: --seeds 3
   published: {dev accuracy: "65.70"}
+  test_scored: 0
   headline: true
 - card: sst2
   data: SST-2
   recipe: glue/sst2
   published: {dev accuracy: "92.32"}
+  settings_tried: 2
+  test_scored: 0
   headline: true
 - card: mrpc-roberta
   data: MRPC
   recipe: glue/mrpc-roberta
   published: {dev accuracy: "90.2", dev f1: null}
+  settings_tried: 1
+  test_scored: 0
   headline: true
 - card: rte-roberta
   data: RTE
   recipe: glue/rte-roberta
   published: {dev accuracy: "78.7"}
+  settings_tried: 2
+  test_scored: 0
   headline: true
 - card: wnli
   data: WNLI, not in GLUE's average
   recipe: glue/wnli
   published: {dev accuracy: "56.34"}
+  test_scored: 0
 - card: qqp-slice
   data: QQP, a slice, not comparable
   recipe: glue/qqp
   flags: --max-steps 150
   published: {dev f1: null, dev accuracy: null}
+  test_scored: 0
 - card: qnli-slice
   data: QNLI, a slice, not comparable
   recipe: glue/qnli
   flags: --max-steps 150
   published: {dev accuracy: null}
+  test_scored: 0
 - card: mnli-slice
   data: MNLI, a slice, not comparable
   recipe: glue/mnli
   flags: --max-steps 150
   published: {dev accuracy: null}
+  test_scored: 0
 - card: multi30k
   data: Multi30k, English to German
   recipe: seq2seq/multi30k

@@ -15,8 +15,8 @@ from tlkit.data.tables import kinds
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.step import Stepper
 from tlkit.models.pretrained import PretrainedModel
+from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.table import TASKS
-from tlkit.tasks.task import TrainingData
 from tlkit.training.transfer import apply_transfer
 
 ROWS = {

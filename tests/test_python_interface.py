@@ -90,7 +90,8 @@ def test_a_comparison_as_markdown_csv_and_latex(classifier, model, tmp_path):
     other = tlkit.finetune(
         "classify", model=model(), train=tiny.reviews(9), dev=tiny.reviews(20, 1), out=tmp_path / "=a_&|b"
     )
-    result = [tlkit.compare(classifier, other, out=tmp_path / f"c.{ending}") for ending in ("md", "csv", "tex")][0]
+    for ending in ("md", "csv", "tex"):
+        result = tlkit.compare(classifier, other, out=tmp_path / f"c.{ending}")
     system = result["systems"][1]
     with (tmp_path / "c.csv").open(encoding="utf-8-sig") as file:
         row = list(csv.DictReader(file))[1]

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tlkit.signatures.pretrain import pretrain
     from tlkit.signatures.probe import probe
     from tlkit.signatures.search import search
-    from tlkit.tasks.task import Task
+    from tlkit.tasks.base.task import Task
 
 __all__ = [
     "Embedder",
@@ -66,7 +66,7 @@ _HOMES = {
     "Embedder": "jobs.extract.embedder",
     "Event": "engine.callbacks",
     "Run": "reports.results",
-    "Task": "tasks.task",
+    "Task": "tasks.base.task",
     "load": "jobs.predict.predictor",
     "open_features": "features.store",
     "recipes": "jobs.run",

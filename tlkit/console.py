@@ -22,7 +22,7 @@ _warned: ContextVar[set[str] | None] = ContextVar("warned", default=None)
 
 @contextmanager
 def warning_once() -> Iterator[None]:
-    """For a job whose runs each find the same faults in the same data."""
+    """Give each warning only once, in a job whose runs each find the same faults in the same data."""
     token = _warned.set(set())
     try:
         yield
@@ -52,7 +52,10 @@ def silently(silent: bool) -> Iterator[None]:
 
 
 def is_first_process() -> bool:
-    """Under torchrun every process runs the whole program, and the first one speaks for all."""
+    """Tell whether this process is the one that prints.
+
+    Under torchrun every process runs the whole program, and the first one speaks for all.
+    """
     return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
 
 
@@ -66,7 +69,7 @@ def say(message: str) -> None:
 
 
 def warn(message: str, *, own: bool = False) -> None:
-    """`own` is for what only this process knows."""
+    """Print a warning. With `own`, it is about what only this process knows, so any process prints it."""
     if (warned := _warned.get()) is not None:
         if message in warned:
             return

@@ -23,14 +23,14 @@ def listing(values: Iterable[object], limit: int = 12) -> str:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing where no choice is close."""
+    """Return a sentence to append to a message, or nothing where no choice is close."""
     folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(word.casefold(), folded, n=1)
     return f" Did you mean {quoted(folded[nearest[0]])}?" if nearest else ""
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of a library's message, which often runs on for a page."""
+    """Return the gist of a library's message, which often runs on for a page."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 

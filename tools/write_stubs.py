@@ -24,7 +24,7 @@ from tlkit.features.store import FeatureStore
 from tlkit.jobs.extract import embedder
 from tlkit.jobs.predict.predictor import Predictor
 from tlkit.reports.results import Comparison, DataCheck, Export, Predictions, Run, Scores
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 """
 
 

@@ -105,7 +105,7 @@ def test_help_lists_every_setting(cli, command):
 
 def test_help_begins_with_what_most_people_need_and_shows_a_task_only_its_own(cli):
     out = cli("finetune", "ner", "--help")[1]
-    assert out.index("Main") < out.index("--train") < out.index("--out") < out.index("--decoding") < out.index("--adam")
+    assert out.index("Main") < out.index("--train") < out.index("--decoding") < out.index("--adam")
     assert not any(flag in out for flag in ("--decimal", "--pair-column", "--positive-label", "--long-text"))
 
 

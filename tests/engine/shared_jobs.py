@@ -70,7 +70,7 @@ def main(model, tagger, out, *writers):
     with pytest.MonkeyPatch.context() as patch:  # as DDP would have it
         patch.setattr(
             ProcessGroup,
-            "add_up",
+            "all_reduce",
             lambda processes, tensor: (all_reduce(processes, tensor), tensor.div_(processes.size)),
         )
         found["averaged"] = train("ner", model, out / "averaged")

@@ -42,7 +42,7 @@ def launched(request, model, tagger, tmp_path_factory):
     finally:
         for launcher in launchers:
             launcher.kill()
-    return out, [torch.load(out / f"{rank}.pt") for rank in (0, 1)]
+    return out, [torch.load(out / f"{rank}.pt", weights_only=False) for rank in (0, 1)]
 
 
 def assert_same_steps(found, expected):

@@ -1,10 +1,11 @@
+import re
 from itertools import groupby
 
 import pytest
 
 from tests import tiny
 from tlkit.data.tags import spans
-from tlkit.jobs.demo import SAMPLE
+from tlkit.jobs.demo import SAMPLE, SENTENCE
 
 
 def names_and_patterns(split):
@@ -20,3 +21,8 @@ def names_and_patterns(split):
 def test_the_sample_scores_on_unseen_names_and_patterns(split):
     for seen, held in zip(names_and_patterns("train"), names_and_patterns(split), strict=True):
         assert held and not seen & held
+
+
+def test_the_sample_holds_none_of_the_showcases_names():
+    text = "".join(path.read_text(encoding="utf-8") for path in SAMPLE.iterdir())
+    assert not [word for word in SENTENCE.rstrip(".").split() if word.istitle() and re.search(rf"\b{word}\b", text)]

@@ -69,6 +69,7 @@ def _tables(root):
     for seed, name in enumerate(("train", "dev", "test")):
         polar = pd.DataFrame(tiny.reviews(8, seed, ("0", "1"))).rename(columns={"text": "sentence"})
         polar.to_csv(root / f"{name}.tsv", sep="\t", index=False)
+        topics(15, seed).to_csv(root / f"{('tickets', 'held-out', 'new-tickets')[seed % 3]}.csv", index=False)
         _lines(root / f"topics/{name}.jsonl", map(json.dumps, topics(9, seed).to_dict("records")))
         _lines(root / f"folder-of-splits/{name}.jsonl", map(json.dumps, tiny.reviews(9, seed, ("0", "1", "2"))))
     _lines(root / "SMSSpamCollection", [f"{x['label']}\t{x['text']}" for x in tiny.reviews(20, 0, ("ham", "spam"))])

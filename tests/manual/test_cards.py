@@ -1,5 +1,6 @@
 """The cards of the reference runs, and the tables that are made from them."""
 
+import json
 import re
 import shlex
 
@@ -11,6 +12,7 @@ from benchmarks import keep_card, results
 from tests import tiny
 from tlkit.cli import main as cli
 from tlkit.config.fields import Location
+from tlkit.runs.commands import settings_class
 
 CARDS = sorted(path.parent for path in keep_card.CARDS.glob("*/README.md"))
 STAND_INS = {
@@ -24,7 +26,9 @@ STAND_INS = {
 def settings_of(command, monkeypatch):
     """Without the names of files, which are the user's to give."""
     found = []
-    monkeypatch.setattr(cli, "_execute", lambda name, flags, as_json: found.append(cli.SETTINGS[name].parse(flags)))
+    monkeypatch.setattr(
+        cli, "_execute", lambda name, task, flags, _: found.append(settings_class(name, task).parse(flags))
+    )
     cli.main(shlex.split(command)[1:])
     (settings,) = found
     return {x: value for x, value in settings if x == "model" or not (x == "notes" or settings.marker(x, Location))}
@@ -35,6 +39,9 @@ def test_a_card_has_hub_metadata_an_example_that_runs_and_no_path(folder, model)
     card = ModelCard((folder / "README.md").read_text(encoding="utf-8"))
     assert re.search(rf"{card.data.base_model} at [0-9a-f]{{40}}", card.text)
     (code,) = re.findall(r"```python\n(.*?)```", card.text, re.DOTALL)
+    metrics = json.loads((folder / "metrics.json").read_text(encoding="utf-8"))
+    scores = {(x.dataset_split, x.metric_type): x.metric_value for x in card.data.eval_results}
+    assert scores and scores == pytest.approx({key: metrics[key[0]][key[1]] for key in scores}, abs=1e-6)
     stand_in = model(*STAND_INS[card.data.pipeline_tag.replace("feature-extraction", "token-classification")])
     exec(code.replace('"FOLDER"', repr(str(stand_in))), names := {})
     assert len(names["result"]) == 1

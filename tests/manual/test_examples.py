@@ -16,6 +16,7 @@ import tlkit
 from tests.manual import desk
 from tlkit.cli import main as cli
 from tlkit.jobs.glue.leaderboard import ENTRIES
+from tlkit.runs.commands import settings_class
 
 ROOT = Path(__file__).parents[2]
 # These need the Hub, GPUs, Slurm or hours. Only their tlkit flags are checked.
@@ -47,7 +48,9 @@ def furnished(tmp_path_factory):
 def check_flags(line):
     if found := re.search(r"\btlkit ([^\"]*)", line):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(cli, "_execute", lambda command, flags, as_json: cli.SETTINGS[command].parse(flags))
+            patch.setattr(
+                cli, "_execute", lambda command, task, flags, as_json: settings_class(command, task).parse(flags)
+            )
             cli.main(shlex.split(found[1], comments=True))
 
 
@@ -70,6 +73,8 @@ def test_a_pages_examples_run_and_write_what_they_name(page, furnished, tmp_path
     if page.stem == "multiple-choice":
         desk.swag(tmp_path)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.delitem(sys.modules, "ranges", raising=False)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "2")
@@ -82,6 +87,8 @@ def test_a_pages_examples_run_and_write_what_they_name(page, furnished, tmp_path
     for language, code in examples(page):
         if language == "python":
             exec(code, names)
+            if "class Range(" in code:
+                Path("ranges.py").write_text(code, encoding="utf-8")
             continue
         for line in code.replace("\\\n", " ").splitlines():
             run_line(line)

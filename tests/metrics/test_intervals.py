@@ -7,6 +7,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from tlkit.metrics.intervals import difference_interval
 from tlkit.metrics.tallies import Tally
+from tlkit.tasks.table import TASKS
 
 NAMES = ["a", "b", "c"]
 

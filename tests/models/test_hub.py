@@ -21,12 +21,12 @@ from tlkit.reports.record import read_record
 OPEN = """
 import sys, time
 from tlkit import TlkitError
-from tlkit.models.pretrained import Checkpoint
+from tlkit.models.pretrained import PretrainedModel
 
 time.sleep = lambda seconds: None  # between the client's retries
 for name in sys.argv[1:]:
     try:
-        Checkpoint(name)
+        PretrainedModel(name)
     except TlkitError as error:
         print(error)
 """

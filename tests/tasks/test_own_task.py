@@ -26,7 +26,7 @@ def flags(model, tmp_path, monkeypatch):
     Path("ranges.py").write_text(RANGE)
     data = {
         name: tiny.write_jsonl(Path(f"{name}.jsonl"), tiny.rated(size, size))
-        for name, size in (("train", 64), ("dev", 10))
+        for name, size in (("train", 160), ("dev", 10))
     }
     return {"model": model(), **data, "learning_rate": 3e-3, "dropout": 0, "device": "cpu", "precision": "fp32"}
 
@@ -40,7 +40,7 @@ def focal():
 
 def test_the_new_task_learns_on_one_process_on_two_and_through_a_resume(flags):
     assert len(RANGE.splitlines()) < 60
-    flags |= {"epochs": 8, "coverage": 0.9, "patience": 0}
+    flags |= {"epochs": 6, "coverage": 0.9, "patience": 0}
     one = tlkit.finetune("ranges:Range", **flags, out="one")
     assert one.metrics["dev"]["error"] == min(x["dev"]["error"] for x in parts.record(one)["history"]) < 2000
     two = tlkit.finetune("ranges:Range", **flags, processes=2, out="two")

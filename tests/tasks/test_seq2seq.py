@@ -144,7 +144,7 @@ def test_scores_are_sacrebleus_also_when_worked_out_from_stored_rows():
 
 def test_an_output_that_reaches_the_limit_is_reported(writer, capsys):
     assert not tlkit.load(writer, max_new_tokens=2).predict(TEXTS[:1])[0]["finished"]
-    assert "1 of 1 outputs" in capsys.readouterr().err
+    assert "1 of 1 rows of the input reached" in capsys.readouterr().err
 
 
 def test_freezing_counts_the_encoders_layers_and_then_the_decoders(model, tmp_path):

@@ -75,7 +75,7 @@ def _title(kind: type[Settings], name: str) -> str:
     if name in ELSEWHERE and (name != "seed" or "epochs" in kind.model_fields):
         return ELSEWHERE[name]
     declaring = next(cls for cls in reversed(kind.__mro__) if name in vars(cls).get("__annotations__", {}))
-    return getattr(declaring, "section", "Task")
+    return vars(declaring).get("section", "Task")
 
 
 def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:

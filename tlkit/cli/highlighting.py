@@ -31,10 +31,10 @@ def _entities(prediction: dict[str, Any]) -> tuple[str, list[tuple[str, int, int
     if "entities" in prediction:
         return prediction["text"], [(x["label"], x["start"], x["end"]) for x in prediction["entities"]]
     starts = [0, *accumulate(len(word) + 1 for word in prediction["words"])]
-    found = [(label, starts[first], starts[after] - 1) for label, first, after in spans(prediction["tags"])]
-    return " ".join(prediction["words"]), found
+    entities = [(label, starts[first], starts[after] - 1) for label, first, after in spans(prediction["tags"])]
+    return " ".join(prediction["words"]), entities
 
 
 def _harmless(text: str) -> str:
-    """Without the control characters that would command the terminal."""
+    """Replace the control characters that would command the terminal."""
     return "".join(repr(c)[1:-1] if (c < " " or "\x7f" <= c <= "\x9f") and c not in "\n\t" else c for c in text)

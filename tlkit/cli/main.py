@@ -98,13 +98,13 @@ def _recipes(name: str | None = None, /, *, json: JSON = False) -> None:
     """List the packaged recipes, or print one."""
     from tlkit.jobs.run import recipes
 
-    found = recipes(name)
+    listed = recipes(name)
     if json:
-        print_json(found if isinstance(found, dict) else {name: found})
-    elif isinstance(found, dict):
-        print_tables([[list(row) for row in found.items()]], numbers=False)
+        print_json(listed if isinstance(listed, dict) else {name: listed})
+    elif isinstance(listed, dict):
+        print_tables([[list(row) for row in listed.items()]], numbers=False)
     else:
-        print(found, end="")
+        print(listed, end="")
 
 
 def _add_flags(app: App, command: str, after: str) -> None:

@@ -20,7 +20,7 @@ def _print(*lines: object) -> None:
 
 
 def print_tables(tables: list[Rows], *, numbers: bool = True) -> None:
-    """Aligned columns, never wrapped or shortened to fit a terminal."""
+    """Print aligned columns, which are never wrapped or shortened to fit a terminal."""
     blocks = []
     for rows in tables:
         rows = [["".join(c if c.isprintable() else " " for c in text) for text in row] for row in rows]

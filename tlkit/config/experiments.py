@@ -42,7 +42,7 @@ class SearchSettings(Settings):
     prune: bool = Field(True, description="End a trial whose dev score is below the median of the earlier ones.")
 
     def values_of(self, name: str, text: str) -> tuple[list[Any], bool]:
-        """The values that `text` names for a setting, and whether they are the ends of a range."""
+        """Return the values that `text` names for a setting, and whether they are the ends of a range."""
         if name not in SEARCHABLE:
             raise TlkitError(f"--space can't search {quoted(name)}. It takes {listing(SEARCHABLE)}.")
         words, where = text.split(":" if ":" in text else ","), f"--space {name}={text}"

@@ -144,7 +144,7 @@ class Settings(BaseModel):
 
     @classmethod
     def marker(cls, name: str, kind: type) -> Any:
-        """The `Location` or `Flag` on a field, or None."""
+        """Return the `Location` or `Flag` on a field, or None."""
         field = cls.model_fields.get(name)
         return next((item for item in field.metadata if isinstance(item, kind)), None) if field else None
 

@@ -191,7 +191,7 @@ def relative_path(value: str, folder: Path) -> str:
 
 
 def stored_values(settings: Settings, folder: Path) -> dict[str, Any]:
-    """Every setting that shapes the result, with paths relative to `folder`."""
+    """Return every setting that shapes the result, with paths relative to `folder`."""
 
     def relative(value: str, location: Location) -> str:
         return value if location.hub and not Path(value).exists() else relative_path(value, folder)

@@ -29,7 +29,7 @@ GlueName = Literal["cola", "sst2", "mrpc", "stsb", "qqp", "mnli", "qnli", "rte",
 
 
 def glue_name(name: object) -> str:
-    """The Hub's spelling of a task's name: SST-2 is sst2."""
+    """Return the Hub's spelling of a task's name: SST-2 is sst2."""
     return str(name).lower().replace("-", "").replace("_", "")
 
 
@@ -155,7 +155,7 @@ class TrainSettings(CardSettings, TransferSettings, OptimizerSettings, ProcessSe
     callbacks: Callbacks = Field(None, description="Functions that get an Event after each step and each dev score.")
 
     def sized(self, window: float, max_length: int) -> Self:
-        """With sizes in windows and steps, once the mean tokens in a `window` are known."""
+        """Return the settings with sizes in windows and steps, given the mean number of tokens in a `window`."""
         return self
 
 

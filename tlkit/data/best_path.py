@@ -6,7 +6,7 @@ import numpy as np
 
 
 def best_path(probabilities: np.ndarray, labels: Sequence[str]) -> np.ndarray:
-    """A label's number for each row of (words, labels), such that I-X only follows B-X or I-X."""
+    """Return a label's number for each row of (words, labels), such that I-X only follows B-X or I-X."""
     inside = np.array([label.startswith("I-") for label in labels])
     types = np.unique([label[2:] for label in labels], return_inverse=True)[1]
     path = probabilities.argmax(1)

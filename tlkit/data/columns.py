@@ -68,7 +68,7 @@ class Columns:
         return bool(self.chosen) and all(name.isdecimal() for name in self.chosen)
 
     def known(self, row: list[str]) -> int:
-        """How many usual or chosen names a row holds."""
+        """Count the usual or chosen column names in a row."""
         names = _USUAL | {plain_name(name) for name in self.chosen if not name.isdecimal()}
         return len(names & {plain_name(cell) for cell in row if len(cell) < 200})
 
@@ -100,7 +100,7 @@ def plain_name(name: str) -> str:
 def _label_columns(
     table: Table, kind: LabelKind, columns: Columns, labels: bool | None
 ) -> tuple[str | None, list[str]]:
-    """The one column of labels, or a column for each class."""
+    """Return the one column of labels, or a column for each class."""
     label, one_hot = None, []
     if labels is not False:
         names = [columns.label] if columns.label else []
@@ -163,11 +163,11 @@ def chosen_column(table: Table, name: str | None, flag: str) -> str | None:
 
 
 def usual_column(table: Table, names: list[str], flag: str, *, first_wins: bool = True) -> str | None:
-    found = [column for column in table.columns if first_wins and plain_name(column) == names[0]]
-    found = found or [column for column in table.columns if plain_name(column) in names]
-    if len(found) > 1:
-        raise TlkitError(f"{table.name}: {listing(found)} could each be meant. Choose one with {flag}.")
-    return found[0] if found else None
+    matches = [column for column in table.columns if first_wins and plain_name(column) == names[0]]
+    matches = matches or [column for column in table.columns if plain_name(column) in names]
+    if len(matches) > 1:
+        raise TlkitError(f"{table.name}: {listing(matches)} could each be meant. Choose one with {flag}.")
+    return matches[0] if matches else None
 
 
 def _text_columns(table: Table, kind: LabelKind, columns: Columns, *, spanned: bool) -> tuple[str | None, str | None]:

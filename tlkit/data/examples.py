@@ -37,7 +37,7 @@ class Example:
 
 
 def joined_places(words: list[str]) -> list[tuple[int, int]]:
-    """Where each word stands once they are joined by spaces."""
+    """Return where each word stands once they are joined by spaces."""
     places, start = [], 0
     for word in words:
         places.append((start, start + len(word)))

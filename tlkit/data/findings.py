@@ -29,7 +29,7 @@ class Finding:
 
 
 def beside(first: str, place: str) -> str:
-    """A place without its file, where that is the file of `first`."""
+    """Return a place without its file, where that is the file of `first`."""
     file = re.sub(r"(line|row|article) \d+( \(line \d+\))?( paragraph \d+ question \d+)?$", "", first)
     return place.removeprefix(file) or place
 

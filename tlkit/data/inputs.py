@@ -10,7 +10,7 @@ from tlkit.errors import TlkitError, quoted
 
 
 def as_examples(inputs: Any, kind: LabelKind) -> list[Example]:
-    """Each input is a text or a list: of two texts where a task takes pairs, of a text and its choices, or of words."""
+    """Make examples of inputs that were given directly, or as a table in memory."""
     if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
         raise TlkitError(f"Give a list of inputs, even for one: [{quoted(inputs)}].")
     is_table = hasattr(inputs, "columns") or hasattr(inputs, "features")

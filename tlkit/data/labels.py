@@ -9,12 +9,12 @@ _NEGATIVE = re.compile(r"0|-1|false|no|neg|negative|ham|label_0|(not|non)[\W_].*
 
 
 def sorted_labels(labels: Iterable[str]) -> list[str]:
-    """Whole numbers by value, so that class 10 gets index 10; names by alphabet."""
+    """Sort whole numbers by value, so that class 10 gets index 10, and names by the alphabet."""
     return sorted(labels, key=lambda name: (0, int(name), name) if name.isdecimal() else (1, 0, name))
 
 
 def match_names(names: Iterable[str], known: list[str]) -> dict[str, str]:
-    """For each name that `known` has, in any case, its spelling there."""
+    """Map each name that `known` has, in any case, to its spelling there."""
     folded = {name.casefold(): name for name in known}
     return {name: name if name in known else folded[name.casefold()] for name in names if name.casefold() in folded}
 

@@ -41,7 +41,7 @@ class Reader:
         return replace(reader, documents=given.get("context") == "document")
 
     def read(self, source: Any, *, labels: bool | None, name: str = "the data", split: str | None = None) -> Split:
-        """`labels` is True where they are needed, False where not read, None where optional.
+        """Read a split. `labels` is True where they are needed, False where they are not read, and None where optional.
 
         `split` is the one to read from a source that has several.
         """

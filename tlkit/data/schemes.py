@@ -9,7 +9,7 @@ from tlkit.data.tags import Span, iob2, spans, split_tag
 
 
 def scheme_of(examples: Iterable[Example]) -> str:
-    """The scheme that most entities follow."""
+    """Return the scheme that most entities follow."""
     votes = Counter({"IOB2": 0})
     for example in examples:
         tags = example.written or []
@@ -33,7 +33,7 @@ def ill_formed(example: Example, scheme: str) -> list[Span]:
 
 
 def strictly(split: Split) -> Split:
-    """The split without the entities that seqeval's strict mode does not count."""
+    """Return the split without the entities that seqeval's strict mode does not count."""
     scheme = scheme_of(split)
 
     def label(example: Example) -> list[str]:

@@ -16,24 +16,24 @@ class Span(NamedTuple):
 
 
 def split_tag(tag: str) -> tuple[str, str]:
-    """The prefix and the type. A bare type, as some checkpoints predict, counts as inside."""
+    """Return the prefix and the type. A bare type, as some checkpoints predict, counts as inside."""
     if tag == "O":
         return "O", ""
     return (tag[0], tag[2:]) if TAG.fullmatch(tag) else ("I", tag)
 
 
 def spans(tags: Sequence[str]) -> list[Span]:
-    """Entities as conlleval reads them: a tag that continues nothing starts an entity."""
-    found: list[Span] = []
+    """Return entities as conlleval reads them: a tag that continues nothing starts an entity."""
+    entities: list[Span] = []
     open_type = None
     for index, tag in enumerate(tags):
         prefix, kind = split_tag(tag)
         if prefix in "IEL" and kind == open_type:
-            found[-1] = found[-1]._replace(end=index + 1)
+            entities[-1] = entities[-1]._replace(end=index + 1)
         elif prefix != "O":
-            found.append(Span(kind, index, index + 1))
+            entities.append(Span(kind, index, index + 1))
         open_type = kind if prefix in "BI" else None
-    return found
+    return entities
 
 
 def iob2(entities: Iterable[Span], length: int) -> list[str]:

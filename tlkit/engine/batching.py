@@ -9,7 +9,10 @@ PASS_COST = {"cpu": 64, "cuda": 4096, "mps": 512}
 
 
 def epoch_steps(count: int, batch_size: int, seed: int, epoch: int) -> Iterator[list[int]]:
-    """Random steps. They depend on nothing about how the job runs, so neither does the gradient."""
+    """Divide an epoch into random steps.
+
+    They depend on nothing about how the job runs, so neither does the gradient.
+    """
     order = np.random.default_rng([seed, epoch]).permutation(count)
     return (order[start : start + batch_size].tolist() for start in range(0, count, batch_size))
 
@@ -17,7 +20,7 @@ def epoch_steps(count: int, batch_size: int, seed: int, epoch: int) -> Iterator[
 def passes(
     lengths: Sequence[int], *, max_tokens: int, max_windows: int | None, pass_cost: int | None
 ) -> list[list[int]]:
-    """Indices in groups of similar length, longest first. `pass_cost` is None where nothing is padded."""
+    """Return indices in groups of similar length, longest first. `pass_cost` is None where nothing is padded."""
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     groups: list[list[int]] = []
     tokens = 0
@@ -37,11 +40,11 @@ def passes(
 
 
 def shares(lengths: Sequence[int], processes: int) -> list[list[int]]:
-    """Indices for each process, with about equal tokens: the longest window goes to the one that has fewest."""
-    found: list[list[int]] = [[] for _ in range(processes)]
+    """Return indices for each process, with about equal tokens: the longest window goes to the one that has fewest."""
+    dealt: list[list[int]] = [[] for _ in range(processes)]
     tokens = [0] * processes
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
         idlest = tokens.index(min(tokens))
-        found[idlest].append(index)
+        dealt[idlest].append(index)
         tokens[idlest] += lengths[index]
-    return found
+    return dealt

@@ -24,7 +24,7 @@ KEPT = 2
 
 
 class Checkpoints:
-    """Only the process that holds the run folder's lock uses this."""
+    """The checkpoints in a run folder. Only the process that holds that folder's lock uses this."""
 
     def __init__(self, run: Path) -> None:
         self.folder = run / FOLDER
@@ -32,11 +32,11 @@ class Checkpoints:
             raise TlkitError(f"{self.folder} holds checkpoints that tlkit did not write. Choose another --out.")
 
     def _steps(self) -> list[Path]:
-        found = [path for path in self.folder.glob("step-*") if re.fullmatch(r"step-[0-9]+", path.name)]
-        return sorted(found, key=lambda path: int(path.name.removeprefix("step-")))
+        paths = [path for path in self.folder.glob("step-*") if re.fullmatch(r"step-[0-9]+", path.name)]
+        return sorted(paths, key=lambda path: int(path.name.removeprefix("step-")))
 
     def latest(self) -> tuple[Path, dict[str, Any]] | None:
-        """The newest whole checkpoint and its state."""
+        """Return the newest whole checkpoint and its state."""
         for path in reversed(self._steps()):
             try:
                 state = read_json(path / STATE)
@@ -51,7 +51,7 @@ class Checkpoints:
         return None
 
     def save(self, step: int, files: dict[str, dict[str, torch.Tensor]], state: dict[str, Any]) -> None:
-        """Earlier checkpoints go only once this one is on the disk."""
+        """Write a checkpoint. Earlier checkpoints go only once this one is on the disk."""
         path = self.folder / f"step-{step}"
         try:
             self.folder.mkdir(exist_ok=True)
@@ -78,10 +78,10 @@ class Checkpoints:
 
     def amend(self, **entries: Any) -> Path | None:
         """Add to the state of the newest whole checkpoint, and give its folder."""
-        found = self.latest()
-        if found:
-            write_json(found[0] / STATE, found[1] | entries)
-        return found and found[0]
+        latest = self.latest()
+        if latest:
+            write_json(latest[0] / STATE, latest[1] | entries)
+        return latest and latest[0]
 
     def remove(self) -> None:
         for path in self._steps():

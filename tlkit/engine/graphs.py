@@ -28,7 +28,7 @@ def _power_of_two(size: int, least: int) -> int:
 
 
 def filled(batch: Batch) -> Batch:
-    """A packed batch at the next fixed size. The filler is windows of its own, and picks that weigh nothing."""
+    """Fill a packed batch up to the next fixed size, with windows of its own and positions that weigh nothing."""
     tokens, positions = len(batch["input_ids"]), len(batch["positions"])
     step = _power_of_two(tokens, 2048) // 8
     size, longest = _round_up(tokens, step), _power_of_two(batch.longest, 128)

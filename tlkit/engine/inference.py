@@ -38,7 +38,7 @@ def infer(
     skip: int = 0,
     everywhere: bool = True,
 ) -> Iterator[Result]:
-    """One result for each example after the first `skip`, in order.
+    """Yield one result for each example after the first `skip`, in order.
 
     Processes take whole chunks in turn, so neither their number nor skipping changes a batch, and with it a result.
     Unless `everywhere`, only the writing process gets results, though each must run the iterator to its end.
@@ -53,7 +53,7 @@ def infer(
                 sentences = [sentence for example in gathered for sentence in example.sentences]
                 advance(len(sentences) - first, tokens)
                 yield from islice(
-                    (Result(x, *found) for x, found in zip(sentences, predictions, strict=True)), first, None
+                    (Result(x, *outcome) for x, outcome in zip(sentences, predictions, strict=True)), first, None
                 )
 
         running = []
@@ -68,7 +68,7 @@ def infer(
 
 
 def _after(all_chunks: Iterable[list[Example]], skip: int) -> Iterator[tuple[list[Example], int]]:
-    """Each chunk that holds a result after the first `skip`, and how many of its own come before that."""
+    """Yield each chunk that holds a result after the first `skip`, and how many of its own come before that."""
     for chunk in all_chunks:
         count = sum(len(example.sentences) for example in chunk)
         if skip < count:
@@ -94,7 +94,7 @@ class _Chunk:
         self.done = torch.cuda.current_stream(runtime.device).record_event() if on_gpu else None
 
     def predictions(self) -> list[tuple[Any, bool]]:
-        """Each sentence's, and whether it was cut."""
+        """Return each sentence's, and whether it was cut."""
         if self.done:
             self.done.synchronize()
         by_window: dict[int, np.ndarray] = {}
@@ -104,12 +104,12 @@ class _Chunk:
                 by_window[index] = rows[start : start + self.windows[index].outputs]
                 start += len(by_window[index])
         in_order = (by_window[index] for index in range(len(self.windows)))
-        found = []
+        predictions = []
         for example, windows in zip(self.examples, self.encoded, strict=True):
             prediction = self.task.decode(example, windows, [next(in_order) for _ in windows])
             cut = any(window.truncated for window in windows)
-            found += [(one, cut) for one in (prediction if example.parts else [prediction])]
-        return found
+            predictions += [(one, cut) for one in (prediction if example.parts else [prediction])]
+        return predictions
 
 
 @torch.no_grad()

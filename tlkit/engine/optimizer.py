@@ -15,7 +15,7 @@ SLANTED_FLOOR = 1 / 32  # Howard and Ruder (2018)
 
 
 def make_optimizer(network: Network, settings: TrainSettings) -> torch.optim.AdamW:
-    """Each group has a `peak`, its highest learning rate."""
+    """Make AdamW with a group for each learning rate. A group's `peak` is its highest rate."""
     top, groups = len(blocks(network.model)) + 1, defaultdict(list)
     for parameter, depth in depths(network.model).items():
         if parameter.requires_grad:
@@ -32,7 +32,7 @@ def make_optimizer(network: Network, settings: TrainSettings) -> torch.optim.Ada
 
 
 def make_schedule(settings: TrainSettings, steps: int) -> Callable[[float], float]:
-    """The share of the peak rate after a number of steps. It has no state, so a run can resume anywhere."""
+    """Return the share of the peak rate after a number of steps. It has no state, so a run can resume anywhere."""
     name = {"constant": "constant_with_warmup", "slanted": "linear"}.get(settings.schedule, settings.schedule)
     # Rounded down: the first warm-up step has a rate of 0, and a run of one step must still learn.
     warmup, unused = math.floor(settings.warmup * steps), torch.optim.SGD([torch.zeros(())])

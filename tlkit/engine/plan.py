@@ -28,7 +28,7 @@ class Plan:
         self._stages = sorted(set(self._depths.values()), reverse=True)
 
     def windows(self, done: int) -> Iterator[list[Window]]:
-        """Of each step after the first `done`."""
+        """Yield the windows of each remaining step, after the first `done`."""
         settings, (first, skip) = self._settings, divmod(done, self.per_epoch)
         for epoch in count(first):
             steps = epoch_steps(len(self._store), settings.batch_size, settings.seed, epoch)
@@ -36,7 +36,10 @@ class Plan:
                 yield [self._task.draw(self._store[index], (settings.seed, epoch, index)) for index in indices]
 
     def position(self, done: int, seconds: float, last_score_seconds: float) -> float:
-        """Time is kept back for the last score, and the run ends if one more step would not fit."""
+        """Return the place in the schedule.
+
+        Time is kept back for the last score, and the run ends if one more step would not fit.
+        """
         if self._settings.max_minutes is None:
             return done
         available = self._settings.max_minutes * 60 - last_score_seconds

@@ -72,7 +72,7 @@ class Runtime:
         )
 
     def encoder(self, pretrained: PretrainedModel, layers: Sequence[int]) -> Network:
-        """A frozen network that gives the hidden states of `layers`."""
+        """Return a frozen network that gives the hidden states of `layers`."""
         with self.own_randomness(0):  # a pooler that the checkpoint lacks is drawn, though never used
             network = self.network(pretrained.load("none"), "none", layers)
         network.for_inference(self.dtype)
@@ -101,9 +101,10 @@ class Runtime:
 
     @contextmanager
     def accelerator(self, log_to: list[str] | None = None, out: Path = Path()) -> Iterator[Any]:
-        """An Accelerator of this job's own. Accelerate keeps one state for a process, so the caller's is put back.
+        """Yield an Accelerator of this job's own.
 
-        The engine places the model and owns autocast and accumulation, which Accelerate fixes for a process.
+        Accelerate keeps one state for a process, so the caller's is put back. The engine places the model and owns
+        autocast and accumulation, which Accelerate fixes for a process.
         """
         states = [kind._shared_state for kind in (AcceleratorState, PartialState, GradientState)]
         saved = [dict(state) for state in states]
@@ -147,7 +148,7 @@ def _device(name: str) -> torch.device:
 
 
 def device_among(name: str, local_rank: int) -> torch.device:
-    """The device of one of a machine's several processes."""
+    """Return the device of one of a machine's several processes."""
     if name == "mps" or ":" in name:
         raise TlkitError(
             f"--device {name} is one device, and this job has several processes. "

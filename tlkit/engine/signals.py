@@ -36,9 +36,9 @@ class Signals:
 @contextmanager
 def signals() -> Iterator[Signals]:
     """Python gives signals to the main thread alone. One that the caller ignores stays ignored."""
-    found = Signals()
+    receiver = Signals()
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ():
             if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                stack.callback(signal.signal, number, signal.signal(number, found._receive))
-        yield found
+                stack.callback(signal.signal, number, signal.signal(number, receiver._receive))
+        yield receiver

@@ -26,7 +26,7 @@ ALIGNMENT = 16  # numbers; fused kernels are slower on tensors that start off su
 
 
 class Stepper:
-    """Nothing here reads a value back from the device, so on a GPU the host runs ahead of it.
+    """Takes optimizer steps. It reads no value back from the device, so on a GPU the host runs ahead of it.
 
     The gradients and the loss lie in one tensor, which the processes add up once in a step. DDP is not used: it
     averages over processes where we need a sum, and it fails on a process with no window and on a thawed layer.
@@ -48,7 +48,7 @@ class Stepper:
         self.train_only(list(self.parameters.values()))
 
     def train_only(self, chosen: list[nn.Parameter]) -> None:
-        """The others get no gradient, so AdamW leaves them as they are."""
+        """Train only the `chosen` parameters. The others get no gradient, so AdamW leaves them as they are."""
         if len(chosen) == len(self._training):
             return
         for parameter in self.parameters.values():
@@ -87,7 +87,7 @@ class Stepper:
             release_memory()
 
     def _try(self, windows: list[Window], weights: list[np.ndarray]) -> list[Window]:
-        """The windows of the pass that ran out of memory, if one did."""
+        """Return the windows of the pass that ran out of memory, if one did."""
         self._sums.zero_()
         cost = PASS_COST[self.runtime.device.type] if self.network.pads else None
         lengths = [len(window.ids) for window in windows]
@@ -118,7 +118,7 @@ class Stepper:
         self.scaler.update()
 
     def moments(self) -> dict[str, torch.Tensor]:
-        """AdamW's state, as "KIND/NAME"."""
+        """Return AdamW's state, as "KIND/NAME"."""
         states = {name: self.optimizer.state.get(parameter, {}) for name, parameter in self.parameters.items()}
         return {f"{kind}/{name}": tensor for name, state in states.items() for kind, tensor in state.items()}
 

@@ -24,28 +24,28 @@ class BaseTask:
         return examples
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
-        """The windows of each example, which may be none. For training they carry targets."""
+        """Return the windows of each example, which may be none. For training they carry targets."""
         raise NotImplementedError
 
     def draw(self, window: Window, key: tuple[int, ...]) -> Window:
-        """A training window as one epoch sees it. `key` is the only source of randomness."""
+        """Return a training window as one epoch sees it. `key` is the only source of randomness."""
         return window
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        """One loss for each target. The engine sums them, each times its weight."""
+        """Return one loss for each target. The engine sums them, each times its weight."""
         raise NotImplementedError
 
     def target_weights(self, windows: Sequence[Window]) -> list[np.ndarray]:
-        """Of each target of a whole step, however that is divided later."""
+        """Return the weight of each target of a whole step, however that step is divided later."""
         weight = 1 / sum(len(window.positions) for window in windows)
         return [np.full(len(window.positions), weight) for window in windows]
 
     def run(self, network: Any, batch: Batch) -> torch.Tensor:
-        """A batch's outputs in inference, which may take more than one forward pass."""
+        """Return a batch's outputs in inference, which may take more than one forward pass."""
         return network(batch)
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
-        """What `decode` needs of a batch's outputs, made small while it is still on the device."""
+        """Return what `decode` needs of a batch's outputs, made small while it is still on the device."""
         return outputs.float().softmax(-1)
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:

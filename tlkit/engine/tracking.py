@@ -12,7 +12,7 @@ LOGS = "logs"  # below --out, for trackers that write files
 
 
 def check_trackers(names: list[str] | None) -> None:
-    """Accelerate would skip one that is not installed, in silence."""
+    """Refuse a tracker that is not installed, which Accelerate would skip in silence."""
     for name in names or []:
         if name not in LOGGER_TYPE_TO_CLASS:
             known = sorted(LOGGER_TYPE_TO_CLASS)

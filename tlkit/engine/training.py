@@ -83,7 +83,7 @@ def train(
 
 
 class _Loop:
-    """Outside `interrupts.held()`, the weights and the progress are those of one whole step, and can be saved."""
+    """The loop. Outside `interrupts.held()`, weights and progress are those of one whole step, and can be saved."""
 
     def __init__(
         self,
@@ -226,7 +226,7 @@ class _Loop:
             self.whole = True
 
     def save_if_whole(self) -> None:
-        """On the way out, whether a signal, an error or another process's end is the cause."""
+        """Save a checkpoint on the way out, whether a signal, an error or another process's end is the cause."""
         if not (self.whole and self.checkpointer.has_unsaved):
             return
         try:

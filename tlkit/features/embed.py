@@ -60,7 +60,7 @@ class Embed(BaseTask):
         return encoded
 
     def _joined(self, sentences: list[Pieces]) -> Pieces:
-        """A document. For sentence vectors, each sentence counts as one word."""
+        """Join the sentences of a document. For sentence vectors, each sentence counts as one word."""
         if self.level == "sentence":
             ids = [x.ids if len(x.ids) else np.array([self.tokens.unknown], np.int32) for x in sentences]
             return Pieces(np.concatenate(ids), np.cumsum([0, *map(len, ids)]))
@@ -99,21 +99,21 @@ class Embed(BaseTask):
         return Window(ids, positions - cut.start + self.tokens.offset, groups=groups, slots=slots)
 
     def _spans(self, sentence: Example) -> np.ndarray:
-        """For each span, the first token that stands for it and the one after the last."""
+        """Return for each span, the first token that stands for it and the one after the last."""
         if not sentence.spans:
             return np.zeros((0, 2), dtype=np.int64)
-        places, found = self.tokens.places(sentence), []
+        places, ranges = self.tokens.places(sentence), []
         for start, end in sentence.spans:
             inside = touched(places, start, end)
             if not len(inside):
                 shown = quoted(sentence.text[start:end])
                 raise TlkitError(f"{sentence.where}: the tokenizer makes no token of {shown}, at {start} to {end}.")
             inside = {"first": inside[:1], "last": inside[-1:]}.get(self.settings.span_pool, inside)
-            found.append((inside[0], inside[-1] + 1))
-        return np.array(found)
+            ranges.append((inside[0], inside[-1] + 1))
+        return np.array(ranges)
 
     def sizes(self, sentences: Sequence[Example]) -> list[int]:
-        """The number of vectors that each gets."""
+        """Count the vectors that each sentence gets."""
         if self.level == "token":
             return [len(pieces.ids) for pieces in self._pieces(sentences)]
         if self.level == "word":
@@ -121,7 +121,7 @@ class Embed(BaseTask):
         return [1 if self.level == "sentence" else len(self._spans(sentence)) for sentence in sentences]
 
     def meaning(self, sentence: Example) -> dict[str, Any]:
-        """What each of its vectors stands for, and where that is in its text."""
+        """Return what each of its vectors stands for, and where that is in its text."""
         text = sentence.text
         if self.level == "sentence":
             return {"text": text}

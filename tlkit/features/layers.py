@@ -13,7 +13,7 @@ def default_layers(depth: int) -> str:
 
 
 def parse_layers(choice: str, depth: int) -> list[int]:
-    """Ascending indices into transformers' hidden states: 0 is the embeddings and `depth` the top layer."""
+    """Return ascending indices into transformers' hidden states: 0 is the embeddings and `depth` the top layer."""
     text = re.sub(r"\s+", "", choice.lower())
     if text == "all":
         return list(range(depth + 1))
@@ -35,7 +35,7 @@ def parse_layers(choice: str, depth: int) -> list[int]:
 
 
 def combine(states: torch.Tensor, how: str) -> torch.Tensor:
-    """From (..., layers, width) to (..., width), or (..., layers * width) for concat and none."""
+    """Combine (..., layers, width) into (..., width), or into (..., layers * width) for concat and none."""
     if how in ("concat", "none"):
         return states.flatten(-2)
     return states.sum(-2) if how == "sum" else states.mean(-2)

@@ -7,7 +7,7 @@ from tlkit.data.text.windows import Window
 
 
 def pool_groups(rows: torch.Tensor, groups: torch.Tensor, how: str) -> torch.Tensor:
-    """The mean or max of each run of `groups[i]` rows."""
+    """Return the mean or max of each run of `groups[i]` rows."""
     if len(groups) == len(rows):
         return rows
     everything = torch.arange(len(rows), device=rows.device)

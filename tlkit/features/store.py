@@ -90,7 +90,7 @@ class FeatureStore(Shown):
         return sizes.cumsum() - sizes
 
     def example(self, index: int) -> dict[str, Any]:
-        """Example i's `text` and, for each of its rows, the word, token or span and its `offsets` in that text."""
+        """Return example i's `text` and, for each of its rows, the word, token or span with its `offsets`."""
         start = self._line_starts[index]
         with (self.path / ROWS).open("rb") as lines:
             lines.seek(start)
@@ -100,13 +100,13 @@ class FeatureStore(Shown):
                 raise self._damaged(f"{ROWS}: {error}") from error
 
     def trace(self, row: int) -> dict[str, Any]:
-        """What `features[row]` stands for: characters `start` to `end` of the `text` of an `example`."""
+        """Return what `features[row]` stands for: characters `start` to `end` of the `text` of an `example`."""
         row = range(len(self.features))[row]
         index = int(np.searchsorted(self.offsets, row, "right")) - 1
         return _meaning(self.example(index), self.meta["level"], index, row - int(self.offsets[index]))
 
     def to_dataset(self) -> Any:
-        """A `datasets.Dataset` of the examples with their `features`. It is a copy, in that library's cache."""
+        """Return a `datasets.Dataset` of the examples with their `features`. It is a copy, in that library's cache."""
         import datasets
 
         level, text, numbers = self.meta["level"], datasets.Value("string"), datasets.Value(self.meta["dtype"])

@@ -26,7 +26,10 @@ def size_in_words(size: float) -> str:
 
 
 def check_space(folder: Path, size: int, remedy: str) -> None:
-    """`size` bytes are to lie in `folder`. What it holds already is either part of them or will be removed."""
+    """Refuse to store `size` bytes in `folder` if the disk can't hold them.
+
+    What it holds now is among them or will go.
+    """
     held = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
     if size > free + held:
@@ -97,7 +100,7 @@ class StoreWriter:
         self._saved_at = time.monotonic()
 
     def finish(self, meta: dict[str, Any]) -> None:
-        """After this, the folder opens as a store."""
+        """Write the last files, after which the folder opens as a store."""
         self._save()
         self._write_headers()
         for file in self._files.values():
@@ -108,7 +111,10 @@ class StoreWriter:
 
 @contextmanager
 def writing_store(folder: Path, job: str, shape: tuple[int, ...], dtype: str) -> Iterator[StoreWriter]:
-    """`shape` is a row's. If `folder` holds part of the same `job`, the writer's `examples` are done already."""
+    """Yield a writer for rows of this `shape`.
+
+    If `folder` holds part of the same `job`, its `examples` are done already.
+    """
     try:
         with ExitStack() as cleanup:
             yield StoreWriter(folder, job, shape, dtype, cleanup)

@@ -34,8 +34,8 @@ from tlkit.runs.identity import digest, settings_digest
 from tlkit.runs.multi_run import RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import best_of, means_of, runs_in, summarise, with_seeds, write_summary
+from tlkit.tasks.base.task import Task
 from tlkit.tasks.language_models.settings import NOT_OF_A_STAGE, PretrainSettings
-from tlkit.tasks.task import Task
 from tlkit.training.corpus import read_corpus
 from tlkit.training.run_files import drop_weights
 
@@ -143,9 +143,9 @@ class _Adaptation(Repeated):
 
     def collect(self) -> dict[str, Any]:
         """More seeds can make a run the best after its weights have gone. It is then trained again."""
-        while isinstance(found := super().collect(), Path):
-            self.work([self._run(found.parent.name, int(found.name.removeprefix("seed-")))])
-        return found
+        while isinstance(summary := super().collect(), Path):
+            self.work([self._run(summary.parent.name, int(summary.name.removeprefix("seed-")))])
+        return summary
 
     def summarise(self) -> dict[str, Any] | Path:
         arms = {arm: self._summarise_arm(arm) for arm in self.arms if runs_in(self.out / arm)}
@@ -157,15 +157,15 @@ class _Adaptation(Repeated):
                 path.unlink()
             return self.out / chosen
         stages = {arm: _stage_summary(self.stages[arm].folder) for arm in arms if arm != "base"}
-        found = comparison({arm: self.out / arm for arm in arms}, own_task=self.trained_task)
-        found["notes"].append(METHOD)
-        for system in found["systems"]:
+        compared = comparison({arm: self.out / arm for arm in arms}, own_task=self.trained_task)
+        compared["notes"].append(METHOD)
+        for system in compared["systems"]:
             arm = system["name"]
             system["minutes"] += sum(stages[x]["minutes"] for x in {arm, "dapt" if arm == "both" else arm} - {"base"})
             system["published"] = (self.settings.published or {}).get(arm)
-        metrics = {**arms[best], "best": best, "arms": arms, "pretraining": stages, "comparison": found}
-        sections = [comparison_section(found, ARMS), Section("Pretraining", tables=[pretraining_rows(stages)])]
-        settings = with_seeds(self.settings, found["systems"][0]["seeds"])
+        metrics = {**arms[best], "best": best, "arms": arms, "pretraining": stages, "comparison": compared}
+        sections = [comparison_section(compared, ARMS), Section("Pretraining", tables=[pretraining_rows(stages)])]
+        settings = with_seeds(self.settings, compared["systems"][0]["seeds"])
         base = read_record(runs_in(self.out / "base")[0])["base_model"]
         with summary_folder(self.out) as staging:
             write_summary(

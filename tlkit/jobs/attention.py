@@ -48,22 +48,24 @@ def attention(**flags: Any) -> Path:
         inputs = {"input_ids": encoding.ids} | (
             {"token_type_ids": encoding.type_ids} if takes_token_types(model) else {}
         )
-        found = model(**{name: torch.tensor([ids]) for name, ids in inputs.items()}, output_attentions=True).attentions
-        if not found or any(layer.shape != (1, found[0].shape[1], len(encoding), len(encoding)) for layer in found):
+        output = model(**{name: torch.tensor([ids]) for name, ids in inputs.items()}, output_attentions=True).attentions
+        if not output or any(layer.shape != (1, output[0].shape[1], len(encoding), len(encoding)) for layer in output):
             raise TlkitError(f"{pretrained.name} does not give a weight for each pair of tokens in each layer.")
-        say(f"model: {pretrained.name}: {len(found)} layers of {found[0].shape[1]} heads, over {len(encoding)} tokens")
+        say(
+            f"model: {pretrained.name}: {len(output)} layers of {output[0].shape[1]} heads, over {len(encoding)} tokens"
+        )
         name = public_name(pretrained.name, Location(hub=True))
-        page = attention_page(name, texts, _tokens(encoding, texts), torch.cat(found).numpy())
+        page = attention_page(name, texts, _tokens(encoding, texts), torch.cat(output).numpy())
         write_page(out, page)
     return out
 
 
 def _tokens(encoding: Any, texts: list[str]) -> list[dict[str, Any]]:
-    """Each token as the text spells it, since a byte-level tokenizer's own names for them can't be read."""
-    found, previous = [], None
+    """Return each token as the text spells it, since a byte-level tokenizer's own names for them can't be read."""
+    tokens, previous = [], None
     rows = zip(encoding.tokens, encoding.sequence_ids, encoding.word_ids, encoding.offsets, strict=True)
     for name, text, word, (start, end) in rows:
         shown = name if text is None else texts[text][start:end].strip() or name
-        found.append({"text": shown, "name": name, "special": text is None, "continues": previous == (text, word)})
+        tokens.append({"text": shown, "name": name, "special": text is None, "continues": previous == (text, word)})
         previous = None if text is None else (text, word)
-    return found
+    return tokens

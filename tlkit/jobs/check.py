@@ -7,7 +7,7 @@ from tlkit.data.findings import Finding
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.results import DataCheck
 from tlkit.runs.commands import settings_class, task_for
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 from tlkit.training.splits import inspect, read_splits
 
 
@@ -35,9 +35,9 @@ def check(task: str | type[Task], **flags: Any) -> DataCheck:
             "words": spread(survey.words),
         }
         if tokens:
-            figures, found = measure(split, tokens)
+            figures, long_or_unknown = measure(split, tokens)
             described[name] |= figures
-            findings += found.values()
+            findings += long_or_unknown.values()
     errors, warnings = ([_entry(x) for x in findings if x.stops == stops] for stops in (True, False))
     return DataCheck(task=kind.name, splits=described, errors=errors, warnings=warnings)
 

@@ -29,8 +29,8 @@ from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE, comparison_records, 
 from tlkit.runs.contents import RUN_FOLDER
 from tlkit.runs.folder import result_file, write_page
 from tlkit.runs.summary import about_class, collapsed, runs_in
+from tlkit.tasks.base.task import Task
 from tlkit.tasks.table import FOR_COMPARING, TASKS, recorded_task
-from tlkit.tasks.task import Task
 
 
 @with_settings("compare")
@@ -73,7 +73,7 @@ WRITERS = {".html": _write_html, ".htm": _write_html, ".md": _write_markdown, ".
 
 
 def _names(folders: list[Path]) -> list[str]:
-    """The shortest ends of their paths that tell them apart."""
+    """Return the shortest ends of their paths that tell them apart."""
     parts = [folder.resolve().parts for folder in folders]
     if len(set(parts)) < len(parts):
         raise TlkitError("A folder is named twice.")
@@ -81,10 +81,10 @@ def _names(folders: list[Path]) -> list[str]:
     return ["/".join(x[-depth:]) for x in parts]
 
 
-def comparison_section(found: dict[str, Any], titles: dict[str, str] | None = None) -> Section:
+def comparison_section(compared: dict[str, Any], titles: dict[str, str] | None = None) -> Section:
     from tlkit.reports.curves import comparison_plot
 
-    return Section("Verdict", verdicts(found, titles), [comparison_rows(found)], comparison_plot(found))
+    return Section("Verdict", verdicts(compared, titles), [comparison_rows(compared)], comparison_plot(compared))
 
 
 def _runs(folder: Path) -> list[Path]:
@@ -104,7 +104,7 @@ def _runs(folder: Path) -> list[Path]:
 
 
 def _work(record: dict[str, Any]) -> dict[str, Any]:
-    """A run's training or, in a folder from `evaluate`, its scoring."""
+    """Return a run's training or, in a folder from `evaluate`, its scoring."""
     return record.get("training") or record["scoring"]
 
 
@@ -153,7 +153,7 @@ def _by_seed(runs: list[Path], split: str) -> dict[int, list[Path]]:
 def comparison(
     folders: dict[str, Path], split: str | None = None, score: str | None = None, own_task: Any = None
 ) -> dict[str, Any]:
-    """Each system against the first."""
+    """Compare each system with the first."""
     systems = {name: _runs(folder) for name, folder in folders.items()}
     metrics = {run: read_json(run / METRICS) for runs in systems.values() for run in runs}
     records, first = {run: read_record(run) for run in metrics}, next(iter(metrics))

@@ -88,7 +88,7 @@ def _module(pretrained: PretrainedModel, settings: ExportSettings) -> tuple[Expo
 
 
 def _samples(pretrained: PretrainedModel, settings: ExportSettings, length: int, types: bool) -> list[dict[str, Any]]:
-    """A batch to trace with, then batches of other shapes to check with. The last fills the window."""
+    """Make a batch to trace with, and then batches of other shapes to check with. The last fills the window."""
     lines = (SAMPLE / "test.jsonl").read_text(encoding="utf-8").splitlines()
     texts = settings.text or [" ".join(json.loads(line)["tokens"]) for line in lines]
     groups = [texts[start : start + CHECKED_TOGETHER] for start in range(0, len(texts), CHECKED_TOGETHER)]
@@ -107,16 +107,16 @@ def _check(path: Path, module: Exported, batches: list[dict[str, Any]], output: 
     for batch in batches:
         both = np.stack([module(**batch).numpy(), run(batch)])
         rows.append(both if both.ndim == 3 else both[:, batch["attention_mask"].numpy() == 1])
-    expected, found = np.concatenate(rows, axis=1)
-    difference, largest = float(np.abs(found - expected).max()), float(np.abs(expected).max())
+    expected, actual = np.concatenate(rows, axis=1)
+    difference, largest = float(np.abs(actual - expected).max()), float(np.abs(expected).max())
     if not (np.isfinite(difference) if int8 else difference <= TOLERANCE * max(1, largest)):
         raise TlkitError(f"The exported model differs from the original by {difference:.3g}, so it was not kept.")
     check = {"outputs_checked": len(expected), "largest_output": largest, "largest_difference": difference}
     if output == "features":
-        norms = np.linalg.norm(found, axis=1) * np.linalg.norm(expected, axis=1)
-        check["lowest_cosine"] = float(((found * expected).sum(1) / norms).min())
+        norms = np.linalg.norm(actual, axis=1) * np.linalg.norm(expected, axis=1)
+        check["lowest_cosine"] = float(((actual * expected).sum(1) / norms).min())
     elif expected.shape[1] > 1:
-        check["same_top_label"] = float((found.argmax(1) == expected.argmax(1)).mean())
+        check["same_top_label"] = float((actual.argmax(1) == expected.argmax(1)).mean())
     if check.get("lowest_cosine", check.get("same_top_label", 1)) < LEAST_AGREEMENT:
         warn("--int8 changes this model's outputs much. Score it on your own data before use, or export it without.")
     return check

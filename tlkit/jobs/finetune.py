@@ -18,8 +18,8 @@ from tlkit.runs.identity import contents
 from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import summarise
+from tlkit.tasks.base.task import Task
 from tlkit.tasks.table import command_name
-from tlkit.tasks.task import Task
 from tlkit.training.fit import Fit, fit
 from tlkit.training.setup import OPTIONS, set_up
 from tlkit.training.splits import read_splits
@@ -48,7 +48,7 @@ def finetune_here(
     reads_test: bool = True,
     should_prune: Callable[[list[dict[str, Any]]], bool] | None = None,
 ) -> Run:
-    """One run, in the processes that are there."""
+    """Train one run, in the processes that are already there."""
 
     def read() -> Fit:
         kind, splits = read_splits(task, settings, test=reads_test)
@@ -64,12 +64,12 @@ def finetune_here(
 def prepare(
     command: str, settings: TrainSettings, out: Path, kind: type[Task], splits: dict[str, Split], **options: Any
 ) -> Fit:
-    found = set_up(settings, kind, splits, **options)
-    return Fit(command, settings, out, found, {"held_out": found.held_out})
+    setup = set_up(settings, kind, splits, **options)
+    return Fit(command, settings, out, setup, {"held_out": setup.held_out})
 
 
 def _of_fold(kind: type[Task], splits: dict[str, Split], folds: int | None, fold: int | None) -> dict[str, Split]:
-    """The fold is dev. A dev set that was given is then only scored."""
+    """Make the fold the dev set. A dev set that was given is then only scored."""
     if not folds:
         return splits
     train, dev = cut_fold(splits["train"], kind.strata, folds, fold or 1, needs_each=kind.label_kind.one_class)

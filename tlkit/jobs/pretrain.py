@@ -15,8 +15,8 @@ from tlkit.jobs.signatures import with_settings
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.reports.results import Run
 from tlkit.runs.stored_settings import with_stored_settings
+from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.language_models.settings import PretrainSettings
-from tlkit.tasks.task import TrainingData
 from tlkit.training.corpus import read_corpus, text_reader
 from tlkit.training.fit import Fit, fit
 from tlkit.training.scoring import Scorer

@@ -35,7 +35,7 @@ from tlkit.runs.folder import summary_folder
 from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import BEST_RECIPE, runs_in, write_summary
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 from tlkit.training.run_files import drop_weights
 
 FORMAT_VERSION = 1
@@ -114,22 +114,27 @@ class _Search(Repeated):
         return super().is_finished(run) or _stored_trial(run.folder).get("diverged", False)
 
     def _trials(self) -> dict[str, dict[str, Any]]:
-        """The finished ones, in order."""
-        found = {}
+        """Return the finished trials, in order."""
+        trials = {}
         for path in sorted(self.out.glob(f"trial-*/{TRIAL}"), key=lambda path: (len(str(path)), path)):
             stored, training = _stored_trial(path.parent), read_record(path.parent).get("training")
             if training:
                 scores = [entry["dev"][self.setup.best_by] for entry in training["history"]]
                 end, score = "pruned" if training["given_up"] else "complete", self._best(scores)
-                found[path.parent.name] = {"settings": stored["settings"], "end": end, "score": score, "scores": scores}
+                trials[path.parent.name] = {
+                    "settings": stored["settings"],
+                    "end": end,
+                    "score": score,
+                    "scores": scores,
+                }
             elif stored.get("diverged"):
-                found[path.parent.name] = {
+                trials[path.parent.name] = {
                     "settings": stored["settings"],
                     "end": "diverged",
                     "score": None,
                     "scores": [],
                 }
-        return found
+        return trials
 
     def _best(self, scores: list[float]) -> float:
         return self.setup.criterion.best(scores)

@@ -37,5 +37,5 @@ class Criterion:
         return max(values, key=self.merit)
 
     def prefers(self, scores: dict[str, Any], others: dict[str, Any]) -> bool:
-        """Whether `scores` are better than `others`, which may be empty."""
+        """Tell whether `scores` are better than `others`, which may be empty."""
         return not others or self.merit(scores[self.name]) > self.merit(others[self.name])

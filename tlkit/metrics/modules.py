@@ -31,19 +31,19 @@ class Classification(evaluate.Metric):
     def _compute(
         self, predictions: list[int], references: list[int], names: list[str], positive: int | None
     ) -> dict[str, Any]:
-        gold, found = np.array(references), np.array(predictions)
+        gold, predicted = np.array(references), np.array(predictions)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a set that has one class
-            table = metrics.precision_recall_fscore_support(gold, found, labels=range(len(names)), zero_division=0)
+            table = metrics.precision_recall_fscore_support(gold, predicted, labels=range(len(names)), zero_division=0)
             rows = [_row(*row) for row in zip(*table, strict=True)]
             binary = {} if positive is None else {name: rows[positive][name] for name in ("f1", "precision", "recall")}
-            present = np.union1d(gold, found).tolist()
-            accuracy = float(metrics.accuracy_score(gold, found))
+            present = np.union1d(gold, predicted).tolist()
+            accuracy = float(metrics.accuracy_score(gold, predicted))
             return {
                 "accuracy": accuracy,
                 **binary,
                 "macro_f1": float(np.mean([rows[index]["f1"] for index in present])),
                 **({"micro_f1": accuracy} if positive is None else {"positive_label": names[positive]}),
-                "matthews": float(metrics.matthews_corrcoef(gold, found)),
+                "matthews": float(metrics.matthews_corrcoef(gold, predicted)),
                 "by_class": {names[index]: rows[index] for index in present},
             }
 
@@ -83,18 +83,20 @@ class LabelSets(evaluate.Metric):
         return _info("F1 of multi-label predictions, each a row of 0 and 1.", datasets.List(datasets.Value("int8")))
 
     def _compute(self, predictions: list[list[int]], references: list[list[int]], names: list[str]) -> dict[str, Any]:
-        gold, found = np.array(references), np.array(predictions)
+        gold, predicted = np.array(references), np.array(predictions)
         precision, recall, f1, _ = metrics.precision_recall_fscore_support(
-            gold, found, average="micro", zero_division=0
+            gold, predicted, average="micro", zero_division=0
         )
-        table = zip(*metrics.precision_recall_fscore_support(gold, found, zero_division=0), strict=True)
-        rows = {name: _row(*row) for name, row, seen in zip(names, table, (gold | found).any(0), strict=True) if seen}
+        table = zip(*metrics.precision_recall_fscore_support(gold, predicted, zero_division=0), strict=True)
+        rows = {
+            name: _row(*row) for name, row, seen in zip(names, table, (gold | predicted).any(0), strict=True) if seen
+        }
         return {
             "micro_f1": float(f1),
             "macro_f1": float(np.mean([row["f1"] for row in rows.values()] or [0])),
             "precision": float(precision),
             "recall": float(recall),
-            "exact_match": float(metrics.accuracy_score(gold, found)),
+            "exact_match": float(metrics.accuracy_score(gold, predicted)),
             "by_class": rows,
         }
 

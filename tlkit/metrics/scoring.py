@@ -24,7 +24,7 @@ def built_in(name: str, predictions: Sequence[Any], references: Sequence[Any], *
 
 
 def from_module(name: str, predictions: Sequence[Any], references: Sequence[Any]) -> dict[str, float]:
-    """The numbers that any other module gives, by its Hub name or path."""
+    """Return the numbers that any other module gives, by its Hub name or path."""
     import evaluate
 
     with _private_cache() as cache:

@@ -23,7 +23,7 @@ class Tally:
     formula: Formula
 
     def resampled(self, weights: np.ndarray) -> dict[str, np.ndarray]:
-        """`weights` is (examples, resamples): how often each example was drawn."""
+        """Score each resample. `weights` is (examples, resamples), and says how often each example was drawn."""
         return self.formula(self.counts.T @ weights)
 
     def scores(self) -> dict[str, float]:
@@ -48,8 +48,12 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
 
 
-def _f1(hits: np.ndarray, found: np.ndarray, gold: np.ndarray) -> dict[str, np.ndarray]:
-    return {"f1": _ratio(2 * hits, found + gold), "precision": _ratio(hits, found), "recall": _ratio(hits, gold)}
+def _f1(hits: np.ndarray, predicted: np.ndarray, gold: np.ndarray) -> dict[str, np.ndarray]:
+    return {
+        "f1": _ratio(2 * hits, predicted + gold),
+        "precision": _ratio(hits, predicted),
+        "recall": _ratio(hits, gold),
+    }
 
 
 def entity_scores(sums: np.ndarray) -> dict[str, np.ndarray]:
@@ -75,12 +79,12 @@ def one_label_scores(sums: np.ndarray) -> dict[str, np.ndarray]:
     return _f1_averages(sums) | {"accuracy": _ratio(hits, total), "matthews": matthews}
 
 
-def number_tally(found: np.ndarray, gold: np.ndarray) -> Tally:
+def number_tally(predicted: np.ndarray, gold: np.ndarray) -> Tally:
     """A resample keeps the whole set's ranks, so its Spearman correlation is approximate."""
     from scipy import stats
 
-    columns = [np.ones(len(gold)), (found - gold) ** 2]
-    for x, y in ((found, gold), (stats.rankdata(found), stats.rankdata(gold))):
+    columns = [np.ones(len(gold)), (predicted - gold) ** 2]
+    for x, y in ((predicted, gold), (stats.rankdata(predicted), stats.rankdata(gold))):
         x, y = x - x.mean(), y - y.mean()
         columns += [x, y, x * x, y * y, x * y]
 

@@ -15,22 +15,22 @@ _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 def answer_words(text: str) -> list[str]:
-    """As SQuAD compares them: without case, ASCII punctuation or English articles."""
+    """Split an answer into words as SQuAD does: without case, ASCII punctuation or English articles."""
     return re.sub(r"\b(an?|the)\b", " ", text.lower().translate(_NO_PUNCTUATION)).split()
 
 
 def answer_scores(answer: str, right: Sequence[str]) -> dict[str, float]:
-    """Against the nearest right answer. Where there is none, only an empty answer is right."""
-    found, golds = answer_words(answer), list(filter(None, map(answer_words, right))) or [[]]
+    """Score an answer against the nearest right one. Where there is none, only an empty answer is right."""
+    given, golds = answer_words(answer), list(filter(None, map(answer_words, right))) or [[]]
 
     def f1(gold: list[str]) -> float:
-        return 2 * (Counter(found) & Counter(gold)).total() / (len(found) + len(gold)) if found or gold else 1.0
+        return 2 * (Counter(given) & Counter(gold)).total() / (len(given) + len(gold)) if given or gold else 1.0
 
-    return {"exact_match": float(found in golds), "f1": max(map(f1, golds))}
+    return {"exact_match": float(given in golds), "f1": max(map(f1, golds))}
 
 
 def output_scores(output: str, target: str) -> dict[str, float]:
-    """Exact match with and without case, in which any run of spaces is one, and ROUGE's F-measures."""
+    """Score an output by exact match, with and without case and whatever its spacing, and by ROUGE's F-measures."""
     rouges = _rouge().score(target, output)
     scores = {name: float(rouges[theirs].fmeasure) for name, theirs in ROUGES.items()}
     return scores | {

@@ -10,14 +10,14 @@ EXAMPLES_FOR_OWN_THRESHOLD = 20
 
 
 def tuned_thresholds(scores: np.ndarray, gold: np.ndarray) -> list[float]:
-    """From two (examples, labels) arrays, the threshold of best F1 for each label."""
+    """Find each label's threshold of best F1, from two arrays of (examples, labels)."""
     common = _best(scores.ravel(), gold.ravel())
     columns = zip(scores.T, gold.T, strict=True)
     return [_best(column, truth) if truth.sum() >= EXAMPLES_FOR_OWN_THRESHOLD else common for column, truth in columns]
 
 
 def _best(scores: np.ndarray, gold: np.ndarray) -> float:
-    """Halfway between two scores, so that rounding on other hardware does not cross it."""
+    """Return a threshold halfway between two scores, so that rounding on other hardware does not cross it."""
     from sklearn.metrics import precision_recall_curve
 
     if not gold.any():
@@ -28,7 +28,7 @@ def _best(scores: np.ndarray, gold: np.ndarray) -> float:
 
 
 def best_cutoff(values: Sequence[float], gains: Sequence[float]) -> float:
-    """The cutoff at which the gains of the values below it have the largest sum. It lies midway between two."""
+    """Return the cutoff at which the gains of the values below it have the largest sum. It lies midway between two."""
     distinct, places = np.unique(values, return_inverse=True)
     sums = np.concatenate([[0], np.bincount(places, gains).cumsum()])
     edges = np.concatenate([distinct[:1] - 1, (distinct[:-1] + distinct[1:]) / 2, distinct[-1:] + 1])

@@ -52,7 +52,7 @@ class Adapter:
         return next((self.shapes[name][0] for name in OUTPUT_LAYERS if name in self.shapes), None)
 
     def merged(self, model: Any) -> Any:
-        """`model`, which has the kind of head that the adapter was trained under, with the adapter added in."""
+        """Return `model`, which has the kind of head that the adapter was trained under, with the adapter added in."""
         import peft
 
         try:

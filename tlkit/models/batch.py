@@ -11,7 +11,7 @@ from tlkit.data.text.windows import Window
 
 @dataclass(frozen=True)
 class Batch:
-    """`tensors` holds the network's inputs, `picks` and, where the windows have them, `targets` and `groups`."""
+    """`tensors` holds the network's inputs, `positions` and, where the windows have them, `targets` and `groups`."""
 
     tensors: dict[str, torch.Tensor]
     lengths: list[int]  # of the windows
@@ -29,7 +29,7 @@ class Batch:
 
 
 def task_arrays(windows: Sequence[Window], starts: Sequence[int]) -> dict[str, np.ndarray]:
-    """Picks as positions among all the batch's tokens, where window i begins at `starts[i]`."""
+    """Gather the windows' positions and targets for a batch in which window i begins at token `starts[i]`."""
     positions = np.concatenate([window.positions for window in windows]).astype(np.int64)
     arrays = {"positions": positions + np.repeat(starts, [len(window.positions) for window in windows])}
     for name in ("targets", "groups"):

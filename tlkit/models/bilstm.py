@@ -12,7 +12,7 @@ from tlkit.models.fast.linear import linear
 
 
 class BiLstm(nn.Module):
-    """From (rows, inputs) to (rows, width), with dropout between its layers."""
+    """Maps (rows, inputs) to (rows, width), with dropout between its layers."""
 
     def __init__(self, inputs: int, width: int, dropout: float, layers: int = 2) -> None:
         super().__init__()
@@ -87,7 +87,7 @@ class _Recurrence(torch.autograd.Function):
 
 
 def _steps(sizes: list[int]) -> list[tuple[slice, slice | None]]:
-    """Each step's rows, and those of the same sentences a step earlier."""
+    """Return each step's rows, and those of the same sentences a step earlier."""
     starts = [0, *accumulate(sizes)]
     return [
         (slice(starts[at], starts[at + 1]), slice(starts[at - 1], starts[at - 1] + size) if at else None)

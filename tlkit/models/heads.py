@@ -14,7 +14,10 @@ def output_layer(model: Any) -> nn.Linear:
 
 
 def load_with_labels(pretrained: PretrainedModel, head: Head, labels: list[str], *, keep: bool, **changes: Any) -> Any:
-    """The model with an output for each label. Unless `keep`, that layer is new even if the old one would fit."""
+    """Return the model with an output for each label.
+
+    Unless `keep`, that layer is new even if the old one would fit.
+    """
     model = pretrained.load(
         head,
         may_be_new=not keep,

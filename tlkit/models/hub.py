@@ -31,14 +31,14 @@ def quiet_transformers() -> Iterator[None]:
 
 def find_file(model: str, name: str, revision: str | None = None) -> Path | None:
     """A file that can't be asked for counts as absent, so that an earlier download opens."""
-    found = cached_file(
+    path = cached_file(
         model,
         name,
         revision=revision,
         _raise_exceptions_for_missing_entries=False,
         _raise_exceptions_for_connection_errors=False,
     )
-    return Path(found) if found else None
+    return Path(path) if path else None
 
 
 def check_reachable(model: str, names: list[str], revision: str | None = None) -> None:

@@ -16,15 +16,15 @@ from tlkit.models.network import Network
 
 class DecoderNetwork(Network):
     def forward(self, batch: Batch) -> torch.Tensor:
-        return self._at_picks(batch, input_ids=batch["input_ids"], attention_mask=batch["attention_mask"])
+        return self._at_positions(batch, input_ids=batch["input_ids"], attention_mask=batch["attention_mask"])
 
-    def _at_picks(self, batch: Batch, **inputs: Any) -> torch.Tensor:
+    def _at_positions(self, batch: Batch, **inputs: Any) -> torch.Tensor:
         """The output layer is the costliest, so padding and prompts are kept from it."""
 
-        def keep_picks(module: Any, arguments: tuple[torch.Tensor, ...]) -> torch.Tensor:
+        def keep_positions(module: Any, arguments: tuple[torch.Tensor, ...]) -> torch.Tensor:
             return arguments[0].flatten(0, 1).index_select(0, batch["positions"])[:, None]
 
-        with self._hooked, self.model.get_output_embeddings().register_forward_pre_hook(keep_picks):
+        with self._hooked, self.model.get_output_embeddings().register_forward_pre_hook(keep_positions):
             return self.model(**inputs, use_cache=False).logits.flatten(1)
 
 
@@ -46,7 +46,7 @@ class Seq2SeqNetwork(DecoderNetwork):
         return batch
 
     def _encoded(self, batch: Batch) -> dict[str, Any]:
-        """As the model's keywords, with a row for each window."""
+        """Encode each source once, and return the result as the model's keywords, with a row for each window."""
         mask, rows = batch["attention_mask"], batch["sources"]
         states = self.model.get_encoder()(input_ids=batch["input_ids"], attention_mask=mask).last_hidden_state
         outputs = BaseModelOutput(last_hidden_state=states.index_select(0, rows))
@@ -54,10 +54,10 @@ class Seq2SeqNetwork(DecoderNetwork):
 
     def forward(self, batch: Batch) -> torch.Tensor:
         # Padding comes last, where a decoder does not look, so it needs no mask.
-        return self._at_picks(batch, decoder_input_ids=batch["decoder_input_ids"], **self._encoded(batch))
+        return self._at_positions(batch, decoder_input_ids=batch["decoder_input_ids"], **self._encoded(batch))
 
     def generate(self, batch: Batch, num_beams: int, **options: Any) -> list[tuple[np.ndarray, float]]:
-        """Each output's tokens, up to and with the one that ends it, and their mean log probability.
+        """Return each output's tokens, up to and with the one that ends it, and their mean log probability.
 
         `generate` could give those probabilities, but would keep every step's logits for it.
         """
@@ -87,7 +87,7 @@ class Seq2SeqNetwork(DecoderNetwork):
 
 
 def sources_of(batch: Batch, copies: int) -> list[np.ndarray]:
-    """The ids of each window's source, that many times in a row."""
+    """Return the ids of each window's source, that many times in a row."""
     ids, masks = (batch[name][batch["sources"]].cpu().numpy() for name in ("input_ids", "attention_mask"))
     return [row[mask > 0] for row, mask in zip(ids, masks, strict=True) for _ in range(copies)]
 

@@ -35,7 +35,7 @@ class Lora:
                 module.cast_input_dtype_enabled = False  # to fp32, which autocast would undo at once
 
     def save(self, folder: Path, head: Head, base: str, revision: str | None) -> None:
-        """As peft saves an adapter whose `modules_to_save` are the head."""
+        """Save the adapter as peft saves one whose `modules_to_save` are the head."""
         tensors = {name.replace(".default", ""): x for name, x in self._model.named_parameters() if ".lora_" in name}
         for name, module in self._heads.items():
             tensors |= module.state_dict(prefix=f"{name}.")
@@ -56,7 +56,7 @@ class Lora:
 
 
 def _head_modules(model: Any, parent: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
-    """The pooler, and the largest parts outside the encoder that share no weights with its embeddings."""
+    """Yield the pooler, and the largest parts outside the encoder that share no weights with its embeddings."""
     encoder = set(model.base_model.parameters())
     for name, module in parent.named_children():
         own = set(module.parameters())

@@ -1,4 +1,4 @@
-"""A model as the engine runs it: windows in, one row of output for each pick.
+"""A model as the engine runs it: windows in, one row of output for each position.
 
 This is the ordinary path, which pads each batch and suits any encoder. `fast.py` has the other.
 """
@@ -20,7 +20,7 @@ from tlkit.models.stack import blocks
 
 
 class Network(nn.Module):
-    """Gives logits (picks, classes) or, for the head "none", hidden states (picks, layers, width)."""
+    """Gives logits (positions, classes) or, for the head "none", hidden states (positions, layers, width)."""
 
     pads = True
 
@@ -64,7 +64,7 @@ class Network(nn.Module):
         names = ("input_ids", "attention_mask", "token_type_ids")
         inputs = {name: batch[name] for name in names if name in batch.tensors} | self._no_cache
 
-        def picked(states: torch.Tensor) -> torch.Tensor:
+        def selected(states: torch.Tensor) -> torch.Tensor:
             return states.flatten(0, 1).index_select(0, batch["positions"])
 
         if self.head == "sequence":
@@ -73,24 +73,27 @@ class Network(nn.Module):
             return self.model(**{name: batch[name][:, None] for name in names if name in inputs}).logits
         if self.head == "span":
             output = self.model(**inputs)
-            return picked(torch.stack([output.start_logits, output.end_logits], dim=2))
+            return selected(torch.stack([output.start_logits, output.end_logits], dim=2))
         if self.head == "token":
-            return picked(self.model(**inputs).logits)
+            return selected(self.model(**inputs).logits)
         if self.head == "none":
             states = self.model(**inputs, output_hidden_states=True).hidden_states
-            return torch.stack([picked(states[layer]).float() for layer in self.layers], dim=1)
+            return torch.stack([selected(states[layer]).float() for layer in self.layers], dim=1)
 
-        # A language model's head is as costly as several layers, so it gets the picked positions alone.
-        def keep_picks(module: Any, arguments: Any, output: Any) -> None:
-            output.last_hidden_state = picked(output.last_hidden_state)[:, None]
+        # A language model's head is as costly as several layers, so it gets the selected positions alone.
+        def keep_positions(module: Any, arguments: Any, output: Any) -> None:
+            output.last_hidden_state = selected(output.last_hidden_state)[:, None]
             if self.head == "pretraining":
                 output.pooler_output = module.pooler(output.last_hidden_state)
 
-        with self._hooked, self.model.base_model.register_forward_hook(keep_picks):
+        with self._hooked, self.model.base_model.register_forward_hook(keep_positions):
             return self._logits(self.model(**inputs))
 
     def _logits(self, output: Any) -> torch.Tensor:
-        """Of picks that are each a sequence of one token. A next-sentence head's two follow the vocabulary's."""
+        """Return the logits of positions that are each a sequence of one token.
+
+        A next-sentence head's two come last.
+        """
         if self.head == "pretraining":
             return torch.cat([output.prediction_logits.flatten(1), output.seq_relationship_logits], dim=1)
         if self.head == "span":

@@ -53,7 +53,7 @@ def _quietly() -> Iterator[None]:
 
 
 def write_onnx(path: Path, module: Exported, sample: dict[str, torch.Tensor], output: str, *, int8: bool) -> None:
-    """Batch size and length are left open."""
+    """Export a module to ONNX, with its batch size and length left open."""
     large = sum(tensor.nbytes for tensor in module.parameters()) > LARGEST_FILE
     with _quietly(), torch.no_grad():
         try:

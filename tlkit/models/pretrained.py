@@ -114,20 +114,20 @@ class PretrainedModel:
         own = self.adapter and find_file(self.name, file, self.revision)
         return (self.name, self.revision) if own else (self.source, self._revision)
 
-    def _describe_adapted(self, found: Adapter) -> None:
-        if found.architecture:
-            self.config.architectures = [found.architecture]
+    def _describe_adapted(self, stored: Adapter) -> None:
+        if stored.architecture:
+            self.config.architectures = [stored.architecture]
         if labels := self.record.get("labels"):
             self.config.id2label = dict(enumerate(labels))
             self.config.label2id = {label: index for index, label in enumerate(labels)}
-        elif found.outputs not in (None, self.config.num_labels):
-            self.config.num_labels = found.outputs
+        elif stored.outputs not in (None, self.config.num_labels):
+            self.config.num_labels = stored.outputs
 
     def file(self, name: str) -> Path | None:
         return find_file(self.source, name, self._revision)
 
     def fingerprint(self) -> str:
-        """Of the weights and the tokenizer, wherever they lie."""
+        """Return a digest of the weights and the tokenizer, wherever they lie."""
         total = zlib.crc32(self.tokenizer.backend_tokenizer.to_str().encode())
         folders = [Path(name) for name in dict.fromkeys((self.name, self.source)) if Path(name).is_dir()]
         for path in (path for folder in folders for path in sorted(folder.iterdir())):
@@ -182,7 +182,7 @@ class PretrainedModel:
         return [str(self.config.id2label[index]) for index in range(self.config.num_labels)]
 
     def length_limit(self) -> int:
-        """The longest window. Many tokenizers state none, and RoBERTa's first positions are not for tokens."""
+        """Return the longest window. Many tokenizers state none, and RoBERTa's first positions are not for tokens."""
         positions = getattr(self.config, "max_position_embeddings", None)
         if positions is None or positions < 1:
             return min(self.tokenizer.model_max_length, USUAL_LENGTH)
@@ -199,7 +199,7 @@ class PretrainedModel:
         return Tokens(self.tokenizer, max_length or min(default, limit))
 
     def load(self, head: Head, *, may_be_new: bool = False, **changes: Any) -> Any:
-        """The model in fp32, with `changes` to its config. Only with `may_be_new` can its head lack weights."""
+        """Return the model in fp32, with `changes` to its config. Only with `may_be_new` can its head lack weights."""
         with opening(self.name):
             model, absent = self._load(head, changes)
             if self.adapter:
@@ -215,7 +215,7 @@ class PretrainedModel:
         return model
 
     def _load(self, head: Head, changes: dict[str, Any]) -> tuple[Any, set[str]]:
-        """The model, and the names of the weights that were drawn at random."""
+        """Return the model, and the names of the weights that were drawn at random."""
         config = copy.deepcopy(self.config)
         for name, value in changes.items():
             setattr(config, name, value)
@@ -237,29 +237,29 @@ class PretrainedModel:
     def _load_renamed(self, model: Any, absent: set[str], unread: set[str]) -> set[str]:
         """Copy in the absent weights that the checkpoint holds under other names, and return the names of those."""
         names = {x.replace(own, stored): x for x in absent for own, stored in STORED_AS.items() if x.startswith(own)}
-        if not (found := names.keys() & unread):
+        if not (renamed := names.keys() & unread):
             return set()
         held = model.state_dict(keep_vars=True)
-        tensors = {names[name]: x for name, x in stored_tensors(self.file, found.__contains__).items()}
+        tensors = {names[name]: x for name, x in stored_tensors(self.file, renamed.__contains__).items()}
         fitting = {name: x for name, x in tensors.items() if x.shape == held[name].shape}
         model.load_state_dict(fitting, strict=False)
         return {name for name in absent if any(held.get(name) is held[other] for other in fitting)}  # with tied ones
 
-    def _adapt(self, model: Any, found: Adapter) -> set[str]:
+    def _adapt(self, model: Any, stored: Adapter) -> set[str]:
         """Copy the merged weights into `model`, whose head may be another. Gives the names that the adapter held."""
-        headed = any(name.startswith(model.base_model_prefix + ".") for name in found.shapes)
+        headed = any(name.startswith(model.base_model_prefix + ".") for name in stored.shapes)
         headed = headed or self.head == "seq2seq_lm"  # T5 has no part by that name
         own: Head = "none" if not headed else "masked_lm" if self.head == "none" else self.head
         with torch.random.fork_rng([]):
-            merged = found.merged(self._load(own, {})[0])
+            merged = stored.merged(self._load(own, {})[0])
         model.base_model.load_state_dict(merged.base_model.state_dict(), strict=False)
         held = model.state_dict()
         fitting = {name: x for name, x in merged.state_dict().items() if name in held and held[name].shape == x.shape}
         model.load_state_dict(fitting, strict=False)
-        return fitting.keys() & found.shapes.keys()
+        return fitting.keys() & stored.shapes.keys()
 
     def dropout_changes(self, rate: float | None) -> dict[str, float]:
-        """Config changes that set every dropout rate, whatever this model calls them."""
+        """Return config changes that set every dropout rate, whatever this model calls them."""
         if rate is None:
             return {}
         rates = self.config.to_dict().items()

@@ -10,7 +10,7 @@ import transformers
 def sampler(
     keys: Sequence[Sequence[int]], temperature: float | None, top_k: int | None, top_p: float | None
 ) -> list[object]:
-    """Logits processors under which greedy decoding samples. Each row's key is its only source of randomness."""
+    """Return logits processors under which greedy decoding samples. Each row's key is its only source of randomness."""
     steps = [
         *([transformers.TemperatureLogitsWarper(temperature)] if temperature else []),
         *([transformers.TopKLogitsWarper(top_k)] if top_k else []),

@@ -18,7 +18,7 @@ UNUSED_BY_MLM = ("pooler.", "seq_relationship.", "sop_classifier.")
 
 
 def unused_tensors(pretrained: PretrainedModel, model: Any) -> dict[str, torch.Tensor]:
-    """The checkpoint's pooler and next-sentence head, where `model` does not hold them."""
+    """Return the checkpoint's pooler and next-sentence head, where `model` does not hold them."""
     held = model.state_dict()
     return stored_tensors(pretrained.file, lambda name: name not in held and any(x in name for x in UNUSED_BY_MLM))
 

@@ -39,8 +39,8 @@ class SentenceHead:
                 raise TlkitError(
                     f"{pretrained.name} has no {MODULES}, so it names no pooling. Use --sentence-pool mean, max or cls."
                 )
-            found = pretrained.file("sentence_bert_config.json")
-            options = read_json(found) if found else {}
+            config_file = pretrained.file("sentence_bert_config.json")
+            options = read_json(config_file) if config_file else {}
             self.max_length: int = options.get("max_seq_length") or pretrained.tokenizer.model_max_length
             if options.get("do_lower_case"):
                 raise self._unknown("lower-casing before its tokenizer")
@@ -53,10 +53,10 @@ class SentenceHead:
         return TlkitError(f"{self._checkpoint.name} has {what}, which --sentence-pool model can't follow.")
 
     def _file(self, folder: str, *names: str) -> Any:
-        found = next(filter(None, (self._checkpoint.file(f"{folder}/{name}") for name in names)), None)
-        if found is None:
+        path = next(filter(None, (self._checkpoint.file(f"{folder}/{name}") for name in names)), None)
+        if path is None:
             raise TlkitError(f"{self._checkpoint.name} lacks {folder}/{names[0]}.")
-        return found
+        return path
 
     def _add(self, kind: str, folder: str) -> None:
         if kind == "Pooling":

@@ -9,14 +9,17 @@ from torch.utils.checkpoint import checkpoint
 
 
 def blocks(model: Any) -> list[nn.Module]:
-    """The layers, lowest first, and a decoder's after its encoder's. Empty where the model holds them in no list."""
+    """Return the layers, lowest first, and a decoder's after its encoder's.
+
+    Empty where the model holds them in no list.
+    """
     two = getattr(getattr(model, "config", None), "is_encoder_decoder", False)
-    found: list[nn.Module] = []
+    all_layers: list[nn.Module] = []
     for part in (model.get_encoder(), model.get_decoder()) if two else (model.base_model,):
         lists = [list(module) for module in part.modules() if isinstance(module, nn.ModuleList)]
         layers = lists[0] if two and lists else max(lists, key=len, default=[])  # each of T5's holds a list of its own
-        found.extend(layers)
-    return found
+        all_layers.extend(layers)
+    return all_layers
 
 
 def layer_count(config: Any) -> int:
@@ -25,16 +28,18 @@ def layer_count(config: Any) -> int:
 
 
 def depths(model: Any) -> dict[nn.Parameter, int]:
-    """0 for the embeddings and all that is tied to them, N for layer N, and one more for the pooler and the head."""
+    """Give each parameter its depth: 0 for the embeddings and what is tied to them, N for layer N, and more for the
+    head.
+    """
     layers = blocks(model)
-    found = dict.fromkeys(model.parameters(), len(layers) + 1)
+    by_parameter = dict.fromkeys(model.parameters(), len(layers) + 1)
     tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
     for name, parameter in model.base_model.named_parameters():
         if "pooler" not in name:  # a final norm goes with the top layer
-            found[parameter] = 0 if "embed" in name or parameter in tables else len(layers)
+            by_parameter[parameter] = 0 if "embed" in name or parameter in tables else len(layers)
     for depth, block in enumerate(layers, 1):
-        found |= dict.fromkeys(block.parameters(), depth)
-    return found
+        by_parameter |= dict.fromkeys(block.parameters(), depth)
+    return by_parameter
 
 
 def freeze(model: Any, layers: int) -> None:
@@ -55,7 +60,10 @@ def reinitialise(model: Any, layers: int) -> None:
 
 
 def recompute_in_backward(model: Any) -> None:
-    """Gradient checkpointing. transformers' own switch has changed its name within the versions that we allow."""
+    """Turn on gradient checkpointing.
+
+    transformers' own switch has changed its name within the versions that we allow.
+    """
 
     def run(forward: Any, *arguments: Any, **keywords: Any) -> Any:
         if not torch.is_grad_enabled():

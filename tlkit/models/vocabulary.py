@@ -11,21 +11,26 @@ from tlkit.data.text.tokens import Tokens
 
 
 def add_to_tokenizer(tokenizer: Any, words: Iterable[str]) -> None:
-    """Each matches only as a whole word, and takes the space before it, as the pieces that it replaces did."""
+    """Add words as tokens. Each matches only as a whole word, and takes the space before it, as its old pieces did."""
     tokenizer.add_tokens([AddedToken(word, single_word=True, lstrip=True, normalized=True) for word in words])
 
 
 def unknown_characters(tokens: Tokens, batches: Iterable[list[str]]) -> list[str]:
-    """Those that become the unknown token, as the tokenizer normalises them. T5 lacks < { } ~ ^ and the backslash."""
+    """List the characters that become the unknown token, as the tokenizer normalises them.
+
+    T5 lacks { } < and others.
+    """
     normalizer, seen = tokens.tokenizer.backend_tokenizer.normalizer, set[str]()
     for texts in batches:
         seen.update(normalizer.normalize_str(" ".join(texts)) if normalizer else " ".join(texts))
-    found = sorted(character for character in seen if not character.isspace())
-    return [x for x, ids in zip(found, tokens.texts(found), strict=True) if tokens.tokenizer.unk_token_id in ids]
+    characters = sorted(character for character in seen if not character.isspace())
+    return [
+        x for x, ids in zip(characters, tokens.texts(characters), strict=True) if tokens.tokenizer.unk_token_id in ids
+    ]
 
 
 def add_characters(tokenizer: Any, characters: list[str]) -> list[int]:
-    """Their ids, or none where the tokenizer is of another kind than T5's.
+    """Add characters as tokens and return their ids, or add none if the tokenizer is of another kind than T5's.
 
     They join the SentencePiece vocabulary itself: after an added token, decoding would put a space.
     """

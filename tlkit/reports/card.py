@@ -27,7 +27,7 @@ class CardTask(Protocol):
 
 
 def public_name(value: str, location: Location) -> str:
-    """A Hub name as it is; of a path, only its last part."""
+    """Return a Hub name as it is; of a path, only its last part."""
     is_hub_name = location.hub and not Path(value).is_absolute() and not Path(value).exists()
     return value if is_hub_name else Path(value).resolve().name
 
@@ -41,7 +41,7 @@ def public_values(kind: type[Settings], values: dict[str, Any]) -> dict[str, Any
 
 
 def command_line(command: str, settings: Settings, left_out: Container[str] = ()) -> str:
-    """The command, with the model and every setting that differs from its default."""
+    """Return the command, with the model and every setting that differs from its default."""
     kind = type(settings)
     values = public_values(kind, dict(settings))
     words = ["tlkit", *command.split()]
@@ -59,7 +59,7 @@ def command_line(command: str, settings: Settings, left_out: Container[str] = ()
 
 
 def escaped(text: object) -> str:
-    """Text that Markdown shows as it is, on one line."""
+    """Return text that Markdown shows as it is, on one line."""
     text = printable(" ".join(str(text).split())).replace("&", "&amp;").replace("<", "&lt;")
     return re.sub(r"([\\`*\[\]|#~$!]|^>|^[-+](?=[- ])|(?<![^\W_])_|_(?![^\W_])|:(?=//))", r"\\\1", text)
 
@@ -175,7 +175,7 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any], task: CardT
 def summary_card(
     name: str, lead: str, sections: list[Section], record: dict[str, Any], metrics: dict[str, Any], task: CardTask
 ) -> str:
-    """Of several runs. `record` is that of the one which the folder opens as."""
+    """Write the card of several runs. `record` is that of the run which the folder opens as."""
     parts = [*_heading(name, record, metrics), escaped(lead), *map(escaped, record["notes"])]
     for section in sections:
         parts += [f"## {section.title}", *map(escaped, section.paragraphs), *map(markdown_table, section.tables)]

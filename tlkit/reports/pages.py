@@ -12,7 +12,7 @@ REPORT = "report.html"
 
 @dataclass(frozen=True)
 class Section:
-    """Its parts are shown in this order."""
+    """A section of a report. Its parts are shown in this order."""
 
     title: str
     paragraphs: list[str] = field(default_factory=list)

@@ -14,7 +14,7 @@ LAYER = "layer (0 is the embeddings)"
 
 
 def draw_probes(path: Path, table: dict[str, Any]) -> None:
-    """Panels for the score by layer, the control task's score and the learned weights, where there are such."""
+    """Draw panels for the score by layer, the control task's score and the learned weights, where there are such."""
     probes, score = table["probes"], table["ranked_by"]
     singles = sorted((row for row in probes if row["how"] == "single"), key=lambda row: row["layers"])
     controlled = [row for row in singles if row["control"] is not None]
@@ -54,9 +54,9 @@ def _of_several(probes: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _by_layer(axes: Any, rows: list[dict[str, Any]], scores: list[float], label: str | None) -> None:
     """A line joins only layers that are neighbours."""
-    found = {row["layers"][0]: score for row, score in zip(rows, scores, strict=True)}
-    if not found:
+    by_layer = {row["layers"][0]: score for row, score in zip(rows, scores, strict=True)}
+    if not by_layer:
         axes.xaxis.set_visible(False)
         return
-    layers = range(min(found), max(found) + 1)
-    axes.plot(layers, [found.get(x, float("nan")) for x in layers], "o-", color=COLOURS[0], label=label, zorder=3)
+    layers = range(min(by_layer), max(by_layer) + 1)
+    axes.plot(layers, [by_layer.get(x, float("nan")) for x in layers], "o-", color=COLOURS[0], label=label, zorder=3)

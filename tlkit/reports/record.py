@@ -21,7 +21,7 @@ def write_record(folder: Path, record: dict[str, Any], metrics: dict[str, Any] |
 
 
 def read_record(folder: Path) -> dict[str, Any]:
-    """Empty for a folder that tlkit did not write."""
+    """Read a folder's tlkit.json, or return an empty dict if tlkit did not write that folder."""
     if not (folder / RECORD).is_file():
         return {}
     record = read_json(folder / RECORD)
@@ -37,7 +37,7 @@ def best_folder(folder: Path, record: dict[str, Any]) -> Path:
 
 
 def model_folder(folder: Path) -> Path:
-    """The folder itself, or the best run below it if it sums up several runs of one task."""
+    """Return the folder itself, or the best run below it if it sums up several runs of one task."""
     record = read_record(folder)
     if "best" in record:
         return model_folder(best_folder(folder, record))

@@ -44,7 +44,7 @@ def compared_score(comparison: dict[str, Any]) -> str:
 
 
 def comparison_rows(comparison: dict[str, Any]) -> Rows:
-    """Columns that nothing fills are left out."""
+    """Return a row for each system. Columns that nothing fills are left out."""
     title = compared_score(comparison)
     rows = [["", "seeds", title, "std", "difference", "95% interval", "verdict", "dev", "minutes", "published"]]
     for system in comparison["systems"]:
@@ -111,7 +111,7 @@ def pretraining_rows(stages: dict[str, Any]) -> Rows:
 
 
 def trial_rows(metrics: dict[str, Any]) -> Rows:
-    """The best first."""
+    """Return a row for each trial, the best first."""
     names = list(metrics["settings"])
     rows = [["trial", f"dev {score_title(metrics['best_by'], metrics['dev'])}", *names, "end"]]
     for name, trial in metrics["trials"].items():

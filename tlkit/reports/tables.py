@@ -36,7 +36,7 @@ def with_unseen(splits: dict[str, Any]) -> dict[str, Any]:
 
 
 def score_rows(title: str, scores: dict[str, dict[str, Any]]) -> Rows:
-    """A row for each entry, and a column for each number that any of them has."""
+    """Return a row for each entry, and a column for each number that any of them has."""
     names = dict.fromkeys(name for row in scores.values() for name, x in row.items() if isinstance(x, int | float))
     names |= dict.fromkeys("positive_label" for row in scores.values() if "positive_label" in row)
     return [
@@ -46,7 +46,7 @@ def score_rows(title: str, scores: dict[str, dict[str, Any]]) -> Rows:
 
 
 def split_tables(metrics: dict[str, Any]) -> list[Rows]:
-    """The scores of each split, then each split's scores by type or class."""
+    """Return the scores of each split, then each split's scores by type or class."""
     metrics = {split: scores for split, scores in metrics.items() if split != "probing"}
     tables = [score_rows("split", with_unseen(metrics))]
     for split, scores in metrics.items():
@@ -62,7 +62,7 @@ def with_baseline(metrics: dict[str, Any], record: dict[str, Any]) -> dict[str, 
 
 
 def check_tables(splits: dict[str, Any]) -> list[Rows]:
-    """A column for each split: its sizes, then its labels."""
+    """Return a column for each split: its sizes, then its labels."""
     first = splits["train"]
     sizes = [["", *splits], ["examples", *(cell(split["examples"]) for split in splits.values())]]
     for unit in filter(first.__contains__, ("words", "tokens")):
@@ -92,7 +92,7 @@ def glue_rows(metrics: dict[str, Any]) -> Rows:
 
 
 def probe_rows(table: dict[str, Any]) -> Rows:
-    """The probes, the best first, then the baselines. Columns that nothing fills are left out."""
+    """Return the probes, the best first, then the baselines. Columns that nothing fills are left out."""
     name = table["ranked_by"]
     rows = [
         [

@@ -5,10 +5,10 @@ from typing import Any
 from tlkit.config import experiments, features, prediction, probe, settings
 from tlkit.config.fields import Settings, combined
 from tlkit.errors import TlkitError, listing, quoted
+from tlkit.tasks.base.sequence import LongTextOptions
+from tlkit.tasks.base.task import Task
 from tlkit.tasks.language_models.settings import AdaptSettings, PretrainSettings
-from tlkit.tasks.sequence import LongTextOptions
 from tlkit.tasks.table import FOR_INFERENCE, TASKS, named_task
-from tlkit.tasks.task import Task
 
 TASK_COMMANDS = ("finetune", "check", "probe", "adapt", "search")
 INFERENCE: dict[str, type[Settings]] = {

@@ -28,12 +28,12 @@ CONTENT = {
 
 
 def digest(split: Split) -> str:
-    """Of the examples, whatever their file is called."""
-    found = blake2b(digest_size=16)
+    """Return a digest of the examples, whatever their file is called."""
+    hasher = blake2b(digest_size=16)
     for example in split:
         content = (example.text, example.pair, example.words, example.label, example.document, example.spans)
-        found.update(ascii((*content, example.choices) if example.choices else content).encode())
-    return found.hexdigest()
+        hasher.update(ascii((*content, example.choices) if example.choices else content).encode())
+    return hasher.hexdigest()
 
 
 def settings_digest(*parts: Any) -> str:
@@ -41,7 +41,7 @@ def settings_digest(*parts: Any) -> str:
 
 
 def fingerprint(*parts: Any) -> str:
-    """Of all that some stored work depends on, this release among it."""
+    """Return a digest of all that some stored work depends on, which includes this release."""
     return blake2b(ascii([__version__, *parts]).encode(), digest_size=16).hexdigest()
 
 
@@ -52,14 +52,14 @@ def contents(pretrained: PretrainedModel, splits: dict[str, Split], names: Itera
 def identity(
     command: str, settings: TrainSettings, pretrained: PretrainedModel, splits: dict[str, Split]
 ) -> dict[str, Any]:
-    """All that decides what a run learns, as JSON values."""
+    """Return all that decides what a run learns, as JSON values."""
     kept = {name for name, _ in settings if name not in MAY_CHANGE and not settings.marker(name, Location)}
     content = contents(pretrained, splits, ("train", "dev", "general"))
     return {"command": command, **content, **settings.model_dump(mode="json", include=kept)}
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
-    """A phrase for each entry that differs. A setting that one release lacks is no difference."""
+    """Return a phrase for each entry that differs. A setting that one release lacks is no difference."""
 
     def phrase(name: str) -> str:
         if name in CONTENT:
@@ -70,9 +70,9 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
     return {name: phrase(name) for name in new if old.get(name, new[name]) != new[name]}
 
 
-def check_same_everywhere(found: dict[str, Any]) -> None:
-    """Machines each have their own files and command line."""
-    first, *others = current_processes().gather(found)
+def check_same_everywhere(job: dict[str, Any]) -> None:
+    """Refuse a job that differs between processes. Machines each have their own files and command line."""
+    first, *others = current_processes().gather(job)
     for rank, other in enumerate(others, 1):
         if names := [name if name in (*CONTENT, "data") else flag(name) for name in differences(first, other)]:
             raise TlkitError(

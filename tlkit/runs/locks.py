@@ -57,7 +57,7 @@ def run_lock(folder: Path) -> Iterator[bool]:
 
 
 def is_being_written(folder: Path) -> bool:
-    """Whether a job holds `folder`, or a call of a larger job has taken it as its next run."""
+    """Tell whether a job holds `folder`, or a call of a larger job has taken it as its next run."""
     return _is_held(folder / LOCK) or _is_held(folder.with_name(RUN_LOCK + folder.name))
 
 

@@ -61,10 +61,10 @@ class MultiRun:
         raise NotImplementedError
 
     def after(self, run: RunSpec) -> None:
-        """Called in the process that has just written `run`."""
+        """React to the end of `run`, in the process that has just written it."""
 
     def keeps(self, folder: Path) -> bool:
-        """Whether a run below --out is a result of its own, which this job neither sums up nor replaces."""
+        """Tell whether a run below --out is a result of its own, which this job neither sums up nor replaces."""
         return False
 
     def work_in(self, out: Path) -> None:

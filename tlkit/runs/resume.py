@@ -14,12 +14,12 @@ from tlkit.runs.identity import differences
 
 
 def resumption(out: Path, job: dict[str, Any], settings: TrainSettings) -> Resumption:
-    """Only the writing process reads the folder, so machines need not share it."""
+    """Find the checkpoint to go on from. Only the writing process reads the folder, so machines need not share it."""
     processes = current_processes()
-    found = _find(out, job, settings.overwrite) if processes.is_main_process else Resumption()
-    found.notes["settings"] = stored_values(settings, out)
-    stored = processes.broadcast(found.stored)
-    return found if processes.is_main_process else Resumption(stored=stored)
+    start = _find(out, job, settings.overwrite) if processes.is_main_process else Resumption()
+    start.notes["settings"] = stored_values(settings, out)
+    stored = processes.broadcast(start.stored)
+    return start if processes.is_main_process else Resumption(stored=stored)
 
 
 def _find(out: Path, job: dict[str, Any], overwrite: bool) -> Resumption:

@@ -67,7 +67,7 @@ def with_stored_settings(settings: S, command: str, runs: str | None = None, fre
 
 
 def _is_complete(settings: TrainSettings) -> bool:
-    """Whether --out holds the summary of just the runs that `settings` ask for."""
+    """Tell whether --out holds the summary of just the runs that `settings` ask for."""
     if not ((settings.out / RECIPE).is_file() and "best" in read_record(settings.out)):
         return False
     summary = read_stored_recipe(settings.out)

@@ -15,15 +15,15 @@ from tlkit.reports.summaries import mean_rows, run_rows
 from tlkit.reports.tables import OF_ONE_CLASS
 from tlkit.runs.contents import RUN_FOLDER
 from tlkit.runs.folder import summary_folder
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 BEST_RECIPE = "best.yaml"
 
 
 def runs_in(folder: Path) -> list[Path]:
-    """The finished ones, by seed and then by fold."""
-    found = {path.parent: RUN_FOLDER.fullmatch(path.parent.name) for path in folder.glob(f"*/{RECORD}")}
-    order = {path: (int(match[2]), int(match[1] or 0)) for path, match in found.items() if match}
+    """List the finished runs in a folder, by seed and then by fold."""
+    matches = {path.parent: RUN_FOLDER.fullmatch(path.parent.name) for path in folder.glob(f"*/{RECORD}")}
+    order = {path: (int(match[2]), int(match[1] or 0)) for path, match in matches.items() if match}
     return sorted(order, key=order.__getitem__)
 
 
@@ -40,7 +40,7 @@ def about_class(scores: dict[str, Any], positive: str | None) -> dict[str, Any]:
 
 
 def means_of(runs: list[Path]) -> tuple[str, dict[str, Any]]:
-    """The name of the best run on dev, and the metrics of all."""
+    """Return the name of the best run on dev, and the metrics of all."""
     criterion = Criterion.stored(read_record(runs[0])["training"])
     name, positive = criterion.name, read_json(runs[0] / METRICS)["dev"].get("positive_label")
     metrics = {
@@ -71,7 +71,7 @@ def _averaged(runs: dict[str, dict[str, Any]], by_fold: bool) -> tuple[dict[str,
 
 
 def with_seeds(settings: Any, seeds: list[int]) -> Any:
-    """The settings that make all these runs, whichever call this is."""
+    """Return the settings that make all these runs, whichever call this is."""
     in_a_row = seeds == list(range(seeds[0], seeds[-1] + 1))
     return settings.model_copy(update={"seed": seeds[0], "seeds": len(seeds)} if in_a_row else {})
 
@@ -87,7 +87,10 @@ def write_summary(
     left_out: Any = (),
     base: dict[str, Any] | None = None,
 ) -> None:
-    """`best` is the run that the summary opens as. The recipe lacks `left_out`. `base` is the first model."""
+    """Write a summary's files.
+
+    `best` is the run that the summary opens as. The recipe lacks `left_out`. `base` is the first model.
+    """
     folder = staging.parent
     record, name = read_record(folder / best), final_path(folder).name
     record |= {"base_model": base or record["base_model"], "notes": settings.notes or []}

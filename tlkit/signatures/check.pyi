@@ -4,7 +4,7 @@ from os import PathLike
 from typing import Any, Literal, overload
 
 from tlkit.reports.results import DataCheck
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 @overload
 def check(

@@ -2,7 +2,7 @@
 from os import PathLike
 
 from tlkit.reports.results import Comparison
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 def compare(
     *runs: str | PathLike[str],

@@ -4,7 +4,7 @@ from os import PathLike
 from typing import Any, Literal
 
 from tlkit.reports.results import Scores
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 def evaluate(
     *,

@@ -4,7 +4,7 @@ from os import PathLike
 from typing import Literal
 
 from tlkit.reports.results import Export
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 def export(
     *,

@@ -4,7 +4,7 @@ from os import PathLike
 from typing import Any, Literal
 
 from tlkit.jobs.predict.predictor import Predictor
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 def load(
     model: str | PathLike[str],

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tlkit.reports.results import Predictions
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 def predict(
     *,

@@ -5,7 +5,7 @@ from typing import Any, Literal, overload
 
 from tlkit.engine.callbacks import Event
 from tlkit.reports.results import Run
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 @overload
 def search(

@@ -16,8 +16,8 @@ from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
 from tlkit.engine.window_store import WindowStore
 from tlkit.metrics.tallies import Item, Row
-from tlkit.tasks.position_softmax import SoftmaxOverPositions, position_targets
-from tlkit.tasks.sequence import SequenceTask, fit_pair
+from tlkit.tasks.base.position_softmax import SoftmaxOverPositions, position_targets
+from tlkit.tasks.base.sequence import SequenceTask, fit_pair
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
@@ -85,8 +85,8 @@ class Choice(SoftmaxOverPositions):
 
         scores, choices = softmax(outputs[0][:, 0]), example.choices or []
         best = int(scores.argmax())
-        found = {"label": best, "choice": choices[best], "score": float(scores[best]), "scores": scores.tolist()}
-        return {**SequenceTask.echo(example), "choices": choices, **found}
+        fields = {"label": best, "choice": choices[best], "score": float(scores[best]), "scores": scores.tolist()}
+        return {**SequenceTask.echo(example), "choices": choices, **fields}
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         return [{name: prediction[name] for name in ("label", "choice", "score")}]

@@ -28,16 +28,16 @@ from tlkit.metrics.tallies import (
     one_label_scores,
 )
 from tlkit.reports.pages import Section
-from tlkit.tasks.class_numbers import better_numbering
-from tlkit.tasks.class_weights import (
+from tlkit.tasks.base.class_weights import (
     ClassOptions,
     ClassPredictOptions,
     ClassProbeOptions,
     WeightedClasses,
 )
+from tlkit.tasks.base.sequence import SequenceTask
+from tlkit.tasks.base.task import Task, TrainingData, ranked_row
+from tlkit.tasks.class_numbers import better_numbering
 from tlkit.tasks.multilabel import MultiLabel
-from tlkit.tasks.sequence import SequenceTask
-from tlkit.tasks.task import Task, TrainingData, ranked_row
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
@@ -168,11 +168,11 @@ class Classify(SequenceTask, WeightedClasses):
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
         probabilities = outputs[0][0] if len(outputs) == 1 else self._combined(np.concatenate(outputs))
         best = int(probabilities.argmax())
-        found = {**self.echo(example), "label": self.labels[best], "score": float(probabilities[best])}
-        return found | self.top(probabilities, self.top_k)
+        fields = {**self.echo(example), "label": self.labels[best], "score": float(probabilities[best])}
+        return fields | self.top(probabilities, self.top_k)
 
     def _combined(self, by_window: np.ndarray) -> np.ndarray:
-        """The windows' geometric mean, with the classes' shares counted once.
+        """Return the windows' geometric mean, with the classes' shares counted once.
 
         A window that says nothing gives just those shares, and many such would outvote the one that decides.
         """

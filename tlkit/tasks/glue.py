@@ -11,9 +11,9 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.reader import Reader
 from tlkit.data.splits.finding import Splits
 from tlkit.errors import TlkitError, listing, quoted
+from tlkit.tasks.base.task import Task
 from tlkit.tasks.classify import Classify
 from tlkit.tasks.regress import Regress
-from tlkit.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ COLA_COLUMNS = Columns(text="4", label="2")  # its train.tsv and dev.tsv have no
 
 def read_glue(data: Any, name: str) -> dict[str, Split]:
     """Train, and the dev sets that there are. Test sets have no public labels."""
-    task, found = GLUE[name], Splits(task_source(data, name), subset=name)
+    task, available = GLUE[name], Splits(task_source(data, name), subset=name)
     sources = {
-        "train": found.require("train"),
-        **{split: found.get(split) for split in ("dev", "dev_mismatched")},
+        "train": available.require("train"),
+        **{split: available.get(split) for split in ("dev", "dev_mismatched")},
     }
     numbered = {str(index): label for index, label in enumerate(task.labels)}
 

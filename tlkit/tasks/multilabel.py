@@ -23,15 +23,15 @@ from tlkit.metrics.tallies import (
     label_tally,
 )
 from tlkit.metrics.thresholds import UNTUNED, tuned_thresholds
-from tlkit.tasks.analysis import only_answer
-from tlkit.tasks.class_weights import (
+from tlkit.tasks.base.analysis import only_answer
+from tlkit.tasks.base.class_weights import (
     ClassOptions,
     ClassPredictOptions,
     ClassProbeOptions,
     WeightedClasses,
 )
-from tlkit.tasks.sequence import SequenceTask
-from tlkit.tasks.task import TrainingData
+from tlkit.tasks.base.sequence import SequenceTask
+from tlkit.tasks.base.task import TrainingData
 
 if TYPE_CHECKING:
     import torch
@@ -112,8 +112,8 @@ class MultiLabel(SequenceTask, WeightedClasses):
         """A long text has a label if any of its windows does."""
         probabilities = np.concatenate(outputs).max(0)
         scores = dict(zip(self.labels, probabilities.tolist(), strict=True))
-        found = {**self.echo(example), "labels": self._chosen(scores), "scores": scores}
-        return found | self.top(probabilities, self.top_k)
+        fields = {**self.echo(example), "labels": self._chosen(scores), "scores": scores}
+        return fields | self.top(probabilities, self.top_k)
 
     def _chosen(self, scores: dict[str, float]) -> list[str]:
         return sorted((x for x in scores if scores[x] >= self.thresholds[x]), key=lambda label: -scores[label])

@@ -28,7 +28,7 @@ from tlkit.metrics.tallies import (
     label_tally,
 )
 from tlkit.reports.pages import Section
-from tlkit.tasks.word_task import WordOptions, WordProbeOptions, WordTask
+from tlkit.tasks.base.word_task import WordOptions, WordProbeOptions, WordTask
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
@@ -112,22 +112,22 @@ class Ner(WordTask):
         return best_path(probabilities, self.labels) if self.decoding == "sequence" else super().chosen(probabilities)
 
     def _entities(self, probabilities: np.ndarray) -> tuple[list[Span], np.ndarray]:
-        """The entities of one sentence, and the probability of each word's tag."""
+        """Return the entities of one sentence, and the probability of each word's tag."""
         chosen = self.chosen(probabilities)
         return spans([self.labels[index] for index in chosen]), probabilities[np.arange(len(chosen)), chosen]
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         if sentence.words is not None:
             return {"words": sentence.words, "tags": iob2(self._entities(probabilities)[0], len(probabilities))}
-        text, found = sentence.text, []
+        text, results = sentence.text, []
         places = self.splitter.word_spans(text)
         for offset, stop in pairwise([*self.starts(text, places), len(places)]):
             entities, confidence = self._entities(probabilities[offset:stop])
             for label, first, after in entities:
                 start, end = places[offset + first][0], places[offset + after - 1][1]
                 score = float(confidence[first:after].mean())
-                found.append({"text": text[start:end], "label": label, "start": start, "end": end, "score": score})
-        return {"text": text, "entities": found}
+                results.append({"text": text[start:end], "label": label, "start": start, "end": end, "score": score})
+        return {"text": text, "entities": results}
 
     def as_input(self, gold: Example) -> Example:
         return gold if gold.offsets is None else replace(gold, words=None)
@@ -136,11 +136,13 @@ class Ner(WordTask):
         """Tag raw text on words that end wherever a gold or a predicted entity does, so that tags match as spans do."""
         if example.offsets is None or example.words is not None:
             return prediction
-        text, found = example.text, [Span(x["label"], x["start"], x["end"]) for x in prediction["entities"]]
+        text, predicted = example.text, [Span(x["label"], x["start"], x["end"]) for x in prediction["entities"]]
         gold = [Span(x.type, *example.offsets[x.start, x.end]) for x in spans(example.label)]
-        places = divided_words(text, [edge for span in (*found, *gold) for edge in (span.start, span.end)])
+        places = divided_words(text, [edge for span in (*predicted, *gold) for edge in (span.start, span.end)])
         row = {"words": [text[start:end] for start, end in places]}
-        row |= {key: iob2(in_words(marked, places), len(places)) for key, marked in (("tags", found), ("gold", gold))}
+        row |= {
+            key: iob2(in_words(marked, places), len(places)) for key, marked in (("tags", predicted), ("gold", gold))
+        }
         if "confidence" in prediction:
             starts = [start for start, _ in self.splitter.word_spans(text)]
             row["confidence"] = [prediction["confidence"][bisect_right(starts, start) - 1] for start, _ in places]
@@ -150,8 +152,8 @@ class Ner(WordTask):
         if "words" in prediction:
             return super().tagged_words(prediction)
         places = self.splitter.word_spans(prediction["text"])
-        found = in_words([Span(x["label"], x["start"], x["end"]) for x in prediction["entities"]], places)
-        return [prediction["text"][start:end] for start, end in places], iob2(found, len(places))
+        entities = in_words([Span(x["label"], x["start"], x["end"]) for x in prediction["entities"]], places)
+        return [prediction["text"][start:end] for start, end in places], iob2(entities, len(places))
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         if "words" in prediction:

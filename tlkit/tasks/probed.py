@@ -13,9 +13,9 @@ from tlkit.engine.task import BaseTask
 from tlkit.features.pooling import pool_groups
 from tlkit.features.probe import ProbeHead
 from tlkit.models.batch import Batch
-from tlkit.tasks.sequence import FIRST, SequenceTask
-from tlkit.tasks.task import Task
-from tlkit.tasks.word_task import WordTask
+from tlkit.tasks.base.sequence import FIRST, SequenceTask
+from tlkit.tasks.base.task import Task
+from tlkit.tasks.base.word_task import WordTask
 
 
 class Frozen(BaseTask):

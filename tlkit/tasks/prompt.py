@@ -19,8 +19,8 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.reader import Reader
 from tlkit.data.text.windows import Window, with_target
 from tlkit.errors import TlkitError, listing
+from tlkit.tasks.base.top_k import TopKOptions
 from tlkit.tasks.classify import Classify
-from tlkit.tasks.top_k import TopKOptions
 
 if TYPE_CHECKING:
     import torch
@@ -32,7 +32,7 @@ SLOT = re.compile(r"\{(text|pair)\}")
 
 
 def label_words(entries: list[str]) -> dict[str, str]:
-    """From WORDS or LABEL=WORDS."""
+    """Read each label's words from entries of the form WORDS or LABEL=WORDS."""
     pairs = [(label.strip(), (words or label).strip()) for label, _, words in (x.partition("=") for x in entries)]
     for side in zip(*pairs, strict=True):
         if not all(side) or len({text.casefold() for text in side}) < len(side):
@@ -101,7 +101,7 @@ class Prompted(Classify):
             raise TlkitError("--prompt needs {pair} in it if the input has pairs of texts, and only then.")
 
     def draw_shots(self, examples: Iterable[Example], count: int, seed: int) -> None:
-        """The classes in turn, then shuffled. Which are drawn does not depend on the order of the rows."""
+        """Draw from the classes in turn, and then shuffle. Which are drawn does not depend on the order of the rows."""
 
         def rank(example: Example, use: str = "draw") -> bytes:
             return blake2b(ascii((use, seed, example.text, example.pair)).encode(), digest_size=8).digest()

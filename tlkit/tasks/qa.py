@@ -22,9 +22,9 @@ from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import Item, Row
 from tlkit.metrics.texts import answer_scores, answer_words
 from tlkit.metrics.thresholds import best_cutoff
-from tlkit.tasks.position_softmax import SoftmaxOverPositions, position_targets
-from tlkit.tasks.task import TrainingData, ranked_row
-from tlkit.tasks.top_k import TopKOptions
+from tlkit.tasks.base.position_softmax import SoftmaxOverPositions, position_targets
+from tlkit.tasks.base.task import TrainingData, ranked_row
+from tlkit.tasks.base.top_k import TopKOptions
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
@@ -180,14 +180,16 @@ class Qa(SoftmaxOverPositions):
             {"answer": context[start:end], "start": start, "end": end, "score": float(np.exp(logit - total))}
             for (start, end), logit in islice(best.items(), self.top_k or 1)
         ]
-        found = {"question": example.text, "context": context, **(answers[0] if answers else NO_ANSWER)}
+        prediction = {"question": example.text, "context": context, **(answers[0] if answers else NO_ANSWER)}
         if self.no_answer_threshold is not None:
             margin = float(none.sum()) - max(best.values(), default=float(none.sum()))
-            found = self._decided(found | {"no_answer_margin": margin, "guess": answers[0] if answers else NO_ANSWER})
-        return found | ({"top": answers} if self.top_k else {})
+            prediction = self._decided(
+                prediction | {"no_answer_margin": margin, "guess": answers[0] if answers else NO_ANSWER}
+            )
+        return prediction | ({"top": answers} if self.top_k else {})
 
     def _spans(self, slots: np.ndarray, logits: np.ndarray) -> Iterator[tuple[float, int, int]]:
-        """A window's best: the sum of the start's and the end's logit, and the characters."""
+        """Yield a window's best spans, each as the sum of its start's and its end's logit, and its characters."""
         logits = np.where(slots[:, 1:2] < slots[:, 2:], logits, -np.inf)  # a space can't begin or end an answer
         longest = min(self.max_answer_tokens or USUAL_ANSWER_TOKENS, len(logits))
         ends = np.pad(logits[:, 1], (0, longest), constant_values=-np.inf)
@@ -248,7 +250,7 @@ class Qa(SoftmaxOverPositions):
 
 
 def _answer_tokens(example: Example, places: np.ndarray) -> tuple[int, int] | None:
-    """The first and the last token of the first answer that the context has."""
+    """Return the first and the last token of the first answer that the context has."""
     for answer in (answer for answer in example.label if answer["start"] is not None):
         start, end = answer["start"], answer["start"] + len(answer["text"])
         inside = touched(places, start, end)

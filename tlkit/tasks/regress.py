@@ -15,8 +15,8 @@ from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
 from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import Row, Tally, number_tally
-from tlkit.tasks.sequence import SequenceProbeOptions, SequenceTask
-from tlkit.tasks.task import TrainingData
+from tlkit.tasks.base.sequence import SequenceProbeOptions, SequenceTask
+from tlkit.tasks.base.task import TrainingData
 
 if TYPE_CHECKING:
     import torch
@@ -67,7 +67,7 @@ class Regress(SequenceTask):
 
     @classmethod
     def strata(cls, example: Example) -> Iterable[Hashable]:
-        """Bands a quarter as wide as their values, which suit any scale."""
+        """Return bands a quarter as wide as their values, which suit any scale."""
         return [(example.label > 0, round(math.log(abs(example.label), 1.25))) if example.label else 0]
 
     def target(self, label: float) -> float:

@@ -19,9 +19,9 @@ from tlkit.data.text.windows import Window, with_target
 from tlkit.errors import TlkitError, listing
 from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import Item, Row, Tally, output_tally
-from tlkit.tasks.analysis import CHARACTERS_SHOWN, ItemAnalysis
+from tlkit.tasks.base.analysis import CHARACTERS_SHOWN, ItemAnalysis
+from tlkit.tasks.base.task import Task, TrainingData, ranked_row
 from tlkit.tasks.seq2seq_options import DecodingOptions, Seq2SeqOptions, TargetFileOptions
-from tlkit.tasks.task import Task, TrainingData, ranked_row
 
 if TYPE_CHECKING:
     import torch
@@ -124,14 +124,14 @@ class Seq2Seq(Task, ItemAnalysis):
         return f"{super().describe(data)}, {'sampling' if self.samples else 'greedy' if self.beams == 1 else own}"
 
     def variants(self) -> dict[str, Task]:
-        found: dict[str, Task] = {}
+        by_name: dict[str, Task] = {}
         for name, changes in DECODINGS.items() if self.compare_decodings else ():
             if changes == {"beams": self.beams or self._models_beams}:
-                found[name] = self
+                by_name[name] = self
             else:
-                found[name] = copy.copy(self)
-                found[name].configure(changes)
-        return found
+                by_name[name] = copy.copy(self)
+                by_name[name].configure(changes)
+        return by_name
 
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         from tlkit.models.vocabulary import add_to_model
@@ -170,7 +170,7 @@ class Seq2Seq(Task, ItemAnalysis):
         return self.max_new_tokens or self.tokens.max_length
 
     def run(self, network: Any, batch: Batch) -> torch.Tensor:
-        """A row for each output: its mean log probability, then its tokens. fp32 holds any id exactly."""
+        """Return a row for each output: its mean log probability, then its tokens. fp32 holds any id exactly."""
         import torch
 
         from tlkit.models.language import sources_of
@@ -190,21 +190,21 @@ class Seq2Seq(Task, ItemAnalysis):
             if self.length_penalty is not None and options["num_beams"] > 1:
                 options["length_penalty"] = self.length_penalty
         outputs = network.generate(batch, **options)
-        found = torch.full((len(outputs), 1 + self._longest), ABSENT, dtype=torch.float32)
-        for row, (ids, score) in zip(found, outputs, strict=True):
+        table = torch.full((len(outputs), 1 + self._longest), ABSENT, dtype=torch.float32)
+        for row, (ids, score) in zip(table, outputs, strict=True):
             row[0], row[1 : 1 + len(ids)] = score, torch.from_numpy(ids)
-        return found
+        return table
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         return outputs
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
-        found = []
+        candidates = []
         for row in outputs[0]:
             ids = row[1:][row[1:] != ABSENT].astype(int).tolist()
             text = self.tokens.tokenizer.backend_tokenizer.decode(ids, skip_special_tokens=True).strip()
-            found.append({"output": text, "score": math.exp(row[0]), "finished": len(ids) < self._longest})
-        return {"text": example.text, **found[0], **({"top": found} if self.n_best else {})}
+            candidates.append({"output": text, "score": math.exp(row[0]), "finished": len(ids) < self._longest})
+        return {"text": example.text, **candidates[0], **({"top": candidates} if self.n_best else {})}
 
     def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
         is_cut_short = prediction.get("finished") is False

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from tlkit.config.fields import Data, ModelName, Settings
-from tlkit.tasks.top_k import TopKOptions
+from tlkit.tasks.base.top_k import TopKOptions
 
 
 class TargetFileOptions(Settings):

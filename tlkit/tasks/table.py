@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tlkit.data.labels import are_placeholders
 from tlkit.data.tags import TAG
 from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
+from tlkit.tasks.base.task import Task
 from tlkit.tasks.choice import Choice
 from tlkit.tasks.classify import Classify
 from tlkit.tasks.language_models.clm import Clm
@@ -21,7 +22,6 @@ from tlkit.tasks.qa import Qa
 from tlkit.tasks.regress import Regress
 from tlkit.tasks.seq2seq import Seq2Seq
 from tlkit.tasks.tag import Tag
-from tlkit.tasks.task import Task
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
@@ -56,6 +56,7 @@ def _imported(name: str) -> Any:
     module, _, path = name.partition(":")
     if str(Path.cwd()) not in sys.path:  # as for `python -m`, and not for an installed command
         sys.path.append(str(Path.cwd()))
+    invalidate_caches()  # A notebook may have written the module just now.
     try:
         value: Any = import_module(module.removesuffix(".py"))
         for part in path.split("."):

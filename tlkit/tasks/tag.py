@@ -18,7 +18,7 @@ from tlkit.metrics.tallies import (
     one_label_scores,
 )
 from tlkit.reports.pages import Section
-from tlkit.tasks.word_task import WordTask
+from tlkit.tasks.base.word_task import WordTask
 
 if TYPE_CHECKING:
     pass
@@ -44,10 +44,10 @@ class Tag(WordTask):
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         tags = [self.labels[at] for at in self.chosen(probabilities)]
-        found = {"words": self.splitter.words(sentence), "tags": tags}
+        fields = {"words": self.splitter.words(sentence), "tags": tags}
         if sentence.words is not None:
-            return found
-        return {"text": sentence.text, **found, "offsets": list(map(list, self.splitter.word_spans(sentence.text)))}
+            return fields
+        return {"text": sentence.text, **fields, "offsets": list(map(list, self.splitter.word_spans(sentence.text)))}
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         rows = [{"word": word, "tag": tag} for word, tag in zip(*self.tagged_words(prediction), strict=True)]
@@ -63,8 +63,8 @@ class Tag(WordTask):
         return [index[tag] for x in predictions for tag in x["tags"]], [index[tag] for tags in gold for tag in tags]
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        found, expected = self.metric_inputs(predictions, gold)
-        scores = built_in("Classification", found, expected, names=self._names(gold), positive=None)
+        predicted, expected = self.metric_inputs(predictions, gold)
+        scores = built_in("Classification", predicted, expected, names=self._names(gold), positive=None)
         return {**scores, "words": len(expected)}
 
     @classmethod

@@ -17,17 +17,17 @@ from tlkit.tasks.language_models.settings import PretrainSettings
 
 
 def read_corpus(settings: PretrainSettings, tokens: Tokens, cleanup: ExitStack) -> Split:
-    """The documents of --train: with --stream, as many as the budget can use."""
+    """Return the documents of --train: with --stream, as many as the budget can use."""
     reader, parts = replace(text_reader(settings), streams=settings.stream), []
     budget = settings.max_tokens or (settings.max_steps or 0) * settings.batch_size * tokens.max_length
     for source in settings.train:
         with _streaming(source) if settings.stream else nullcontext():
-            found = [reader.read(file, labels=False, name="train", split="train") for file in corpus_files(source)]
-            corpus = documents(found)
+            files = [reader.read(file, labels=False, name="train", split="train") for file in corpus_files(source)]
+            corpus = documents(files)
             if settings.stream:
-                share = budget / (1 - SHARE) / len(settings.train) / len(found)
-                corpus = spooled(corpus, _first_documents(found, tokens, share), cleanup)
-        parts.append(replace(corpus, name=str(source)) if len(found) > 1 else corpus)
+                share = budget / (1 - SHARE) / len(settings.train) / len(files)
+                corpus = spooled(corpus, _first_documents(files, tokens, share), cleanup)
+        parts.append(replace(corpus, name=str(source)) if len(files) > 1 else corpus)
     name, found_in = (
         ", ".join(part.name for part in parts),
         "; ".join(dict.fromkeys(part.description for part in parts)),

@@ -38,7 +38,10 @@ from tlkit.training.transfer import apply_transfer, check_transfer
 def fit(
     settings: TrainSettings, out: Path, prepare: Callable[[], "Fit"], recorded: dict[str, Any] | None = None
 ) -> Run:
-    """`prepare` reads the data. It is called once the folder is ours, so that a clash there costs no time."""
+    """Train a run into `out`.
+
+    `prepare` reads the data. It is called once the folder is ours, so that a clash there costs no time.
+    """
     check_trackers(settings.log_to)
     if not current_processes().is_main_process:
         return prepare().run(None)
@@ -63,7 +66,7 @@ class Fit:
     should_prune: Callable[[list[dict[str, Any]]], bool] | None = None  # asked with the history, after each dev score
 
     def run(self, staging: Path | None) -> Run:
-        """Only the process that writes has a `staging` folder."""
+        """Train, score and write the run. Only the process that writes has a `staging` folder."""
         setup, settings = self.setup, self.settings
         task, runtime = setup.scorer.task, setup.scorer.runtime
         labelled, rows = task.label_kind.has_labels, {}

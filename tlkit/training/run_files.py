@@ -15,8 +15,8 @@ from tlkit.reports.card import card, command_line, public_name
 from tlkit.reports.pages import REPORT
 from tlkit.reports.record import METRICS, read_record, versions, write_record
 from tlkit.runs.contents import listed_files
+from tlkit.tasks.base.task import Task
 from tlkit.tasks.table import own_task_entries
-from tlkit.tasks.task import Task
 from tlkit.training.run_report import run_report
 from tlkit.training.setup import TrainingSetup
 
@@ -58,7 +58,7 @@ def write_adapter(
 
 
 def run_record(command: str, settings: Any, setup: TrainingSetup, training: dict[str, Any]) -> dict[str, Any]:
-    """The content of tlkit.json."""
+    """Return the content of tlkit.json."""
     task, runtime, pretrained = setup.scorer.task, setup.scorer.runtime, setup.pretrained
     return {
         "task": task.name,
@@ -107,7 +107,7 @@ def write_reports(
 
 
 def drop_weights(run: Path) -> None:
-    """Its scores, predictions and recipe stay."""
+    """Remove a run's weights. Its scores, predictions and recipe stay."""
     if record := read_record(run):
         write_record(run, record | {"weights_removed": True})
         for path in listed_files(run):

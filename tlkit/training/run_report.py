@@ -6,11 +6,11 @@ from tlkit.metrics.tallies import Row
 from tlkit.reports.card import fact_rows, origin
 from tlkit.reports.pages import Section, report_page
 from tlkit.reports.tables import probe_rows, score_title, split_tables, with_baseline
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 
 def run_report(name: str, record: dict[str, Any], metrics: dict[str, Any], dev: list[Row], task: Task) -> str:
-    """Confusions and errors are from dev alone, so that reading them teaches nothing about test."""
+    """Make the report. Confusions and errors are from dev alone, so that reading them teaches nothing about test."""
     from tlkit.reports.curves import training_curves  # matplotlib loads in the writing process alone
 
     scores, *breakdowns = split_tables(with_baseline(metrics, record))

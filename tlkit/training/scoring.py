@@ -13,7 +13,7 @@ from tlkit.engine.runtime import Runtime
 from tlkit.engine.task import BaseTask
 from tlkit.metrics.scoring import from_module
 from tlkit.models.network import Network
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 
 def warn_of_caveats(task: Task, predictions: Iterable[Mapping[str, Any]], name: str) -> None:

@@ -16,7 +16,7 @@ from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.metrics.criterion import Criterion
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.tasks.task import Task, TrainingData
+from tlkit.tasks.base.task import Task, TrainingData
 from tlkit.training.scoring import Scorer
 from tlkit.training.splits import inspect
 
@@ -64,7 +64,7 @@ def set_up(
     label_separator: str = ",",
     all_train: Split | None = None,
 ) -> TrainingSetup:
-    """`all_train` is the training data before a fold was taken from it."""
+    """Check the data and make the task. `all_train` is the training data before a fold was taken from it."""
     all_train = all_train or splits["train"]
     runtime, inspection = Runtime.of(settings), inspect(kind, splits, label_separator)
     for finding in inspection.findings:

@@ -14,7 +14,7 @@ from tlkit.data.label_kind import LabelKind
 from tlkit.data.reader import Reader
 from tlkit.data.splits.finding import Splits, one_split
 from tlkit.errors import TlkitError, listing, quoted, suggestion
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 
 def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True) -> tuple[type[Task], dict[str, Split]]:
@@ -35,8 +35,8 @@ def _sources(settings: LabelledSettings) -> dict[str, Any]:
     named = {name: getattr(settings, f"{name}_split") for name in ("train", "dev", "test")}
     if settings.data is None:
         given = {name: getattr(settings, name) for name in named if getattr(settings, name) is not None}
-        found = {name: one_split(source, named[name] or name, settings.config) for name, source in given.items()}
-        return {name: aligned(source, getattr(settings, f"{name}_target", None)) for name, source in found.items()}
+        chosen = {name: one_split(source, named[name] or name, settings.config) for name, source in given.items()}
+        return {name: aligned(source, getattr(settings, f"{name}_target", None)) for name, source in chosen.items()}
     splits = Splits(settings.data, settings.config)
     sources = {
         name: splits.require(split or name) if split or name == "train" else splits.get(name)
@@ -69,7 +69,7 @@ class Inspection:
 
 
 def inspect(kind: type[Task], splits: dict[str, Split], separator: str = ",") -> Inspection:
-    """The checks that need no model. A row that can't be read raises at once."""
+    """Run the checks that need no model. A row that can't be read raises at once."""
     surveys = {name: survey(split, kind.label_kind, kind.label_names) for name, split in splits.items()}
     counts = {
         name: count_examples(split, labels=None if name == "test" else True, warns=False)
@@ -78,11 +78,11 @@ def inspect(kind: type[Task], splits: dict[str, Split], separator: str = ",") ->
     for name, count in counts.items():
         if count.pairs != counts["train"].pairs:
             raise TlkitError(f"Only one of train and {name} has pairs of texts. Set --text-column and --pair-column.")
-    found = findings(surveys, kind.label_kind, separator)
+    problems = findings(surveys, kind.label_kind, separator)
     labels = surveys["train"].labels
     if kind.label_kind.named and len(labels) < (1 if kind.label_kind.entities else 2):
         lack = "no entities: every tag is O" if kind.label_kind.entities else f"only the label {listing(labels)}"
-        found.insert(
+        problems.insert(
             0, Finding("too_few_labels", f"has {lack}. Check --label-column.", [splits["train"].name], 1, True)
         )
-    return Inspection(counts, surveys, [*found, *(remark for count in counts.values() for remark in count.remarks)])
+    return Inspection(counts, surveys, [*problems, *(remark for count in counts.values() for remark in count.remarks)])

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def check_transfer(settings: TrainSettings, pretrained: PretrainedModel) -> None:
-    """What can be told before the weights load."""
+    """Refuse the ways of transfer that don't fit the model, as far as can be told before its weights load."""
     depth, frozen = stack.layer_count(pretrained.config), settings.freeze_layers
     if isinstance(frozen, int) and frozen + bool(settings.lora_rank) > depth:
         most = depth - bool(settings.lora_rank)

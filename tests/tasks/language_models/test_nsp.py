@@ -9,8 +9,8 @@ from tlkit import TlkitError
 from tlkit.data.examples import Example, Split
 from tlkit.models.fast.network import make_network
 from tlkit.models.pretrained import PretrainedModel
+from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.language_models.nsp import MlmNsp
-from tlkit.tasks.task import TrainingData
 
 NAMES = [*tiny.PEOPLE, *tiny.PLACES]
 

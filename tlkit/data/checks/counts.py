@@ -38,10 +38,10 @@ def count_examples(split: Split, *, labels: bool | None, warns: bool = True) -> 
             f"{unlabelled} has no label ({examples - labelled:,} of {examples:,} rows have none). "
             "Label those rows or remove them."
         )
-    found = [*split.left_out, *remarks.values()]
-    for finding in found if warns else ():
+    notes = [*split.left_out, *remarks.values()]
+    for finding in notes if warns else ():
         warn(str(finding))
-    return ExampleCounts(examples, bool(labelled), bool(pairs), documents, found)
+    return ExampleCounts(examples, bool(labelled), bool(pairs), documents, notes)
 
 
 def check_context(context: str | None, count: ExampleCounts, name: str) -> None:

@@ -21,22 +21,22 @@ def spread(lengths: Iterable[int]) -> dict[str, int]:
 
 
 def measure(split: Split, tokens: Tokens) -> tuple[dict[str, Any], Findings]:
-    """Lengths with the special tokens, the share of rows past the window, and the share of unknown tokens."""
-    lengths, found, real, unknown, examples = array("i"), Findings(), 0, 0, iter(split)
+    """Return lengths with the special tokens, the share of rows past the window, and the share of unknown tokens."""
+    lengths, findings, real, unknown, examples = array("i"), Findings(), 0, 0, iter(split)
     while chunk := list(islice(examples, ROWS_AT_A_TIME)):
         texts, pairs = tokens.texts([x.text for x in chunk]), tokens.texts([x.pair or "" for x in chunk])
         for example, text, pair in zip(chunk, texts, pairs, strict=True):
             size, capacity = len(text) + len(pair), tokens.capacity(1 if example.pair is None else 2)
             lengths.append(size + tokens.max_length - capacity)
             if size > capacity:
-                found.add("long_text", f"has more than {tokens.max_length} tokens (--max-length).", example.where)
+                findings.add("long_text", f"has more than {tokens.max_length} tokens (--max-length).", example.where)
             lost = int(np.count_nonzero(np.concatenate([text, pair]) == tokens.tokenizer.unk_token_id))
             if lost:
-                found.add("unknown_tokens", "", example.where)
+                findings.add("unknown_tokens", "", example.where)
             real, unknown = real + size, unknown + lost
-    share, worst = unknown / max(real, 1), found.pop("unknown_tokens", None)
+    share, worst = unknown / max(real, 1), findings.pop("unknown_tokens", None)
     if worst and share > UNKNOWN_SHARE_TO_WARN:
         message = f"the model can't read some of this text, nor {share:.1%} of the split's tokens. Try another --model."
-        found[worst.kind] = Finding(worst.kind, message, worst.places, worst.count)
-    long = found["long_text"].count if "long_text" in found else 0
-    return {"tokens": spread(lengths), "past_limit": long / len(lengths), "unknown_tokens": share}, found
+        findings[worst.kind] = Finding(worst.kind, message, worst.places, worst.count)
+    long = findings["long_text"].count if "long_text" in findings else 0
+    return {"tokens": spread(lengths), "past_limit": long / len(lengths), "unknown_tokens": share}, findings

@@ -42,60 +42,60 @@ class Survey:
     def places_of(self, rows: Iterable[int]) -> list[str]:
         wanted = list(map(int, rows))
         read = enumerate(islice(self.split, max(wanted) + 1))
-        found = {at: example.where for at, example in read if at in wanted}
-        return [found[at] for at in wanted]
+        wheres = {at: example.where for at, example in read if at in wanted}
+        return [wheres[at] for at in wanted]
 
 
 def survey(split: Split, label_kind: LabelKind, label_names: LabelNames) -> Survey:
-    found = Survey(split, scheme=scheme_of(split) if label_kind.entities else None)
+    summary = Survey(split, scheme=scheme_of(split) if label_kind.entities else None)
     total = 0.0
     for example in split:
         words, pair = example.text.casefold().split(), (example.pair or "").casefold().split()
-        found.words.append(len(words) + len(pair))
-        found.texts.append(hash((*words, "\t", *pair, *(example.choices or ()))))
+        summary.words.append(len(words) + len(pair))
+        summary.texts.append(hash((*words, "\t", *pair, *(example.choices or ()))))
         label = example.label
-        found.answers.append(hash(repr(sorted(label) if label_kind.several and label else label)))
+        summary.answers.append(hash(repr(sorted(label) if label_kind.several and label else label)))
         if label is None:
             continue
         if not words and not pair and not example.choices:
-            found.findings.add("empty_text", "the text is empty, but has a label.", example.where)
+            summary.findings.add("empty_text", "the text is empty, but has a label.", example.where)
         if label_kind.numeric:
             if TOTAL.fullmatch(" ".join(words)) and total and math.isclose(label, total, rel_tol=1e-6):
                 message = "this row is the total of the labels above it, and would be trained on. Remove it."
-                found.findings["total_row"] = Finding("total_row", message, [example.where], 1, stops=True)
+                summary.findings["total_row"] = Finding("total_row", message, [example.where], 1, stops=True)
             total += label
         for name in label_names(example):
-            found.labels[name] += 1
-            found.places.setdefault(name, example.where)
-        if len(found.labels) > limits.CLASSES:
+            summary.labels[name] += 1
+            summary.places.setdefault(name, example.where)
+        if len(summary.labels) > limits.CLASSES:
             raise TlkitError(
                 f"{example.where}: there are more labels than the limit of {limits.CLASSES:,}, such as "
-                f"{listing(islice(found.labels, 2))}. If that column holds free text or ids, set --label-column."
+                f"{listing(islice(summary.labels, 2))}. If that column holds free text or ids, set --label-column."
             )
-        for span in ill_formed(example, found.scheme) if found.scheme else ():
+        for span in ill_formed(example, summary.scheme) if summary.scheme else ():
             tags, entity = (" ".join((x or [])[span.start : span.end]) for x in (example.written, example.words))
             message = (
-                f"{quoted(entity)} is tagged {quoted(tags)}, which is not {found.scheme}; it is read as one entity."
+                f"{quoted(entity)} is tagged {quoted(tags)}, which is not {summary.scheme}; it is read as one entity."
             )
-            found.findings.add("ill_formed_tags", message, example.where)
-    return found
+            summary.findings.add("ill_formed_tags", message, example.where)
+    return summary
 
 
 def findings(surveys: dict[str, Survey], label_kind: LabelKind, separator: str) -> list[Finding]:
-    """Of all splits, one of which is "train". Those that stop training come first."""
+    """List what is wrong with the splits, one of which is "train". Findings that stop training come first."""
     train = surveys["train"]
     if label_kind.named and not label_kind.by_word and (free := _free_text(train)):
         return [free]
-    found = [*_look_alikes(train), *_rare_labels(train)]
+    problems = [*_look_alikes(train), *_rare_labels(train)]
     if label_kind.one_class:
-        found += [*_joined_labels(train, separator), *_hidden_labels(train)]
+        problems += [*_joined_labels(train, separator), *_hidden_labels(train)]
     for name, one in surveys.items():
-        found += [*one.findings.values(), *_repeats(one, label_kind)]
+        problems += [*one.findings.values(), *_repeats(one, label_kind)]
         if name != "train":
-            found += _unknown_labels(one, train, stops=label_kind.one_class)
+            problems += _unknown_labels(one, train, stops=label_kind.one_class)
     for (name, earlier), (_, later) in combinations(surveys.items(), 2):
-        found += _overlap(later, earlier, name)
-    return sorted(found, key=lambda finding: not finding.stops)
+        problems += _overlap(later, earlier, name)
+    return sorted(problems, key=lambda finding: not finding.stops)
 
 
 def _free_text(train: Survey) -> Finding | None:
@@ -136,12 +136,12 @@ def _rare_labels(train: Survey) -> Iterator[Finding]:
 
 
 def _joined_labels(train: Survey, separator: str) -> Iterable[Finding]:
-    found = Findings()
+    problems = Findings()
     for name, where in train.places.items():
         if separator in name and all(part.strip() in train.labels for part in name.split(separator)):
             message = f"{quoted(name)} is taken as one class, though it names several. Did you mean --multi-label?"
-            found.add("joined_labels", message, where)
-    return found.values()
+            problems.add("joined_labels", message, where)
+    return problems.values()
 
 
 def _hidden_labels(train: Survey) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ Convert = Callable[[dict[str, Any]], dict[str, Any] | str]  # a row, or the reas
 
 
 def flattened(table: Table, kind: LabelKind, *, labels: bool) -> Table:
-    """`table` itself, unless it is such an export."""
+    """Return `table` itself, unless it is such an export."""
     first, columns = table.first, set(table.columns)
     if isinstance(first.get("data"), dict) and columns & {LABEL, "predictions"}:
         texts = [name for name, value in first["data"].items() if isinstance(value, str)]

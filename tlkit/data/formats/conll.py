@@ -24,7 +24,7 @@ def _cells(line: str) -> list[str]:
 
 
 def looks_like_conll(path: Path, encoding: str) -> bool:
-    """Whether most of the first lines end in a tag. A few that do not are errors for the reader to name."""
+    """Tell whether most of the first lines end in a tag. A few that do not are errors for the reader to name."""
     rows = list(islice(filter(None, map(_cells, read_lines(path, encoding))), 200))
     return sum(len(row) > 1 and bool(TAG.fullmatch(row[-1])) for row in rows) > len(rows) / 2
 
@@ -46,9 +46,10 @@ def sentence(
 
 
 def read_conll(path: Path, encoding: str, columns: Columns, kind: LabelKind | None) -> Iterator[Example]:
-    """Words come from the first column and tags from the last, unless a number says otherwise.
+    """Yield the sentences of a CoNLL file.
 
-    Without a `kind`, no tags are read.
+    Words come from the first column and tags from the last, unless a number says otherwise. Without a `kind`, no tags
+    are read.
     """
     lines: list[list[str]] = []
     tags: list[str] = []

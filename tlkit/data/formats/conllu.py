@@ -36,7 +36,7 @@ def _field(column: str | None, default: str, flag: str) -> int:
 
 
 def read_conllu(path: Path, encoding: str, columns: Columns, kind: LabelKind | None) -> Iterator[Example]:
-    """The syntactic words: a range such as 3-4 and an empty node such as 8.1 are not among them.
+    """Yield sentences of syntactic words, without ranges such as 3-4 and empty nodes such as 8.1.
 
     Plain labels come from UPOS, and entity tags from NE=, NER= or name= in MISC.
     """
@@ -64,6 +64,6 @@ def read_conllu(path: Path, encoding: str, columns: Columns, kind: LabelKind | N
             start = where
         lines.append(cells)
         if kind and kind.entities and tag_at == FIELDS.index("misc"):
-            tags.append(checked_tag(found[1], where) if (found := ENTITY.search(cells[tag_at])) else "O")
+            tags.append(checked_tag(match[1], where) if (match := ENTITY.search(cells[tag_at])) else "O")
         elif kind:
             tags.append(checked_tag(cells[tag_at], where) if kind.entities else cells[tag_at])

@@ -25,7 +25,7 @@ def read_delimited(path: Path, encoding: str, format: str, columns: Columns) -> 
 
 
 def first_rows(path: Path, encoding: str, separator: str) -> list[list[str]]:
-    """As many of the first rows as can be read with this separator."""
+    """Return as many of the first rows as can be read with this separator."""
     rows = []
     with suppress(TlkitError):
         for _, cells in islice(_rows(path, encoding, separator, separator != "\t"), ROWS_TO_SEARCH):
@@ -34,7 +34,7 @@ def first_rows(path: Path, encoding: str, separator: str) -> list[list[str]]:
 
 
 def find_separator(path: Path, encoding: str, usual: str, columns: Columns) -> str:
-    """The one that brings out a header; else the usual one if the first line has it; else its commonest."""
+    """Choose the separator that brings out a header, else the usual one if line 1 has it, else its commonest."""
     first = QUOTED_CELL.sub("", next((line for line in read_lines(path, encoding) if line.strip()), ""))
 
     def merit(separator: str) -> tuple[int, bool, int]:

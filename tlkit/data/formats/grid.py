@@ -29,7 +29,7 @@ def _filled(cells: list[Any]) -> int:
 
 
 def _is_like(cells: list[Any], rows: Rows) -> bool:
-    """Whether a row has a cell that recurs in its column, as a label does, or a number in a column of numbers."""
+    """Tell whether a row has a cell that recurs in its column, as a label does, or a number in a column of numbers."""
 
     def kinds(row: list[Any]) -> set[tuple[int, str]]:
         return {(at, "0" if NUMBER.fullmatch(text) else text) for at, text in enumerate(_texts(row)) if text}
@@ -39,7 +39,7 @@ def _is_like(cells: list[Any], rows: Rows) -> bool:
 
 
 def _header(first: list[list[str]], columns: Columns) -> int | None:
-    """The index of the header among the first rows, or None where there is none."""
+    """Return the index of the header among the first rows, or None where there is none."""
     known = [columns.known(row) for row in first]
     best = known.index(max(known))
     if best:
@@ -50,7 +50,10 @@ def _header(first: list[list[str]], columns: Columns) -> int | None:
 
 
 def grid_table(name: str, format: str, rows: Callable[[], Rows], columns: Columns, separator: str | None) -> Table:
-    """Columns without a name are called 1, 2, 3 and so on. A workbook has no `separator`."""
+    """Make a table from rows of cells.
+
+    Columns without a name are called 1, 2, 3 and so on. A workbook has no `separator`.
+    """
     first = list(islice(rows(), ROWS_TO_SEARCH))
     if not first:
         raise TlkitError(f"{name} is empty.")

@@ -19,20 +19,20 @@ SPACE = re.compile(r"[ \t\n\ufeff]*")
 
 
 def opening(path: Path, encoding: str) -> str:
-    """The start of a file, from its first visible character."""
+    """Return the start of a file, from its first visible character."""
     with open_text(path, encoding) as file:
         return file.read(BLOCK).lstrip(" \t\n\ufeff")
 
 
 def read_json(path: Path, encoding: str) -> Table:
-    """One array of objects, or an object on each line: both come under either extension."""
+    """Read one array of objects, or an object on each line. Both come under either extension."""
     if opening(path, encoding).startswith("["):
         return record_table(str(path), "JSON", partial(_array, path, encoding))
     return record_table(str(path), "JSON Lines", partial(_lines, path, encoding))
 
 
 def read_wrapped(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
-    """The items of the array "data" in a file that is one object, as SQuAD's are."""
+    """Yield the items of the array "data" in a file that is one object, as SQuAD's are."""
     with open_text(path, encoding) as file:
         stream = _Stream(file, path)
         stream.take("{")
@@ -69,7 +69,7 @@ def _array(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
 
 
 def _items(stream: "_Stream", path: Path) -> Iterator[tuple[int, str, Any]]:
-    """Of the array that comes next, each with its number and its place."""
+    """Yield the items of the array that comes next, each with its number and its place."""
     number = 0
     stream.take("[")
     while not stream.take("]"):
@@ -96,16 +96,16 @@ class _Stream:
         self._at = position
 
     def peek(self) -> str:
-        """The next visible character, or nothing at the end."""
+        """Return the next visible character, or an empty string at the end."""
         while True:
             self._move_to(SPACE.match(self._text, self._at).end())  # type: ignore[union-attr]
             if self._at < len(self._text) or not self._read_more():
                 return self._text[self._at : self._at + 1]
 
     def take(self, character: str) -> bool:
-        found = self.peek() == character
-        self._at += found
-        return found
+        is_next = self.peek() == character
+        self._at += is_next
+        return is_next
 
     def value(self, where: str) -> Any:
         while True:
@@ -129,7 +129,7 @@ _DECODER = json.JSONDecoder()
 
 
 def _decode(text: str, start: int, where: str, *, whole: bool) -> tuple[Any, int]:
-    """A value, and where it ends."""
+    """Decode one value, and return it with the place where it ends."""
     try:
         value, end = (_DECODER.decode(text), len(text)) if whole else _DECODER.raw_decode(text, start)
     except RecursionError as error:

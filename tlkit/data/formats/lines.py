@@ -31,7 +31,7 @@ def open_text(path: Path, encoding: str, advice: str = NAME_THE_ENCODING) -> Ite
 
 
 def read_lines(path: Path, encoding: str, advice: str = NAME_THE_ENCODING) -> Iterator[str]:
-    """Each line, ending in one line feed (but perhaps the last), with no byte order mark."""
+    """Yield each line, ending in one line feed (but perhaps the last), with no byte order mark."""
     with open_text(path, encoding, advice) as file:
         for number, line in enumerate(iter(lambda: file.readline(limits.RECORD_CHARACTERS + 1), ""), 1):
             if len(line) > limits.RECORD_CHARACTERS:
@@ -40,9 +40,9 @@ def read_lines(path: Path, encoding: str, advice: str = NAME_THE_ENCODING) -> It
 
 
 def read_text(path: Path, encoding: str, *, documents: bool) -> Iterator[Example]:
-    """An example for each line up to the last that has text, so that example i is line i + 1.
+    """Return an example for each line up to the last that has text, so that example i is line i + 1.
 
-    With `documents`, blank lines part them.
+    With `documents`, blank lines separate them.
     """
     given = document = 0
     for number, line in enumerate(read_lines(path, encoding), 1):

@@ -23,7 +23,7 @@ class Aligned:
 
 
 def aligned(source: Any, targets: Any) -> Any:
-    """`source` itself where no file of targets is named."""
+    """Pair a file of sources with its file of targets, or return `source` itself if there is none."""
     if targets is None:
         return source
     if not (is_path(source) and is_path(targets)):
@@ -35,7 +35,10 @@ def aligned(source: Any, targets: Any) -> Any:
 
 
 def read_aligned(files: Aligned, encoding: str) -> Table:
-    """A line that is blank in both files is no example."""
+    """Read two files with a source and its target on the same line.
+
+    A line that is blank in both files is no example.
+    """
     paths = files.sources, files.targets
     counts = [max((n for n, line in enumerate(read_lines(x, encoding), 1) if line.strip()), default=0) for x in paths]
     if counts[0] != counts[1]:
@@ -69,7 +72,7 @@ def read_barred(path: Path, encoding: str) -> Table:
 
 
 def by_language(table: Table) -> Table:
-    """The Hub's column "translation", as a column for each language."""
+    """Spread the Hub's column "translation" into a column for each language."""
     languages = table.first.get("translation")
     if not isinstance(languages, dict):
         return table

@@ -29,7 +29,7 @@ def _numbered(name: str, records: Iterable[Any]) -> Iterator[tuple[str, Any]]:
 
 
 def read_parquet(paths: list[Path]) -> Table:
-    """The shards of one split, with the class names that `datasets` keeps in their schema."""
+    """Read the shards of one split, with the class names that `datasets` keeps in their schema."""
     import pyarrow
     from pyarrow import parquet
 
@@ -55,7 +55,7 @@ def _class_names(features: dict[str, Any]) -> dict[str, list[str]]:
 
 
 def read_memory(data: Any, name: str) -> Table:
-    """A `datasets.Dataset`, a pandas frame or a list of dicts."""
+    """Read a `datasets.Dataset`, a pandas frame or a list of dicts."""
     if hasattr(data, "features") and hasattr(data, "with_format"):
         plain = data.with_format(None)
         table = record_table(name, "dataset", lambda: _numbered(name, plain))
@@ -71,7 +71,7 @@ def read_memory(data: Any, name: str) -> Table:
 
 
 def read_saved(folder: Path) -> Table:
-    """One split, as `datasets.Dataset.save_to_disk` wrote it."""
+    """Read one split, as `datasets.Dataset.save_to_disk` wrote it."""
     import datasets
 
     try:

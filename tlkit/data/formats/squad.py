@@ -12,7 +12,7 @@ from tlkit.errors import TlkitError
 
 
 def read_questions(path: Path, encoding: str) -> Table:
-    """Any JSON file of questions."""
+    """Read a JSON file of questions, in SQuAD's layout or as flat rows."""
     wrapped = WRAPPED.match(opening(path, encoding))
     flat = None if wrapped else read_json(path, encoding)
     if flat and "paragraphs" not in flat.columns:
@@ -22,7 +22,7 @@ def read_questions(path: Path, encoding: str) -> Table:
 
 
 def _flat(where: str, article: Any) -> Iterator[tuple[str, Any]]:
-    """An article's questions as flat rows. Anything else stays as it is."""
+    """Yield an article's questions as flat rows. Anything else stays as it is."""
     if not isinstance(article, dict) or "paragraphs" not in article:
         yield where, article
         return

@@ -15,11 +15,11 @@ _GAP = re.compile(r"[ \t]+")  # a word may be, or hold, a no-break space
 
 
 def read_vectors(path: Path, words: Collection[str]) -> dict[str, np.ndarray]:
-    """The vectors of those `words` that the file has, as they are or else in lower case."""
+    """Return the vectors of those `words` that the file has, as they are or else in lower case."""
     if not path.is_file():
         raise no_file(path)
     wanted, width = {*words, *map(str.lower, words)}, 0
-    found: dict[str, np.ndarray] = {}
+    vectors: dict[str, np.ndarray] = {}
     for number, line in enumerate(read_lines(path, "utf-8", advice="Save it as UTF-8 text."), 1):
         line, where = line.strip(" \t\n"), f"{path} line {number}"
         if not line or (not width and re.fullmatch(r"\d+[ \t]+\d+", line)):  # word2vec begins with its sizes
@@ -37,8 +37,8 @@ def read_vectors(path: Path, words: Collection[str]) -> dict[str, np.ndarray]:
         values = np.array(cells[-width:], dtype=np.float64)
         if np.abs(values).max() > np.finfo(np.float16).max:
             raise TlkitError(f"{where}: {np.abs(values).max():g} is too large for a word vector.")
-        found.setdefault(" ".join(cells[:-width]), values.astype(np.float32))
-    known = {word: found[form] for word in words for form in (word.lower(), word) if form in found}
+        vectors.setdefault(" ".join(cells[:-width]), values.astype(np.float32))
+    known = {word: vectors[form] for word in words for form in (word.lower(), word) if form in vectors}
     if not known:
         raise TlkitError(f"{path} has a vector for none of the data's words.")
     return known

@@ -26,7 +26,7 @@ def read_workbook(path: Path, sheet: str | None, columns: Columns) -> Table:
 
 
 def _sheet(path: Path, chosen: str | None, columns: Columns) -> str:
-    """The one that was named, or the only one with data, or else the only one with a header that is known."""
+    """Return the one that was named, or the only one with data, or else the only one with a header that is known."""
     with _opened(path, values=False) as book:
         titles = [sheet.title for sheet in book.worksheets]
     if chosen is not None and chosen in titles:

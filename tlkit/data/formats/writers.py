@@ -42,7 +42,7 @@ def write_json_lines(path: Path, rows: Rows) -> None:
 
 
 def write_delimited(path: Path, rows: Rows, separator: str = ",") -> None:
-    """With a byte order mark, by which Excel knows UTF-8, and an apostrophe before what it would run."""
+    """Write CSV with a byte order mark, by which Excel knows UTF-8, and an apostrophe before what it would run."""
 
     def cell(value: Any) -> str:
         text = _text(value)
@@ -126,7 +126,7 @@ def write_parquet(path: Path, rows: Rows) -> None:
 
 
 def write_conll(path: Path, sentences: Iterable[tuple[Example, list[str], list[str]]]) -> None:
-    """Each word's own columns where it came from CoNLL, then its tag. They are parted by tabs."""
+    """Write each word with its own columns, if it came from CoNLL, and then its tag. Tabs separate them."""
     document = None
     with path.open("w", encoding="utf-8") as file:
         for example, words, tags in sentences:

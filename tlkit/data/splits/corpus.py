@@ -62,7 +62,7 @@ def _without_other_splits(names: list[Path]) -> list[Path]:
 
 
 def spooled(split: Split, examples: Iterable[Example], cleanup: ExitStack) -> Split:
-    """`examples`, read once into a private file, which the system removes however the process ends."""
+    """Return `examples`, read once into a private file, which the system removes however the process ends."""
     file = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     for example in examples:
         pickle.dump(replace(example, source=None), file)
@@ -105,7 +105,7 @@ def _hold_out_end(corpus: Split) -> tuple[Split, Split]:
 
 
 def _draw(example: Example) -> int:
-    """A number that decides whether a document is in the sample, and is the same for all rows of one group."""
+    """Return a number that decides whether a document is in the sample, and is the same for all rows of one group."""
     return _key(Example(example.groups[0]) if example.groups else example)
 
 

@@ -39,12 +39,15 @@ def no_file(path: Path) -> TlkitError:
 
 
 def split_name(name: str) -> str | None:
-    """train, dev or test, told from a file's or a Hub split's name. MNLI's second sets end in _mismatched."""
+    """Tell from a file's or a Hub split's name whether it is train, dev or test.
+
+    MNLI's second sets end in _mismatched.
+    """
     words = set(re.split(r"[^a-z]+", name.lower()))
-    found = [split for split, names in SPLIT_NAMES.items() if words & names]
-    if len(found) != 1:
+    splits = [split for split, names in SPLIT_NAMES.items() if words & names]
+    if len(splits) != 1:
         return None
-    return found[0] + ("_mismatched" if "mismatched" in words else "")
+    return splits[0] + ("_mismatched" if "mismatched" in words else "")
 
 
 class Splits:
@@ -65,14 +68,17 @@ class Splits:
         self._parts = parts
 
     def get(self, split: str) -> Any:
-        """The source of that split, or None. A name that is not a usual one may be a file's, less its extension."""
+        """Return the source of that split, or None.
+
+        A name that is not a usual one may be a file's, less its extension.
+        """
         if split in self._parts:
             return self._parts[split]
         usual = split_name(split) if split.removesuffix("_mismatched").isalpha() else None
-        found = [name for name in self._parts if (split_name(name) == usual if usual else name.startswith(f"{split}."))]
-        if len(found) > 1:
-            raise TlkitError(f"{self.name}: {listing(found)} could each be the {split} split. Name one of them.")
-        return self._parts[found[0]] if found else None
+        names = [name for name in self._parts if (split_name(name) == usual if usual else name.startswith(f"{split}."))]
+        if len(names) > 1:
+            raise TlkitError(f"{self.name}: {listing(names)} could each be the {split} split. Name one of them.")
+        return self._parts[names[0]] if names else None
 
     def require(self, split: str) -> Any:
         source = self.get(split)
@@ -82,12 +88,12 @@ class Splits:
 
 
 def is_saved_dataset(path: Path) -> bool:
-    """Whether it is one split as `datasets.Dataset.save_to_disk` writes it."""
+    """Tell whether it is one split as `datasets.Dataset.save_to_disk` writes it."""
     return (path / "state.json").is_file() and (path / "dataset_info.json").is_file()
 
 
 def one_split(source: Any, split: str, subset: str | None = None, streams: bool = False) -> Any:
-    """`source` itself, or its split of that name if it has several."""
+    """Return `source` itself, or its split of that name if it has several."""
     several = isinstance(source, Mapping)
     if is_path(source) and not is_saved_dataset(Path(source)):
         several = Path(source).is_dir() or _is_hub_id(str(source))

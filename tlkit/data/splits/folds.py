@@ -14,9 +14,10 @@ from tlkit.errors import TlkitError, listing
 def cut_fold(
     split: Split, strata: Callable[[Example], Iterable[Hashable]], folds: int, fold: int, *, needs_each: bool
 ) -> tuple[Split, Split]:
-    """The rest, and the fold of that number, from 1. Duplicates and documents stay together, and strata are spread.
+    """Return the rest, and the fold of that number, from 1.
 
-    With `needs_each`, a stratum that would lie in one fold alone stays in train, and is in no fold.
+    Duplicates and documents stay together, and strata are spread. With `needs_each`, a stratum that would lie in one
+    fold alone stays in train, and is in no fold.
     """
     groups = Groups(split, strata)
     chosen, sizes = dict[int, int](), Counter[int]()

@@ -29,15 +29,15 @@ class Groups:
             self.members[group].append(index)
             self.strata[group].update(strata(example))
         self.examples = len(groups)
-        self.counts = Counter(stratum for found in self.strata.values() for stratum in found)  # of groups
+        self.counts = Counter(stratum for own in self.strata.values() for stratum in own)  # of groups
 
     def by_rarest_stratum(self) -> list[list[int]]:
-        """The groups whose rarest stratum is the same, in a seeded order. An outsized document's are apart."""
-        found: dict[tuple[int, str], list[int]] = defaultdict(list)
+        """Return the groups whose rarest stratum is the same, in a seeded order. An outsized document's are apart."""
+        by_stratum: dict[tuple[int, str], list[int]] = defaultdict(list)
         for group in np.random.default_rng(SEED).permutation(list(self.members)).tolist():
             rarest = min(((self.counts[stratum], str(stratum)) for stratum in self.strata[group]), default=(0, ""))
-            found[self._outsized[group], rarest[1]].append(group)
-        return [groups for _, groups in sorted(found.items())]
+            by_stratum[self._outsized[group], rarest[1]].append(group)
+        return [groups for _, groups in sorted(by_stratum.items())]
 
 
 def divided(split: Split, held: np.ndarray, how: str) -> tuple[Split, Split]:

@@ -36,17 +36,17 @@ def as_text(cell: Any, where: str) -> str:
 
 
 def is_formula(text: str) -> bool:
-    """Whether a spreadsheet would run a CSV cell with this text."""
+    """Tell whether a spreadsheet would run a CSV cell with this text."""
     return bool(_FORMULA.match(text)) and not _NUMBER_OR_SIGNS.fullmatch(text.strip())
 
 
 def plain(cell: Any) -> Any:
-    """NumPy's arrays and numbers, and tuples, as Python's lists and numbers."""
+    """Turn NumPy's arrays and numbers, and tuples, into Python's lists and numbers."""
     return cell.tolist() if hasattr(cell, "tolist") else list(cell) if isinstance(cell, tuple) else cell
 
 
 def listed(cell: Any, *, mappings: bool = False) -> Any:
-    """The list that a cell spells as JSON, Python or NumPy prints one. Any other cell stays as it is."""
+    """Return the list that a cell spells as JSON, Python or NumPy prints one. Any other cell stays as it is."""
     if mappings and isinstance(cell, str) and re.match(r"\s*(\[\s*)?\{", cell):
         for parse in (json.loads, lambda text: ast.literal_eval(_ARRAY.sub(r"\1", text.strip()))):
             with suppress(SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
@@ -62,7 +62,7 @@ def listed(cell: Any, *, mappings: bool = False) -> Any:
 
 
 def as_class(cell: Any, names: list[str], where: str) -> str | None:
-    """`names` are those of a column of ClassLabel ids. None is no label."""
+    """Read a cell as a class, or as None if it is blank. `names` are those of a column of ClassLabel ids."""
     if isinstance(cell, list):
         if len(cell) > 1:
             raise SeveralLabels(f"{where}: expected one label, not {quoted(cell)}. Train with --multi-label.")
@@ -82,13 +82,13 @@ def as_class(cell: Any, names: list[str], where: str) -> str | None:
 
 
 def as_classes(cell: Any, names: list[str], separator: str, where: str) -> list[str]:
-    """A blank cell is a row with none of the classes."""
+    """Read a cell as a list of classes. A blank cell is a row with none of the classes."""
     items = cell.split(separator) if isinstance(cell, str) else cell if isinstance(cell, list) else [cell]
     return list(dict.fromkeys(filter(None, (as_class(item, names, where) for item in items))))
 
 
 def is_ticked(cell: Any, column: str, where: str) -> bool:
-    """A cell of a column that stands for one class."""
+    """Tell whether a cell is ticked, in a column that stands for one class."""
     mark = (as_class(cell, [], where) or "0").casefold()
     if mark not in ("1", "1.0", "true", "yes", "x", "0", "0.0", "false", "no"):
         raise TlkitError(f"{where}: {quoted(column)} should be 1 or 0, not {quoted(cell)}.")

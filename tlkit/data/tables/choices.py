@@ -75,21 +75,21 @@ class ChoiceRows(Rows):
 
     def fields(self, row: dict[str, Any], where: str) -> dict[str, Any]:
         choices, names = self._choices(row, where)
-        found: dict[str, Any] = {"text": as_text(self.cell(row, self.roles.text, where), where), "choices": choices}
+        fields: dict[str, Any] = {"text": as_text(self.cell(row, self.roles.text, where), where), "choices": choices}
         if self.roles.pair:
-            found["pair"] = as_text(self.cell(row, self.roles.pair, where), where)
-            found["groups"] = (passage_group(found["text"]),) if found["text"].strip() else ()
+            fields["pair"] = as_text(self.cell(row, self.roles.pair, where), where)
+            fields["groups"] = (passage_group(fields["text"]),) if fields["text"].strip() else ()
         if (answer := self._answer(row, where)) is not None:
-            found["label"] = _positions(answer, choices, names).get(self.reading)
-            if found["label"] is None:
+            fields["label"] = _positions(answer, choices, names).get(self.reading)
+            if fields["label"] is None:
                 raise TlkitError(
                     f"{where}: the label {quoted(answer)} names none of the {len(choices)} choices, where a label "
                     f"is {READINGS[self.reading]}. Correct it, or set --answer-as."
                 )
-        return found
+        return fields
 
     def _choices(self, row: dict[str, Any], where: str) -> tuple[list[str], list[str]]:
-        """Their texts, and the names that the data gives them."""
+        """Return the texts of a row's choices, and the names that the data gives them."""
         if len(self.roles.choices) > 1:
             return checked_choices([plain(row.get(name)) for name in self.roles.choices], where), self.roles.choices
         cell = listed(plain(row.get(self.roles.choices[0])), mappings=True)
@@ -111,17 +111,17 @@ class ChoiceRows(Rows):
         return None if hidden else answer
 
     def _reading(self) -> str:
-        """The one way of naming the right choice that suits every row, or else most."""
+        """Return the one way of naming the right choice that suits every row, or else most."""
         fits, rows, disputed = Counter[str](), 0, dict[tuple[str, str], tuple[str, str]]()
         from_zero = plain_name(self.roles.choices[0]).endswith("0") and len(self.roles.choices) > 1
         for where, row in self.table.rows():
             if (answer := self._answer(row, where)) is not None:
-                found = _positions(answer, *self._choices(row, where))
+                positions = _positions(answer, *self._choices(row, where))
                 if from_zero:
-                    found.pop("from1", None)
-                fits.update(found.keys())
+                    positions.pop("from1", None)
+                fits.update(positions.keys())
                 rows += 1
-                for pair in ((a, b) for a in found for b in found if found[a] != found[b]):
+                for pair in ((a, b) for a in positions for b in positions if positions[a] != positions[b]):
                     disputed.setdefault(pair, (where, answer))
         for (first, second), (where, answer) in disputed.items():
             if fits[first] == fits[second] == rows:
@@ -133,30 +133,32 @@ class ChoiceRows(Rows):
 
 
 def _positions(answer: str, choices: list[str], names: list[str]) -> dict[str, int]:
-    """The choice that `answer` names under each reading in which it names one."""
-    found, key = dict[str, int](), plain_name(answer)
+    """Return the choice that `answer` names under each reading in which it names one."""
+    positions, key = dict[str, int](), plain_name(answer)
     if number := re.fullmatch(r"(\d{1,4})(\.0+)?", answer):
-        found |= {"from0": int(number[1]), "from1": int(number[1]) - 1}
+        positions |= {"from0": int(number[1]), "from1": int(number[1]) - 1}
     for known in (list(ascii_lowercase), list(map(plain_name, names))):  # the data's own names win
         if key in known:
-            found["letter"] = known.index(key)
+            positions["letter"] = known.index(key)
     for spelling in (str.casefold, str):
         if spelling(answer) in (spelled := [spelling(choice) for choice in choices]):
-            found["text"] = spelled.index(spelling(answer))
-    return {reading: at for reading, at in found.items() if 0 <= at < len(choices)}
+            positions["text"] = spelled.index(spelling(answer))
+    return {reading: at for reading, at in positions.items() if 0 <= at < len(choices)}
 
 
 def _usual(table: Table) -> list[str]:
-    """One column of lists, or a column for each choice in the order of their numbers or letters."""
+    """Return one column of lists, or a column for each choice in the order of their numbers or letters."""
     if column := usual_column(table, LISTS, "--choice-columns"):
         return [column]
     families: dict[str, dict[str, str]] = {}
     for name in table.columns:
         if match := NUMBERED.fullmatch(plain_name(name)):
             families.setdefault(match[1] or "", {})[(match[2] or match[4]).zfill(3)] = name
-    found = [[family[key] for key in sorted(family)] for family in families.values() if len(family) > 1]
-    if len(found) > 1:
-        raise TlkitError(f"{table.name}: {listing(found[0])} or {listing(found[1])}? Choose with --choice-columns.")
-    if not found:
+    complete = [[family[key] for key in sorted(family)] for family in families.values() if len(family) > 1]
+    if len(complete) > 1:
+        raise TlkitError(
+            f"{table.name}: {listing(complete[0])} or {listing(complete[1])}? Choose with --choice-columns."
+        )
+    if not complete:
         raise missing_column(table, "no columns of choices were found", "--choice-columns")
-    return found[0]
+    return complete[0]

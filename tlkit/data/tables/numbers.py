@@ -17,22 +17,22 @@ _WRITTEN = {
 
 
 def _readings(cell: str) -> dict[str, float]:
-    """The value under each decimal mark that the cell can be read with."""
-    text, found = cell.strip().translate(_GROUPING), {}
+    """Return the value under each decimal mark that the cell can be read with."""
+    text, readings = cell.strip().translate(_GROUPING), {}
     for mark, pattern in _WRITTEN.items():
         if pattern.fullmatch(text) and re.match(r"[+-]?[.,]?\d", text):
-            found[mark] = float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(mark, "."))
-    return found
+            readings[mark] = float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(mark, "."))
+    return readings
 
 
 def decimal_marks(cells: Iterable[Any]) -> set[str]:
-    """The marks that cells of a column can only be read with."""
+    """Return the marks that cells of a column can only be read with."""
     readings = (_readings(cell) for cell in cells if isinstance(cell, str))
-    return {mark for found in readings if len(found) == 1 for mark in found}
+    return {mark for marks in readings if len(marks) == 1 for mark in marks}
 
 
 def as_number(cell: Any, marks: set[str], where: str) -> float:
-    """`marks` decides a cell such as 1,234. With none, a point is a decimal point."""
+    """Read a cell as a number. `marks` decides one such as 1,234; with none, a point is a decimal point."""
     if isinstance(cell, str):
         readings = _readings(cell)
         if len(set(readings.values())) > 1:

@@ -19,7 +19,7 @@ _LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myan
 
 @lru_cache(maxsize=256)
 def _pattern(target: str, match_case: bool) -> regex.Pattern[str]:
-    """Whole words only. Spaces, apostrophes and accents match however they are typed."""
+    """Make a pattern for a phrase as whole words. Spaces, apostrophes and accents match however they are typed."""
     forms = {unicodedata.normalize(form, target.strip()) for form in ("NFC", "NFD")} | {target.strip()}
     spelled = (r"\s+".join(map(regex.escape, form.split())) for form in sorted(forms))
     body = regex.sub("['\u2019]", "['\u2019]", "|".join(spelled))
@@ -29,8 +29,8 @@ def _pattern(target: str, match_case: bool) -> regex.Pattern[str]:
 
 
 def occurrences(text: str, targets: list[str], match_case: bool) -> list[tuple[int, int]]:
-    found = (match.span() for x in targets if x.strip() for match in _pattern(x, match_case).finditer(text))
-    return sorted(set(found))
+    places = (match.span() for x in targets if x.strip() for match in _pattern(x, match_case).finditer(text))
+    return sorted(set(places))
 
 
 def checked_span(span: Any, text: str, where: str) -> tuple[int, int]:
@@ -44,7 +44,7 @@ def checked_span(span: Any, text: str, where: str) -> tuple[int, int]:
 
 
 def with_targets(split: Split, targets: list[str] | None, column: str | None, match_case: bool) -> Split:
-    """Each example with its `spans`: where `targets` occur, or what its cell in `column` names."""
+    """Give each example its `spans`: where `targets` occur, or what its cell in `column` names."""
 
     def read() -> Iterator[Example]:
         for example in split:

@@ -75,7 +75,7 @@ class QuestionRows(Rows):
         return self.impossible is not None and is_ticked(plain(row.get(self.impossible)), self.impossible, where)
 
     def _given(self, row: dict[str, Any], where: str) -> list[tuple[str, Any]]:
-        """Each answer's text and its start, which may be None."""
+        """Return each answer's text and its start, which may be None."""
         cell = plain(row.get(self.label or ""))
         # "[12]" may be an answer, but not where the context lacks it.
         if isinstance(cell, str) and cell.strip() not in str(row.get(self.roles.pair or "")):
@@ -83,15 +83,15 @@ class QuestionRows(Rows):
         items = cell if isinstance(cell, list) else [cell]
         if not any(isinstance(item, dict) for item in items):
             items = [{"text": items, "answer_start": row.get(self.start or "")}]
-        found = []
+        answers = []
         for item in items:
             if not isinstance(item, dict) or "text" not in item:
                 raise TlkitError(f'{where}: expected an answer, or an object with its "text", not {quoted(item)}.')
             texts, starts = _as_list(item["text"]), _as_list(listed(item.get("answer_start", item.get("start"))))
             for text, start in zip(texts, [*starts, *[None] * len(texts)], strict=False):
                 if text is not None and (text := as_text(text, where)).strip():
-                    found.append((text, start))
-        return found
+                    answers.append((text, start))
+        return answers
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -106,19 +106,19 @@ def _located(text: str, stated: Any, context: str, where: str) -> tuple[dict[str
     text = text.strip()
     if start is not None and context.startswith(text, start):
         return {"text": text, "start": start}, None
-    found = _occurrences(text, context)
-    if not found:
+    places = _occurrences(text, context)
+    if not places:
         return {"text": text, "start": None}, ABSENT
     if start is not None:
-        match = min(found, key=lambda x: abs(x.start() - start))
+        match = min(places, key=lambda x: abs(x.start() - start))
         return {"text": match[0], "start": match.start()}, None if match.start() == start else MOVED
-    beside = (context[x.start() - 1 : x.start()] + context[x.end() : x.end() + 1] for x in found)
-    found = [x for x, around in zip(found, beside, strict=True) if not any(map(str.isalnum, around))] or found
-    return {"text": found[0][0], "start": found[0].start()}, REPEATED if len(found) > 1 else None
+    beside = (context[x.start() - 1 : x.start()] + context[x.end() : x.end() + 1] for x in places)
+    places = [x for x, around in zip(places, beside, strict=True) if not any(map(str.isalnum, around))] or places
+    return {"text": places[0][0], "start": places[0].start()}, REPEATED if len(places) > 1 else None
 
 
 def _occurrences(text: str, context: str) -> list[re.Match[str]]:
-    """However its spaces and accents are typed and, if need be, in any case."""
+    """Find an answer in its context, however its spaces and accents are typed and, if need be, in any case."""
     spellings = dict.fromkeys([text, normalize("NFC", text), normalize("NFD", text)])
     pattern = "|".join(r"\s+".join(map(re.escape, spelling.split())) for spelling in spellings)
     return list(re.finditer(pattern, context)) or list(re.finditer(pattern, context, re.IGNORECASE))

@@ -7,7 +7,7 @@ from tlkit.data.text.documents import MAX_CHARACTERS
 
 
 def has_documents(examples: Iterable[Example]) -> bool:
-    """Whether the marks group anything. Some tools put one -DOCSTART- on top of a file, or an id on each row."""
+    """Tell whether the marks group anything. Some tools put one -DOCSTART- on top of a file, or an id on each row."""
     documents, grouped, previous = 0, False, None
     for example in examples:
         if example.document is not None:
@@ -19,7 +19,7 @@ def has_documents(examples: Iterable[Example]) -> bool:
 
 
 def in_documents(examples: Iterable[Example]) -> Iterator[Example]:
-    """Each document as an example with `parts`. Examples outside any document pass as they are."""
+    """Yield each document as an example with `parts`. Examples outside any document pass as they are."""
     parts: list[Example] = []
     size = 0
     for example in examples:

@@ -33,7 +33,7 @@ class Removed:
 
 
 class Decontaminator:
-    """Case, spacing and punctuation do not hide a text."""
+    """Cuts the `kept_out` texts from others. Case, spacing and punctuation do not hide a text."""
 
     def __init__(self, kept_out: Iterable[Example]) -> None:
         self.removed = Removed()
@@ -47,7 +47,7 @@ class Decontaminator:
                 self._short.add(words)
 
     def __call__(self, text: str) -> str:
-        """What is left of `text`, which may be nothing."""
+        """Return what is left of `text`, which may be nothing."""
         matches = list(WORD.finditer(text))
         words, cuts = tuple(_plain(match[0]) for match in matches), list[list[int]]()
 

@@ -11,7 +11,7 @@ MAX_CHARACTERS = 20_000
 
 
 def documents(splits: list[Split]) -> Split:
-    """An example for each document. In a source that marks none, each line or row is one."""
+    """Return an example for each document. In a source that marks none, each line or row is one."""
 
     def read() -> Iterator[Example]:
         for split in splits:
@@ -20,8 +20,8 @@ def documents(splits: list[Split]) -> Split:
             for _, group in groupby(lines, key=lambda line: _document(*line) if marked else line[0]):
                 yield from _joined(example for _, example in group)
 
-    found = "; ".join(dict.fromkeys(split.description for split in splits))
-    return Split(", ".join(split.name for split in splits), read, found)
+    description = "; ".join(dict.fromkeys(split.description for split in splits))
+    return Split(", ".join(split.name for split in splits), read, description)
 
 
 def _document(number: int, line: Example) -> int:

@@ -13,7 +13,7 @@ def paragraph_starts(text: str, words: list[tuple[int, int]]) -> list[int]:
 
 
 def sentence_starts(text: str, words: list[tuple[int, int]]) -> list[int]:
-    """Indices of words. A line break ends a sentence too, unless its line is as full as those of wrapped text."""
+    """List the words that begin a sentence. A line break ends one too, unless its line is as full as wrapped text."""
     starts, stop = [0] if words else [], ""
     full = 2 / 3 * max(map(len, text.split("\n")))
     line_start = previous_end = 0

@@ -18,7 +18,7 @@ class Pieces:
 
 
 def touched(places: np.ndarray, start: int, end: int) -> np.ndarray:
-    """The tokens, of those that `Tokens.places` gives, that hold any of the characters start:end."""
+    """Return the tokens, of those that `Tokens.places` gives, that hold any of the characters start:end."""
     return np.flatnonzero((places[:, 0] < end) & (places[:, 1] > start) & (places[:, 0] < places[:, 1]))
 
 
@@ -44,7 +44,9 @@ class Tokens:
         return self._backend.encode_batch(inputs, add_special_tokens=False, **options)
 
     def _template(self, *texts: str) -> list[tuple[np.ndarray, np.ndarray]]:
-        """(ids, types) of: the special tokens before the text, the text, those after it, and so on."""
+        """Return the ids and types of each part of a framed input: special tokens, a text, more special tokens, and so
+        on.
+        """
         sample = self._backend.encode(*texts)
         empty = np.zeros(0, dtype=np.int32)
         parts = [(empty, empty)] * (2 * len(texts) + 1)
@@ -61,25 +63,25 @@ class Tokens:
         return len(window) - 1 if self._cls_is_last else 0
 
     def capacity(self, texts: int = 1) -> int:
-        """The real tokens that fit a window beside the special ones."""
+        """Count the real tokens that fit a window beside the special ones."""
         special = sum(len(ids) for ids, _ in self._templates[texts - 1][::2])
         if self.max_length < special + texts:
             raise TlkitError(f"--max-length {self.max_length} leaves no room beside {special} special tokens.")
         return self.max_length - special
 
     def texts(self, texts: Sequence[str]) -> list[np.ndarray]:
-        """Without the spaces around each, which a byte-level tokenizer would make into tokens."""
+        """Tokenize texts, without the spaces around each, which a byte-level tokenizer would make into tokens."""
         encodings = self._backend.encode_batch_fast([text.strip() for text in texts], add_special_tokens=False)
         return [np.array(encoding.ids, dtype=np.int32) for encoding in encodings]
 
     def encodings(self, texts: Sequence[str]) -> list[Any]:
-        """With each token's characters as `offsets`."""
+        """Tokenize texts, keeping each token's characters as `offsets`."""
         return self._encode(texts)
 
     def words(self, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
-        """A word that the tokenizer would drop, such as U+200B, becomes the unknown token."""
+        """Tokenize lists of words. A word that the tokenizer would drop, such as U+200B, becomes the unknown token."""
         inputs = [[" " + word for word in words] for words in sentences] if self.marks_spaces else sentences
-        found = []
+        pieces = []
         for words, encoding in zip(sentences, self._encode(inputs, is_pretokenized=True), strict=True):
             ids = np.array(encoding.ids, dtype=np.int32)
             counts = np.bincount(np.array(encoding.word_ids, dtype=np.int64), minlength=len(words))
@@ -87,27 +89,27 @@ class Tokens:
                 ids = np.insert(ids, np.cumsum(counts)[counts == 0], self.unknown)
             bounds = np.zeros(len(words) + 1, dtype=np.int64)
             np.cumsum(np.maximum(counts, 1), out=bounds[1:])
-            found.append(Pieces(ids, bounds))
-        return found
+            pieces.append(Pieces(ids, bounds))
+        return pieces
 
     def places(self, example: Example) -> np.ndarray:
-        """(tokens, 2): the characters of the example's text that each id of `texts` or `words` stands for."""
-        text, found, ids = example.text, [], []
+        """Return, as (tokens, 2), the characters of the text that each id of `texts` or `words` stands for."""
+        text, ranges, ids = example.text, [], []
         if example.words is None:
             lead = len(text) - len(text.lstrip())
             (encoding,) = self._encode([text.strip()])
-            found, ids = [(start + lead, end + lead) for start, end in encoding.offsets], encoding.ids
+            ranges, ids = [(start + lead, end + lead) for start, end in encoding.offsets], encoding.ids
         else:
             spaced = int(self.marks_spaces)
             encodings = self._encode([[" " * spaced + word] for word in example.words], is_pretokenized=True)
             for (first, after), encoding in zip(joined_places(example.words), encodings, strict=True):
                 pieces = [(max(start - spaced, 0), max(end - spaced, 0)) for start, end in encoding.offsets]
-                found += [(first + start, first + end) for start, end in pieces] or [(first, after)]
+                ranges += [(first + start, first + end) for start, end in pieces] or [(first, after)]
                 ids += encoding.ids or [self.unknown]
         # Some tokenizers count the space before a word into its first token, or give a lone space the next letter.
         places = [
             (start, start) if id == self._lone_space else (end - len(text[start:end].lstrip()), end)
-            for id, (start, end) in zip(ids, found, strict=True)
+            for id, (start, end) in zip(ids, ranges, strict=True)
         ]
         return np.array(places, np.int64).reshape(-1, 2)
 
@@ -120,11 +122,11 @@ class Tokens:
         return ids if len(ids) else np.array([self.tokenizer.eos_token_id], dtype=np.int32)
 
     def pair_offset(self, first: int) -> int:
-        """The position of the second text's first token, after a text of `first` tokens."""
+        """Return the position of the second text's first token, after a text of `first` tokens."""
         return first + len(self._templates[1][0][0]) + len(self._templates[1][2][0])
 
     def frame_pair(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Ids and token types."""
+        """Put the special tokens around a pair of texts, and return the ids and the token types."""
         parts = list(self._templates[1])
         for at, ids in ((1, first), (3, second)):
             parts[at] = (ids, np.full(len(ids), parts[at][1][0], dtype=np.int32))

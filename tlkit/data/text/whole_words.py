@@ -21,28 +21,28 @@ class Passage:
     sentences: np.ndarray  # those of `words` that begin a sentence
 
     def __getitem__(self, part: slice) -> "Passage":
-        """It begins with a word and a sentence, wherever it was cut."""
+        """Return a part of the passage, which begins with a word and a sentence wherever it was cut."""
         start, end, _ = part.indices(len(self.ids))
         marks = (np.append(0, x[(start < x) & (x < end)] - start) for x in (self.words, self.sentences))
         return Passage(self.ids[part], *marks)
 
     def blocks(self, capacity: int, *, by_sentence: bool) -> list["Passage"]:
-        """Parts of about equal length that hold every token. Only a word longer than `capacity` is cut."""
-        found, start = [], 0
+        """Return parts of about equal length that hold every token. Only a word longer than `capacity` is cut."""
+        blocks, start = [], 0
         while (left := len(self.ids) - start) > capacity:
             aim = start + left / -(-left // capacity)
             end = start + capacity
             for marks in (self.words, self.sentences)[: 1 + by_sentence]:
                 if len(fitting := marks[(start < marks) & (marks <= start + capacity)]):
                     end = int(fitting[np.abs(fitting - aim).argmin()])
-            found.append(self[start:end])
+            blocks.append(self[start:end])
             start = end
-        return [*found, self[start:]] if left else found
+        return [*blocks, self[start:]] if left else blocks
 
 
 def passages(tokens: Tokens, texts: Sequence[str]) -> list[Passage]:
-    """The same ids as `tokens.texts`. A token that spans two words makes them one."""
-    texts, found = [text.strip() for text in texts], []
+    """Return the same ids as `tokens.texts`. A token that spans two words makes them one."""
+    texts, passages = [text.strip() for text in texts], []
     for text, encoding in zip(texts, tokens.encodings(texts), strict=True):
         places = [match.span() for match in WORD.finditer(text)]
         starts, ends = np.array(places, np.int64).reshape(-1, 2).T
@@ -52,5 +52,5 @@ def passages(tokens: Tokens, texts: Sequence[str]) -> list[Passage]:
         last = np.maximum(np.searchsorted(starts, token_ends) - 1, first)
         words = np.flatnonzero(first > np.append(-1, last[:-1]))
         sentences = words[np.isin(first[words], sentence_starts(text, places))]
-        found.append(Passage(np.array(encoding.ids, np.int32), words, sentences))
-    return found
+        passages.append(Passage(np.array(encoding.ids, np.int32), words, sentences))
+    return passages

@@ -14,9 +14,9 @@ OVERLAP = 0.25  # of a window, shared with the next
 class Window:
     ids: np.ndarray  # with the special tokens
     positions: np.ndarray  # the positions whose outputs the task reads
-    targets: np.ndarray | None = None  # one for each pick, or as many for each
+    targets: np.ndarray | None = None  # one for each position, or as many for each
     types: np.ndarray | None = None  # token types; None means all 0
-    # For tasks that pool: how many picks in a row make each output, and what each output is part of.
+    # For tasks that pool: how many positions in a row make each output, and what each output is part of.
     groups: np.ndarray | None = None
     slots: np.ndarray | None = None
     truncated: bool = False
@@ -33,18 +33,18 @@ def with_target(source: np.ndarray, target: np.ndarray, truncated: bool = False)
 
 
 def separated(windows: Sequence[Window]) -> list[Window]:
-    """A window for each segment, with its own picks and their targets."""
-    found = []
+    """Return a window for each segment, with its own positions and their targets."""
+    parts = []
     for window in windows:
         if window.segments is None:
-            found.append(window)
+            parts.append(window)
             continue
         for start, end in pairwise([0, *window.segments.cumsum()]):
             own = (start <= window.positions) & (window.positions < end)
             targets = None if window.targets is None else window.targets.reshape(len(own), -1)[own].ravel()
             types = None if window.types is None else window.types[start:end]
-            found.append(Window(window.ids[start:end], window.positions[own] - start, targets, types))
-    return found
+            parts.append(Window(window.ids[start:end], window.positions[own] - start, targets, types))
+    return parts
 
 
 class Cut(NamedTuple):
@@ -57,7 +57,7 @@ class Cut(NamedTuple):
 
 
 def overlapping_cuts(length: int, capacity: int, word_starts: np.ndarray | None = None) -> list[Cut]:
-    """Windows whose owned ranges tile 0:length, each token going to the window that gives it most context.
+    """Return windows whose owned ranges tile 0:length, each token going to the window that gives it most context.
 
     Edges move to the start of a word where one is near; a word longer than that is cut.
     """

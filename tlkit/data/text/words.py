@@ -38,7 +38,7 @@ class Splitter:
         return example.words if example.words is not None else _pattern(self).findall(example.text)
 
     def places(self, example: Example) -> list[tuple[int, int]]:
-        """Of each of `words` in the example's text."""
+        """Return the start and the end of each of `words` in the example's text."""
         return self.word_spans(example.text) if example.words is None else joined_places(example.words)
 
 
@@ -73,7 +73,7 @@ _EVIDENCE = regex.compile(
 
 
 def learn_splitter(examples: Iterable[Example]) -> Splitter:
-    """The way in which these examples' words were split. Where they show nothing, the default stands."""
+    """Return the way in which these examples' words were split. Where they show nothing, the default stands."""
     seen: Counter[str] = Counter()
     dotted: Counter[str] = Counter()  # times with its full stop, less times with the stop as a word of its own
     for example in examples:
@@ -89,8 +89,8 @@ def learn_splitter(examples: Iterable[Example]) -> Splitter:
                     dotted[f"{word}."] -= 1
             elif word in KNOWN:
                 dotted[word] += 1
-            elif found := _EVIDENCE.fullmatch(word):
-                seen[found.lastgroup or ""] += 1
+            elif match := _EVIDENCE.fullmatch(word):
+                seen[match.lastgroup or ""] += 1
             elif after.isalpha() and word in ("-", "@", "#"):
                 seen["hyphen" if word == "-" else "sign"] += 1
             elif word in ("'", "\u2019") and regex.fullmatch(_CLITIC, after):

@@ -30,12 +30,12 @@ LOOPBACK = {"linux": "lo", "darwin": "lo0"}
 
 
 def started_processes() -> int:
-    """By a launcher, of which this is one."""
+    """Count the processes that torchrun or accelerate started, if this is one of them, or else return 1."""
     return int(os.environ.get("WORLD_SIZE", "1")) if "RANK" in os.environ else 1
 
 
 def launch_apart(job: Callable[..., T], settings: Any, count: int, *arguments: Any) -> T:
-    """`count` processes each run the job as if alone, on a device of their own. Gives the first one's result."""
+    """Have `count` processes each run the job alone, on a device of their own, and return the first result."""
     on_gpus = device_among(settings.device, count - 1).type == "cuda"
     visible = os.environ.get(GPUS, ",".join(map(str, range(count)))).split(",")
     own = [{GPUS: visible[rank]} if on_gpus else {} for rank in range(count)]
@@ -43,7 +43,7 @@ def launch_apart(job: Callable[..., T], settings: Any, count: int, *arguments: A
 
 
 def launch(job: Callable[..., T], settings: Any, *arguments: Any) -> T:
-    """`job(settings, *arguments)`, which must be a function at the top of a module."""
+    """Call `job(settings, *arguments)` in as many processes as the settings or a launcher ask for."""
     started = started_processes()
     with quietly(settings.quiet):
         if started == 1 and settings.processes == 1:
@@ -116,7 +116,7 @@ def _stop(workers: list[subprocess.Popen[bytes]]) -> None:
 
 
 def _cause(codes: list[int | None], outcomes: list[Any]) -> BaseException:
-    """The failure that the others followed from. `codes` are from before the rest were stopped."""
+    """Return the failure that the others followed from. `codes` are from before the rest were stopped."""
     errors = [outcome for outcome in outcomes if isinstance(outcome, BaseException)]
     for error in errors:
         if isinstance(error, Exception) and not isinstance(error, ProcessLost):

@@ -42,13 +42,16 @@ class ProcessGroup:
         return self.rank == 0
 
     def broadcast(self, value: T) -> T:
-        """The first process's `value`."""
+        """Return the first process's `value`."""
         values = [value]
         self._call(dist.broadcast_object_list, values, 0)
         return values[0]
 
     def gather(self, value: T, *, everywhere: bool = True) -> list[T]:
-        """Each process's `value`. Unless `everywhere`, only the first gets them, and the others an empty list."""
+        """Return each process's `value`.
+
+        Unless `everywhere`, only the first gets them, and the others an empty list.
+        """
         values = [value] * self.size if everywhere or self.is_main_process else []
         if everywhere:
             self._call(dist.all_gather_object, values, value)
@@ -57,13 +60,16 @@ class ProcessGroup:
         return values
 
     def all_reduce_max(self, number: float) -> float:
-        """It returns only once every process has called it."""
+        """Return the largest of all processes' numbers, once every process has called this."""
         value = torch.tensor(number, dtype=torch.float64)
         self._call(dist.all_reduce, value, dist.ReduceOp.MAX)
         return value.item()
 
     def all_reduce(self, tensor: torch.Tensor) -> None:
-        """In place. GPUs wait for ever for a peer that has ended, so call `largest` just before."""
+        """Sum a tensor over the processes, in place.
+
+        GPUs wait for ever for a lost peer, so call `all_reduce_max` just before.
+        """
         self._call(dist.all_reduce, tensor, on_gpu=tensor.is_cuda)
 
     def broadcast_tensors(self, tensors: list[torch.Tensor]) -> None:
@@ -94,7 +100,7 @@ class ProcessGroup:
         self._group = None
 
 
-_current: ContextVar[ProcessGroup | None] = ContextVar("team", default=None)
+_current: ContextVar[ProcessGroup | None] = ContextVar("processes", default=None)
 
 
 def current_processes() -> ProcessGroup:

@@ -63,9 +63,9 @@ def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
     scorer = Scorer(task, predictor.runtime, settings.metric, settings.batch_size)
     scorer = replace(scorer, through=predictor.probed)
     network, started = predictor.network, time.monotonic()
-    found = scorer(network, gold, count.examples)
-    task.check_alignment(found.predictions, gold)
-    warn_of_caveats(task, found.predictions if labels else [], gold.name)
+    evaluation = scorer(network, gold, count.examples)
+    task.check_alignment(evaluation.predictions, gold)
+    warn_of_caveats(task, evaluation.predictions if labels else [], gold.name)
     if staging:
-        write_evaluation(staging, settings, predictor, given, gold, found, time.monotonic() - started)
-    return found.scores
+        write_evaluation(staging, settings, predictor, given, gold, evaluation, time.monotonic() - started)
+    return evaluation.scores

@@ -13,7 +13,7 @@ from tlkit.jobs.predict.predictor import Predictor
 from tlkit.reports.card import command_line, public_name
 from tlkit.reports.record import METRICS, versions, write_record
 from tlkit.reports.tables import BREAKDOWNS
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 from tlkit.training.run_files import write_predictions
 
 EVALUATION_FILES = [METRICS, "predictions/*.jsonl"]
@@ -24,19 +24,24 @@ def write_evaluation(
     settings: EvaluateSettings,
     predictor: Predictor,
     gold: Split,
-    conformed: Split,
-    found: Evaluation,
+    aligned: Split,
+    evaluation: Evaluation,
     seconds: float,
 ) -> None:
-    """`gold` has its labels as the data spells them, and `conformed` as the model does."""
+    """Write the scores and the predictions.
+
+    `gold` has its labels as the data spells them, and `aligned` as the model does.
+    """
     task, pretrained = predictor.task, predictor.pretrained
     split = split_name(gold.public_name) or split_name(settings.split) or "dev"
-    found = _as_in_the_data(task, gold, conformed, found)
-    write_predictions(staging, split, gold, found.predictions)
+    evaluation = _as_in_the_data(task, gold, aligned, evaluation)
+    write_predictions(staging, split, gold, evaluation.predictions)
     record = {
         "task": task.name,
         "base_model": {"name": public_name(pretrained.name, Location(hub=True)), "revision": pretrained.revision},
-        "data": {split: {"name": gold.public_name, "found": gold.description, "examples": found.scores["examples"]}},
+        "data": {
+            split: {"name": gold.public_name, "found": gold.description, "examples": evaluation.scores["examples"]}
+        },
         "command": command_line("evaluate", settings),
         "seed": settings.seed,
         "scoring": {"best_by": task.best_by, "seconds": seconds},
@@ -44,13 +49,13 @@ def write_evaluation(
         "precision": predictor.runtime.precision,
         "versions": versions(),
     }
-    write_record(staging, record, {split: found.scores})
+    write_record(staging, record, {split: evaluation.scores})
 
 
-def _as_in_the_data(task: Task, gold: Split, conformed: Split, found: Evaluation) -> Evaluation:
+def _as_in_the_data(task: Task, gold: Split, aligned: Split, evaluation: Evaluation) -> Evaluation:
     """Two models may each have names of their own for the data's labels."""
     names: dict[str, str] = {}
-    for given, matched in zip(gold, conformed, strict=True):
+    for given, matched in zip(gold, aligned, strict=True):
         names |= zip(task.label_names(matched), task.label_names(given), strict=False)
 
     def renamed(row: dict[str, Any]) -> dict[str, Any]:
@@ -58,9 +63,9 @@ def _as_in_the_data(task: Task, gold: Split, conformed: Split, found: Evaluation
             row = row | {"entities": [x | {"label": names.get(x["label"], x["label"])} for x in row["entities"]]}
         return row | {key: task.rename(row[key], names) for key in ("label", "labels", "tags", "gold") if key in row}
 
-    scores = dict(found.scores)
+    scores = dict(evaluation.scores)
     for key in scores.keys() & BREAKDOWNS.keys():
         scores[key] = {names.get(label, label): row for label, row in scores[key].items()}
     if "positive_label" in scores:
         scores["positive_label"] = names.get(scores["positive_label"], scores["positive_label"])
-    return replace(found, scores=scores, predictions=list(map(renamed, found.predictions)))
+    return replace(evaluation, scores=scores, predictions=list(map(renamed, evaluation.predictions)))

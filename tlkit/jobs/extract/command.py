@@ -109,7 +109,7 @@ class _Extraction:
             )
 
     def _count(self) -> tuple[int, int]:
-        """The rows to come, and the examples that get none."""
+        """Return the rows to come, and the examples that get none."""
         rows = empty = 0
         unmatched = Findings()
         for chunk in chunks(self.source):

@@ -55,19 +55,19 @@ class Embedder(TransformerMixin, BaseEstimator):
         self._network = self.runtime.encoder(pretrained, self.layers)
 
     def words(self, inputs: Any) -> list[np.ndarray]:
-        """A (words, width) array for each input."""
+        """Return a (words, width) array for each input."""
         return self._arrays(_examples(inputs), "word")
 
     def tokens(self, inputs: Any) -> list[np.ndarray]:
-        """A (tokens, width) array for each input, without the special tokens."""
+        """Return a (tokens, width) array for each input, without the special tokens."""
         return self._arrays(_examples(inputs), "token")
 
     def sentences(self, inputs: Any) -> np.ndarray:
-        """One (inputs, width) array."""
+        """Return one (inputs, width) array."""
         return self._joined(_examples(inputs), "sentence")
 
     def spans(self, inputs: Any, spans: Iterable[Any]) -> np.ndarray:
-        """One (inputs, width) array: for each input, the characters `start:end` that `spans` gives, in context."""
+        """Return one (inputs, width) array: for each input, the characters that `spans` gives, in context."""
         examples, spans = _examples(inputs), list(spans)
         if len(spans) != len(examples):
             raise TlkitError(f"Give one (start, end) for each input: there are {len(spans)} for {len(examples)}.")
@@ -82,7 +82,7 @@ class Embedder(TransformerMixin, BaseEstimator):
             return [result.prediction for result in self.stream(examples, self.task(level), len(examples))]
 
     def shape(self, level: str) -> tuple[int, ...]:
-        """Of one vector."""
+        """Return the shape of one vector."""
         return (self._head.width,) if self._head and level == "sentence" else self.task(level).shape
 
     def task(self, level: str) -> Embed:
@@ -107,7 +107,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """`sentences`, in two dimensions."""
+        """Return the vectors of `sentences`, in two dimensions."""
         return self.sentences(X).reshape(-1, np.prod(self.shape("sentence")))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

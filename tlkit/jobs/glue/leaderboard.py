@@ -39,7 +39,7 @@ ENTRIES = {
 
 
 def read_test(data: Any, entry: Entry) -> Split | None:
-    """None where the data lacks that set."""
+    """Read a task's test set, or return None if the data lacks it."""
     if entry.split != "ax":
         source = Splits(task_source(data, entry.task), subset=entry.task).get(entry.split)
     elif not is_path(data):

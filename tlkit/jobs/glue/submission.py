@@ -31,7 +31,10 @@ def check_replaceable(path: Path) -> None:
 
 
 def write_submission(settings: GlueSettings, path: Path, data: Any) -> dict[str, Any]:
-    """From each task's best run on dev. Without `data`, test sets come from where that run's training data did."""
+    """Predict with each task's best run on dev.
+
+    Without `data`, test sets come from where that run's training data did.
+    """
     sets, missing = {}, {}
     for name, entry in ENTRIES.items():
         if not read_record(settings.out / entry.task):
@@ -57,7 +60,7 @@ def write_submission(settings: GlueSettings, path: Path, data: Any) -> dict[str,
             predictions = Predictor(settings_class("load").parse({"model": run, **options})).stream(
                 split, entry.rows, name
             )
-            lines = (f"{index}\t{spelled(entry.task, found)}\n" for index, found in enumerate(predictions))
+            lines = (f"{index}\t{spelled(entry.task, prediction)}\n" for index, prediction in enumerate(predictions))
             archive.writestr(name, HEADER + "".join(lines))
     if missing:
         lacks = ", ".join(f"{name} ({why})" for name, why in missing.items())

@@ -98,7 +98,7 @@ def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
 
 
 def _fingerprint(predictor: Predictor, source: Split) -> str:
-    """Of all that a prediction depends on."""
+    """Return a digest of all that a prediction depends on."""
     task = predictor.task
     options = [
         task.labels,

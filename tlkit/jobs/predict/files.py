@@ -12,7 +12,7 @@ from tlkit.data.text.sentences import sentence_starts
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import atomic_file
-from tlkit.tasks.task import ECHOED, Task
+from tlkit.tasks.base.task import ECHOED, Task
 
 TABLES: dict[str, Callable[[Path, writers.Rows], None]] = {
     ".csv": writers.write_delimited,
@@ -72,7 +72,7 @@ def write_predictions(
     with atomic_file(out) as path:
         if task.label_kind.by_word and ending == CONLL:
             pairs = zip(source, predictions(), strict=True)
-            writers.write_conll(path, ((example, *task.tagged_words(found)) for example, found in pairs))
+            writers.write_conll(path, ((example, *task.tagged_words(predicted)) for example, predicted in pairs))
         else:
             TABLES.get(ending, writers.write_json_lines)(path, rows)
 

@@ -56,7 +56,7 @@ class Predictor:
 
     @cached_property
     def probed(self) -> Probed | None:
-        """For a folder that `probe` wrote."""
+        """The encoder and the head together, for a folder that `probe` wrote."""
         if "probe" not in self.pretrained.record:
             return None
         with opening(self.pretrained.name):
@@ -87,10 +87,10 @@ class Predictor:
             raise TlkitError("This model's tags have no names. Give them with --label-map LABEL_0=O LABEL_1=B-PER ...")
 
     def predict(self, inputs: Any) -> Predictions:
-        """One result for each input: a text, a pair of texts or, for a tagger, a list of words.
+        """Return one result for each input: a text, a pair of texts or, for a tagger, a list of words.
 
-        A question comes as (question, context), and a multiple choice as (text, [choices]).
-        A `datasets.Dataset`, a pandas frame or a list of dicts serves too.
+        A question comes as (question, context), and a multiple choice as (text, [choices]). A `datasets.Dataset`, a
+        pandas frame or a list of dicts serves too.
         """
         examples = as_examples(inputs, self.task.label_kind)
         for pairs in {example.pair is not None for example in examples}:

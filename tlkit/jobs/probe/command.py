@@ -22,9 +22,9 @@ from tlkit.runs.commands import settings_class, task_for
 from tlkit.runs.contents import RUN, UNFINISHED, checkpoint_files
 from tlkit.runs.folder import result_folder
 from tlkit.runs.locks import exclusive_lock
+from tlkit.tasks.base.task import Task
 from tlkit.tasks.probed import Frozen, Probed
 from tlkit.tasks.table import command_name
-from tlkit.tasks.task import Task
 from tlkit.training.baseline import majority_scores
 from tlkit.training.run_files import RUN_FILES, run_record, write_predictions, write_reports
 from tlkit.training.setup import OPTIONS, set_up
@@ -53,21 +53,21 @@ def probe(task: str | type[Task], **flags: Any) -> Run:
 class _Probing:
     def __init__(self, task: type[Task], settings: ProbeSettings, work: Path) -> None:
         self.command, self.settings, self.work = f"probe {command_name(task)}", settings, work
-        self.setup = found = set_up(settings, *read_splits(task, settings), **settings.model_dump(include=OPTIONS))
-        self.task, depth = found.scorer.task, found.pretrained.config.num_hidden_layers
+        self.setup = setup = set_up(settings, *read_splits(task, settings), **settings.model_dump(include=OPTIONS))
+        self.task, depth = setup.scorer.task, setup.pretrained.config.num_hidden_layers
         self.choices = parse_choices(settings.features, depth)
         self.published = {
             x: score for key, score in (settings.published or {}).items() for x in parse_choices([key], depth)
         }
-        for split, data in found.splits.items():
-            say(f"{split}: {data.name}: {found.counts[split].examples:,} examples ({data.description})")
-        reading = self.task.describe(found.splits["train"])
-        say(f"model: {found.pretrained.name}, frozen, {reading}, on {found.scorer.runtime}")
+        for split, data in setup.splits.items():
+            say(f"{split}: {data.name}: {setup.counts[split].examples:,} examples ({data.description})")
+        reading = self.task.describe(setup.splits["train"])
+        say(f"model: {setup.pretrained.name}, frozen, {reading}, on {setup.scorer.runtime}")
         frozen = Frozen(self.task, settings.head, getattr(settings, "sentence_pool", None))
         vectors = settings.static_vectors
-        self.static = static_features(found, frozen, vectors.expanduser(), work) if vectors else None
+        self.static = static_features(setup, frozen, vectors.expanduser(), work) if vectors else None
         needed = range(depth + 1) if settings.cache else {layer for choice in self.choices for layer in choice.layers}
-        self.trainer = self._trainer(encoder_features(found, frozen, sorted(needed), settings, work))
+        self.trainer = self._trainer(encoder_features(setup, frozen, sorted(needed), settings, work))
 
     def _trainer(self, features: Any, splits: Any = None) -> ProbeTrainer:
         return ProbeTrainer(self.setup, features, splits or self.setup.splits, self.settings)
@@ -76,20 +76,20 @@ class _Probing:
         started, best_by = time.monotonic(), self.setup.best_by
         if self.settings.head == "bilstm":
             say(f"Training on {title}")
-        found = trainer.trained(choice, self.work)
+        probe = trainer.trained(choice, self.work)
         seconds = time.monotonic() - started
-        say(f"{title}: dev {score_title(best_by, found.dev)} {found.dev[best_by]:.4f} ({seconds:,.0f} s)")
-        return found
+        say(f"{title}: dev {score_title(best_by, probe.dev)} {probe.dev[best_by]:.4f} ({seconds:,.0f} s)")
+        return probe
 
     def _compare(self) -> tuple[Trained, dict[str, Any]]:
-        """The best probe, and the table."""
+        """Return the best probe, and the table."""
         best_by, settings = self.setup.best_by, self.settings
         baselines: dict[str, Any] = {
             "majority": {"name": self.task.baseline_name, "dev": majority_scores(self.setup, self.trainer.windows)}
         }
         if self.static:
-            found = self._trained(self._trainer(self.static[0]), Choice("single", (0,)), "static vectors")
-            baselines["static"] = {"name": "static vectors", "dev": found.dev, "known_words": self.static[1]}
+            probe = self._trained(self._trainer(self.static[0]), Choice("single", (0,)), "static vectors")
+            baselines["static"] = {"name": "static vectors", "dev": probe.dev, "known_words": self.static[1]}
         probes = {choice: self._trained(self.trainer, choice, str(choice)) for choice in self.choices}
         ranked = sorted(probes, key=lambda choice: -self.setup.criterion.merit(probes[choice].dev[best_by]))
         wanted = getattr(settings, "control", "none") or ("each" if settings.head == "linear" else "best")
@@ -115,29 +115,29 @@ class _Probing:
         return probes[ranked[0]], {**table, "probes": rows, "baselines": baselines}
 
     def write(self, staging: Path) -> dict[str, Any]:
-        found, task, runtime = self.setup, self.task, self.setup.scorer.runtime
+        setup, task, runtime = self.setup, self.task, self.setup.scorer.runtime
         best, table = self._compare()
         head, metrics, rows = best.head().to(runtime.device), {}, {}
         task.gives_confidence = True
-        for name, split in list(found.splits.items())[1:]:  # dev comes first, and sets any thresholds
+        for name, split in list(setup.splits.items())[1:]:  # dev comes first, and sets any thresholds
             if name == "dev" and not any(example.offsets is not None for example in split):
                 evaluation = self.trainer.score(head)
             else:
-                network = runtime.encoder(found.pretrained, head.design.layers)
-                evaluation = replace(found.scorer, through=Probed(task, head))(
-                    network, split, found.counts[name].examples
+                network = runtime.encoder(setup.pretrained, head.design.layers)
+                evaluation = replace(setup.scorer, through=Probed(task, head))(
+                    network, split, setup.counts[name].examples
                 )
-            if found.counts[name].labelled:
-                metrics[name] = found.with_unseen(name, evaluation)
+            if setup.counts[name].labelled:
+                metrics[name] = setup.with_unseen(name, evaluation)
             rows[name] = write_predictions(staging, name, split, evaluation.predictions)
         metrics["probing"] = table
         task.finish(head)
         head.save(staging / WEIGHTS)
         with runtime.own_randomness(0):
-            save_model(staging, found.pretrained.load("none"), found.pretrained.tokenizer, {})
+            save_model(staging, setup.pretrained.load("none"), setup.pretrained.tokenizer, {})
         draw_probes(staging / PROBE_PLOT, table)
         training = {"batch_size": self.settings.batch_size, "windows": len(self.trainer.windows), "truncated": 0}
-        record = run_record(self.command, self.settings, found, {**training, "changes": [], **best.training})
-        record |= {"held_out": found.held_out, "probe": head.record()}
+        record = run_record(self.command, self.settings, setup, {**training, "changes": [], **best.training})
+        record |= {"held_out": setup.held_out, "probe": head.record()}
         write_reports(staging, self.settings.out, self.command, self.settings, record, metrics, rows["dev"], task)
         return metrics

@@ -11,7 +11,8 @@ from tlkit.training.setup import TrainingSetup
 
 
 def control_splits(setup: TrainingSetup, seed: int) -> dict[str, Split]:
-    """Hewitt and Liang's (2019) control task: each word type has one label, drawn by the labels' shares of train.
+    """Relabel the splits for Hewitt and Liang's (2019) control task: each word type has one label, drawn by shares of
+    train.
 
     Nothing but the word itself tells that label, so a score on it measures what a probe can learn by heart.
     """

@@ -30,7 +30,7 @@ class Features:
     stores: dict[str, FeatureStore]
 
     def attached(self, name: str, split: Split) -> Split:
-        """Each example with the range of its rows as its `source`."""
+        """Return each example with the range of its rows as its `source`."""
         offsets = self.stores[name].offsets
 
         def read() -> Iterator[Example]:
@@ -50,7 +50,7 @@ def encoder_features(
     folder = work / f"features-{key}"
     if missing := [name for name in SPLITS if not (folder / name / META).exists()]:
         gathered = (chunk for name in SPLITS for chunk in chunks(frozen.gather(setup.splits[name])))
-        rows = sum(x.outputs for chunk in gathered for found in frozen.encode(chunk, training=False) for x in found)
+        rows = sum(x.outputs for chunk in gathered for windows in frozen.encode(chunk, training=False) for x in windows)
         size = rows * shape[0] * shape[1] * np.dtype(settings.dtype).itemsize
         say(f"features: {rows:,} rows of {shape[0]} x {shape[1]} {settings.dtype}, {size_in_words(size)}")
         check_space(folder, size, "Choose fewer --features, or a --cache on another disk.")
@@ -65,7 +65,7 @@ def encoder_features(
 
 
 def static_features(setup: TrainingSetup, frozen: Frozen, path: Path, work: Path) -> tuple[Features, float]:
-    """With the share of the data's words that have a vector. The others get zeros."""
+    """Store static word vectors, and return them with the share of words that have one. The others get zeros."""
     splitter = getattr(frozen.task, "splitter", Splitter())
 
     def words(example: Example) -> list[str]:

@@ -29,7 +29,7 @@ def packed_attention(
     packed: Batch,
     **unused: Any,
 ) -> tuple[torch.Tensor, None]:
-    """From three tensors (1, heads, tokens, head width) to one (1, tokens, heads, head width)."""
+    """Return from three tensors (1, heads, tokens, head width) to one (1, tokens, heads, head width)."""
     query, key, value = (states.transpose(1, 2).squeeze(0) for states in (query, key, value))
     if query.is_cuda:
         return _flash(query, key, value, packed["bounds"], packed.longest, dropout, scaling)[None], None
@@ -66,10 +66,10 @@ def _with_dropout(
 
 @lru_cache(maxsize=1)  # each layer asks for the same
 def _padded_layout(lengths: tuple[int, ...], heads: int) -> tuple[torch.Tensor, torch.Tensor, list[torch.Tensor]]:
-    """How rows in the order (token, head) map to rows in the order (group, window, head, padded position).
+    """Map rows in the order (token, head) to rows in the order (group, window, head, padded position).
 
-    Gives the packed row of each padded one, the padded row of each packed one, and for each group a mask
-    (windows x heads, 1, length) to add to its scores.
+    Gives the packed row of each padded one, the padded row of each packed one, and for each group a mask (windows x
+    heads, 1, length) to add to its scores.
     """
     groups, waste = [[lengths[0]]], 0
     for length in lengths[1:]:
@@ -119,7 +119,7 @@ def _flash(
 
 
 def flash_works(device: torch.device, dtype: torch.dtype, head_width: int) -> bool:
-    """Whether this GPU and this build of PyTorch run the kernel. It needs Ampere and half precision."""
+    """Tell whether this GPU and this build of PyTorch run the kernel. It needs Ampere and half precision."""
     states = torch.zeros(4, 2, head_width, device=device, dtype=dtype)
     try:
         _flash(states, states, states, torch.tensor([0, 4], device=device, dtype=torch.int32), 4, 0.0, 1.0)

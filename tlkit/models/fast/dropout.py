@@ -19,7 +19,7 @@ def dropout(values: torch.Tensor, rate: float) -> torch.Tensor:
 
 
 class _Masked(torch.autograd.Function):
-    """values * keep * scale, saving one byte for each element."""
+    """Computes values * keep * scale, saving one byte for each element."""
 
     @staticmethod
     def forward(context, values: torch.Tensor, keep: torch.Tensor, scale: float) -> torch.Tensor:  # type: ignore[no-untyped-def]

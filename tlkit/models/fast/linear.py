@@ -22,7 +22,7 @@ TRAINING_ROWS = 16
 
 @cache
 def onednn_works(dtype: torch.dtype) -> bool:
-    """Whether this processor and this build of PyTorch run oneDNN's linear operator."""
+    """Tell whether this processor and this build of PyTorch run oneDNN's linear operator."""
     if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return False
     try:
@@ -33,7 +33,7 @@ def onednn_works(dtype: torch.dtype) -> bool:
 
 
 class Prepacked(nn.Module):
-    """For inference: the matrix is cast and laid out for oneDNN once, not for each batch."""
+    """A linear layer for inference, whose matrix is cast and laid out for oneDNN once, not for each batch."""
 
     def __init__(
         self, weight: torch.Tensor, bias: torch.Tensor | None, dtype: torch.dtype, *, gelu: bool = False
@@ -72,11 +72,11 @@ def _onednn_product(left: torch.Tensor, right: torch.Tensor, bias: torch.Tensor 
 
 @cache
 def _products(dtype: torch.dtype) -> tuple[Callable[..., torch.Tensor], Callable[..., torch.Tensor]]:
-    """The quickest `left @ right.T + bias` for the forward pass, and for the backward pass.
+    """Choose the quickest `left @ right.T + bias` for the forward pass, and for the backward pass.
 
-    oneDNN's operator adds the bias for free, but copies a transposed `left`. That still pays in fp32 on AMD
-    processors with AVX-512, where PyTorch's default, MKL, runs at half the speed. On one without, the two are level and
-    the copies make a training pass take half as long again.
+    oneDNN's operator adds the bias for free, but copies a transposed `left`. That still pays in fp32 on AMD processors
+    with AVX-512, where PyTorch's default, MKL, runs at half the speed. On one without, the two are level and the copies
+    make a training pass take half as long again.
     """
     if not onednn_works(dtype):
         return nn.functional.linear, nn.functional.linear

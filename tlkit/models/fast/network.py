@@ -1,7 +1,7 @@
 """The fast path: a batch is one row of real tokens, with no padding.
 
 The model stays transformers' own, with the same weights under the same names. Its attention goes through
-`AttentionInterface`, and its stack of layers hands the head only the picked positions.
+`AttentionInterface`, and its stack of layers hands the head only the selected positions.
 """
 
 import copy
@@ -41,7 +41,7 @@ def make_network(
     fast: bool,
     compile: bool,
 ) -> Network:
-    """The fast path where the model and the hardware allow it, and else the ordinary one."""
+    """Return the fast path where the model and the hardware allow it, and else the ordinary one."""
     stock = type(model).__module__.startswith("transformers.models.")  # a checkpoint's own code may call itself BERT
     usual = PackedNetwork if fast and stock and _can_pack(model.config, device, dtype) else Network
     kind = {"causal_lm": DecoderNetwork, "seq2seq_lm": Seq2SeqNetwork}.get(head, usual)
@@ -124,26 +124,29 @@ class PackedNetwork(Network):
         return torch.stack(self._states(self.model.embeddings(**inputs), batch, self.layers), dim=1)
 
     def _run_stack(self, hidden_states: torch.Tensor, *unused: Any, packed: Batch, **others: Any) -> Any:
-        """Each pick leaves as a sequence of one token, which every head takes: (picks, 1, width)."""
+        """Run the layers.
+
+        Each position leaves as a sequence of one token, which every head takes: (positions, 1, width).
+        """
         (top,) = self._states(hidden_states, packed, [len(self._blocks)])
         return BaseModelOutputWithPastAndCrossAttentions(last_hidden_state=top[:, None])
 
     def _states(self, hidden: torch.Tensor, batch: Batch, layers: list[int]) -> list[torch.Tensor]:
-        """The picked rows of each of `layers`, which ascend. Nothing above the last is computed."""
+        """Return the selected rows of each of `layers`, which ascend. Nothing above the last is computed."""
 
-        def picked(states: torch.Tensor) -> torch.Tensor:
+        def selected(states: torch.Tensor) -> torch.Tensor:
             return states.index_select(1, batch["positions"])
 
-        kept = [picked(hidden)] if layers[0] == 0 else []
+        kept = [selected(hidden)] if layers[0] == 0 else []
         for number, block in enumerate(self._blocks[: layers[-1]], 1):
             if number == layers[-1] and self._is_bert:
-                # After attention no token reads another, so three quarters of this block is for picks alone.
+                # After attention no token reads another, so three quarters of this block is for positions alone.
                 context = block.attention.self(hidden, packed=batch)[0]
-                kept.append(block.feed_forward_chunk(block.attention.output(picked(context), picked(hidden))))
+                kept.append(block.feed_forward_chunk(block.attention.output(selected(context), selected(hidden))))
             else:
                 hidden = block(hidden, packed=batch)
                 if number in layers:
-                    kept.append(picked(hidden))
+                    kept.append(selected(hidden))
         return [states.squeeze(0) for states in kept]
 
 

@@ -12,7 +12,7 @@ from tlkit.data.examples import Example
 from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 if TYPE_CHECKING:
     import torch
@@ -38,7 +38,7 @@ class LanguageModel(Task):
         return self.loss(outputs, batch["targets"])
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> tuple[Any, ...]:
-        """The summed loss and the number of targets."""
+        """Return the summed loss and the number of targets."""
         return sum(float(losses.sum(dtype=np.float64)) for losses in outputs), sum(map(len, outputs))
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:

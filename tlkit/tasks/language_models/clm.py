@@ -44,7 +44,7 @@ class Clm(LanguageModel):
         return pretrained.load(self.head, **changes)
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
-        """Each document in blocks of about equal length. Each of its tokens, and its end, is predicted once."""
+        """Cut each document into blocks of about equal length. Each of its tokens, and its end, is predicted once."""
         end = self.tokens.tokenizer.eos_token_id
         start = end if self.tokens.tokenizer.bos_token_id is None else self.tokens.tokenizer.bos_token_id
         encoded = []

@@ -46,7 +46,7 @@ class Fill(BaseTask):
         return encoded
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
-        """(masks, top_k, 2): a probability and an id. Some models have more outputs than their tokenizer has ids."""
+        """Keep a probability and an id for each guess. Some models have more outputs than their tokenizer has ids."""
         import torch
 
         scores, ids = outputs.float().softmax(-1)[:, : len(self.tokenizer)].topk(self.top_k)

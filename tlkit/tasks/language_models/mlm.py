@@ -17,10 +17,10 @@ from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.whole_words import passages
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError, listing
+from tlkit.tasks.base.task import TrainingData
+from tlkit.tasks.base.top_k import TopKOptions
 from tlkit.tasks.language_models.base import LanguageModel
 from tlkit.tasks.language_models.fill import Fill
-from tlkit.tasks.task import TrainingData
-from tlkit.tasks.top_k import TopKOptions
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import Head, PretrainedModel
@@ -92,23 +92,23 @@ class Mlm(LanguageModel):
         return pretrained.load(self.head, may_be_new=True, **changes)
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
-        """Each document in blocks of about equal length."""
+        """Cut each document into blocks of about equal length."""
         texts, capacity = [example.text for example in examples], self.tokens.capacity()
         if self.whole_word:
             parts = (passage.blocks(capacity, by_sentence=False) for passage in passages(self.tokens, texts))
-            found = [[self.block(block.ids, block.words) for block in blocks] for blocks in parts]
+            windows = [[self.block(block.ids, block.words) for block in blocks] for blocks in parts]
         else:
             even = (np.array_split(ids, max(1, math.ceil(len(ids) / capacity))) for ids in self.tokens.texts(texts))
-            found = [[self.block(ids, ids[:0]) for ids in blocks] for blocks in even]
-        found = [[block for block in blocks if len(block.positions)] for blocks in found]
+            windows = [[self.block(ids, ids[:0]) for ids in blocks] for blocks in even]
+        windows = [[block for block in blocks if len(block.positions)] for blocks in windows]
         # A block's own content seeds its masks for scoring: the same in any order, batch or run.
-        return found if training else [[self.draw(x, (zlib.crc32(x.ids.tobytes()),)) for x in xs] for xs in found]
+        return windows if training else [[self.draw(x, (zlib.crc32(x.ids.tobytes()),)) for x in xs] for xs in windows]
 
     def block(self, ids: np.ndarray, words: np.ndarray) -> Window:
         return self.maskable(self.tokens.frame(ids), words + self.tokens.offset)
 
     def maskable(self, ids: np.ndarray, words: np.ndarray) -> Window:
-        """`picks` are the tokens that may be chosen, and `groups` how many in a row are chosen together."""
+        """Make a window whose `positions` may be masked. Its `groups` say how many in a row are masked together."""
         positions = np.flatnonzero(~self.is_special[ids])
         if not self.whole_word:
             return Window(ids, positions)
@@ -155,7 +155,7 @@ class Mlm(LanguageModel):
         return '"A text with a [MASK] in it."'
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        """For the predictions of `Fill`."""
+        """Return a row for each guess in a prediction of `Fill`."""
         rows = [
             {"start": mask["start"], "end": mask["end"], "rank": rank, **guess}
             for mask in prediction["masks"]

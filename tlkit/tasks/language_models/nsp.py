@@ -13,8 +13,8 @@ from tlkit.data.examples import Example
 from tlkit.data.text.whole_words import Passage, passages
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError
+from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.language_models.mlm import Mlm
-from tlkit.tasks.task import TrainingData
 
 if TYPE_CHECKING:
     import torch
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
 
 FOLLOWS, RANDOM = 0, 1  # as in BERT's head
-HEAD = np.zeros(1, np.int64)  # the pick at which that head is read
+HEAD = np.zeros(1, np.int64)  # the position at which that head is read
 TRIES = 100
 
 
@@ -36,7 +36,7 @@ def no_head(pretrained: PretrainedModel) -> TlkitError:
 class MlmNsp(Mlm):
     """An output is the vocabulary's logits and then the head's two, so the head's targets are -2 and -1.
 
-    A stored window is a block without special tokens: `picks` are its sentences, `groups` its words, and `slots`
+    A stored window is a block without special tokens: `positions` are its sentences, `groups` its words, and `slots`
     names its document. Each epoch makes a new pair of it.
     """
 
@@ -58,7 +58,10 @@ class MlmNsp(Mlm):
             raise no_head(pretrained) from None
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
-        """For scoring: the blocks of plain MLM, so that perplexity means the same, and unmasked pairs beside them."""
+        """Cut documents into blocks.
+
+        Scoring has the blocks of plain MLM, so that perplexity means the same, and unmasked pairs.
+        """
         encoded, capacity = [], self.tokens.capacity(2)
         for passage in passages(self.tokens, [example.text for example in examples]):
             document = np.array([zlib.crc32(passage.ids.tobytes()) >> 1])
@@ -119,10 +122,10 @@ class MlmNsp(Mlm):
         return Window(masked.ids, np.append(HEAD, masked.positions), np.append(label - 2, ids[masked.positions]), types)
 
     def target_weights(self, windows: Sequence[Window]) -> list[np.ndarray]:
-        """The mean loss of the masked tokens plus that of the pairs."""
+        """Return the mean loss of the masked tokens plus that of the pairs."""
         is_pair = [np.asarray(window.targets) < 0 for window in windows]
-        pairs, targets = sum(int(found.sum()) for found in is_pair), sum(map(len, is_pair))
-        return [np.where(found, 1 / max(pairs, 1), 1 / (targets - pairs)) for found in is_pair]
+        pairs, targets = sum(int(marks.sum()) for marks in is_pair), sum(map(len, is_pair))
+        return [np.where(marks, 1 / max(pairs, 1), 1 / (targets - pairs)) for marks in is_pair]
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         import torch
@@ -131,7 +134,7 @@ class MlmNsp(Mlm):
         return torch.where(targets < 0, super().loss(outputs[:, -2:], (targets + 2).clamp(max=1)), of_tokens)
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> tuple[Any, ...]:
-        """As for MLM, and then the pairs that were told right, and all pairs."""
+        """Return what MLM does, and then the number of pairs that were told rightly and of all pairs."""
         blocks = sum(window.types is None for window in windows)
         right = sum(bool(losses[0] < np.log(2)) for losses in outputs[blocks:])
         return *super().decode(example, windows[:blocks], outputs[:blocks]), right, len(windows) - blocks

@@ -82,7 +82,7 @@ class AdaptSettings(Settings):
     published: Assignments = Field(None, description="Other people's scores to show beside these, as tapt=SCORE.")
 
     def stage(self, text: str, **places: Any) -> PretrainSettings:
-        """The settings of pretraining on the text of "dapt" or "tapt". `places` are its model, train and out."""
+        """Return the settings of pretraining on the text of "dapt" or "tapt". `places` are its model, train and out."""
         own = {name.replace("-", "_"): value for name, value in (getattr(self, text) or {}).items()}
         if fixed := sorted(own.keys() & NOT_OF_A_STAGE):
             raise TlkitError(f"{flag(text)} can't set {listing(fixed)}, which `adapt` and its own flags decide.")

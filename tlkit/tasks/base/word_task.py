@@ -20,11 +20,11 @@ from tlkit.data.text.tokens import Pieces
 from tlkit.data.text.windows import Window, overlapping_cuts
 from tlkit.data.text.words import Splitter, learn_splitter
 from tlkit.metrics.tallies import Item, Row
-from tlkit.tasks.class_weights import (
+from tlkit.tasks.base.class_weights import (
     WeightedClasses,
     WeightOptions,
 )
-from tlkit.tasks.task import TrainingData
+from tlkit.tasks.base.task import TrainingData
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
@@ -115,12 +115,14 @@ class WordTask(WeightedClasses):
         return in_documents(examples) if self.context == "document" else examples
 
     def starts(self, text: str, places: list[tuple[int, int]]) -> list[int]:
-        """The words of a raw text at which an example of the training data would begin."""
+        """Return the words of a raw text at which an example of the training data would begin."""
         by_sentence = self.context == "sentence" and self.splitter.sentences
         return (sentence_starts if by_sentence else paragraph_starts)(text, places)
 
     def sentence_lengths(self, example: Example) -> list[int]:
-        """The words in each stretch that would be one example in the training data, without those that have none."""
+        """Return the words in each stretch that would be one example in the training data, without those that have
+        none.
+        """
         lengths = []
         for sentence in example.sentences:
             places, starts = self.splitter.places(sentence), [0]
@@ -130,7 +132,7 @@ class WordTask(WeightedClasses):
         return lengths
 
     def _stretches(self, example: Example) -> list[list[str]]:
-        """Runs of words that may share a window."""
+        """Return runs of words that may share a window."""
         if example.words is not None or self.context == "document":
             return [[word for sentence in example.sentences for word in self.splitter.words(sentence)]]
         places = self.splitter.word_spans(example.text)
@@ -139,11 +141,11 @@ class WordTask(WeightedClasses):
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         stretches = list(map(self._stretches, examples))
-        pieces = iter(self.tokens.words([words for found in stretches for words in found]))
+        pieces = iter(self.tokens.words([words for own in stretches for words in own]))
         encoded = []
-        for example, found in zip(examples, stretches, strict=True):
+        for example, own in zip(examples, stretches, strict=True):
             tags = np.array([self.index[tag] for x in example.sentences for tag in x.label]) if training else None
-            encoded.append([window for _ in found for window in self._windows(next(pieces), tags)])
+            encoded.append([window for _ in own for window in self._windows(next(pieces), tags)])
         return encoded
 
     def _windows(self, pieces: Pieces, tags: np.ndarray | None) -> Iterable[Window]:
@@ -162,14 +164,14 @@ class WordTask(WeightedClasses):
         return list(map(self._decoded, example.parts, np.split(probabilities, ends[:-1])))
 
     def _decoded(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
-        found = self.prediction(sentence, probabilities)
+        prediction = self.prediction(sentence, probabilities)
         if self.gives_confidence:
             of_chosen = probabilities[np.arange(len(probabilities)), self.chosen(probabilities)]
-            found["confidence"] = of_chosen.astype(np.float64).round(4).tolist()
-        return found
+            prediction["confidence"] = of_chosen.astype(np.float64).round(4).tolist()
+        return prediction
 
     def chosen(self, probabilities: np.ndarray) -> np.ndarray:
-        """A label's number for each word of a sentence."""
+        """Return a label's number for each word of a sentence."""
         return probabilities.argmax(1)
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
@@ -196,13 +198,13 @@ class WordTask(WeightedClasses):
 
 
 def _marked(words: list[str], marks: set[Item], differing: set[Item], part: range) -> list[tuple[str, Any, bool]]:
-    """Runs of words, each with its label or None, and whether the other line lacks that."""
+    """Return runs of words, each with its label or None, and whether the other line lacks that."""
     starts, at = {item.place[0]: item for item in marks}, part.start
     at = min([at, *(item.place[0] for item in marks if item.place[0] < at < item.place[1])])
-    found: list[tuple[str, Any, bool]] = [("\u2026", None, False)] * (at > 0)
+    runs: list[tuple[str, Any, bool]] = [("\u2026", None, False)] * (at > 0)
     while at < part.stop:
         item = starts.get(at)
         end = item.place[1] if item else at + 1
-        found.append((" ".join(words[at:end]), item and item.label, item in differing))
+        runs.append((" ".join(words[at:end]), item and item.label, item in differing))
         at = end
-    return found + [("\u2026", None, False)] * (at < len(words))
+    return runs + [("\u2026", None, False)] * (at < len(words))

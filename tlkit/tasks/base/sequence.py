@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from tlkit.config.fields import Settings
 from tlkit.data.examples import Example
 from tlkit.data.text.windows import Window, overlapping_cuts
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.task import Task
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import Head
@@ -20,7 +20,7 @@ FIRST = np.zeros(1, dtype=np.int32)
 
 
 def fit_pair(first: int, second: int, capacity: int) -> tuple[int, int]:
-    """The lengths that are kept when tokens come off the longer text first, as in transformers."""
+    """Return the lengths that are kept when tokens come off the longer text first, as in transformers."""
     if first + second <= capacity:
         return first, second
     shorter = min(first, second, capacity // 2)
@@ -101,7 +101,10 @@ class SequenceTask(Task):
         return encoded
 
     def _parts(self, ids: np.ndarray, capacity: int) -> tuple[list[np.ndarray], bool]:
-        """A text's share of each window, and whether some of it is lost. The last window is as full as the others."""
+        """Return a text's share of each window, and whether some of it is lost.
+
+        The last window is as full as the others.
+        """
         if self.long_text == "cut" or len(ids) <= capacity:
             return [ids[:capacity]], len(ids) > capacity
         return [ids[cut.end - capacity : cut.end] for cut in overlapping_cuts(len(ids), capacity)], False

@@ -1,4 +1,4 @@
-"""Losses in which picks compete with each other: the choices of a row, or the tokens of a window."""
+"""Losses in which positions compete with each other: the choices of a row, or the tokens of a window."""
 
 from __future__ import annotations
 
@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tlkit.data.text.windows import Window
-from tlkit.tasks.analysis import ItemAnalysis
-from tlkit.tasks.task import Task
+from tlkit.tasks.base.analysis import ItemAnalysis
+from tlkit.tasks.base.task import Task
 
 if TYPE_CHECKING:
     import torch
 
 
 def position_targets(positions: int, *winners: int) -> np.ndarray:
-    """For each pick: whether it follows another of its window, and whether it is right in each output.
+    """Mark for each position whether it follows another of its window, and whether it is right in each output.
 
-    So a pick whose targets are all 0, as those that fill up a batch are, competes with no other.
+    So a position whose targets are all 0, as those that fill up a batch are, competes with no other.
     """
     places = np.arange(positions)
     return np.stack([places > 0, *(places == winner for winner in winners)], axis=1).astype(np.int32).ravel()
 
 
 class SoftmaxOverPositions(Task, ItemAnalysis):
-    """Each window weighs the same, however many picks it has."""
+    """A task with a softmax over each window's positions. Each window weighs the same."""
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         import torch

@@ -12,10 +12,10 @@ from tlkit.config.fields import Settings
 from tlkit.data.examples import Split
 from tlkit.data.text.windows import Window
 from tlkit.engine.window_store import WindowStore
-from tlkit.tasks.analysis import ItemAnalysis
-from tlkit.tasks.sequence import LongTextOptions, SequencePredictOptions, SequenceProbeOptions
-from tlkit.tasks.task import Task
-from tlkit.tasks.top_k import TopKOptions
+from tlkit.tasks.base.analysis import ItemAnalysis
+from tlkit.tasks.base.sequence import LongTextOptions, SequencePredictOptions, SequenceProbeOptions
+from tlkit.tasks.base.task import Task
+from tlkit.tasks.base.top_k import TopKOptions
 
 if TYPE_CHECKING:
     import torch

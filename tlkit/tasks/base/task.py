@@ -15,8 +15,8 @@ from tlkit.data.examples import Example, Split, chunks
 from tlkit.engine.task import BaseTask
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
-from tlkit.tasks.analysis import Analysis
-from tlkit.tasks.label_names import LabelNames
+from tlkit.tasks.base.analysis import Analysis
+from tlkit.tasks.base.label_names import LabelNames
 
 if TYPE_CHECKING:
     import torch

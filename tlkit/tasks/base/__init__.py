@@ -1,0 +1,1 @@
+"""`Task` itself, and the base classes that several tasks share."""
