@@ -29,3 +29,5 @@ notes:
     2,048 sequences. TAPT is one epoch, where theirs was 100. Fine-tuning is two epochs of the top six layers,
     where theirs was up to ten epochs of the whole model.
 long_text: cut
+patience: 3
+calibrate: false

@@ -39,3 +39,4 @@ notes:
     The published figures are test macro F1 over five seeds, from Gururangan et al. (2020). Their DAPT was 12,500 steps
     of 2,048 sequences, and their TAPT 100 epochs.
 long_text: cut
+calibrate: false

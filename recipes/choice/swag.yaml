@@ -10,3 +10,4 @@ learning_rate: 2e-5
 epochs: 3
 notes:
   - The data is SWAG, by Zellers et al. (2018).
+patience: 3

@@ -15,3 +15,4 @@ weight_decay: 0
 patience: 0
 notes:
   - The data is MNLI, by Williams et al. (2018), as in GLUE (Wang et al., 2019).
+calibrate: false

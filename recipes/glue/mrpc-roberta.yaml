@@ -13,3 +13,5 @@ weight_decay: 0.01
 notes:
   - The data is MRPC, by Dolan and Brockett (2005), as in GLUE (Wang et al., 2019).
 long_text: cut
+patience: 3
+calibrate: false

@@ -15,3 +15,4 @@ weight_decay: 0
 patience: 0
 notes:
   - The data is QNLI, made from SQuAD by Rajpurkar et al. (2016), as in GLUE (Wang et al., 2019).
+calibrate: false

@@ -15,3 +15,4 @@ weight_decay: 0
 patience: 0
 notes:
   - The data is Quora Question Pairs, by Iyer, Dandekar and Csernai (2017), as in GLUE (Wang et al., 2019).
+calibrate: false

@@ -16,3 +16,5 @@ notes:
   - >-
     The data is RTE, by Dagan et al. (2006), Bar-Haim et al. (2006), Giampiccolo et al. (2007) and Bentivogli et al.
     (2009), as in GLUE (Wang et al., 2019).
+patience: 3
+calibrate: false

@@ -15,3 +15,4 @@ weight_decay: 0
 patience: 0
 notes:
   - The data is SST-2, by Socher et al. (2013), as in GLUE (Wang et al., 2019).
+calibrate: false

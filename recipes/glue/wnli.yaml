@@ -15,3 +15,4 @@ weight_decay: 0
 patience: 0
 notes:
   - The data is WNLI, made from the Winograd schemas of Levesque et al. (2012), as in GLUE (Wang et al., 2019).
+calibrate: false

@@ -13,3 +13,4 @@ warmup: 0.1
 weight_decay: 0.01
 notes:
   - The data is CoNLL-2003, Reuters news labelled for Tjong Kim Sang and De Meulder (2003).
+patience: 3

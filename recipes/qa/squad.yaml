@@ -10,3 +10,4 @@ learning_rate: 5e-5
 epochs: 3
 notes:
   - The data is SQuAD, by Rajpurkar et al. (2016, 2018).
+patience: 3

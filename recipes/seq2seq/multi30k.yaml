@@ -15,3 +15,4 @@ score_before: true
 compare_decodings: true
 notes:
   - The data is Multi30k, by Elliott et al. (2016), which translates the captions of Flickr30K (Young et al., 2014).
+patience: 3

@@ -12,3 +12,4 @@ best_by: exact_match
 notes:
   - The data is NL-RX-Synth, by Locascio et al. (2016).
   - Exact match compares the text of two expressions, so one that is equivalent and spelled otherwise counts as wrong.
+patience: 3

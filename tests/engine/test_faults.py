@@ -96,7 +96,7 @@ def test_divergence_keeps_the_last_good_checkpoint_for_a_lower_rate(model, tmp_p
     with parts.recording() as steps:
         tlkit.finetune("ner", **flags, learning_rate=1e-5)
     assert len(steps) == 5 and steps[0]["rates"][0] == pytest.approx(1e-5 * 5 / 9)
-    assert 'after step 4, --learning-rate was "5e-05"' in (tmp_path / "README.md").read_text()
+    assert 'after step 4, --learning-rate was "0.001"' in (tmp_path / "README.md").read_text()
 
 
 @contextmanager
@@ -115,7 +115,7 @@ def files_of_at_most(size):
 
 @pytest.mark.skipif(os.name != "posix", reason="sets a POSIX limit")
 def test_a_full_disk_leaves_earlier_checkpoints_whole(model, tmp_path, capsys):
-    flags = {"model": model(), "train": tiny.reviews(40), "save_every": 2}
+    flags = {"model": model(), "train": tiny.reviews(40), "epochs": 3, "save_every": 2}
     with parts.stopping(5):
         tlkit.finetune("classify", **flags, out=tmp_path / "run")
     saved = {path: path.read_bytes() for path in tmp_path.glob("run/checkpoints/*/*")}

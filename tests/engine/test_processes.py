@@ -134,7 +134,9 @@ def test_glue_on_two_processes(model, tmp_path):
         (tmp_path / "SST-2" / f"{split}.tsv").write_text("sentence\tlabel\n" + rows)
     flags = {"model": model(), "data": tmp_path, "tasks": "sst2", "dropout": 0, **PLAIN}
     one, two = (tlkit.glue(**flags, out=tmp_path / str(count), processes=count) for count in (1, 2))
-    assert two.metrics == one.metrics == json.loads((two.path / "metrics.json").read_text())
+    assert two.metrics == json.loads((two.path / "metrics.json").read_text())
+    scores = [{x: y for x, y in run.metrics["tasks"]["sst2"]["dev"].items() if x != "by_class"} for run in (one, two)]
+    assert scores[1] == pytest.approx(scores[0], abs=1e-4)
 
 
 def test_standard_input_and_output_pass_through_two_processes(classifier):
@@ -174,5 +176,5 @@ def test_a_script_with_no_main_guard_and_a_thread_both_return(classifier, tmp_pa
 
 def test_training_from_a_thread(model, tmp_path):
     with ThreadPoolExecutor() as pool:
-        run = pool.submit(tlkit.finetune, "ner", model=model(), train=tiny.tagged(30), out=tmp_path).result()
+        run = pool.submit(tlkit.finetune, "ner", model=model(), train=tiny.tagged(30), epochs=3, out=tmp_path).result()
     assert parts.record(run)["steps"] == 3

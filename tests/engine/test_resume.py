@@ -83,6 +83,7 @@ def test_a_stop_during_a_dev_score_loses_neither_the_step_nor_the_score(model, t
 
     rows = [{**row, "label": [row["label"], "film"][: at % 3]} for at, row in enumerate(tiny.reviews(40))]
     flags = {"model": model(), "train": rows, "dev": rows, "test": rows, "multi_label": True, "learning_rate": 3e-3}
+    flags |= {"epochs": 3}
     expected, score = tlkit.finetune("classify", **flags, out=tmp_path / "unbroken"), Scorer.__call__
     calls = iter([True, False, True, True, False])  # stopped in the second dev score, and in the test score
     with monkeypatch.context() as patch:
@@ -129,7 +130,7 @@ def test_a_change_is_named_and_overwrite_starts_over(model, tmp_path, capsys):
     with parts.stopping(3):
         tlkit.finetune("classify", **flags)
     for change, message in [
-        ({"learning_rate": 1e-4, "seed": 2}, r'--learning-rate was "3e-05", and is now "0.0001"; --seed was "1"'),
+        ({"learning_rate": 1e-4, "seed": 2}, r'--learning-rate was "0.00078", and is now "0.0001"; --seed was "1"'),
         ({"lora_rank": 2}, '--lora-rank was unset, and is now "2"'),
         ({"train": tiny.reviews(40)[::-1]}, "at step 2, but the training data changed. Undo"),
         ({"dev": tiny.reviews(5)}, "the dev data changed"),

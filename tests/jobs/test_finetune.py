@@ -66,7 +66,7 @@ def test_a_folder_of_splits_with_an_unlabelled_test_set(model, tmp_path):
     for name, rows in {"train": tiny.reviews(20), "val": tiny.reviews(4), "test": [{"text": "a"}] * 3}.items():
         tiny.write_jsonl(tmp_path / f"{name}.jsonl", rows)
     run = tlkit.finetune("classify", model=model(), data=tmp_path, out=tmp_path / "run", max_steps=1)
-    assert list(run.metrics) == ["dev"]
+    assert list(run.metrics) == ["dev", "baselines"] and list(run.metrics["baselines"]) == ["dev"]
     assert len(tiny.read_jsonl(run.path / "predictions/test.jsonl")) == 3
 
 

@@ -23,7 +23,8 @@ def done(flags, tmp_path_factory):
 
 def test_the_best_trial_is_kept_and_its_recipe_repeats_it(done, flags, tmp_path, capsys):
     trials = done.metrics["trials"]
-    assert trials["trial-1"]["settings"] == {"learning_rate": 3e-5, "epochs": 3, "batch_size": 16, "weight_decay": 0.01}
+    chosen = {"learning_rate": 3.9e-4, "batch_size": 8, "weight_decay": 0.01}  # for this model and data
+    assert trials["trial-1"]["settings"] == chosen | {"epochs": 3}
     assert done.metrics["dev"]["loss"] == min(trial["score"] for trial in trials.values()) < trials["trial-1"]["score"]
     assert [path.parent.name for path in done.path.rglob("model.safetensors")] == [done.metrics["best"]]
     files = {name: flags["data"] / f"{name}.jsonl" for name in ("train", "dev")}

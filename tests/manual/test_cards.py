@@ -53,8 +53,6 @@ def test_a_card_has_hub_metadata_an_example_that_runs_and_no_path(folder, model)
 def test_a_recipe_still_has_the_settings_of_its_card(reference, monkeypatch):
     text = (keep_card.CARDS / reference.card / "README.md").read_text(encoding="utf-8")
     (command,) = re.findall(r"^    (tlkit .*)", text, re.MULTILINE)
-    if command.startswith("tlkit glue") and "| Long text | windows |" not in text:
-        command += " --long-text cut"  # A card's command leaves out what was the default when it was written.
     recipe = f"tlkit run {reference.recipe} {reference.flags} --data somewhere --out run"
     assert settings_of(recipe, monkeypatch) == settings_of(command, monkeypatch)
 

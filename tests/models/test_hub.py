@@ -131,7 +131,7 @@ def test_a_checkpoints_code_runs_only_with_the_flag(model, tmp_path, monkeypatch
     assert "Using transformers' own in its place" in capsys.readouterr().err
     assert not (tmp_path / "ran").exists()
 
-    run = tlkit.finetune("ner", **flags, trust_remote_code=True)
+    run = tlkit.finetune("ner", **flags, max_steps=3, trust_remote_code=True)
     assert (tmp_path / "ran").exists() and parts.record(run)["steps"] == 3
     shutil.rmtree(flags["model"])
     with pytest.raises(TlkitError, match="pass --trust-remote-code"):

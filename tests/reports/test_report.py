@@ -53,7 +53,9 @@ def test_the_page_is_self_contained_and_users_text_stays_text(model, tmp_path, t
     else:
         rows = [{"tokens": [MARKUP, str(at), "x"], "tags": ["B-<script>", "O", "B-<script>"]} for at in range(12)]
     dev = [{**row, "label": labels[1]} if labels else {**row, "tags": ["O"] * 3} for row in rows] + rows
-    run = tlkit.finetune(task.replace("multilabel", "classify"), model=model(), train=rows, dev=dev, out=tmp_path)
+    run = tlkit.finetune(
+        task.replace("multilabel", "classify"), model=model(), train=rows, dev=dev, epochs=3, out=tmp_path
+    )
     page = Page(run)
     assert MARKUP in page.text and "majority baseline" in page.text
     assert "script" not in dict(page.tags) and not any("onerror" in attributes for _, attributes in page.tags)
@@ -64,7 +66,7 @@ def test_the_page_is_self_contained_and_users_text_stays_text(model, tmp_path, t
 
 def test_confusions_and_the_order_of_errors():
     rows = [{"label": x, "gold": y, "score": at / 10} for at, (x, y) in enumerate(zip("aabbca", "abbcca", strict=True))]
-    confusions, errors = TASKS["classify"].report_sections(rows)
+    _, confusions, errors = TASKS["classify"].report_sections(rows)
     assert confusions.matrix["names"] == ["a", "b", "c"]
     assert confusions.matrix["counts"] == confusion_matrix(list("abbcca"), list("aabbca")).tolist()
     assert [error["confidence"] for error in errors.errors] == ["0.3", "0.1"]

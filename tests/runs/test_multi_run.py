@@ -13,7 +13,7 @@ from tlkit.files import read_json, write_json
 from tlkit.reports.record import read_record
 from tlkit.runs import multi_run
 from tlkit.runs.locks import run_lock
-from tlkit.training import fit
+from tlkit.training import trained_model
 
 
 @pytest.fixture
@@ -134,14 +134,14 @@ def test_each_process_takes_runs_of_its_own_with_the_results_of_one(flags, tmp_p
     ],
 )
 def test_a_finished_runs_weights_are_freed_before_the_next_trains(flags, command, more, monkeypatch, request):
-    train, weights, alive = fit.train, [], []
+    train, weights, alive = trained_model.train, [], []
 
     def watched(network, *arguments, **keywords):
         alive.append(sum(weight() is not None for weight in weights))
         weights.extend(map(weakref.ref, network.parameters()))
         return train(network, *arguments, **keywords)
 
-    monkeypatch.setattr(fit, "train", watched)
+    monkeypatch.setattr(trained_model, "train", watched)
     gc.disable()  # its full passes are too rare to count on
     request.addfinalizer(gc.enable)
     getattr(tlkit, command)("classify", **flags | more)

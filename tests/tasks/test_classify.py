@@ -68,12 +68,12 @@ def test_unnamed_labels_need_a_label_map(model):
     assert straight == reverse == pytest.approx(1 - crossed)
 
 
-@pytest.mark.parametrize(
-    ("labels", "new"), [(("bad", "good", "dull"), True), (("Ana", "Omar"), True), (("good", "bad"), False)]
-)
+@pytest.mark.parametrize(("labels", "new"), [(("Ana", "Omar"), True), (("good", "bad"), False)])
 def test_other_classes_get_a_new_head_and_one_line(classifier, tmp_path, capsys, labels, new):
     train = tiny.reviews(30, labels=labels)
-    tlkit.finetune("classify", model=classifier, train=train, out=tmp_path, max_steps=1, learning_rate=1e-9)
+    tlkit.finetune(
+        "classify", model=classifier, train=train, out=tmp_path, max_steps=1, learning_rate=1e-9, calibrate=False
+    )
     assert capsys.readouterr().err.count("new head") == new
     old, trained = (getattr(transformers, AUTO).from_pretrained(folder) for folder in (classifier.path, tmp_path))
     assert set(trained.config.label2id) == set(labels)

@@ -55,7 +55,8 @@ def test_ulmfit_thaws_from_the_top_and_gives_lower_layers_lower_rates(model, tmp
 
 
 def test_a_layer_that_is_never_thawed_is_reported_and_unchanged(model, tmp_path, capsys):
-    run = tlkit.finetune("ner", model=model(), train=tiny.tagged(30), out=tmp_path, unfreeze_every=2, eval_every=9)
+    flags = {"epochs": 3, "unfreeze_every": 2, "eval_every": 9}
+    run = tlkit.finetune("ner", model=model(), train=tiny.tagged(30), out=tmp_path, **flags)
     assert changed(model(), run) == {4, 5} and "before every layer was unfrozen" in capsys.readouterr().err
 
 

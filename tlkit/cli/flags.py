@@ -48,9 +48,9 @@ def with_flags(
         parsed: Any = marker.type | None if marker else field.annotation
         many = any(get_origin(part) is list for part in (parsed, *get_args(parsed)))
         default = inspect.Parameter.empty if field.is_required() else field.default
-        negatable, help = default is True, field.description
+        negatable, help = default is True or parsed == bool | None, field.description
         if preset and name in preset:  # not as the default, which cyclopts would check against the flag's type
-            negatable, help = parsed is bool, f"{help} [recipe: {preset[name]}]"
+            negatable, help = parsed is bool or negatable, f"{help} [recipe: {preset[name]}]"
             parsed, default = parsed | None, None
         options = Parameter(
             help=help,

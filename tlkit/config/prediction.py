@@ -10,6 +10,7 @@ from tlkit.config.fields import (
     ModelName,
     OptionalOutput,
     OwnTask,
+    Settings,
     Strings,
 )
 from tlkit.config.settings import ColumnSettings, InferenceSettings, ProcessSettings, ScoreSettings
@@ -23,6 +24,15 @@ class LoadSettings(InferenceSettings):
     seed: int = Field(1, ge=0, lt=2**32, description="Seeds sampling, and the choice of --shots.")
 
 
+class AbstainSettings(Settings):
+    section = "Output"
+    min_score: float | None = Field(None, ge=0, le=1, description="Give no label or entity whose score is below this.")
+
+
+class PredictorSettings(AbstainSettings, LoadSettings):
+    pass
+
+
 class EvaluateSettings(ScoreSettings, ColumnSettings, ProcessSettings, LoadSettings):
     section = "Reading the data"
     data: Data = Field(description="A labelled file, a folder of splits or a Hub id.")
@@ -32,7 +42,7 @@ class EvaluateSettings(ScoreSettings, ColumnSettings, ProcessSettings, LoadSetti
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
 
 
-class PredictSettings(ColumnSettings, ProcessSettings, LoadSettings):
+class PredictSettings(AbstainSettings, ColumnSettings, ProcessSettings, LoadSettings):
     section = "Main"
     data: Data = Field(None, description="A file, a folder of splits, a Hub id, or - for standard input.")
     split: str = Field("test", description="The split to read, where --data has several.")
@@ -43,6 +53,7 @@ class PredictSettings(ColumnSettings, ProcessSettings, LoadSettings):
         None, description="A .jsonl, .csv, .tsv, .xlsx, .parquet or .conll file. Default: standard output."
     )
     overwrite: bool = Field(False, description="Replace --out if it exists.")
+    least_sure: int | None = Field(None, ge=1, description="Give only this many rows: those most worth labelling next.")
 
     @model_validator(mode="after")
     def _one_kind_of_source(self) -> Self:

@@ -10,6 +10,7 @@ import yaml
 
 from tlkit.config.fields import Location, Settings, is_path
 from tlkit.config.migrations import FORMAT_VERSION, migrate
+from tlkit.config.settings import NO_DEV
 from tlkit.errors import TlkitError, quoted, suggestion
 from tlkit.files import check_version, final_path
 
@@ -40,6 +41,7 @@ class Recipe:
     command: str
     description: str
     values: dict[str, Any]
+    version: int
 
 
 class _Loader(yaml.SafeLoader):
@@ -107,15 +109,14 @@ def read_recipe(name: str | os.PathLike[str]) -> Recipe:
     version = str(values.pop("format_version", FORMAT_VERSION))
     check_version({"format_version": int(version) if version.isdecimal() else None}, FORMAT_VERSION, path)
     command, description = " ".join(str(values.pop("command", "")).split()), values.pop("description", "")
-    values = migrate(command, values, int(version))
-    return Recipe(os.fspath(name), path, command, str(description or ""), values)
+    return Recipe(os.fspath(name), path, command, str(description or ""), values, int(version))
 
 
-def read_stored_recipe(folder: Path) -> dict[str, Any]:
+def read_stored_recipe(folder: Path, kind: type[Settings]) -> dict[str, Any]:
     """Return the recipe that tlkit wrote in a run folder, with its `command`, and with its paths as stored."""
     try:
         stored = yaml.safe_load((folder / RECIPE).read_bytes())
-        return migrate(stored["command"], stored, stored["format_version"])
+        return migrate(kind, stored | {"command": stored["command"]}, stored["format_version"])
     except (OSError, yaml.YAMLError, KeyError, TypeError) as error:
         raise TlkitError(f"{folder / RECIPE} is missing or damaged. Restore it, or choose another --out.") from error
 
@@ -177,9 +178,15 @@ def map_locations(
         return value if isinstance(value, list) and all(map(is_path, value)) and value else None
 
     return {
-        name: mapped(value, location) if (location := kind.marker(name, Location)) else value
+        name: mapped(value, location)
+        if (location := kind.marker(name, Location)) and not _is_no_dev(name, value)
+        else value
         for name, value in values.items()
     }
+
+
+def _is_no_dev(name: str, value: Any) -> bool:
+    return name == "dev" and isinstance(value, str) and value.lower() == NO_DEV
 
 
 def relative_path(value: str, folder: Path) -> str:

@@ -23,6 +23,8 @@ from tlkit.config.transfer import TransferSettings
 
 DEFAULT_MODEL = "FacebookAI/roberta-base"
 
+CHOSEN = ("learning_rate", "epochs", "batch_size", "eval_every", "patience", "few_shot", "refit")  # where left open
+NO_DEV = "none"
 
 Context = Literal["sentence", "document"]
 GlueName = Literal["cola", "sst2", "mrpc", "stsb", "qqp", "mnli", "qnli", "rte", "wnli"]
@@ -146,7 +148,9 @@ class TrainSettings(CardSettings, TransferSettings, OptimizerSettings, ProcessSe
         None, ge=1, description="The most windows in one forward pass. It changes memory, not the gradient."
     )
     dropout: float | None = Field(None, ge=0, lt=1, description="Every dropout rate. Default: the model's own.")
-    eval_every: int | None = Field(None, ge=1, description="Steps between scores on dev. Default: an epoch.")
+    eval_every: int | None = Field(
+        None, ge=1, description="Steps between scores on dev. Default: an epoch, or a tenth of a long run."
+    )
     save_every: int | None = Field(
         None, ge=1, description="Steps between checkpoints. Default: each dev score, and every ten minutes."
     )
@@ -162,23 +166,53 @@ class TrainSettings(CardSettings, TransferSettings, OptimizerSettings, ProcessSe
 class LabelledSettings(ColumnSettings):
     section = "Reading the data"
     train: Data = Field(None, description="The training file.")
-    dev: Data = Field(None, description="The file that picks the best checkpoint. Default: a tenth of train.")
+    dev: Data = Field(
+        None,
+        description="The file that picks the best checkpoint. Default: rows held out from train. none trains on all.",
+    )
     test: Data = Field(None, description="A file to score once, at the end.")
     data: Data = Field(None, description="A folder of splits or a Hub id, in place of the three files.")
     train_split: str | None = Field(None, description="The name of the training split, if it is not a usual one.")
     dev_split: str | None = Field(None, description="The name of the dev split, if it is not a usual one.")
     test_split: str | None = Field(None, description="The name of the test split, if it is not a usual one.")
 
+    @property
+    def has_no_dev(self) -> bool:
+        return isinstance(self.dev, str) and self.dev.lower() == NO_DEV
+
     @model_validator(mode="after")
     def _one_kind_of_source(self) -> Self:
         if self.data is None and self.train is None:
             raise ValueError("Give --train FILE, or --data with a folder of splits or a Hub id.")
-        if self.data is not None and any(split is not None for split in (self.train, self.dev, self.test)):
+        dev = None if self.has_no_dev else self.dev
+        if self.data is not None and any(split is not None for split in (self.train, dev, self.test)):
             raise ValueError("Give either --data or --train, --dev and --test, not both.")
         return self
 
 
-class FinetuneSettings(BestSettings, LabelledSettings, TrainSettings):
+class ChosenSettings(Settings):
+    """The settings that follow the model and the data where they are left open."""
+
+    section = "Training"
+    epochs: int | None = Field(
+        None, ge=1, description="Passes over the training data. Default: 3, or more if it is small."
+    )
+    learning_rate: float | None = Field(None, gt=0, description="The peak learning rate. Default: by the model's size.")
+    batch_size: int | None = Field(
+        None, ge=1, description="Windows in one optimizer step. Default: 16 texts or 32 sentences, fewer on small data."
+    )
+    patience: int | None = Field(
+        None,
+        ge=0,
+        description="Stop after this many dev scores with no gain. Default: 3 with --epochs, else never (0).",
+    )
+    refit: bool | None = Field(
+        None,
+        description="Without --dev: score a pilot run on held-out rows, then train on all. Default: on small data.",
+    )
+
+
+class FinetuneSettings(ChosenSettings, BestSettings, LabelledSettings, TrainSettings):  # type: ignore[misc]
     pass
 
 
@@ -205,10 +239,11 @@ class CheckSettings(TrustSettings, LabelledSettings):
     section = "Model"
     model: OptionalModelName = Field(None, description="A Hub name or a folder, whose tokenizer measures the texts.")
     max_length: int | None = Field(None, ge=4, description="Tokens in a window. Default: as in finetune.")
+    suspects: bool = Field(False, description="List the likeliest wrong labels, found with the vectors of --model.")
     quiet: bool = Field(False, description="Print only results and warnings.")
 
 
-class GlueSettings(SeedsSettings, TrainSettings):
+class GlueSettings(ChosenSettings, SeedsSettings, TrainSettings):  # type: ignore[misc]
     section = "Main"
     data: Data = Field("nyu-mll/glue", description="A Hub id, or a folder that holds a folder for each task.")
     tasks: Annotated[list[GlueName] | None, BeforeValidator(_glue_names), Hint("str | Sequence[str] | None")] = Field(

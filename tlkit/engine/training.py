@@ -45,22 +45,23 @@ def train(
     runtime: Runtime,
     resumption: Resumption,
     *,
-    score: Callable[[], Evaluation],
+    score: Callable[[], Evaluation] | None,
     criterion: Criterion,
     dev_share: float,
-    start: Evaluation | None = None,
+    start_scores: Evaluation | None = None,
     should_prune: Callable[[list[dict[str, Any]]], bool] | None = None,
 ) -> Progress:
     """Leave `network` with the weights that `score` rated best. `dev_share` is dev's size over train's.
 
-    With `start`, the dev scores of the weights as they are, those weights are the first to beat.
+    Without `score`, the last weights stay. With `start_scores`,
+    the dev scores of the weights as they are, those weights are the first to beat.
     `gives_up` sees the history of dev scores before each step that follows one, and may end the run.
     """
     mark_trained(network.model)
     with runtime.accelerator(settings.log_to, settings.out) as accelerator, runtime.own_randomness(settings.seed):
         plan = Plan(network, task, store, settings)
         stepper = Stepper(network, task, settings, runtime, accelerator)
-        checkpointer = Checkpointer(stepper, resumption, criterion, start)
+        checkpointer = Checkpointer(stepper, resumption, criterion, start_scores)
         with torch.enable_grad(), signals() as interrupts, tracking(accelerator, checkpointer.progress.steps) as log:
             loop = _Loop(plan, stepper, checkpointer, interrupts, log, score, criterion, dev_share)
             try:
@@ -76,6 +77,8 @@ def train(
         progress = checkpointer.progress
         if loop.is_stopped and "changes" in resumption.notes:
             resumption.notes["changes"].append(f"a callback stopped training after step {progress.steps:,}")
+        if score is None:
+            progress.best_step = progress.steps
         if progress.best_step < progress.steps:
             checkpointer.go_back_to_best()
             say(f"Keeping step {progress.best_step}, the best on dev.")
@@ -92,7 +95,7 @@ class _Loop:
         checkpointer: Checkpointer,
         interrupts: Signals,
         log: Callable[[dict[str, float], int], None],
-        score: Callable[[], Evaluation],
+        score: Callable[[], Evaluation] | None,
         criterion: Criterion,
         dev_share: float,
     ) -> None:
@@ -110,7 +113,7 @@ class _Loop:
             while True:
                 is_due = self.is_stopped or plan.scores_after(progress.steps, progress.position)
                 if progress.steps > progress.scored_step and is_due:
-                    self.notify("dev", self.evaluate().scores)
+                    self.notify("dev", self.evaluate(self.score).scores) if self.score else self.note_loss()
                 if self.checkpointer.has_unsaved and self.checkpointer.is_due():
                     self.save()
                 if self.is_stopped or progress.position >= plan.steps or 0 < self.settings.patience <= progress.waited:
@@ -180,11 +183,11 @@ class _Loop:
             entry = {"train/loss": sum(losses) / len(losses), "train/learning_rate": self.progress.learning_rate}
             self.log(entry, self.progress.steps)
 
-    def evaluate(self) -> Evaluation:
+    def evaluate(self, score: Callable[[], Evaluation]) -> Evaluation:
         progress, started = self.progress, time.monotonic()
         with self.interrupts.held():
             self.read_losses()
-        evaluation = self.score()
+        evaluation = score()
         with self.interrupts.held():
             step, best_by = progress.steps, self.criterion.name
             numbers = {name: x for name, x in evaluation.scores.items() if isinstance(x, float)}
@@ -208,6 +211,15 @@ class _Loop:
             title = score_title(best_by, evaluation.scores)
             say(f"Epoch {epoch:.3g}, step {step}: loss {loss:.4f}, dev {title} {value:.4f}")
         return evaluation
+
+    def note_loss(self) -> None:
+        """Stand in for a dev score in a run that has none, which says only the loss."""
+        progress = self.progress
+        with self.interrupts.held():
+            self.read_losses()
+            loss = progress.loss_sum / (progress.steps - progress.scored_step)
+            progress.scored_step, progress.loss_sum = progress.steps, 0.0
+        say(f"Epoch {progress.steps / self.plan.per_epoch:.3g}, step {progress.steps}: loss {loss:.4f}")
 
     def finite(self, value: float, name: str, step: int) -> float:
         if not math.isfinite(value):

@@ -20,7 +20,7 @@ from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
 from tlkit.files import atomic_file, json_line, read_json
 from tlkit.jobs.compare import comparison, comparison_section
-from tlkit.jobs.finetune import Repeated, command_of, finetune_here
+from tlkit.jobs.finetune import Repeated, command_of, finetune_here, needs_dev
 from tlkit.jobs.pretrain import pretrain_here
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.pages import Section
@@ -50,6 +50,7 @@ def adapt(task: str | type[Task], **flags: Any) -> Run:
     """Measure whether more pretraining helps a task that an encoder is fine-tuned for."""
     task = task_for("adapt", task)
     settings: Any = settings_class("adapt", task).parse(flags)
+    needs_dev(settings, "`adapt`")
     settings = with_stored_settings(settings, command_of(task), "base/seed-*", {"seed"})
     return run_multiple(_Adaptation, settings, task)
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tlkit.console import quietly
 from tlkit.data.checks.lengths import measure, spread
 from tlkit.data.findings import Finding
 from tlkit.jobs.signatures import with_settings
@@ -39,7 +40,13 @@ def check(task: str | type[Task], **flags: Any) -> DataCheck:
             described[name] |= figures
             findings += long_or_unknown.values()
     errors, warnings = ([_entry(x) for x in findings if x.stops == stops] for stops in (True, False))
-    return DataCheck(task=kind.name, splits=described, errors=errors, warnings=warnings)
+    result = DataCheck(task=kind.name, splits=described, errors=errors, warnings=warnings)
+    if settings.suspects:
+        from tlkit.jobs.suspects import suspects
+
+        with quietly(settings.quiet):
+            result["suspects"] = suspects(kind, list(splits.values()), settings)
+    return result
 
 
 def _entry(finding: Finding) -> dict[str, Any]:

@@ -198,10 +198,12 @@ def comparison(
 
 def _check_same_data(first: _Sample, other: _Sample, split: str) -> None:
     if first.keys != other.keys:
+        held_out = split == "dev" and all(read_record(x.name).get("held_out") for x in (first, other))
+        remedy = " Train both with one --dev file, or both with --refit or --no-refit." if held_out else ""
         raise TlkitError(
             f"{first.name} and {other.name} were scored on different {split} data: {len(first.keys):,} and "
             f"{len(other.keys):,} examples, of which {len(set(first.keys) & set(other.keys)):,} "
-            "have the same text and label."
+            f"have the same text and label.{remedy}"
         )
 
 

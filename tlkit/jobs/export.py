@@ -47,7 +47,7 @@ def export(**flags: Any) -> Export:
         length = pretrained.tokens(None, pretrained.record.get("max_length", USUAL_LENGTH)).max_length
         module, meta = _module(pretrained, settings)
         save_tokenizer(staging, pretrained.tokenizer)
-        pretrained.config.save_pretrained(staging)
+        module.model.config.save_pretrained(staging)
         traced, *batches = _samples(pretrained, settings, length, takes_token_types(module.model))
         say(f"Exporting {pretrained.name}: {meta['task']}, {'int8' if settings.int8 else 'fp32'}")
         write_onnx(staging / MODEL, module, traced, meta["output"], int8=settings.int8)

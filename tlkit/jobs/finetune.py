@@ -11,6 +11,7 @@ from tlkit.console import quietly
 from tlkit.data.examples import Split
 from tlkit.data.splits.folds import cut_fold
 from tlkit.engine.distributed.launch import launch
+from tlkit.errors import TlkitError
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.results import Run
 from tlkit.runs.commands import settings_class, task_for
@@ -20,6 +21,7 @@ from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import summarise
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.table import command_name
+from tlkit.training.defaults import with_defaults
 from tlkit.training.fit import Fit, fit
 from tlkit.training.setup import OPTIONS, set_up
 from tlkit.training.splits import read_splits
@@ -31,9 +33,16 @@ def finetune(task: str | type[Task], **flags: Any) -> Run:
     """Fine-tune a model for a task: a name that `tlkit finetune --help` lists, or a subclass of `tlkit.Task`."""
     task = task_for("finetune", task)
     settings: Any = settings_class("finetune", task).parse(flags)
+    if settings.folds:
+        needs_dev(settings, "--folds")
     if settings.seeds or settings.folds:
         return run_multiple(Repeated, with_stored_settings(settings, command_of(task), "*seed-*", {"seed"}), task)
     return launch(partial(finetune_here, task), with_stored_settings(settings, command_of(task)))
+
+
+def needs_dev(settings: Any, job: str) -> None:
+    if settings.has_no_dev:
+        raise TlkitError(f"{job} needs dev scores, so it can't take --dev none.")
 
 
 def command_of(task: type[Task], command: str = "finetune") -> str:
@@ -65,7 +74,8 @@ def prepare(
     command: str, settings: TrainSettings, out: Path, kind: type[Task], splits: dict[str, Split], **options: Any
 ) -> Fit:
     setup = set_up(settings, kind, splits, **options)
-    return Fit(command, settings, out, setup, {"held_out": setup.held_out})
+    settings, chosen = with_defaults(settings, setup)
+    return Fit(command, settings, out, setup, {"held_out": setup.held_out}, chosen=chosen)
 
 
 def _of_fold(kind: type[Task], splits: dict[str, Split], folds: int | None, fold: int | None) -> dict[str, Split]:
@@ -89,8 +99,13 @@ class Repeated(MultiRun):
         with quietly():
             self.task, self.setup = task, set_up(settings, kind, first, **settings.model_dump(include=OPTIONS))
         self.trained_task = kind  # which the data may have made another than `task`
+        self.settings = settings = self.with_defaults(settings)
         check_transfer(settings, self.setup.pretrained)
         self.inputs = contents(self.setup.pretrained, splits, ("train", "dev", "test"))
+
+    def with_defaults(self, settings: Any) -> Any:
+        """Choose the open settings once, so that all runs have the same."""
+        return with_defaults(settings, self.setup)[0]
 
     def list_runs(self) -> list[RunSpec]:
         settings, runs = self.settings, []

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from tlkit.config.fields import Settings, flag
+from tlkit.config.migrations import migrate
 from tlkit.config.recipes import Recipe, caller_only, map_locations, packaged_recipes, read_recipe, resolver
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.runs.commands import TASK_COMMANDS, recipe_commands, settings_class
@@ -44,9 +45,8 @@ class OpenRecipe:
             raise TlkitError(f"{recipe.path}: `command` must be one of {listing(known)}, not {quoted(recipe.command)}.")
         chosen = own_task or task if command in TASK_COMMANDS else None
         settings = settings_class(command, chosen or own_task)
-        return cls(
-            recipe, command, chosen, settings, map_locations(settings, recipe.values, resolver(recipe.path.parent))
-        )
+        values = migrate(settings, recipe.values, recipe.version)
+        return cls(recipe, command, chosen, settings, map_locations(settings, values, resolver(recipe.path.parent)))
 
     def merged(self, flags: dict[str, Any]) -> dict[str, Any]:
         """Return the recipe's settings under the flags. Data named in one way replaces data named in the other."""

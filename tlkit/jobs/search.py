@@ -23,7 +23,7 @@ from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.training import Diverged
 from tlkit.errors import TlkitError
 from tlkit.files import check_version, read_json, write_json
-from tlkit.jobs.finetune import Repeated, command_of, finetune_here
+from tlkit.jobs.finetune import Repeated, command_of, finetune_here, needs_dev
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.pages import Section
 from tlkit.reports.record import METRICS, read_record
@@ -40,6 +40,7 @@ from tlkit.training.run_files import drop_weights
 
 FORMAT_VERSION = 1
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "diverged": TrialState.PRUNED}
+USUAL = ("learning_rate", "epochs", "batch_size", "weight_decay")
 RANDOM_TRIALS = 5  # before the sampler and the pruner use the earlier ones
 
 
@@ -48,24 +49,32 @@ def search(task: str | type[Task], **flags: Any) -> Run:
     """Find good settings for any task of `finetune`, on dev."""
     task = task_for("search", task)
     settings: Any = settings_class("search", task).parse(flags)
+    needs_dev(settings, "`search`")
+    if settings.refit:
+        raise TlkitError(
+            "Trials are compared on dev, so `search` does not take --refit. Give it when you run best.yaml."
+        )
     first = {}
     if not settings.overwrite:
         first = _stored_trial(settings.out / "trial-1").get("space", {})
     settings = with_stored_settings(settings, command_of(task), "trial-*", {"space", *first})
-    rate, given = settings.learning_rate, settings.space or {}
-    if both := sorted(given.keys() & flags.keys()):
+    if both := sorted((settings.space or {}).keys() & flags.keys()):
         raise TlkitError(f"{flag(both[0])} fixes a setting that --space searches. Leave one out.")
-    usual = {
+    fixed = {name: str(getattr(settings, name)) for name in USUAL if flags.get(name) is not None}
+    space = first | fixed | (settings.space or {})
+    return run_multiple(_Search, settings.model_copy(update={"space": space, "refit": False}), task)
+
+
+def _usual_space(settings: Any, by_word: bool) -> dict[str, str]:
+    """Return the ranges around the settings that tlkit would choose."""
+    rate, epochs = settings.learning_rate, settings.epochs
+    batch_sizes = {8, 16, 32, *[4] * by_word, *filter(None, [settings.batch_size])}
+    return {
         "learning_rate": f"{rate / 3:.3g}:{rate * 4:.3g}",
-        **({} if settings.max_steps else {"epochs": "2:6"}),
-        "batch_size": "8,16,32" if settings.batch_size else "4,8,16,32",
+        **({} if settings.max_steps else {"epochs": f"{max(1, 2 * epochs // 3)}:{2 * epochs}"}),
+        "batch_size": ",".join(map(str, sorted(batch_sizes))),
         "weight_decay": "0,0.01,0.1",
     }
-    fixed = {name: str(getattr(settings, name)) for name in usual if flags.get(name) is not None}
-    space = (first or usual) | fixed | given
-    if all(len(settings.values_of(name, text)[0]) == 1 for name, text in space.items()):
-        raise TlkitError("Every setting is fixed, so there is nothing to search. Give --space.")
-    return run_multiple(_Search, settings.model_copy(update={"space": space}), task)
 
 
 def _stored_trial(folder: Path) -> dict[str, Any]:
@@ -89,6 +98,13 @@ class _Search(Repeated):
     may_differ = MultiRun.may_differ - {"seed"}
     reads_test = False
     summary_files = (*MultiRun.summary_files, BEST_RECIPE)
+
+    def with_defaults(self, settings: Any) -> Any:
+        settings = super().with_defaults(settings)
+        space = _usual_space(settings, self.task.label_kind.by_word) | settings.space
+        if all(len(settings.values_of(name, text)[0]) == 1 for name, text in space.items()):
+            raise TlkitError("Every setting is fixed, so there is nothing to search. Give --space.")
+        return settings.model_copy(update={"space": space})
 
     def list_runs(self) -> list[RunSpec]:
         self.space = {name: self._distribution(name, text) for name, text in self.settings.space.items()}

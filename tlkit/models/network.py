@@ -14,7 +14,7 @@ from torch import nn
 
 from tlkit.data.text.windows import Window, separated
 from tlkit.models.batch import Batch, as_batch, task_arrays
-from tlkit.models.heads import output_layer
+from tlkit.models.heads.output import output_layer
 from tlkit.models.pretrained import Head
 from tlkit.models.stack import blocks
 

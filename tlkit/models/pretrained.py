@@ -15,6 +15,7 @@ from tlkit.errors import TlkitError, listing
 from tlkit.files import checksum
 from tlkit.models import adapter
 from tlkit.models.adapter import Adapter
+from tlkit.models.heads.mean_pooling import MARK, without_pooling_layer
 from tlkit.models.hub import check_reachable, find_file, opening
 from tlkit.models.pretrained_files import WEIGHT_FILES, check_embeddings, open_config, open_tokenizer, stored_tensors
 from tlkit.reports.record import RECORD, model_folder, read_record
@@ -78,7 +79,9 @@ class PretrainedModel:
             if Path(self.source).is_dir() and not self.file("config.json"):
                 raise TlkitError(f"{self.source} has no config.json: it is not a model, or its run has not finished.")
             # An adapter may bring a configuration and a tokenizer, or leave them to its model.
-            self.config = open_config(*self._holder("config.json"), trust_remote_code)
+            stored = open_config(*self._holder("config.json"), trust_remote_code)
+            self.config = without_pooling_layer(stored)
+            self._has_pooling_layer = stored is not self.config
             self.tokenizer = open_tokenizer(*self._holder("tokenizer_config.json"), trust_remote_code, self.config)
             # A run that was put on the Hub keeps its record, and with it its window length.
             record = find_file(self.name, RECORD, self.revision)
@@ -198,7 +201,7 @@ class PretrainedModel:
             raise TlkitError(f"--max-length {max_length} is more than {self.name} can read. Its limit is {limit}.")
         return Tokens(self.tokenizer, max_length or min(default, limit))
 
-    def load(self, head: Head, *, may_be_new: bool = False, **changes: Any) -> Any:
+    def load(self, head: Head, *, may_be_new: bool = False, quiet: bool = False, **changes: Any) -> Any:
         """Return the model in fp32, with `changes` to its config. Only with `may_be_new` can its head lack weights."""
         with opening(self.name):
             model, absent = self._load(head, changes)
@@ -209,7 +212,7 @@ class PretrainedModel:
         if lacking := encoder if may_be_new or head == "none" else absent:
             raise LacksWeights(f"{self.name} lacks weights that this job needs: {listing(sorted(lacking), 3)}.")
         self.new_weights = absent
-        if absent and may_be_new:
+        if absent and may_be_new and not quiet:
             layers = sorted({name.rpartition(".")[0] for name in absent})
             say(f"New weights, which {self.name} does not hold: {listing(layers)}.")
         return model
@@ -217,6 +220,8 @@ class PretrainedModel:
     def _load(self, head: Head, changes: dict[str, Any]) -> tuple[Any, set[str]]:
         """Return the model, and the names of the weights that were drawn at random."""
         config = copy.deepcopy(self.config)
+        if self._has_pooling_layer and head == "sequence":
+            changes = changes | {MARK: True, "num_hidden_layers": config.num_hidden_layers + 1}
         for name, value in changes.items():
             setattr(config, name, value)
         model, report = getattr(transformers, AUTO_CLASSES[head]).from_pretrained(

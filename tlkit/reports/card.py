@@ -97,7 +97,8 @@ def fact_rows(record: dict[str, Any], task: CardTask) -> Rows:
         ["Training examples", f"{training['examples']:,}, of which {training['truncated']:,} were cut"],
         [
             "Steps",
-            f"{training['steps']:,}; kept step {training['best_step']:,}, best by dev {best_by}",
+            f"{training['steps']:,}; kept "
+            + (f"step {training['best_step']:,}, best by dev {best_by}" if training["history"] else "the last"),
         ],
         *(["Changed on the way", change] for change in training["changes"]),
         ["Seed", str(record["seed"])],
@@ -159,7 +160,7 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any], task: CardT
         *_heading(name, record, metrics),
         escaped(origin(record)),
         *map(escaped, record["notes"]),
-        *([f"Warning: {escaped(record['collapse'])}"] if record.get("collapse") else []),
+        *([f"Warning: {escaped(warning)}"] if (warning := record.get("collapse") or record.get("unbeaten")) else []),
         *(_probing(metrics["probing"]) if "probe" in record else []),
         "## Scores",
         *map(markdown_table, split_tables(with_baseline(metrics, record))),

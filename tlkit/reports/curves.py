@@ -38,7 +38,9 @@ def training_curves(training: dict[str, Any], before: float | None, title: str) 
     left.set_title("Training loss")
     scores = ({} if before is None else {0: before}) | {entry["step"]: entry["dev"][name] for entry in history}
     right.plot(list(scores), list(scores.values()), "o-", color=COLOURS[0])
-    right.plot(training["best_step"], scores[training["best_step"]], "o", color=COLOURS[1], markersize=9)
+    if history:
+        right.plot(training["best_step"], scores[training["best_step"]], "o", color=COLOURS[1], markersize=9)
+    right.set_visible(bool(history))
     right.set_title(f"Dev {printable(title)}, with the kept step in orange", parse_math=False)
     for axes in (left, right):
         axes.set(xlabel="step", xlim=(-0.03 * training["steps"], 1.03 * training["steps"]))

@@ -9,7 +9,16 @@ import yaml
 
 from tlkit.reports import summaries
 from tlkit.reports.record import model_folder
-from tlkit.reports.tables import Rows, cell, check_tables, glue_rows, probe_rows, split_tables, with_unseen
+from tlkit.reports.tables import (
+    Rows,
+    cell,
+    check_tables,
+    glue_rows,
+    probe_rows,
+    split_tables,
+    suspect_rows,
+    with_unseen,
+)
 
 if TYPE_CHECKING:
     import pandas
@@ -72,7 +81,8 @@ class Run(Shown):
         return str(self.path)
 
     def __repr__(self) -> str:
-        return f"Run({str(self.path)!r}, dev: {_first_scores(self.metrics['dev']) or 'no average'})"
+        split = "dev" if "dev" in self.metrics else "test"
+        return f"Run({str(self.path)!r}, {split}: {_first_scores(self.metrics.get(split, {})) or 'no scores'})"
 
     def tables(self) -> list[Rows]:
         metrics = self.metrics
@@ -156,12 +166,17 @@ class DataCheck(Mapped):
         return f"DataCheck({sizes}; {len(self['errors'])} errors, {len(self['warnings'])} warnings)"
 
     def tables(self) -> list[Rows]:
-        return check_tables(self["splits"])
+        return check_tables(self["splits"]) + ([suspect_rows(self["suspects"])] if self.get("suspects") else [])
 
     def notes(self) -> list[str]:
-        return [f"{x['level'].capitalize()}: {x['message']}" for x in self._records()] or ["No problems found."]
+        notes = [f"{x['level'].capitalize()}: {x['message']}" for x in self._findings()]
+        doubt = ["A model that never saw the suspects prefers other labels for them. Read them before you change any."]
+        return notes + (doubt if self.get("suspects") else []) or ["No problems found."]
 
     def _records(self) -> list[dict[str, Any]]:
+        return self["suspects"] if "suspects" in self else self._findings()
+
+    def _findings(self) -> list[dict[str, Any]]:
         return [{"level": level} | finding for level in ("error", "warning") for finding in self[f"{level}s"]]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tlkit.reports.tables import Rows, cell, score_title, spread, with_unseen
+from tlkit.reports.tables import BASELINES, Rows, cell, score_title, spread, with_unseen
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
 FEW_EXAMPLES = 50  # a bootstrap knows no mistake that the examples do not show
@@ -17,9 +17,16 @@ ARMS = {
 def mean_rows(metrics: dict[str, Any]) -> Rows:
     means, spreads = with_unseen({split: metrics[split] for split in metrics["std"]}), with_unseen(metrics["std"])
     rows = [[f"mean \u00b1 std of {len(metrics['runs'])}", *spreads]]
-    for name in spreads["dev"]:
+    first = next(iter(spreads), "")
+    for name in spreads.get(first, ()):
         cells = (spread(means[x][name], spreads[x][name]) if name in spreads[x] else "" for x in spreads)
-        rows.append([score_title(name, means["dev"]), *cells])
+        rows.append([score_title(name, means[first]), *cells])
+    for split, both in metrics.get("baselines", {}).items() if metrics["best_by"] in spreads.get(first, ()) else ():
+        for kind, scores in both.items():
+            title = f"{BASELINES[kind]} baseline: {score_title(metrics['best_by'], scores)}"
+            row = next((row for row in rows if row[0] == title), None) or [title, *[""] * len(spreads)]
+            row[1 + list(spreads).index(split)] = cell(scores.get(metrics["best_by"]))
+            rows += [] if row in rows else [row]
     return [*rows, ["examples", *(cell(means[split]["examples"]) for split in spreads)]]
 
 

@@ -5,7 +5,9 @@ from typing import Any
 Rows = list[list[str]]  # the header first
 
 BREAKDOWNS = {"by_type": "type", "by_class": "class"}
-LABELS_SHOWN = 50
+LABELS_SHOWN, SUSPECTS_SHOWN = 50, 25
+NOT_SPLITS = ("probing", "baselines")  # the entries of a run's metrics that are not the scores of a split
+BASELINES = {"majority": "majority", "tfidf": "TF-IDF"}
 OF_ONE_CLASS = ("f1", "precision", "recall")  # where the scores have a `positive_label`
 UNSEEN = "{}, unseen in train"
 
@@ -45,10 +47,31 @@ def score_rows(title: str, scores: dict[str, dict[str, Any]]) -> Rows:
     ]
 
 
+def baseline_entries(metrics: dict[str, Any]) -> dict[str, Any]:
+    """Return a classifier's baselines, each as an entry of its own."""
+    splits = metrics.get("baselines", {}).items()
+    return {f"{split}, {BASELINES[kind]} baseline": scores for split, both in splits for kind, scores in both.items()}
+
+
+def suspect_rows(suspects: list[dict[str, Any]]) -> Rows:
+    """Return a row for each of the likeliest wrong labels. Of a sentence, it has the words whose tags are in doubt."""
+    rows = [
+        [f"{min(len(suspects), SUSPECTS_SHOWN)} of {len(suspects):,} suspects", "score", "label", "suggested", "text"]
+    ]
+    for row in suspects[:SUSPECTS_SHOWN]:
+        shown = row["label"], row["suggested"], row["text"]
+        if "words" in row:
+            differing = [x for x in zip(row["label"], row["suggested"], row["words"], strict=True) if x[0] != x[1]]
+            shown = tuple(" ".join(column) for column in zip(*differing[:4], strict=True))  # type: ignore[assignment]
+        rows.append([row["where"], f"{row['score']:.3f}", *(text[:60] for text in shown)])
+    return rows
+
+
 def split_tables(metrics: dict[str, Any]) -> list[Rows]:
     """Return the scores of each split, then each split's scores by type or class."""
-    metrics = {split: scores for split, scores in metrics.items() if split != "probing"}
-    tables = [score_rows("split", with_unseen(metrics))]
+    baselines = baseline_entries(metrics)
+    metrics = {split: scores for split, scores in metrics.items() if split not in NOT_SPLITS}
+    tables = [score_rows("split", with_unseen(metrics) | baselines)]
     for split, scores in metrics.items():
         tables += [score_rows(f"{split} {word}", scores[key]) for key, word in BREAKDOWNS.items() if scores.get(key)]
     if signatures := next((scores["signatures"] for scores in metrics.values() if "signatures" in scores), None):
@@ -58,7 +81,7 @@ def split_tables(metrics: dict[str, Any]) -> list[Rows]:
 
 def with_baseline(metrics: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
     baseline = {name: x for name, x in record.get("baseline", {}).items() if name not in BREAKDOWNS}
-    return metrics | ({"dev, majority baseline": baseline} if baseline else {})
+    return metrics | ({"dev, majority baseline": baseline} if baseline and "baselines" not in metrics else {})
 
 
 def check_tables(splits: dict[str, Any]) -> list[Rows]:

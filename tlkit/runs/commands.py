@@ -5,20 +5,20 @@ from typing import Any
 from tlkit.config import experiments, features, prediction, probe, settings
 from tlkit.config.fields import Settings, combined
 from tlkit.errors import TlkitError, listing, quoted
-from tlkit.tasks.base.sequence import LongTextOptions
 from tlkit.tasks.base.task import Task
+from tlkit.tasks.classify import ClassifierOptions
 from tlkit.tasks.language_models.settings import AdaptSettings, PretrainSettings
 from tlkit.tasks.table import FOR_INFERENCE, TASKS, named_task
 
 TASK_COMMANDS = ("finetune", "check", "probe", "adapt", "search")
 INFERENCE: dict[str, type[Settings]] = {
-    "load": prediction.LoadSettings,
+    "load": prediction.PredictorSettings,
     "evaluate": prediction.EvaluateSettings,
     "predict": prediction.PredictSettings,
 }
 OTHERS: dict[str, tuple[type[Settings], ...]] = {
     "pretrain": (PretrainSettings,),
-    "glue": (LongTextOptions, settings.GlueSettings),
+    "glue": (ClassifierOptions, settings.GlueSettings),
     "compare": (experiments.CompareSettings,),
     "extract": (features.ExtractSettings,),
     "attention": (features.AttentionSettings,),

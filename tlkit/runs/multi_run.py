@@ -13,7 +13,7 @@ from typing import Any
 
 from tlkit.config.fields import Location, Settings, flag
 from tlkit.config.recipes import RECIPE, RUNTIME_SETTINGS, read_stored_recipe, stored_values
-from tlkit.config.settings import TrainSettings
+from tlkit.config.settings import CHOSEN, TrainSettings
 from tlkit.console import is_first_process, quietly, say, silently, warning_once
 from tlkit.engine.distributed.launch import launch, launch_apart, started_processes
 from tlkit.engine.distributed.process_group import current_processes
@@ -99,13 +99,16 @@ class MultiRun:
         """Say how the finished run in `folder` differs from `run`, or return None if they may be summed up."""
         if not (record := read_record(folder)):
             return None
-        stored, kind = read_stored_recipe(folder), type(run.settings)
+        stored = read_stored_recipe(folder, kind := type(run.settings))
         if stored["command"] != run.command:
             return f"holds a run of `{stored['command']}`"
         for key, value in stored_values(run.settings, folder).items():
             has_digest = kind.marker(key, Location) and "train" in run.inputs and "inputs" in record
             must_agree = key not in self.may_differ or (same_seed and key == "seed")
-            if must_agree and not has_digest and key != "revision" and stored.get(key, value) != value:
+            is_open = key == "revision" or (
+                key in CHOSEN and value is None and key in record["training"].get("chosen", CHOSEN)
+            )
+            if must_agree and not has_digest and not is_open and stored.get(key, value) != value:
                 return f"was run with {flag(key)} {quoted(stored[key])}, not {quoted(value)}"
         changes = differences(record.get("inputs", {}), run.inputs)
         return f"is finished, but since then {'; '.join(changes.values())}" if changes else None

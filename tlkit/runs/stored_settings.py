@@ -30,16 +30,20 @@ S = TypeVar("S", bound=TrainSettings)
 NEVER_KEPT = {*RUNTIME_SETTINGS, *NOT_STORED, "precision", "seeds", "folds", "fold", "tasks", "train", "data"}
 
 
-def with_stored_settings(settings: S, command: str, runs: str | None = None, free: Container[str] = ()) -> S:
+def with_stored_settings(
+    settings: S, command: str, runs: str | None = None, free: Container[str] = (), *, shares_chosen: bool = True
+) -> S:
     """Fill in the settings that the caller left out from the work that --out holds.
 
     `runs` is a glob pattern for the folders of a job's runs below --out. Without it, --out is the run. The settings
-    in `free` differ between those runs.
+    in `free` differ between those runs, and so do those that tlkit chose unless it `shares_chosen`.
     """
-    begun = None if settings.overwrite else next(_begun_with(settings.out, command, runs), None)
+    begun = None if settings.overwrite else next(_begun_with(settings, command, runs), None)
     if begun is None:
         return settings
-    (folder, stored, model), kind = begun, type(settings)
+    (folder, stored, model, chosen), kind = begun, type(settings)
+    if not shares_chosen:
+        stored = {name: value for name, value in stored.items() if name not in chosen}
     stored = map_locations(kind, stored, resolver(folder))
     for top in (settings.out, *replacements(settings.out)) if runs else ():
         stored = map_locations(kind, read_job(top)["settings"], resolver(top)) | stored
@@ -55,8 +59,12 @@ def with_stored_settings(settings: S, command: str, runs: str | None = None, fre
         if name not in free and stored[name] != getattr(settings, name) and _is_usable(kind, name, stored[name])
     }
     with quietly(settings.quiet or not is_first_process()):
-        for name, value in kept.items():
-            say(f"Keeping {flag(name)} {value}, with which {settings.out} was begun.")
+        if kept:
+            words = (
+                flag(name if x else f"no_{name}") if isinstance(x, bool) else f"{flag(name)} {x}"
+                for name, x in kept.items()
+            )
+            say(f"Keeping {' '.join(words)}, with which {settings.out} was begun.")
     values = {name: getattr(settings, name) for name in settings.model_fields_set} | kept
     try:
         settings = kind.parse(values)
@@ -70,7 +78,7 @@ def _is_complete(settings: TrainSettings) -> bool:
     """Tell whether --out holds the summary of just the runs that `settings` ask for."""
     if not ((settings.out / RECIPE).is_file() and "best" in read_record(settings.out)):
         return False
-    summary = read_stored_recipe(settings.out)
+    summary = read_stored_recipe(settings.out, type(settings))
     same = all(summary.get(name) == getattr(settings, name, None) for name in ("seed", "seeds", "trials"))
     return same and not getattr(settings, "folds", None)
 
@@ -81,14 +89,23 @@ def _is_usable(kind: type[TrainSettings], name: str, value: Any) -> bool:
     return not kind.marker(name, Location) or all(path.exists() or not path.is_absolute() for path in paths)
 
 
-def _begun_with(out: Path, command: str, runs: str | None) -> Iterator[tuple[Path, dict[str, Any], str]]:
-    """Yield the folder, the settings and the model's fingerprint of each run that the job would go on with."""
+def _begun_with(
+    settings: TrainSettings, command: str, runs: str | None
+) -> Iterator[tuple[Path, dict[str, Any], str, list[str]]]:
+    """Yield each run that the job would go on with: its folder, settings, model's fingerprint and chosen settings."""
+    out, kind = settings.out, type(settings)
     for folder in [path for top in (out, *replacements(out)) for path in sorted(top.glob(runs))] if runs else [out]:
-        if runs and (folder / RECORD).is_file() and (stored := read_stored_recipe(folder))["command"] == command:
-            yield folder, stored, read_record(folder).get("inputs", {}).get("model", "")
+        if runs and (folder / RECORD).is_file() and (stored := read_stored_recipe(folder, kind))["command"] == command:
+            record = read_record(folder)
+            yield folder, stored, record.get("inputs", {}).get("model", ""), record["training"].get("chosen", [])
         for path in folder.glob(f"{FOLDER}/step-*/{STATE}"):
             with suppress(TlkitError):  # Resuming warns of a damaged checkpoint.
                 job = (state := read_json(path)).get("job", {})
                 if job.get("command") == command:
-                    settings = {name: value for name, value in job.items() if name not in ("model", "train", "dev")}
-                    yield folder, state.get("settings") or migrate(command, settings, 1), job["model"]
+                    stored = {name: value for name, value in job.items() if name not in ("model", "train", "dev")}
+                    yield (
+                        folder,
+                        state.get("settings") or migrate(kind, stored, 1),
+                        job["model"],
+                        state.get("chosen", []),
+                    )

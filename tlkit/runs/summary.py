@@ -42,11 +42,13 @@ def about_class(scores: dict[str, Any], positive: str | None) -> dict[str, Any]:
 def means_of(runs: list[Path]) -> tuple[str, dict[str, Any]]:
     """Return the name of the best run on dev, and the metrics of all."""
     criterion = Criterion.stored(read_record(runs[0])["training"])
-    name, positive = criterion.name, read_json(runs[0] / METRICS)["dev"].get("positive_label")
-    metrics = {
-        run.name: {split: about_class(x, positive) for split, x in read_json(run / METRICS).items()} for run in runs
-    }
-    best = best_of({run: scores["dev"][name] for run, scores in metrics.items()}, criterion)
+    stored = {run.name: read_json(run / METRICS) for run in runs}
+    baselines = [scores.pop("baselines") for scores in stored.values() if "baselines" in scores]
+    first: dict[str, Any] = next(iter(stored[runs[0].name].values()), {})
+    name, positive = criterion.name, first.get("positive_label")
+    metrics = {run: {split: about_class(x, positive) for split, x in scores.items()} for run, scores in stored.items()}
+    on_dev = {run: scores["dev"][name] for run, scores in metrics.items() if "dev" in scores}
+    best = best_of(on_dev, criterion) if on_dev else runs[0].name  # Test never chooses.
     means: dict[str, Any] = {}
     spreads: dict[str, Any] = {}
     for split in metrics[best]:
@@ -55,6 +57,13 @@ def means_of(runs: list[Path]) -> tuple[str, dict[str, Any]]:
         if any("unseen" in scores for scores in scored.values()):
             unseen = {run: scores.get("unseen", scores) for run, scores in scored.items()}
             means[split]["unseen"], spreads[split]["unseen"] = _averaged(unseen, by_fold=split == "dev")
+    if baselines:  # Folds each have their own.
+        means["baselines"] = {
+            split: {
+                kind: _averaged({str(at): x[split][kind] for at, x in enumerate(baselines)}, False)[0] for kind in both
+            }
+            for split, both in baselines[0].items()
+        }
     return best, {**means, "std": spreads, "runs": metrics, "best": best, "best_by": name}
 
 
@@ -97,7 +106,7 @@ def write_summary(
     write_record(staging, {"best": Path(best).parts[0]}, metrics)
     values = {key: value for key, value in stored_values(settings, folder).items() if key not in left_out}
     (staging / RECIPE).write_text(recipe_text(command, values), encoding="utf-8")
-    lead = f"{origin(record)} This folder opens as {best}, the best on dev."
+    lead = f"{origin(record)} This folder opens as {best}, {'the best on dev' if 'dev' in metrics else 'the first'}."
     last = [
         Section("The best run", tables=[fact_rows(record, task)]),
         Section("Command", command=command_line(command, settings, left_out)),

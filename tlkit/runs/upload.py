@@ -62,7 +62,7 @@ def upload(run: Path, repository: str, kind: type[Settings]) -> None:
 def _copy_public_files(run: Path, public: Path, kind: type[Settings]) -> list[str]:
     files = sorted({path for pattern in UPLOADED for path in run.glob(pattern)} & listed_files(run))
     link_files((path for path in files if path.name != RECIPE), run, public)
-    values = read_stored_recipe(run)
+    values = read_stored_recipe(run, kind)
     command, _ = values.pop("command"), values.pop("format_version")
     values = public_values(kind, map_locations(kind, values, resolver(run)))
     (public / RECIPE).write_text(recipe_text(command, values), encoding="utf-8")

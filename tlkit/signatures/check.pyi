@@ -34,6 +34,7 @@ def check(
     trust_remote_code: bool = False,
     revision: str | None = None,
     max_length: int | None = None,
+    suspects: bool = False,
     quiet: bool = False,
     multi_label: bool = False,
     choice_columns: str | Sequence[str] | None = None,

@@ -22,6 +22,7 @@ def load(
     label_map: Mapping[Any, Any] | str | Sequence[str] | None = None,
     task: str | type[Task] | None = None,
     seed: int = 1,
+    min_score: float | None = None,
     prefix: str | None = None,
     beams: int | None = None,
     length_penalty: float | None = None,

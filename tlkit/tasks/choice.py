@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -31,10 +31,6 @@ class ChoiceColumnOptions(Settings):
     )
 
 
-class ChoiceOptions(Settings):
-    batch_size: int = Field(16, ge=1, description="Rows in one optimizer step, each with all its choices.")
-
-
 class Choice(SoftmaxOverPositions):
     """The right one of several choices.
 
@@ -48,7 +44,6 @@ class Choice(SoftmaxOverPositions):
     best_by = "accuracy"
     truncates = True
     answer_noun = "position"
-    Options = ChoiceOptions
     DataOptions = PredictOptions = ChoiceColumnOptions
 
     def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
@@ -87,6 +82,9 @@ class Choice(SoftmaxOverPositions):
         best = int(scores.argmax())
         fields = {"label": best, "choice": choices[best], "score": float(scores[best]), "scores": scores.tolist()}
         return {**SequenceTask.echo(example), "choices": choices, **fields}
+
+    def sureness(self, prediction: Mapping[str, Any]) -> float:
+        return prediction["score"]
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         return [{name: prediction[name] for name in ("label", "choice", "score")}]

@@ -18,7 +18,10 @@ from tlkit.data.labels import are_placeholders, match_names, positive_class, sor
 from tlkit.data.tables import kinds
 from tlkit.data.tables.cells import SeveralLabels
 from tlkit.data.text.windows import Window
+from tlkit.engine.task import BaseTask
+from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError, listing, quoted, suggestion
+from tlkit.metrics.calibration import calibration_error, coverage_curve, logit_scale
 from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import (
     Item,
@@ -28,23 +31,54 @@ from tlkit.metrics.tallies import (
     one_label_scores,
 )
 from tlkit.reports.pages import Section
+from tlkit.reports.tables import cell
 from tlkit.tasks.base.class_weights import (
     ClassOptions,
     ClassPredictOptions,
     ClassProbeOptions,
     WeightedClasses,
 )
-from tlkit.tasks.base.sequence import SequenceTask
+from tlkit.tasks.base.sequence import LongTextOptions, SequenceTask
 from tlkit.tasks.base.task import Task, TrainingData, ranked_row
+from tlkit.tasks.base.tfidf import fit_tfidf
 from tlkit.tasks.class_numbers import better_numbering
+from tlkit.tasks.few_shot import class_sample, is_few_shot
 from tlkit.tasks.multilabel import MultiLabel
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
 
 
+MIN_SCORES = (0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
 class MultiLabelFlag(Settings):
     multi_label: bool = Field(False, description="A text may have any number of labels. Lists of several imply it.")
+
+
+class ClassifierOptions(LongTextOptions):
+    few_shot: bool | None = Field(
+        None,
+        description="Pool by the mean, and start the head from each class's mean. Default: with few labels a class.",
+    )
+    calibrate: bool = Field(True, description="Scale the logits so that scores on dev are true probabilities.")
+
+
+class ClassifyOptions(ClassOptions, ClassifierOptions):
+    pass
+
+
+class _Probabilities(BaseTask):
+    """Gives a classifier's probability of every class, whatever its `decode` makes of them."""
+
+    def __init__(self, task: Classify) -> None:
+        self.task = task
+
+    def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
+        return self.task.encode(examples, training=training)
+
+    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> np.ndarray:
+        return self.task.probabilities(outputs)
 
 
 class Classify(SequenceTask, WeightedClasses):
@@ -53,7 +87,9 @@ class Classify(SequenceTask, WeightedClasses):
     name = "classify"
     label_kind = kinds.CLASS
     best_by = "macro_f1"
-    Options = ClassOptions
+    lower_is_better = ("ece",)
+    abstains = True
+    Options = ClassifyOptions
     PredictOptions: ClassVar[type[Settings]] = ClassPredictOptions
     ProbeOptions = ClassProbeOptions
     DataOptions = MultiLabelFlag
@@ -63,6 +99,14 @@ class Classify(SequenceTask, WeightedClasses):
     # Whether the training data numbered the classes in this order. Other people's checkpoints do not say.
     has_class_numbers: bool | None = None
     _checks_numbers = False
+    few_shot = calibrate = False
+    _new_classes: Sequence[int] = ()  # those whose outputs are to start from their mean vectors
+    _expected_scale: float | None = None  # of the logits, where no dev set can calibrate them
+
+    @classmethod
+    def option_names(cls) -> list[str]:
+        """Leave out the options that no prediction depends on, as unfinished predictions are known by these."""
+        return [name for name in super().option_names() if name not in ("few_shot", "calibrate")]
 
     @classmethod
     def for_data(cls, settings: Settings, read_train: Callable[[LabelKind], Split]) -> type[Task]:
@@ -83,6 +127,7 @@ class Classify(SequenceTask, WeightedClasses):
         self.has_class_numbers = self.labels == data.train.class_names
         self._choose_positive(data.all_train or data.train)  # so that it is the same in every fold
         super().initialize(data)
+        self.few_shot, self.calibrate = is_few_shot(data), data.settings.get("calibrate", False)
         windows = data.windows(self)
         self.weigh_targets(windows)
         if self.weights is None:
@@ -115,8 +160,38 @@ class Classify(SequenceTask, WeightedClasses):
             if positive := record.get("positive_label") or (len(stored) == 2 and positive_class(stored, {})):
                 self.positive_label = self.labels[stored.index(positive)]  # --label-map may have renamed it
 
+    def chosen_settings(self) -> dict[str, Any]:
+        return {"few_shot": self.few_shot}
+
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
-        return super().load_model(pretrained, problem_type="single_label_classification", **changes)
+        from tlkit.models.heads.mean_pooling import pool_by_mean
+        from tlkit.models.heads.output import load_with_labels
+
+        kept, changes["problem_type"] = self.kept_rows(pretrained), "single_label_classification"
+        model = load_with_labels(pretrained, self.head, self.labels, kept=kept, **changes)
+        if self.few_shot and not kept:
+            pool_by_mean(model)
+        if self.few_shot or kept:
+            self._new_classes = [index for index in range(len(self.labels)) if index not in kept]
+        return model
+
+    def start_head(self, model: Any, windows: WindowStore, head_inputs: Callable[[list[Window]], Any]) -> None:
+        from tlkit.models.heads.output import output_layer
+        from tlkit.models.heads.prototypes import expected_logit_scale, start_from_means
+
+        if self._new_classes:
+            vectors = head_inputs(sample := class_sample(windows)).float()
+            targets = vectors.new_tensor([int(np.asarray(x.targets)[0]) for x in sample], dtype=int)
+            start_from_means(output_layer(model), vectors, targets, list(self._new_classes))
+            if len(self._new_classes) == len(self.labels):
+                self._expected_scale = expected_logit_scale(vectors, targets)
+
+    def logit_scale(self, predict_dev: Callable[[BaseTask], Iterable[Any]] | None) -> float | None:
+        if not (self.calibrate and predict_dev):
+            return self._expected_scale if self.calibrate else None
+        results = [(x.prediction, self.index[x.example.label]) for x in predict_dev(_Probabilities(self))]
+        probabilities, gold = map(np.array, zip(*results, strict=True))
+        return logit_scale(np.log(np.maximum(probabilities, 1e-38), dtype=np.float64), gold)
 
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
@@ -166,10 +241,17 @@ class Classify(SequenceTask, WeightedClasses):
         return self.index[label]
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
-        probabilities = outputs[0][0] if len(outputs) == 1 else self._combined(np.concatenate(outputs))
+        probabilities = self.probabilities(outputs)
         best = int(probabilities.argmax())
-        fields = {**self.echo(example), "label": self.labels[best], "score": float(probabilities[best])}
+        score = float(probabilities[best])
+        fields = {**self.echo(example), "label": None if score < self.min_score else self.labels[best], "score": score}
         return fields | self.top(probabilities, self.top_k)
+
+    def probabilities(self, outputs: list[np.ndarray]) -> np.ndarray:
+        return outputs[0][0] if len(outputs) == 1 else self._combined(np.concatenate(outputs))
+
+    def sureness(self, prediction: Mapping[str, Any]) -> float:
+        return prediction["score"]
 
     def _combined(self, by_window: np.ndarray) -> np.ndarray:
         """Return the windows' geometric mean, with the classes' shares counted once.
@@ -190,7 +272,22 @@ class Classify(SequenceTask, WeightedClasses):
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         positive = None if self.positive_label is None else self.index[self.positive_label]
-        return built_in("Classification", *self.metric_inputs(predictions, gold), names=self.labels, positive=positive)
+        predicted, expected = self.metric_inputs(predictions, gold)
+        scores = built_in("Classification", predicted, expected, names=self.labels, positive=positive)
+        ece = calibration_error(
+            [prediction["score"] for prediction in predictions], np.equal(predicted, expected).tolist()
+        )
+        return {name: x for name, x in scores.items() if name != "by_class"} | {
+            "ece": ece,
+            "by_class": scores["by_class"],
+        }
+
+    def perfect(self, label: Any) -> dict[str, Any]:
+        return {"label": label, "score": 1.0}
+
+    def classic_baseline(self, train: Split) -> Callable[[Split], list[Any]]:
+        predict = fit_tfidf(train, lambda example: [self.index[example.label]], len(self.labels))
+        return lambda split: [{"label": self.labels[row.argmax()], "score": float(row.max())} for row in predict(split)]
 
     @classmethod
     def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
@@ -206,4 +303,16 @@ class Classify(SequenceTask, WeightedClasses):
 
     @classmethod
     def report_sections(cls, rows: Sequence[Row]) -> list[Section]:
-        return [cls.confusion_section(rows), *super().report_sections(rows)]
+        curve = coverage_curve(
+            [row["score"] for row in rows], [row["label"] == row["gold"] for row in rows], MIN_SCORES
+        )
+        table = [
+            ["--min-score", "share answered", "accuracy of those"],
+            *([f"{at:g}", cell(x), cell(y)] for at, x, y in curve),
+        ]
+        note = "`predict --min-score` gives no label where the model is less sure than that."
+        return [
+            Section("Accuracy against coverage on dev", [note], [table]),
+            cls.confusion_section(rows),
+            *super().report_sections(rows),
+        ]

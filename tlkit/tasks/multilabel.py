@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,6 +32,7 @@ from tlkit.tasks.base.class_weights import (
 )
 from tlkit.tasks.base.sequence import SequenceTask
 from tlkit.tasks.base.task import TrainingData
+from tlkit.tasks.base.tfidf import fit_tfidf
 
 if TYPE_CHECKING:
     import torch
@@ -66,12 +67,12 @@ class MultiLabel(SequenceTask, WeightedClasses):
             self.weights = 1 / self._odds
 
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
-        from tlkit.models.heads import load_with_labels, output_layer
+        from tlkit.models.heads.output import load_with_labels, output_layer
 
-        keep = self.keeps_head(pretrained)
+        kept = self.kept_rows(pretrained)
         changes["problem_type"] = "multi_label_classification"
-        model = load_with_labels(pretrained, self.head, self.labels, keep=keep, **changes)
-        if not keep and self.weights is None and (bias := output_layer(model).bias) is not None:
+        model = load_with_labels(pretrained, self.head, self.labels, kept=kept, **changes)
+        if not kept and self.weights is None and (bias := output_layer(model).bias) is not None:
             # From zero, the first hundreds of steps would go to learning that most labels are rare.
             bias.data.copy_(bias.new_tensor(self._odds).log())
         return model
@@ -123,6 +124,15 @@ class MultiLabel(SequenceTask, WeightedClasses):
         thresholds = tuned_thresholds(scores, np.array([self.target(label) for label in gold]))
         self.thresholds = dict(zip(self.labels, thresholds, strict=True))
         return [{**prediction, "labels": self._chosen(prediction["scores"])} for prediction in predictions]
+
+    def sureness(self, prediction: Mapping[str, Any]) -> float:
+        return min(abs(score - self.thresholds[label]) for label, score in prediction["scores"].items())
+
+    def classic_baseline(self, train: Split) -> Callable[[Split], list[Any]]:
+        predict = fit_tfidf(train, lambda example: [self.index[name] for name in example.label], len(self.labels))
+        return lambda split: [
+            {"labels": [self.labels[at] for at in np.flatnonzero(row >= UNTUNED)]} for row in predict(split)
+        ]
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         scores = {f"score_{label}": score for label, score in prediction["scores"].items()}

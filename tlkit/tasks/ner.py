@@ -60,6 +60,7 @@ class Ner(WordTask):
     Options = NerOptions
     ScoreOptions = StrictOptions
     ProbeOptions = NerProbeOptions
+    abstains = True
     strict = False
     decoding = "word"
 
@@ -114,7 +115,10 @@ class Ner(WordTask):
     def _entities(self, probabilities: np.ndarray) -> tuple[list[Span], np.ndarray]:
         """Return the entities of one sentence, and the probability of each word's tag."""
         chosen = self.chosen(probabilities)
-        return spans([self.labels[index] for index in chosen]), probabilities[np.arange(len(chosen)), chosen]
+        entities, confidence = spans([self.labels[at] for at in chosen]), probabilities[np.arange(len(chosen)), chosen]
+        if self.min_score:
+            entities = [x for x in entities if float(confidence[x.start : x.end].mean()) >= self.min_score]
+        return entities, confidence
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         if sentence.words is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -216,6 +216,9 @@ class Qa(SoftmaxOverPositions):
         ]
         self.no_answer_threshold = best_cutoff([x["no_answer_margin"] for x in predictions], gains)
         return list(map(self._decided, predictions))
+
+    def sureness(self, prediction: Mapping[str, Any]) -> float:
+        return prediction["score"]
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         return [ranked_row(prediction, NO_ANSWER)]

@@ -50,16 +50,16 @@ class Regress(SequenceTask):
         super().initialize(data)
 
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
-        from tlkit.models.heads import load_with_labels, rescale_output
+        from tlkit.models.heads.output import load_with_labels, rescale_output
 
-        keep = self.keeps_head(pretrained)
-        model = load_with_labels(pretrained, self.head, self.labels, keep=keep, problem_type="regression", **changes)
-        if keep:
+        kept = self.kept_rows(pretrained)
+        model = load_with_labels(pretrained, self.head, self.labels, kept=kept, problem_type="regression", **changes)
+        if kept:
             rescale_output(model, 1 / self.spread, -self.mean / self.spread)
         return model
 
     def finish(self, model: Any) -> None:
-        from tlkit.models.heads import rescale_output
+        from tlkit.models.heads.output import rescale_output
 
         super().finish(model)
         rescale_output(model, self.spread, self.mean)

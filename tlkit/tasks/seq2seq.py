@@ -210,6 +210,9 @@ class Seq2Seq(Task, ItemAnalysis):
         is_cut_short = prediction.get("finished") is False
         return super().caveats(prediction) + ["reached --max-new-tokens, and may be incomplete."] * is_cut_short
 
+    def sureness(self, prediction: Mapping[str, Any]) -> float:
+        return prediction["score"]
+
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         return [ranked_row(prediction, ("output", "score", "finished"))]
 

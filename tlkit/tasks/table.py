@@ -32,7 +32,15 @@ TASKS: dict[str, type[Task]] = {
 FOR_INFERENCE: list[type[Task]] = [*TASKS.values(), Prompted]
 # A subclass that overrides only these can be loaded as the built-in task that it comes from.
 FOR_TRAINING_ALONE = {"Options", "best_by", "batch_size", "draw", "initialize", "load_model", "loss", "strata"}
-FOR_TRAINING_ALONE |= {"pretraining_texts", "target", "target_weights", "weigh_targets"}
+FOR_TRAINING_ALONE |= {
+    "examples_in_a_step",
+    "learning_rate",
+    "pretraining_texts",
+    "start_head",
+    "target",
+    "target_weights",
+    "weigh_targets",
+}
 FOR_COMPARING = {"name", "example_key", "example_scores", "items", "lower_is_better", "tally"}
 
 

@@ -1,19 +1,54 @@
-"""The score that needs no model, and the warning for a run that learned no more than that."""
+"""The scores that need no pretrained model, and the warnings for a run that learned no more than those."""
 
 from typing import Any
 
+from tlkit.data.examples import Split
 from tlkit.engine.window_store import WindowStore
 from tlkit.metrics.tallies import Row
 from tlkit.reports.tables import score_title
 from tlkit.training.setup import TrainingSetup
 
 
-def majority_scores(setup: TrainingSetup, windows: WindowStore) -> dict[str, Any]:
-    """Score the task's predictions for dev that need no model, if it has any."""
-    dev = setup.splits["dev"]
-    if (predictions := setup.scorer.task.baseline(setup.splits["train"], windows, dev)) is None:
-        return {}
-    return setup.scorer.scores(predictions, [example.label for example in dev]) | {"examples": len(predictions)}
+def _scores(setup: TrainingSetup, predictions: list[Any], split: Split) -> dict[str, Any]:
+    scores = setup.scorer.scores(predictions, [example.label for example in split]) | {"examples": len(predictions)}
+    return {name: value for name, value in scores.items() if name != "ece"}  # A baseline is not calibrated.
+
+
+def majority_scores(setup: TrainingSetup, windows: WindowStore, name: str = "dev") -> dict[str, Any]:
+    """Score the task's predictions for a split that need no model, if it has any."""
+    predictions = setup.scorer.task.baseline(setup.splits["train"], windows, setup.splits[name])
+    return {} if predictions is None else _scores(setup, predictions, setup.splits[name])
+
+
+def classic_baselines(setup: TrainingSetup, windows: WindowStore, names: list[str]) -> dict[str, Any]:
+    """Return the scores of the majority class and of TF-IDF on each of these splits, for a task that has both."""
+    task, baselines, fitted = setup.scorer.task, {}, {}
+    for name in names:
+        train = setup.train_for(name)
+        if id(train) not in fitted:
+            fitted[id(train)] = task.classic_baseline(train)
+        if (predict := fitted[id(train)]) is None:
+            return {}
+        classic = _scores(setup, predict(setup.splits[name]), setup.splits[name])
+        both = {"majority": majority_scores(setup, windows, name), "tfidf": classic}
+        baselines[name] = {
+            kind: {x: y for x, y in scores.items() if not isinstance(y, dict)} for kind, scores in both.items()
+        }
+    return baselines
+
+
+def unbeaten_warning(setup: TrainingSetup, metrics: dict[str, Any]) -> str | None:
+    """Say so if TF-IDF does as well as the model on dev or, where there is none, on the first split."""
+    if "baselines" not in metrics:
+        return None
+    name, scores = next(iter(metrics["baselines"].items()))
+    if setup.best_by not in scores["tfidf"] or setup.criterion.prefers(metrics[name], scores["tfidf"]):
+        return None
+    own, classic = metrics[name][setup.best_by], scores["tfidf"][setup.best_by]
+    return (
+        f"The fine-tuned model does not beat logistic regression on TF-IDF: its {name} "
+        f"{score_title(setup.best_by, metrics[name])} is {own:.4f} against {classic:.4f}."
+    )
 
 
 def collapse_warning(

@@ -9,10 +9,9 @@ from tlkit.config.settings import TrainSettings
 from tlkit.console import say, warn
 from tlkit.engine.checkpoints import Checkpoints
 from tlkit.engine.distributed.process_group import current_processes
-from tlkit.engine.memory import release_trained
-from tlkit.engine.progress import Evaluation
+from tlkit.engine.progress import Resumption
 from tlkit.engine.tracking import check_trackers
-from tlkit.engine.training import train
+from tlkit.metrics.tallies import Row
 from tlkit.models.saving import mark_token_types, save_model
 from tlkit.reports.results import Run
 from tlkit.runs.contents import RUN
@@ -20,8 +19,7 @@ from tlkit.runs.folder import result_folder
 from tlkit.runs.identity import check_same_everywhere, digest, identity
 from tlkit.runs.resume import resumption
 from tlkit.runs.upload import prepare_repository, upload
-from tlkit.training.baseline import collapse_warning, majority_scores
-from tlkit.training.head_warm_up import warm_up_head
+from tlkit.training.baseline import classic_baselines, collapse_warning, majority_scores, unbeaten_warning
 from tlkit.training.run_files import (
     ADAPTER_FILES,
     RUN_FILES,
@@ -30,9 +28,10 @@ from tlkit.training.run_files import (
     write_predictions,
     write_reports,
 )
-from tlkit.training.scoring import Scorer, warn_of_caveats, warn_of_counts
+from tlkit.training.scoring import warn_of_caveats, warn_of_counts
 from tlkit.training.setup import TrainingSetup
-from tlkit.training.transfer import apply_transfer, check_transfer
+from tlkit.training.trained_model import TrainedModel, train_model
+from tlkit.training.transfer import check_transfer
 
 
 def fit(
@@ -64,89 +63,78 @@ class Fit:
     setup: TrainingSetup
     recorded: dict[str, Any] = field(default_factory=dict)  # more for tlkit.json
     should_prune: Callable[[list[dict[str, Any]]], bool] | None = None  # asked with the history, after each dev score
+    chosen: list[str] = field(default_factory=list)  # the settings that tlkit chose
 
     def run(self, staging: Path | None) -> Run:
         """Train, score and write the run. Only the process that writes has a `staging` folder."""
-        setup, settings = self.setup, self.settings
-        task, runtime = setup.scorer.task, setup.scorer.runtime
-        labelled, rows = task.label_kind.has_labels, {}
-        check_transfer(settings, setup.pretrained)
-        for name, split in setup.splits.items():
-            say(f"{name}: {split.name}: {setup.counts[name].examples:,} examples ({split.description})")
-        say(f"model: {setup.pretrained.name}, {task.describe(setup.splits['train'])}, on {runtime}")
-        job = identity(self.command, settings, setup.pretrained, setup.splits)
-        check_same_everywhere(job | {"test": [digest(x) for name, x in setup.splits.items() if name not in job]})
-        start = resumption(self.out, job, settings)
-        if start.stored:  # A run goes on scoring the class that its best score so far is of.
-            task.configure({"positive_label": start.stored["progress"]["best"]["scores"].get("positive_label")})
-        store = setup.data.windows(task)
-        examples = setup.counts["train"].examples
-        warn_of_counts(dict.fromkeys(task.caveats({"truncated": True}), store.truncated), examples, "train")
-        reads_pairs = store[0].types is not None
-        baseline = majority_scores(setup, store) if labelled else {}
-        task.gives_confidence = True
-        loop = settings.sized(store.tokens / len(store), task.tokens.max_length)
-        batch_size = loop.batch_size or task.batch_size(examples, len(store))
-        release_trained()
-        with runtime.own_randomness(settings.seed):
-            model = task.load_model(setup.pretrained, **setup.pretrained.dropout_changes(settings.dropout))
-            lora = apply_transfer(model, settings)
-        network = runtime.network(model, task.head)
-
-        def score(name: str = "dev", scorer: Scorer = setup.scorer) -> Evaluation:
-            return scorer(network, setup.splits[name], setup.counts[name].examples, tune=name == "dev")
-
-        loop = loop.model_copy(update={"batch_size": batch_size, "out": self.out})
-        if not labelled and setup.pretrained.new_weights:
-            loop = warm_up_head(network, setup, store, loop, score, is_done=start.stored is not None)
-        metrics = {}
-        scored = [name for name in list(setup.splits)[1:] if setup.counts[name].labelled or not labelled]
-        for name in scored if task.score_before else []:
-            key = "before" if name == "dev" else f"{name}_before"
-            metrics[key] = start.notes[key] = (start.stored or {}).get(key) or score(name).scores
-        share = setup.counts["dev"].examples / examples
-        progress = train(
-            network,
-            task,
-            store,
-            loop,
-            runtime,
-            start,
-            score=score,
-            criterion=setup.criterion,
-            start=None if labelled else Evaluation(metrics["before"], []),
-            dev_share=share,
-            should_prune=self.should_prune,
+        setup, task, start = self.setup, self.setup.scorer.task, self._begin()
+        store, labelled = setup.data.windows(task), task.label_kind.has_labels
+        warn_of_counts(
+            dict.fromkeys(task.caveats({"truncated": True}), store.truncated), setup.counts["train"].examples, "train"
         )
-        task.tune(progress.best.predictions, [example.label for example in setup.splits["dev"]])  # as at the best step
+        task.gives_confidence = True
+        scored = [name for name in list(setup.splits)[1:] if setup.counts[name].labelled or not labelled]
+        baseline = majority_scores(setup, store) if labelled and "dev" in scored else {}
+        baselines = classic_baselines(setup, store, scored)
+        trained, dev, metrics = train_model(self.settings, self.out, setup, start, scored, self.should_prune)
+        rows = {}
         for name in list(setup.splits)[1:]:
-            evaluation = progress.best if name == "dev" else score(name)
+            evaluation = dev if name == "dev" and dev else trained.score(name)
             warn_of_caveats(task, evaluation.predictions if labelled else [], name)
             if name in scored:
                 metrics[name] = setup.with_unseen(name, evaluation)
             if staging and labelled:
                 rows[name] = write_predictions(staging, name, setup.splits[name], evaluation.predictions)
-        for how, variant in task.variants().items():
-            last, scorer = scored[-1], replace(setup.scorer, task=variant)
-            metrics[f"{last}_{how}"] = metrics[last] if variant is task else score(last, scorer).scores
+        # Where a pilot gave the dev scores, the model has been trained on those rows.
+        for last in [name for name in scored if name != "dev" or setup.pilot_train is None][-1:]:
+            for how, variant in task.variants().items():
+                metrics[f"{last}_{how}"] = metrics[last] if variant is task else trained.score(last, variant).scores
+        metrics |= {"baselines": baselines} if baselines else {}
         if staging:
-            task.finish(model)
-            if reads_pairs:
-                mark_token_types(setup.pretrained.tokenizer, model)
-            training = {"batch_size": batch_size, "windows": len(store), "truncated": store.truncated}
-            training |= {"changes": start.notes["changes"], **progress.summary()}
-            record = run_record(self.command, settings, setup, training) | self.recorded
-            if labelled:
-                record |= {
-                    "baseline": baseline,
-                    "collapse": collapse_warning(setup, rows["dev"], metrics["dev"], baseline),
-                }
-            if record.get("collapse"):
-                warn(f"{self.out}: {record['collapse']}")
-            if lora:
-                write_adapter(staging, self.out, lora, setup.pretrained, task, record)
-                lora.merge()
-            extra = task.extra_tensors(setup.pretrained, model)
-            save_model(staging, model, setup.pretrained.tokenizer, extra)
-            write_reports(staging, self.out, self.command, settings, record, metrics, rows.get("dev", []), task)
+            self._write(staging, trained, start, metrics, rows.get("dev", []), baseline)
         return Run(self.out, metrics)
+
+    def _begin(self) -> Resumption:
+        """Say what is about to be trained, and find the checkpoint to go on from."""
+        setup, task = self.setup, self.setup.scorer.task
+        check_transfer(self.settings, setup.pretrained)
+        for name, split in setup.splits.items():
+            say(f"{name}: {split.name}: {setup.counts[name].examples:,} examples ({split.description})")
+        say(f"model: {setup.pretrained.name}, {task.describe(setup.splits['train'])}, on {setup.scorer.runtime}")
+        job = identity(self.command, self.settings, setup.pretrained, setup.splits)
+        check_same_everywhere(job | {"test": [digest(x) for name, x in setup.splits.items() if name not in job]})
+        start = resumption(self.out, job, self.settings)
+        start.notes["chosen"] = start.stored.get("chosen", []) if start.stored else self.chosen
+        if start.stored:  # A run goes on scoring the class that its best score so far is of.
+            task.configure({"positive_label": start.stored["progress"]["best"]["scores"].get("positive_label")})
+        return start
+
+    def _write(
+        self,
+        staging: Path,
+        trained: TrainedModel,
+        start: Resumption,
+        metrics: dict[str, Any],
+        dev: list[Row],
+        baseline: dict[str, Any],
+    ) -> None:
+        setup, task, model = self.setup, self.setup.scorer.task, trained.model
+        store = setup.data.windows(task)
+        task.finish(model)
+        if store[0].types is not None:
+            mark_token_types(setup.pretrained.tokenizer, model)
+        training = {"batch_size": trained.batch_size, "windows": len(store), "truncated": store.truncated}
+        training |= {name: start.notes[name] for name in ("changes", "chosen")} | trained.summary
+        record = run_record(self.command, self.settings, setup, training) | self.recorded
+        if task.label_kind.has_labels:
+            collapse = collapse_warning(setup, dev, metrics["dev"], baseline) if dev else None
+            record |= {"baseline": baseline, "collapse": collapse}
+            if not collapse and (unbeaten := unbeaten_warning(setup, metrics)):
+                record["unbeaten"] = unbeaten
+        if warning := record.get("collapse") or record.get("unbeaten"):
+            warn(f"{self.out}: {warning}")
+        if trained.lora:
+            write_adapter(staging, self.out, trained.lora, setup.pretrained, task, record)
+            trained.lora.merge()
+        save_model(staging, model, setup.pretrained.tokenizer, task.extra_tensors(setup.pretrained, model))
+        write_reports(staging, self.out, self.command, self.settings, record, metrics, dev, task)

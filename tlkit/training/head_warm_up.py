@@ -1,10 +1,8 @@
 """Training a new language model head by itself, before the encoder is allowed to change."""
 
-from collections.abc import Callable
-
 from tlkit.config.settings import TrainSettings
 from tlkit.console import quietly, say
-from tlkit.engine.progress import Evaluation, Resumption
+from tlkit.engine.progress import Resumption
 from tlkit.engine.training import train
 from tlkit.engine.window_store import WindowStore
 from tlkit.models.network import Network
@@ -19,7 +17,6 @@ def warm_up_head(
     setup: TrainingSetup,
     store: WindowStore,
     settings: TrainSettings,
-    score: Callable[[], Evaluation],
     *,
     is_done: bool,
 ) -> TrainSettings:
@@ -43,9 +40,7 @@ def warm_up_head(
             tensor.requires_grad_(tensor in head)
         task, runtime = setup.scorer.task, setup.scorer.runtime
         with quietly():
-            train(
-                network, task, store, loop, runtime, Resumption(), score=score, criterion=setup.criterion, dev_share=0
-            )
+            train(network, task, store, loop, runtime, Resumption(), score=None, criterion=setup.criterion, dev_share=0)
         for tensor in trained:
             tensor.requires_grad_(True)
     return settings.model_copy(update={"max_minutes": minutes and minutes * (1 - SHARE_OF_MINUTES)})

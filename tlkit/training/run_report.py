@@ -15,7 +15,7 @@ def run_report(name: str, record: dict[str, Any], metrics: dict[str, Any], dev: 
 
     scores, *breakdowns = split_tables(with_baseline(metrics, record))
     before = metrics.get("before", {}).get(record["training"]["best_by"])
-    title = score_title(record["training"]["best_by"], metrics["dev"])
+    title = score_title(record["training"]["best_by"], metrics.get("dev", {}))
     sections = [
         *([Section("Probes", tables=[probe_rows(metrics["probing"])])] if "probing" in metrics else []),
         Section("Scores", tables=[scores]),
@@ -25,4 +25,4 @@ def run_report(name: str, record: dict[str, Any], metrics: dict[str, Any], dev: 
         sections.append(Section(f"By {breakdowns[0][0][0].split()[-1]}", tables=breakdowns))
     sections += task.report_sections(dev) if dev else []
     sections.append(Section("The run", tables=[fact_rows(record, task)], command=record["command"]))
-    return report_page(name, origin(record), sections, record.get("collapse"))
+    return report_page(name, origin(record), sections, record.get("collapse") or record.get("unbeaten"))

@@ -1,7 +1,6 @@
 """A task made from labelled data: everything up to loading the weights, so that a mistake costs seconds."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tlkit.config.settings import ModelSettings
@@ -10,7 +9,7 @@ from tlkit.data.checks.counts import ExampleCounts, check_context, count_example
 from tlkit.data.checks.lengths import measure
 from tlkit.data.examples import Split
 from tlkit.data.splits.groups import text_key
-from tlkit.data.splits.holdout import hold_out
+from tlkit.data.splits.holdout import SHARE, TooFewToHoldOut, hold_out
 from tlkit.engine.progress import Evaluation
 from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing, quoted, suggestion
@@ -18,9 +17,12 @@ from tlkit.metrics.criterion import Criterion
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.base.task import Task, TrainingData
 from tlkit.training.scoring import Scorer
-from tlkit.training.splits import inspect
+from tlkit.training.splits import Inspection, inspect
 
 OPTIONS = {"best_by", "best_is", "metric", "label_separator"}  # the settings that are keywords of `set_up`
+# A held-out set of fewer rows than this, or than this for each class, is too small to choose a checkpoint by.
+ROWS_TO_CHOOSE_BY, ROWS_OF_A_CLASS = 50, 3
+PILOT_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -32,21 +34,23 @@ class TrainingSetup:
     criterion: Criterion
     data: TrainingData
     held_out: bool = False  # whether dev was taken from train
+    pilot_train: Split | None = None  # With --refit, train holds the dev rows too, and this is train without them.
 
     @property
     def best_by(self) -> str:
         return self.criterion.name
 
-    @cached_property
-    def _train_keys(self) -> set[bytes]:
-        return set(map(text_key, self.splits["train"]))
+    def train_for(self, name: str) -> Split:
+        """Return the training data of the model that is scored on the split `name`."""
+        return self.pilot_train if self.pilot_train and name == "dev" else self.splits["train"]
 
     def with_unseen(self, name: str, evaluation: Evaluation) -> dict[str, Any]:
         """Return a split's scores. If train holds some of its rows, `unseen` has the scores of the others."""
         if not self.scorer.task.label_kind.has_labels:
             return evaluation.scores
+        seen = set(map(text_key, self.train_for(name)))
         pairs = zip(evaluation.predictions, self.splits[name], strict=True)
-        rows = [(prediction, x.label) for prediction, x in pairs if text_key(x) not in self._train_keys]
+        rows = [(prediction, x.label) for prediction, x in pairs if text_key(x) not in seen]
         if len(rows) == len(evaluation.predictions):
             return evaluation.scores
         scores = self.scorer.scores(*map(list, zip(*rows, strict=True))) if rows else {}
@@ -75,12 +79,12 @@ def set_up(
     counts, pretrained = inspection.counts, PretrainedModel.of(settings, seq2seq=True)
     pretrained.check_suits(kind.head)
     tokens = pretrained.tokens(settings.max_length, kind.default_length)
-    given, held_out = list(splits.values()), "dev" not in splits
-    if held_out:
-        train, dev = hold_out(splits["train"], kind.strata)
-        splits = {**splits, "train": train, "dev": dev}
-        counts |= {name: count_examples(splits[name], labels=True, warns=False) for name in ("train", "dev")}
-        say(f"No dev data: holding out {counts['dev'].examples:,} examples of train, about a tenth.")
+    given, pilot_train = list(splits.values()), None
+    if held_out := "dev" not in splits and not getattr(settings, "has_no_dev", False):
+        splits, pilot_train = _with_dev(settings, kind, splits, inspection)
+        counts |= {
+            name: count_examples(splits[name], labels=True, warns=False) for name in splits.keys() & {"train", "dev"}
+        }
     task, data = kind(tokens), TrainingData(splits["train"], pretrained, dict(settings), all_train)
     task.initialize(data)
     for split in given:
@@ -93,8 +97,36 @@ def set_up(
     }
     scorer, best_by = Scorer(task, runtime, metric), best_by or kind.best_by
     is_usual = best_by == kind.best_by and not metric and not best_is
-    criterion = task.criterion(best_by) if is_usual else _criterion(scorer, splits["dev"], best_by, best_is)
-    return TrainingSetup(pretrained, scorer, splits, counts, criterion, data, held_out)
+    criterion = (
+        task.criterion(best_by)
+        if is_usual
+        else _criterion(scorer, splits.get("dev", splits["train"]), best_by, best_is)
+    )
+    return TrainingSetup(pretrained, scorer, splits, counts, criterion, data, held_out, pilot_train)
+
+
+def _with_dev(
+    settings: Any, kind: type[Task], splits: dict[str, Split], inspection: Inspection
+) -> tuple[dict[str, Split], Split | None]:
+    """Take dev from train. Return the splits and, with --refit, the pilot's training data."""
+    train, refit = splits["train"], getattr(settings, "refit", False)
+    if refit is None:
+        classes = len(inspection.surveys["train"].labels) if kind.label_kind.one_class else 0
+        is_small = SHARE * inspection.counts["train"].examples < max(ROWS_TO_CHOOSE_BY, ROWS_OF_A_CLASS * classes)
+        refit = is_small and not (settings.epochs or settings.max_steps)
+    try:
+        rest, dev = hold_out(train, kind.strata, PILOT_SHARE if refit else SHARE)
+    except TooFewToHoldOut:
+        if not refit:
+            raise
+        say("There are too few examples to hold any out, so all are trained on, and there are no dev scores.")
+        return splits, None
+    if not refit:
+        say(f"No dev data: holding out {sum(1 for _ in dev):,} examples of train, about a tenth.")
+        return {**splits, "train": rest, "dev": dev}, None
+    say("No dev data, and few labels: a pilot run is scored on a fifth of train, and the model is trained on all.")
+    how = f"held out from a pilot run, which gave the dev scores; {train.description}"
+    return {**splits, "dev": replace(dev, description=how)}, rest
 
 
 def _criterion(scorer: Scorer, dev: Split, best_by: str, best_is: str | None) -> Criterion:

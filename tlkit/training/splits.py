@@ -35,12 +35,14 @@ def _sources(settings: LabelledSettings) -> dict[str, Any]:
     named = {name: getattr(settings, f"{name}_split") for name in ("train", "dev", "test")}
     if settings.data is None:
         given = {name: getattr(settings, name) for name in named if getattr(settings, name) is not None}
+        given = {name: source for name, source in given.items() if name != "dev" or not settings.has_no_dev}
         chosen = {name: one_split(source, named[name] or name, settings.config) for name, source in given.items()}
         return {name: aligned(source, getattr(settings, f"{name}_target", None)) for name, source in chosen.items()}
     splits = Splits(settings.data, settings.config)
     sources = {
         name: splits.require(split or name) if split or name == "train" else splits.get(name)
         for name, split in named.items()
+        if name != "dev" or not settings.has_no_dev
     }
     return {name: source for name, source in sources.items() if source is not None}
 

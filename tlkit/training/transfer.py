@@ -7,6 +7,7 @@ from tlkit.config.transfer import LORA_RATE
 from tlkit.console import say, warn
 from tlkit.errors import TlkitError
 from tlkit.models import stack
+from tlkit.models.heads.mean_pooling import fix_pooling
 from tlkit.models.pretrained import PretrainedModel
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def check_transfer(settings: TrainSettings, pretrained: PretrainedModel) -> None
             f"{pretrained.name} is an adapter, and a second one would fit no stored model. "
             "Name the merged model, or leave --lora-rank out."
         )
-    if settings.lora_rank and settings.learning_rate < LORA_RATE / 3:
+    if settings.lora_rank and (settings.learning_rate or LORA_RATE) < LORA_RATE / 3:
         warn(f"--learning-rate {settings.learning_rate:g} is low for LoRA, whose default is {LORA_RATE:g}.")
 
 
@@ -46,11 +47,12 @@ def apply_transfer(model: Any, settings: TrainSettings) -> "Lora | None":
         stack.freeze(model, depth if frozen == "all" else frozen)
     if settings.gradient_checkpointing:
         stack.recompute_in_backward(model)
+    fix_pooling(model)
     trained, total = model.num_parameters(only_trainable=True), model.num_parameters()
     if not trained:
         raise TlkitError(
             "--freeze-layers leaves nothing to train, as this model's head is its embeddings. Freeze fewer."
         )
-    if trained < total:
+    if trained < total and settings.fixes_embeddings:
         say(f"Training {trained:,} of {total:,} weights, at a peak rate of {settings.learning_rate:g}.")
     return lora

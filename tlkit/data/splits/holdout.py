@@ -16,6 +16,10 @@ SHARE = 0.1
 SEED = 0
 
 
+class TooFewToHoldOut(TlkitError):
+    pass
+
+
 class Groups:
     """The examples that must stay on one side: duplicates, and the sentences of a document."""
 
@@ -47,13 +51,16 @@ def divided(split: Split, held: np.ndarray, how: str) -> tuple[Split, Split]:
     )
 
 
-def hold_out(split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> tuple[Split, Split]:
-    """Train and dev. Duplicates and documents stay together; each stratum gives its share, and never all."""
+def hold_out(
+    split: Split, strata: Callable[[Example], Iterable[Hashable]], share: float = SHARE
+) -> tuple[Split, Split]:
+    """Return train and dev. Duplicates and documents stay together; each stratum gives its share, and never all."""
     groups = Groups(split, strata)
     members, group_strata, left = groups.members, groups.strata, groups.counts.copy()
     if len(members) < 2:
-        raise TlkitError(
-            f"{split.name} holds one distinct text, or copies of one document: too few to hold any out. Give --dev."
+        raise TooFewToHoldOut(
+            f"{split.name} holds one distinct text, or copies of one document: too few to hold any out. "
+            "Give --dev FILE or --dev none."
         )
     held = np.zeros(groups.examples, dtype=bool)
 
@@ -66,10 +73,12 @@ def hold_out(split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> t
 
     owed = 0.0  # carried from one stratum to the next, so that many small ones still add up to the share
     for candidates in groups.by_rarest_stratum():
-        owed += SHARE * sum(len(members[group]) for group in candidates)
+        owed += share * sum(len(members[group]) for group in candidates)
         for group in candidates:
             if len(members[group]) <= 2 * owed and take(group):
                 owed -= len(members[group])
     if not held.any() and not any(take(group) for group in sorted(members, key=lambda g: len(members[g]))):
-        raise TlkitError(f"{split.name} has too few examples of each label to hold any out. Give --dev.")
+        raise TooFewToHoldOut(
+            f"{split.name} has too few examples of each label to hold any out. Give --dev FILE or --dev none."
+        )
     return divided(split, held, "held out from train")

@@ -58,7 +58,7 @@ def glue(**flags: Any) -> Run:
 def _run(settings: GlueSettings) -> Run:
     for name in settings.tasks or GLUE:
         if run_folders(settings.out / name):
-            settings = with_stored_settings(settings, "glue", f"{name}/seed-*", {"seed"})
+            settings = with_stored_settings(settings, "glue", f"{name}/seed-*", {"seed"}, shares_chosen=False)
             break
     return run_multiple(_Glue, settings, model=settings.tasks[0] if settings.tasks else "")
 

@@ -18,6 +18,7 @@ from tlkit.engine.distributed.launch import launch
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
 from tlkit.jobs.predict.files import check_output, write_predictions
+from tlkit.jobs.predict.least_sure import least_sure
 from tlkit.jobs.predict.predictor import Predictor
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.results import Predictions
@@ -94,7 +95,11 @@ def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
                 check_context(getattr(settings, "context", None), count, source.name)
         predictor.announce(source)
         check_same_input(predictor.pretrained, source)
-        yield predictor, source, count.examples
+        total = count.examples
+        if settings.least_sure:
+            source = least_sure(predictor, source, total, settings.least_sure)
+            total = sum(1 for _ in source)
+        yield predictor, source, total
 
 
 def _fingerprint(predictor: Predictor, source: Split) -> str:
@@ -105,5 +110,6 @@ def _fingerprint(predictor: Predictor, source: Split) -> str:
         task.state(),
         task.tokens.max_length,
         *(getattr(task, name) for name in task.option_names()),
+        *([task.min_score] if task.min_score else []),
     ]
     return fingerprint(predictor.pretrained.fingerprint(), predictor.runtime.precision, options, digest(source))

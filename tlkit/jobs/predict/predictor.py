@@ -42,6 +42,10 @@ class Predictor:
                 if name not in own and getattr(settings, name, option.default) != option.default:
                     raise TlkitError(f"{flag(name)} does not apply to {settings.model}, whose task is {kind.name}.")
         self.task = kind.from_pretrained(self.pretrained, settings)
+        if min_score := getattr(settings, "min_score", None):
+            if not kind.abstains:
+                raise TlkitError(f"--min-score is for one class for each text, and for entities, not for {kind.name}.")
+            self.task.min_score = min_score
 
     def __repr__(self) -> str:
         return f"Predictor({self.pretrained.name!r}, {self.task.name}, on {self.runtime.device})"

@@ -10,6 +10,7 @@ from tlkit.console import quietly, say
 from tlkit.errors import TlkitError
 from tlkit.features.choices import Choice, parse_choices
 from tlkit.features.probe import WEIGHTS
+from tlkit.jobs.finetune import needs_dev
 from tlkit.jobs.probe.control import control_splits
 from tlkit.jobs.probe.features import encoder_features, static_features
 from tlkit.jobs.probe.heads import ProbeTrainer, Trained
@@ -36,6 +37,7 @@ def probe(task: str | type[Task], **flags: Any) -> Run:
     """Rank the layers of a frozen model by how well a small head on each does at a task."""
     task = task_for("probe", task)
     settings: Any = settings_class("probe", task).parse(flags)
+    needs_dev(settings, "`probe`")
     out, unfinished = settings.out, settings.out / UNFINISHED
     if settings.cache and settings.cache.resolve() == out.resolve():
         raise TlkitError("--cache and --out are the same folder. Give the cache one of its own.")

@@ -95,10 +95,17 @@ class LabelNames:
         same = pretrained.head == cls.head and len(pretrained.labels) == len(set(matched)) == len(labels)
         return matched if same else labels
 
-    def keeps_head(self, pretrained: PretrainedModel) -> bool:
-        """Tell whether the checkpoint's output layer is for these labels, and say so where one is thrown away."""
-        old = [label.casefold() for label in self.model_labels(pretrained)]
-        keep = pretrained.head == self.head and old == [label.casefold() for label in self.labels]
-        if not keep and pretrained.head in ("sequence", "token"):
+    def kept_rows(self, pretrained: PretrainedModel) -> dict[int, int]:
+        """Map each label that the checkpoint's head has too to its row there, and say what becomes of that head."""
+        old = self.model_labels(pretrained) if pretrained.head == self.head else []
+        shared = match_names(self.labels, old)
+        kept = {self.index[label]: old.index(name) for label, name in shared.items()}
+        is_whole = len(kept) == len(old) == len(self.labels)
+        if not is_whole and (shared.keys() <= {"O"} or all(name.isdecimal() for name in shared)):
+            kept = {}  # Two sets of numbered classes, or of entity tags, share these whatever they are about.
+        if kept and not is_whole:
+            new = [label for label in self.labels if label not in shared]
+            say(f"Keeping the head's weights for {len(kept):,} labels. New labels: {listing(new)}.")
+        elif not kept and pretrained.head in ("sequence", "token"):
             say(f"Training a new head for {listing(self.labels)}: the model's is for {listing(pretrained.labels)}.")
-        return keep
+        return kept

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     from tlkit.data.label_kind import LabelKind
     from tlkit.data.text.tokens import Tokens
+    from tlkit.data.text.windows import Window
     from tlkit.models.pretrained import Head, PretrainedModel
 
 ECHOED = ("text", "pair", "question", "context", "choices")  # the keys of a prediction that repeat its input
@@ -73,6 +74,10 @@ class Task(BaseTask, Analysis, LabelNames):
     card_facts: ClassVar[tuple[str, ...]] = ()  # the entries of `state` that the model card shows
     export_entries: ClassVar[tuple[str, ...]] = ("pairs",)  # the entries of tlkit.json that an export keeps
     baseline_name: ClassVar[str] = "majority class"
+    learning_rate: float = 3e-5  # the default for a model of base size, from which that for other sizes follows
+    examples_in_a_step: ClassVar[int] = 16
+    abstains: ClassVar[bool] = False  # whether `decode` leaves out an answer whose score is below `min_score`
+    min_score = 0.0
 
     # Each field of these classes is a flag, a YAML key and a keyword, and becomes an attribute of the task.
     Options: ClassVar[type[Settings]] = Settings  # for finetune, adapt and search; it may change common defaults
@@ -147,9 +152,9 @@ class Task(BaseTask, Analysis, LabelNames):
 
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         """Return the model to train, with `changes` to its config. By default it has an output for each label."""
-        from tlkit.models.heads import load_with_labels
+        from tlkit.models.heads.output import load_with_labels
 
-        return load_with_labels(pretrained, self.head, self.labels, keep=self.keeps_head(pretrained), **changes)
+        return load_with_labels(pretrained, self.head, self.labels, kept=self.kept_rows(pretrained), **changes)
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """Return one loss for each row of `outputs`. The engine takes their mean over the whole step."""
@@ -160,9 +165,20 @@ class Task(BaseTask, Analysis, LabelNames):
     def weigh_targets(self, windows: WindowStore) -> None:
         """Work out the weights that `loss` gives to classes, for a task that has any."""
 
-    def batch_size(self, examples: int, windows: int) -> int:
-        """Return the number of windows in a step, for a task whose options leave that open."""
-        raise NotImplementedError
+    def start_head(self, model: Any, windows: WindowStore, head_inputs: Callable[[list[Window]], torch.Tensor]) -> None:
+        """Give new outputs better weights than random ones. `head_inputs` gives what the output layer reads."""
+
+    def batch_size(self, examples: int, windows: int, in_a_step: int) -> int:
+        """Return the number of windows in a step that is to hold `in_a_step` examples."""
+        return in_a_step
+
+    def chosen_settings(self) -> dict[str, Any]:
+        """Return the options that `initialize` has decided, for the run's recipe."""
+        return {}
+
+    def logit_scale(self, predict_dev: Callable[[BaseTask], Iterable[Any]] | None) -> float | None:
+        """Return the factor that calibrates the trained model's logits, or None to leave them as they are."""
+        return None
 
     def tune(self, predictions: list[Any], gold: list[Any]) -> list[Any]:
         """Fit what turns outputs into decisions to the dev set, and decide anew."""
@@ -204,6 +220,10 @@ class Task(BaseTask, Analysis, LabelNames):
 
     def check_inputs(self, examples: Iterable[Example]) -> None:
         """Refuse inputs that there is nothing to predict for."""
+
+    def sureness(self, prediction: Mapping[str, Any]) -> float | None:
+        """Return how sure the model is of a prediction, for --least-sure, or None if the task can't say."""
+        return None
 
     def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
         """Return what is amiss with a prediction, each as the end of the sentence "3 of 9 rows of FILE ..."."""
@@ -252,6 +272,10 @@ class Task(BaseTask, Analysis, LabelNames):
 
     def baseline(self, train: Split, windows: WindowStore, dev: Split) -> list[Any] | None:
         """Return the predictions for `dev` that need no model, or None if the task has none."""
+        return None
+
+    def classic_baseline(self, train: Split) -> Callable[[Split], list[Any]] | None:
+        """Fit a cheap model with no pretrained weights and return its `predict`, or None if the task has none."""
         return None
 
     def variants(self) -> dict[str, Task]:

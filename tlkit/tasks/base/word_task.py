@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -29,7 +29,6 @@ from tlkit.tasks.base.task import TrainingData
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
 
-SENTENCES_IN_A_STEP = 32
 WORDS_AROUND = 25  # an error in the report
 
 
@@ -40,10 +39,7 @@ class ContextOptions(Settings):
 
 
 class WordOptions(WeightOptions, ContextOptions):
-    batch_size: int | None = Field(
-        None, ge=1, description="Windows in one optimizer step. Default: as many as hold 32 sentences."
-    )
-    learning_rate: float = Field(5e-5, gt=0, description="The peak learning rate.")
+    pass
 
 
 class WordPredictOptions(Settings):
@@ -65,6 +61,8 @@ class WordTask(WeightedClasses):
     head = "token"
     pipeline = "token-classification"
     default_length = 256
+    learning_rate = 5e-5
+    examples_in_a_step = 32
     card_facts = ("context",)
     error_note = "Orange marks what the two lines disagree on."
     marks_agreement: ClassVar[bool] = False  # whether the report also shows the labels on which both lines agree
@@ -99,8 +97,8 @@ class WordTask(WeightedClasses):
             return f"{super().describe(data)}, each sentence alone, as the data marks no documents"
         return f"{super().describe(data)}, {self.context} context"
 
-    def batch_size(self, examples: int, windows: int) -> int:
-        return max(1, min(SENTENCES_IN_A_STEP, round(SENTENCES_IN_A_STEP * windows / examples)))
+    def batch_size(self, examples: int, windows: int, in_a_step: int) -> int:
+        return max(1, min(in_a_step, round(in_a_step * windows / examples)))
 
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         return super().load_model(pretrained, problem_type=None, **changes)
@@ -176,6 +174,9 @@ class WordTask(WeightedClasses):
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         raise NotImplementedError
+
+    def sureness(self, prediction: Mapping[str, Any]) -> float:
+        return min(prediction["confidence"], default=1.0)
 
     @classmethod
     def example_input(cls, record: dict[str, Any]) -> str:

@@ -13,14 +13,15 @@ def output_layer(model: Any) -> nn.Linear:
     return [module for module in model.modules() if isinstance(module, nn.Linear) and module not in encoder][-1]
 
 
-def load_with_labels(pretrained: PretrainedModel, head: Head, labels: list[str], *, keep: bool, **changes: Any) -> Any:
-    """Return the model with an output for each label.
-
-    Unless `keep`, that layer is new even if the old one would fit.
-    """
+def load_with_labels(
+    pretrained: PretrainedModel, head: Head, labels: list[str], *, kept: dict[int, int], **changes: Any
+) -> Any:
+    """Return the model with an output for each label. `kept` maps those whose weights stay to their rows so far."""
+    keep = len(kept) == len(labels) == len(pretrained.labels) and all(new == old for new, old in kept.items())
     model = pretrained.load(
         head,
         may_be_new=not keep,
+        quiet=bool(kept),
         id2label=dict(enumerate(labels)),
         label2id={label: index for index, label in enumerate(labels)},
         **changes,
@@ -30,7 +31,18 @@ def load_with_labels(pretrained: PretrainedModel, head: Head, labels: list[str],
         nn.init.normal_(layer.weight, std=getattr(model.config, "initializer_range", 0.02))
         if layer.bias is not None:
             nn.init.zeros_(layer.bias)
+        if kept:
+            _copy_rows(output_layer(pretrained.load(head)), layer, kept)
     return model
+
+
+@torch.no_grad()
+def _copy_rows(old: nn.Linear, new: nn.Linear, kept: dict[int, int]) -> None:
+    """A new label starts as the mean of the old ones, which never wins, so the model first answers as it did."""
+    for source, target in ((old.weight, new.weight), (old.bias, new.bias)):
+        if source is not None:
+            target[:] = source.mean(0)
+            target[list(kept)] = source[list(kept.values())]
 
 
 @torch.no_grad()

@@ -1,0 +1,21 @@
+"""SetFit with the settings of its paper, in an environment of its own. Train and test rows come on standard input."""
+
+import json
+import sys
+import tempfile
+import time
+
+from datasets import Dataset
+from setfit import SetFitModel, Trainer, TrainingArguments
+
+PAIRS_FOR_A_ROW = 20  # of each kind. The library's default, every pair, is 18 times as many steps on 750 rows.
+
+train, test = map(Dataset.from_list, json.load(sys.stdin))
+with tempfile.TemporaryDirectory() as out:
+    started = time.perf_counter()
+    arguments = TrainingArguments(output_dir=out, num_iterations=PAIRS_FOR_A_ROW, save_strategy="no", report_to="none")
+    trainer = Trainer(model=SetFitModel.from_pretrained(sys.argv[1]), args=arguments, train_dataset=train)
+    trainer.train()
+    predicted = trainer.model.predict(list(test["text"]))
+    accuracy = sum(str(x) == gold for x, gold in zip(predicted, test["label"], strict=True)) / len(test)
+print(json.dumps({"accuracy": accuracy, "seconds": time.perf_counter() - started}))

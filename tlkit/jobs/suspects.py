@@ -1,0 +1,97 @@
+"""`check --suspects`: the labels that are likeliest to be wrong, from out-of-fold predictions on frozen vectors."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from tlkit.config.settings import DEFAULT_MODEL
+from tlkit.console import say
+from tlkit.data.examples import Example, Split
+from tlkit.data.splits.groups import text_key
+from tlkit.errors import TlkitError
+from tlkit.jobs.extract.embedder import Embedder
+from tlkit.tasks.base.task import Task
+
+SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+FOLDS = 10
+MOST_VECTORS = 400_000  # of rows or words, which are held in memory
+MOST_TO_FIT = 20_000  # For each fold, the commonest labels are sampled down to about this many vectors.
+INVERSE_PENALTY = 10.0  # for vectors of length 1
+
+
+def suspects(task: type[Task], splits: list[Split], settings: Any) -> list[dict[str, Any]]:
+    """List the rows for which a model that never saw them prefers another label, the likeliest error first."""
+    by_word = task.label_kind.by_word
+    if not (by_word or task.label_kind.one_class):
+        raise TlkitError(f"--suspects is for one class for each text, and for tags, not for the task {task.name}.")
+    examples = [x for split in splits for x in split if x.label is not None and (x.words or not by_word)]
+    labels = [label for example in examples for label in (example.label if by_word else [example.label])]
+    if len(labels) > MOST_VECTORS:
+        unit = "words" if by_word else "rows"
+        raise TlkitError(
+            f"--suspects takes up to {MOST_VECTORS:,} {unit}, and there are {len(labels):,}. Check a part."
+        )
+    names, targets = np.unique(labels, return_inverse=True)
+    owners = np.repeat(np.arange(len(examples)), [len(x.label) if by_word else 1 for x in examples])
+    probabilities = _out_of_fold(_vectors(examples, by_word, settings), targets, _folds(examples, by_word)[owners])
+    # A ratio tells a label that is far off from one that is a near second, which the difference does poorly.
+    highest, own = probabilities.max(1).astype(np.float64), probabilities[np.arange(len(targets)), targets]
+    margins = (highest - own) / np.maximum(highest, 1e-30)
+    bounds, rows = np.searchsorted(owners, np.arange(len(examples) + 1)), []
+    for example, start, end in zip(examples, bounds, bounds[1:], strict=False):
+        best, worst = names[probabilities[start:end].argmax(1)].tolist(), int(margins[start:end].argmax())
+        suggested = task.rename(best, {}) if by_word else best[0]  # Renaming nothing makes tags legal.
+        if suggested != example.label and margins[start + worst] > 0:
+            row = {"where": example.where, "text": example.text, "label": example.label, "suggested": suggested}
+            row |= {"words": example.words} if by_word else {"pair": example.pair} if example.pair else {}
+            rows.append(row | {"score": float(margins[start + worst])})
+    return sorted(rows, key=lambda row: -row["score"])
+
+
+def _vectors(examples: list[Example], by_word: bool, settings: Any) -> np.ndarray:
+    model = settings.model or (DEFAULT_MODEL if by_word else SENTENCE_MODEL)
+    say(f"Looking for wrong labels with the frozen vectors of {model}.")
+    shared = settings.model_dump(include={"revision", "trust_remote_code", "max_length", "quiet"})
+    if by_word:
+        vectors = np.concatenate(Embedder(model, combine="sum", **shared).words([x.words for x in examples]))
+    else:
+        embedder = Embedder(model, layers="-1", normalize=True, **shared)
+        vectors = embedder.sentences([example.text for example in examples])
+        if examples[0].pair is not None:
+            others = embedder.sentences([example.pair for example in examples])
+            vectors = np.hstack([vectors, others, np.abs(vectors - others), vectors * others])
+    vectors -= vectors.mean(0)
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return vectors
+
+
+def _folds(examples: list[Example], by_word: bool) -> np.ndarray:
+    """Deal out each class's rows in turn. Copies of a text share a fold, and so do the sentences of a document."""
+    folds: dict[Any, int] = {}
+    keys = [text_key(x) if x.document is None else (x.where.rpartition(" line ")[0], x.document) for x in examples]
+    if len(set(keys)) < FOLDS:
+        keys = list(map(text_key, examples))
+    order = range(len(examples)) if by_word else sorted(range(len(examples)), key=lambda at: examples[at].label)
+    for at in order:
+        folds.setdefault(keys[at], len(folds) % FOLDS)
+    return np.array([folds[key] for key in keys])
+
+
+def _out_of_fold(vectors: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    counts, random = np.bincount(targets), np.random.default_rng(0)
+    cap = next((cap for cap in sorted(counts, reverse=True) if np.minimum(counts, cap).sum() <= MOST_TO_FIT), 0)
+    cap = cap + (MOST_TO_FIT - np.minimum(counts, cap).sum()) / max(1, (counts > cap).sum())
+    shares = np.minimum(1, cap / counts)[targets]
+    sampled, probabilities = random.random(len(targets)) < shares, np.zeros((len(targets), len(counts)), np.float32)
+    for fold in np.unique(folds):
+        held, fitted = np.flatnonzero(folds == fold), sampled & (folds != fold)
+        if len(np.unique(targets[fitted])) > 1:
+            with warnings.catch_warnings(action="ignore"):  # The ranking needs no exact convergence.
+                model = LogisticRegression(C=INVERSE_PENALTY, max_iter=100)
+                model.fit(vectors[fitted], targets[fitted], sample_weight=1 / shares[fitted])
+            probabilities[np.ix_(held, model.classes_)] = model.predict_proba(vectors[held])
+            # A label that only this fold has could not be predicted, which is no evidence against it.
+            probabilities[held[~np.isin(targets[held], model.classes_)]] = 0
+    return probabilities

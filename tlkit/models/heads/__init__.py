@@ -1,0 +1,1 @@
+"""The output layers of fine-tuned models, and the pooling and first weights of a classifier with few labels."""

@@ -1,0 +1,44 @@
+"""When a classifier has few labels for each class, and the windows from which its head then starts."""
+
+from collections import Counter
+from collections.abc import Iterable
+from statistics import median
+
+from tlkit.console import say
+from tlkit.data.text.windows import Window
+from tlkit.errors import TlkitError
+from tlkit.tasks.base.task import TrainingData
+
+FEW = 32  # examples of the median class
+WINDOWS_OF_A_CLASS = 64  # Its mean vector is that of at most so many.
+
+
+def is_few_shot(data: TrainingData) -> bool:
+    """Tell whether to train as --few-shot does. Left open, that follows the data, unless a flag sets another way."""
+    settings = data.settings
+    by_layer = ("lora_rank", "reinit_layers", "gradual_unfreezing", "unfreeze_every")
+    transfers = any(map(settings.get, by_layer)) or settings.get("freeze_layers") is not None
+    if settings.get("few_shot") and transfers:
+        raise TlkitError(
+            "--few-shot trains every layer as it is. Leave out the flags for LoRA, freezing and new layers."
+        )
+    if settings.get("few_shot", False) is not None:
+        return bool(settings.get("few_shot"))
+    if transfers or data.pretrained.is_decoder or next(iter(data.train)).pair is not None:
+        return False
+    is_few = median(Counter(example.label for example in data.train).values()) <= FEW
+    if is_few and (settings.get("epochs") or settings.get("max_steps")):
+        say("There are few labels for each class, so adding --few-shot is likely to give a better model.")
+        return False
+    return is_few
+
+
+def class_sample(windows: Iterable[Window]) -> list[Window]:
+    """Return the first windows of each class."""
+    counts, sample = Counter[int](), []
+    for window in windows:
+        assert window.targets is not None
+        counts[target := int(window.targets[0])] += 1
+        if counts[target] <= WINDOWS_OF_A_CLASS:
+            sample.append(window)
+    return sample

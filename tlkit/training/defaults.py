@@ -1,0 +1,69 @@
+"""Choosing the settings of fine-tuning that the user left open, from the size of the model and of the data.
+
+docs/training.md states these rules, and benchmarks/regret.py measures what they cost against a search.
+"""
+
+import math
+from typing import Any
+
+from tlkit.config.fields import flag
+from tlkit.config.settings import CHOSEN
+from tlkit.console import say
+from tlkit.training.setup import TrainingSetup
+
+BASE_SIZE = 768 * 12  # width times depth of the models that tasks state their learning rates for
+HIGHEST_RATE = 1e-3
+FEW_SHOT_FACTOR = 2  # of the rate, as the head is good from the first step
+PAIR_FACTOR = 2 / 3  # A higher rate undoes what pretraining taught about how two texts relate.
+EPOCHS, MOST_EPOCHS, PATIENCE = 3, 20, 3
+BASE_STEPS = 300  # the fewest for a model of base size; smaller ones learn less from each step
+STEPS_IN_AN_EPOCH = 25  # Below this, the batch is halved.
+LEAST_BATCH = 8
+DEV_SCORES = 10
+FEW_SHOT_EPOCHS, FEW_SHOT_STEPS = 4, 100
+
+
+def smallness(width: int, depth: int) -> float:
+    """Return how many times smaller than a model of base size this one is."""
+    return BASE_SIZE / (width * depth)
+
+
+def learning_rate(at_base_size: float, smaller: float) -> float:
+    return float(f"{min(HIGHEST_RATE, at_base_size * smaller**0.6):.2g}")
+
+
+def with_defaults(settings: Any, setup: TrainingSetup) -> tuple[Any, list[str]]:
+    """Return the settings with each that was left open filled in, and the names of those."""
+    task, config = setup.scorer.task, setup.pretrained.config
+    smaller = smallness(config.hidden_size, config.num_hidden_layers)
+    values: dict[str, Any] = {"refit": setup.pilot_train is not None, **task.chosen_settings()}
+    few_shot, has_pairs = values.get("few_shot", False), task.head == "sequence" and setup.counts["train"].pairs
+    factor = (FEW_SHOT_FACTOR if few_shot else 1) * (PAIR_FACTOR if has_pairs else 1)
+    values["learning_rate"] = learning_rate(task.learning_rate * factor, smaller)
+    if settings.epochs or settings.max_steps:
+        batch_size = None if task.label_kind.by_word else task.examples_in_a_step  # None follows the documents.
+        values |= {"epochs": EPOCHS, "patience": PATIENCE, "batch_size": batch_size}
+    else:
+        values |= _schedule(settings, setup, smaller, few_shot=few_shot)
+    chosen = {name: x for name, x in values.items() if name in CHOSEN and x is not None}
+    chosen = {name: x for name, x in chosen.items() if getattr(settings, name, True) is None}
+    if shown := [
+        name for name, x in chosen.items() if x is not False and not (name == "epochs" and settings.max_steps)
+    ]:
+        words = (flag(name) if chosen[name] is True else f"{flag(name)} {chosen[name]:g}" for name in shown)
+        say(f"Chosen for this model and data: {' '.join(words)}")
+    return settings.model_copy(update=chosen), list(chosen)
+
+
+def _schedule(settings: Any, setup: TrainingSetup, smaller: float, *, few_shot: bool) -> dict[str, Any]:
+    task, examples = setup.scorer.task, setup.counts["train"].examples
+    windows, in_a_step = len(setup.data.windows(task)), task.examples_in_a_step
+    while in_a_step > LEAST_BATCH and examples / in_a_step < STEPS_IN_AN_EPOCH:
+        in_a_step //= 2
+    batch_size = settings.batch_size or task.batch_size(examples, windows, in_a_step)
+    per_epoch = math.ceil(windows / batch_size)
+    least_epochs, least_steps = (FEW_SHOT_EPOCHS, FEW_SHOT_STEPS) if few_shot else (EPOCHS, BASE_STEPS * smaller**0.25)
+    epochs = min(MOST_EPOCHS, max(least_epochs, math.ceil(least_steps / per_epoch)))
+    eval_every = per_epoch * math.ceil(epochs / DEV_SCORES) if epochs > DEV_SCORES else None
+    # Small data can stand at the majority class for several scores before it learns, so no run is stopped early.
+    return {"epochs": epochs, "batch_size": batch_size, "eval_every": eval_every, "patience": 0}
