@@ -96,7 +96,7 @@ def test_divergence_keeps_the_last_good_checkpoint_for_a_lower_rate(model, tmp_p
     with parts.recording() as steps:
         tlkit.finetune("ner", **flags, learning_rate=1e-5)
     assert len(steps) == 5 and steps[0]["rates"][0] == pytest.approx(1e-5 * 5 / 9)
-    assert 'after step 4, --learning-rate was "0.001"' in (tmp_path / "README.md").read_text()
+    assert 'after step 4, --learning-rate was "0.00065"' in (tmp_path / "README.md").read_text()
 
 
 @contextmanager

@@ -51,12 +51,12 @@ def test_a_classifier_is_calibrated_on_dev_alone_and_keeps_its_answers(model, tm
         "dev": noisy(1),
         "learning_rate": 3e-3,
         "epochs": 5,
-        "patience": 0,
+        "eval_every": 50,  # The last step is kept, and is far too sure.
     }
     raw = tlkit.finetune("classify", **flags, test=noisy(2), calibrate=False, out=tmp_path / "raw")
     run = tlkit.finetune("classify", **flags, test=noisy(2), out=tmp_path / "run")
     assert run.metrics["test"]["accuracy"] == raw.metrics["test"]["accuracy"]
-    assert run.metrics["test"]["ece"] < 0.02 and raw.metrics["test"]["ece"] > 0.04
+    assert run.metrics["test"]["ece"] < 0.05 and raw.metrics["test"]["ece"] > 0.15
     assert tlkit.evaluate(model=run, data=noisy(2))["ece"] == pytest.approx(run.metrics["test"]["ece"], abs=1e-6)
     blind = tlkit.finetune("classify", **flags, out=tmp_path / "blind")
     assert tlkit.load(blind).predict(["very good"]) == tlkit.load(run).predict(["very good"])

@@ -58,18 +58,18 @@ def with_stored_settings(
         for name in sorted(left_out)
         if name not in free and stored[name] != getattr(settings, name) and _is_usable(kind, name, stored[name])
     }
-    with quietly(settings.quiet or not is_first_process()):
-        if kept:
-            words = (
-                flag(name if x else f"no_{name}") if isinstance(x, bool) else f"{flag(name)} {x}"
-                for name, x in kept.items()
-            )
-            say(f"Keeping {' '.join(words)}, with which {settings.out} was begun.")
     values = {name: getattr(settings, name) for name in settings.model_fields_set} | kept
     try:
         settings = kind.parse(values)
     except TlkitError:  # The command contradicts what is stored, and resuming will name the differences.
         return settings
+    if kept:
+        words = (
+            flag(name if x else f"no_{name}") if isinstance(x, bool) else f"{flag(name)} {x}"
+            for name, x in kept.items()
+        )
+        with quietly(settings.quiet or not is_first_process()):
+            say(f"Keeping {' '.join(words)}, with which {settings.out} was begun.")
     revision = settings.revision or stored_revision(settings.model, model)
     return settings.model_copy(update={"revision": revision})
 

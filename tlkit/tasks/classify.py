@@ -5,10 +5,10 @@ from __future__ import annotations
 import shlex
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tlkit.config.fields import Settings
 from tlkit.console import say
@@ -42,7 +42,7 @@ from tlkit.tasks.base.sequence import LongTextOptions, SequenceTask
 from tlkit.tasks.base.task import Task, TrainingData, ranked_row
 from tlkit.tasks.base.tfidf import fit_tfidf
 from tlkit.tasks.class_numbers import better_numbering
-from tlkit.tasks.few_shot import class_sample, is_few_shot
+from tlkit.tasks.few_shot import class_sample, is_few_shot, trains_by_layer
 from tlkit.tasks.multilabel import MultiLabel
 
 if TYPE_CHECKING:
@@ -62,6 +62,14 @@ class ClassifierOptions(LongTextOptions):
         description="Pool by the mean, and start the head from each class's mean. Default: with few labels a class.",
     )
     calibrate: bool = Field(True, description="Scale the logits so that scores on dev are true probabilities.")
+
+    @model_validator(mode="after")
+    def _few_shot_trains_every_layer(self) -> Self:
+        if self.few_shot and trains_by_layer(dict(self)):
+            raise ValueError(
+                "--few-shot trains every layer as it is. Leave out the flags for LoRA, freezing and new layers."
+            )
+        return self
 
 
 class ClassifyOptions(ClassOptions, ClassifierOptions):

@@ -1,30 +1,30 @@
 """When a classifier has few labels for each class, and the windows from which its head then starts."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from statistics import median
+from typing import Any
 
 from tlkit.console import say
 from tlkit.data.text.windows import Window
-from tlkit.errors import TlkitError
 from tlkit.tasks.base.task import TrainingData
 
 FEW = 32  # examples of the median class
 WINDOWS_OF_A_CLASS = 64  # Its mean vector is that of at most so many.
 
 
+def trains_by_layer(settings: Mapping[str, Any]) -> bool:
+    """Tell whether the settings freeze, adapt or renew some layers."""
+    by_layer = ("lora_rank", "reinit_layers", "gradual_unfreezing", "unfreeze_every")
+    return any(map(settings.get, by_layer)) or settings.get("freeze_layers") is not None
+
+
 def is_few_shot(data: TrainingData) -> bool:
     """Tell whether to train as --few-shot does. Left open, that follows the data, unless a flag sets another way."""
     settings = data.settings
-    by_layer = ("lora_rank", "reinit_layers", "gradual_unfreezing", "unfreeze_every")
-    transfers = any(map(settings.get, by_layer)) or settings.get("freeze_layers") is not None
-    if settings.get("few_shot") and transfers:
-        raise TlkitError(
-            "--few-shot trains every layer as it is. Leave out the flags for LoRA, freezing and new layers."
-        )
     if settings.get("few_shot", False) is not None:
         return bool(settings.get("few_shot"))
-    if transfers or data.pretrained.is_decoder or next(iter(data.train)).pair is not None:
+    if trains_by_layer(settings) or data.pretrained.is_decoder or next(iter(data.train)).pair is not None:
         return False
     is_few = median(Counter(example.label for example in data.train).values()) <= FEW
     if is_few and (settings.get("epochs") or settings.get("max_steps")):
