@@ -8,6 +8,7 @@ demo: $(VENV)/.tlkit
 	$(BIN)/tlkit demo
 
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q tlkit tests
 	$(BIN)/pytest --numprocesses 2
 
 lint: $(VENV)/.dev

@@ -31,6 +31,13 @@ def auto_is_cpu_and_fp32():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TLKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     """`model(family, ...)` is the folder of a tiny checkpoint, made once."""

@@ -60,9 +60,9 @@ __all__ = [
 
 # Imported on first use, because torch and transformers take seconds to load.
 _HOMES = {
-    **{name: f"jobs.{name}" for name in ("adapt", "attention", "check", "compare", "demo", "export", "finetune")},
+    **{name: f"jobs.{name}" for name in ("attention", "check", "compare", "demo", "export", "finetune")},
     **{name: f"jobs.{name}" for name in ("pretrain", "run", "search")},
-    **{name: f"jobs.{name}.command" for name in ("evaluate", "extract", "glue", "predict", "probe")},
+    **{name: f"jobs.{name}.command" for name in ("adapt", "evaluate", "extract", "glue", "predict", "probe")},
     "Embedder": "jobs.extract.embedder",
     "Event": "engine.callbacks",
     "Run": "reports.results",

@@ -13,9 +13,15 @@ best_by: macro_f1
 dapt:
   max_tokens: 150000
   batch_size: 8
+  <<: &objective
+    learning_rate: 5e-5
+    mask_rate: 0.15
+    sampled_softmax: false
+    start_share: 0
 tapt:
   epochs: 1
-  learning_rate: 5e-5
+  <<: *objective
+select: false
 published:
   base: 0.630 ± 0.058
   dapt: 0.754 ± 0.025

@@ -23,6 +23,9 @@ dapt:
     weight_decay: 0.01
     patience: 0
     max_length: 512
+    mask_rate: 0.15
+    sampled_softmax: false
+    start_share: 0
 tapt:
   epochs: 100
   batch_size: 256
@@ -38,5 +41,6 @@ notes:
   - >-
     The published figures are test macro F1 over five seeds, from Gururangan et al. (2020). Their DAPT was 12,500 steps
     of 2,048 sequences, and their TAPT 100 epochs.
+select: false
 long_text: cut
 calibrate: false

@@ -3,8 +3,10 @@ import pytest
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
+from tlkit.config.migrations import migrate
 from tlkit.config.recipes import read_recipe
 from tlkit.jobs.run import OpenRecipe
+from tlkit.runs.commands import settings_class
 from tlkit.tasks.glue import GLUE
 
 
@@ -75,3 +77,8 @@ def test_a_recipe_has_limits(tmp_path, text, cause):
     (tmp_path / "a.yaml").write_text("command: glue\n" + text)
     with pytest.raises(TlkitError, match=cause):
         tlkit.run(tmp_path / "a.yaml")
+
+
+def test_a_run_of_version_1_was_scored_at_its_own_masking_rate():
+    values = migrate(settings_class("pretrain"), {"adam_epsilon": 1e-8, "mask_rate": 0.4}, 1)
+    assert (values["dev_mask_rate"], values["start_share"], values["sampled_softmax"]) == (0.4, 0, False)

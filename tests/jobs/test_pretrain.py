@@ -36,7 +36,9 @@ def test_an_added_word_changes_no_other_and_starts_from_its_pieces(model, tmp_pa
 
 def test_general_text_shows_forgetting(model, tmp_path):
     general = [{"text": "QQQ ZZZ XXX"}] * 3
-    run = tlkit.pretrain(model=model(), train=lines(60), general_dev=general, learning_rate=1e-2, out=tmp_path)
+    run = tlkit.pretrain(
+        model=model(), train=lines(60), general_dev=general, learning_rate=1e-2, epochs=3, out=tmp_path
+    )
     assert run.metrics["general_before"] == pytest.approx(tlkit.evaluate(model=model(), data=general))
     assert run.metrics["general"] == pytest.approx(tlkit.evaluate(model=run, data=general))
     assert run.metrics["general"]["perplexity"] > run.metrics["general_before"]["perplexity"]

@@ -14,6 +14,7 @@ CLASSIFIER = "AutoModelForSequenceClassification"
 MODELS = {
     "FacebookAI/roberta-base": ["roberta"],
     "google-bert/bert-base-cased": ["bert"],
+    "google/bert_uncased_L-2_H-128_A-2": ["bert"],
     "sentence-transformers/all-MiniLM-L6-v2": ["bert", "AutoModel"],
     "dslim/bert-base-NER": ["bert", "AutoModelForTokenClassification", ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]],
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english": ["distilbert", CLASSIFIER, ["NEGATIVE", "POSITIVE"]],

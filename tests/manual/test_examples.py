@@ -17,7 +17,7 @@ from tests.manual import desk
 from tlkit.cli import main as cli
 from tlkit.jobs.glue.leaderboard import ENTRIES
 from tlkit.runs.commands import settings_class
-from tlkit.training import defaults
+from tlkit.training import defaults, pretraining
 
 ROOT = Path(__file__).parents[2]
 # These need the Hub, GPUs, Slurm or hours. Only their tlkit flags are checked.
@@ -56,6 +56,8 @@ def check_flags(line):
 
 
 def run_line(line):
+    line = re.sub(r"(--processes|--nproc-per-node) 4", r"\1 2", line)  # These two changes only save time.
+    line = re.sub(r"^tlkit adapt \w+ (?!.*--seeds)", r"\g<0>--seeds 2 ", line)
     words = shlex.split(os.path.expandvars(line), comments=True)
     if NOT_RUN.search(line):
         check_flags(line)
@@ -78,7 +80,8 @@ def test_a_pages_examples_run_and_write_what_they_name(page, furnished, tmp_path
     monkeypatch.delitem(sys.modules, "ranges", raising=False)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.setattr(defaults, "MOST_EPOCHS", 2)  # The desk's files are so small that each would get the most.
+    for rules in (defaults, pretraining):  # The desk's files are so small that each would get the most.
+        monkeypatch.setattr(rules, "MOST_EPOCHS", 2)
     monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "2")
     for name, entry in ENTRIES.items():
         monkeypatch.setitem(ENTRIES, name, replace(entry, rows=desk.TEST_ROWS))

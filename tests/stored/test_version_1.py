@@ -50,7 +50,7 @@ def test_an_adapter_opens(expected):
 def test_a_stopped_job_goes_on(expected, name):
     _, job, task, flags = jobs.STOPPED[name]
     with parts.recording() as steps:
-        run = getattr(tlkit, job)(*task, **flags, out=name)
+        run = getattr(tlkit, job)(*task, **flags | {"quiet": True}, out=name)  # `adapt` then times no steps.
     assert_holds([step["loss"] for step in steps], expected[name]["losses"])
     assert_holds(run.metrics, expected[name]["metrics"])
 

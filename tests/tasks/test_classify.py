@@ -10,6 +10,7 @@ import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
 from tlkit.data.examples import Example
+from tlkit.engine.window_store import WindowStore
 
 AUTO = "AutoModelForSequenceClassification"
 NLI = ("CONTRADICTION", "NEUTRAL", "ENTAILMENT")
@@ -125,7 +126,7 @@ def test_balanced_weights_are_scikit_learns(model):
     rows = [{"text": f"we {at}", "label": "good" if at < 8 else "bad"} for at in range(10)]
     network, task, windows, *_ = parts.set_up(model(), "classify", rows)
     task.configure({"class_weights": "balanced"})
-    task.weigh_targets(windows)
+    task.weigh_targets(WindowStore.of([windows]))
     batch = network.collate(windows)
     logits, weights = network(batch).detach(), utils.compute_sample_weight("balanced", batch["targets"])
     expected = metrics.log_loss(batch["targets"], logits.double().softmax(1), sample_weight=weights)

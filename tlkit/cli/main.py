@@ -107,6 +107,25 @@ def _recipes(name: str | None = None, /, *, json: JSON = False) -> None:
         print(listed, end="")
 
 
+def _cache(*, clear: Annotated[bool, Parameter(negative=())] = False, json: JSON = False) -> None:
+    """Show where tokenised text is cached, and how much there is.
+
+    Parameters
+    ----------
+    clear
+        Remove all of it. The next run on the same data makes it again.
+    """
+    from tlkit.data.cache import cache_folder, cached_files, clear_cache
+
+    if clear:
+        clear_cache()
+    folder, size = cache_folder(), sum(status.st_size for status in cached_files().values())
+    if json:
+        print_json({"folder": folder and str(folder), "bytes": size})
+    else:
+        print(printable(f"{folder}: {size / 1e6:,.1f} MB") if folder else "TLKIT_CACHE turns the cache off.")
+
+
 def _add_flags(app: App, command: str, after: str) -> None:
     """Give a command its flags or its tasks. `after` is the next word, and only the task that it names gets flags."""
     from tlkit.runs.commands import TASK_COMMANDS, settings_class, task_for, task_names
@@ -136,6 +155,7 @@ def build(arguments: Sequence[str]) -> App:
         _add_flags(app[command], command, after)
     app.command(_run, name="run", sort_key=len(HELP))
     app.command(_recipes, name="recipes", sort_key=len(HELP) + 1)
+    app.command(_cache, name="cache", sort_key=len(HELP) + 2)
     return app
 
 

@@ -7,8 +7,13 @@ from tlkit.config.fields import Settings
 FORMAT_VERSION = 2
 # For each version of the recipe format, the settings that came with it, and the values that repeat earlier runs.
 IMPLIED_BEFORE: dict[int, dict[str, Any]] = {
-    2: {"long_text": "cut", "few_shot": False, "calibrate": False, "refit": False}
+    2: {"long_text": "cut", "start_share": 0.0}
+    | dict.fromkeys(("few_shot", "calibrate", "refit", "sampled_softmax", "select"), False)
 }
+# The recipe of `adapt` holds only the settings of its stages that were given. Version 1 had these for the rest.
+STAGE = {"epochs": 3, "learning_rate": 5e-5, "batch_size": 16, "mask_rate": 0.15}
+STAGE |= {"sampled_softmax": False, "start_share": 0.0}
+STAGES_OF_VERSION_1 = {"dapt": STAGE, "tapt": STAGE | {"epochs": 20, "learning_rate": 1e-4}}
 
 
 def migrate(kind: type[Settings], values: dict[str, Any], version: int) -> dict[str, Any]:
@@ -18,4 +23,17 @@ def migrate(kind: type[Settings], values: dict[str, Any], version: int) -> dict[
     """
     for newer in range(version + 1, FORMAT_VERSION + 1) if "adam_epsilon" in values else ():
         values = {name: x for name, x in IMPLIED_BEFORE[newer].items() if name in kind.model_fields} | values
+    if version == 1 and "adam_epsilon" in values and "mask_rate" in values:
+        values = {"dev_mask_rate": values["mask_rate"]} | values
+    if version == 1 and "adam_epsilon" in values and "tapt" in kind.model_fields:
+        names = ["tapt"] if values.get("corpus", "unknown") is None else ["dapt", "tapt"]
+        values = values | {name: _stage(name, values.get(name) or {}) for name in names}
     return values
+
+
+def _stage(name: str, given: dict[str, Any]) -> dict[str, str]:
+    given = {key.replace("-", "_"): value for key, value in given.items()}
+    has_own_rate = name == "dapt" and (given.get("lora_rank") or given.get("freeze_layers") == "all")
+    fixed = {key: x for key, x in STAGES_OF_VERSION_1[name].items() if key != "learning_rate" or not has_own_rate}
+    fixed["dev_mask_rate"] = (fixed | given)["mask_rate"]
+    return {key: str(value) for key, value in (fixed | given).items()}

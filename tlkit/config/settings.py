@@ -149,7 +149,7 @@ class TrainSettings(CardSettings, TransferSettings, OptimizerSettings, ProcessSe
     )
     dropout: float | None = Field(None, ge=0, lt=1, description="Every dropout rate. Default: the model's own.")
     eval_every: int | None = Field(
-        None, ge=1, description="Steps between scores on dev. Default: an epoch, or a tenth of a long run."
+        None, ge=1, description="Steps between scores on dev. Default: an epoch, or about ten scores in a run."
     )
     save_every: int | None = Field(
         None, ge=1, description="Steps between checkpoints. Default: each dev score, and every ten minutes."

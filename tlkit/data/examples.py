@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any, Self
 
+from tlkit.data.content import derived
 from tlkit.data.findings import Finding, Remark
 
 # Examples are encoded and sorted by length a chunk at a time, so memory depends on this and not on the input.
@@ -34,6 +35,9 @@ class Example:
     @property
     def sentences(self) -> tuple["Example", ...]:
         return self.parts or (self,)
+
+    def without_source(self) -> "Example":
+        return replace(self, source=None)
 
 
 def joined_places(words: list[str]) -> list[tuple[int, int]]:
@@ -76,12 +80,14 @@ class Split:
     def __iter__(self) -> Iterator[Example]:
         return iter(self.read())
 
-    def relabelled(self, rename: Callable[[Example], Any]) -> Self:
+    def relabelled(self, rename: Callable[[Example], Any], by: Any = None) -> Self:
+        """Return the split with other labels. It stays known to the cache if `by` is all that decides them."""
+
         def read() -> Iterator[Example]:
             for example in self:
                 yield example if example.label is None else replace(example, label=rename(example))
 
-        return replace(self, read=read)
+        return replace(self, read=read if by is None else derived(read, [self.read], "relabelled", by))
 
 
 class Row(dict[str, Any]):

@@ -7,6 +7,7 @@ from typing import Any
 from tlkit.config.fields import is_path
 from tlkit.config.settings import ReadSettings
 from tlkit.data.columns import TWO_FILES, Columns
+from tlkit.data.content import Content
 from tlkit.data.examples import Split, Table
 from tlkit.data.formats.parallel import Aligned, has_bars, read_aligned, read_barred
 from tlkit.data.formats.records import read_memory, read_parquet, read_saved
@@ -14,6 +15,15 @@ from tlkit.data.formats.table import EXTENSIONS, FORMATS, UNREAD_EXTENSIONS, Fil
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.splits.finding import Shards, is_saved_dataset, no_file, one_split
 from tlkit.errors import TlkitError, listing, quoted
+
+
+def _files(source: Any) -> list[Path]:
+    """List the files that hold a source. One in memory has none."""
+    if isinstance(source, Aligned):
+        return [source.sources, source.targets]
+    if not is_path(source):
+        return source.paths if isinstance(source, Shards) else []
+    return [path for path in sorted(Path(source).rglob("*")) if path.is_file()] or [Path(source)]
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,12 @@ class Reader:
             source = one_split(source, split, self.config, self.streams)
         if isinstance(source, Split):
             return source
+        found = self._read(source, labels, name)
+        if self.streams or not self.kind.rows.__module__.startswith("tlkit."):  # A user's code may change at any time.
+            return found
+        return replace(found, read=Content(found.read, _files(source), (self, labels)))
+
+    def _read(self, source: Any, labels: bool | None, name: str) -> Split:
         table = self._table(source, name) if not is_path(source) else self._file(Path(source), labels)
         if isinstance(table, Split):
             return table

@@ -1,5 +1,6 @@
 """`tlkit pretrain`."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -7,20 +8,26 @@ from typing import Any
 from tlkit.console import say, warn
 from tlkit.data.checks.counts import count_examples
 from tlkit.data.examples import Split
-from tlkit.data.splits.corpus import hold_out_documents
+from tlkit.data.splits.corpus import corpus_files, hold_out_documents
+from tlkit.data.splits.selection import most_like
 from tlkit.data.text.documents import documents
 from tlkit.engine.distributed.launch import launch
-from tlkit.engine.runtime import Runtime
 from tlkit.jobs.signatures import with_settings
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.reports.results import Run
+from tlkit.reports.summaries import selection_line
 from tlkit.runs.stored_settings import with_stored_settings
-from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.language_models.settings import PretrainSettings
-from tlkit.training.corpus import read_corpus, text_reader
+from tlkit.training.corpus import read_corpus, sample_reader, text_reader
+from tlkit.training.defaults import say_chosen
 from tlkit.training.fit import Fit, fit
-from tlkit.training.scoring import Scorer
-from tlkit.training.setup import TrainingSetup
+from tlkit.training.pretraining import (
+    MOST_EPOCHS,
+    open_settings,
+    set_up_pretraining,
+    tokens_to_select,
+    with_minutes_as_tokens,
+)
 
 
 @with_settings("pretrain")
@@ -29,9 +36,12 @@ def pretrain(**flags: Any) -> Run:
     return launch(pretrain_here, with_stored_settings(PretrainSettings.parse(flags), "pretrain"))
 
 
-def pretrain_here(settings: PretrainSettings, recorded: dict[str, Any] | None = None) -> Run:
+def pretrain_here(
+    settings: PretrainSettings, recorded: dict[str, Any] | None = None, chosen: Sequence[str] = ()
+) -> Run:
+    """Train one run, in the processes that are already there. `chosen` names the settings that a larger job chose."""
     with ExitStack() as cleanup:
-        run = fit(settings, settings.out, lambda: _prepare(settings, cleanup), recorded)
+        run = fit(settings, settings.out, lambda: _prepare(settings, list(chosen), cleanup), recorded)
     if run.metrics["dev"]["perplexity"] >= run.metrics["before"]["perplexity"]:
         remedy = "Try more text or a lower --learning-rate."
         warn(f"Held-out perplexity did not fall, so {settings.out} holds the weights that it started from. {remedy}")
@@ -41,14 +51,24 @@ def pretrain_here(settings: PretrainSettings, recorded: dict[str, Any] | None = 
     return run
 
 
-def _prepare(settings: PretrainSettings, cleanup: ExitStack) -> Fit:
-    runtime, pretrained = Runtime.of(settings), PretrainedModel.of(settings)
-    task = settings.task_for(pretrained)
+def _prepare(given: PretrainSettings, chosen: list[str], cleanup: ExitStack) -> Fit:
+    pretrained = PretrainedModel.of(given)
+    tokens = given.task_for(pretrained).tokens
+    recorded: dict[str, Any] = {"held_out": given.dev is None, "objective": given.objective_for(pretrained)}
 
     def read(source: Any, name: str) -> Split:
-        return documents([text_reader(settings).read(source, labels=False, name=name, split="dev")])
+        return documents([text_reader(given).read(source, labels=False, name=name, split="dev")])
 
-    train = read_corpus(settings, task.tokens, cleanup)
+    train = read_corpus(given, tokens, cleanup)
+    if given.like is None:
+        count_examples(train, labels=False, warns=False)  # An empty corpus is refused before it is timed.
+    settings = with_minutes_as_tokens(given, train)
+    if settings.like is not None:
+        reader, wanted = sample_reader(settings), tokens_to_select(settings, pretrained, tokens.max_length)
+        files = [reader.read(x, labels=False, name="like", split="train") for x in corpus_files(settings.like)]
+        selection = most_like(train, documents(files), tokens, wanted)
+        train, recorded["selection"] = replace(train, read=lambda: selection.documents), selection.record()
+        say(f"Keeping {selection_line(recorded['selection'])}.")
     whole = count_examples(train, labels=False)
     if settings.dev is not None:
         dev = read(settings.dev, "dev")
@@ -61,7 +81,11 @@ def _prepare(settings: PretrainSettings, cleanup: ExitStack) -> Fit:
     counts = {"train": whole} | {name: count_examples(splits[name], labels=False) for name in list(splits)[1:]}
     if settings.dev is None:  # A single document gives a part of itself.
         counts["train"] = replace(whole, examples=max(1, whole.examples - counts["dev"].examples))
-    recorded: dict[str, Any] = {"held_out": settings.dev is None, "objective": settings.objective_for(pretrained)}
-    task.initialize(data := TrainingData(train, pretrained, dict(settings)))
-    setup = TrainingSetup(pretrained, Scorer(task, runtime), splits, counts, task.criterion(task.best_by), data)
-    return Fit("pretrain", settings, settings.out, setup, recorded)
+    setup = set_up_pretraining(settings, pretrained, splits, counts)
+    values: dict[str, Any] = {}
+    if settings.max_tokens and (not given.max_tokens or "max_tokens" in chosen):  # Time to spare is not used up.
+        values["max_tokens"] = min(settings.max_tokens, MOST_EPOCHS * setup.data.windows(setup.scorer.task).tokens)
+    values |= open_settings(settings.model_copy(update=values), setup)
+    settings = settings.model_copy(update=values)
+    say_chosen(values)
+    return Fit("pretrain", settings, settings.out, setup, recorded, chosen=list(dict.fromkeys([*chosen, *values])))

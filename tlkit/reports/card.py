@@ -12,6 +12,7 @@ from tlkit.config.fields import Location, Settings, flag
 from tlkit.config.recipes import NOT_STORED, map_locations
 from tlkit.errors import printable
 from tlkit.reports.pages import Section
+from tlkit.reports.summaries import selection_line
 from tlkit.reports.tables import Rows, cell, probe_rows, score_title, split_tables, with_baseline
 
 REPEATS = "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run."
@@ -88,6 +89,7 @@ def fact_rows(record: dict[str, Any], task: CardTask) -> Rows:
         ["Base model", base["name"] + (f" at {base['revision']}" if base["revision"] else "")],
         *([f"Data: {split}", f"{data['name']} ({data['found']})"] for split, data in record["data"].items()),
         *([["Labels", ", ".join(record["labels"])]] if record["labels"] else []),
+        *([["Selected", selection_line(record["selection"])]] if "selection" in record else []),
         ["Window", f"{record['max_length']} tokens"],
         *(
             [name.replace("_", " ").capitalize(), cell(record[name])]

@@ -105,6 +105,7 @@ class Run(Shown):
         if "comparison" in metrics:
             notes += summaries.verdicts(metrics["comparison"], summaries.ARMS)
             notes.append(f"Best on dev: {model_folder(self.path)}")
+            notes += metrics.get("advice", {}).get("lines", [])
         if "trials" in metrics:
             notes.append(summaries.search_advice(metrics, str(self.path / "best.yaml")))
         if any(summary["held_out"] for summary in metrics.get("tasks", {}).values()):

@@ -117,6 +117,15 @@ def pretraining_rows(stages: dict[str, Any]) -> Rows:
     return rows
 
 
+def selection_line(selection: dict[str, Any]) -> str:
+    """Say what was kept of a corpus, as the object of a sentence."""
+    files = ", ".join(f"{x['kept']:,} of {x['of']:,} in {x['name']}" for x in selection["files"])
+    return (
+        f"the {selection['kept']:,} of {selection['of']:,} documents that are most like the task's text, with "
+        f"{selection['tokens']:,} tokens and without {selection['near_copies']:,} near copies{files and ': '}{files}"
+    )
+
+
 def trial_rows(metrics: dict[str, Any]) -> Rows:
     """Return a row for each trial, the best first."""
     names = list(metrics["settings"])

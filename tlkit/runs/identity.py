@@ -7,6 +7,7 @@ from typing import Any
 from tlkit.config.fields import Location, flag
 from tlkit.config.recipes import NOT_STORED, RUNTIME_SETTINGS
 from tlkit.config.settings import TrainSettings
+from tlkit.data.cache import remembered
 from tlkit.data.examples import Split
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError, quoted
@@ -27,6 +28,7 @@ CONTENT = {
 }
 
 
+@remembered
 def digest(split: Split) -> str:
     """Return a digest of the examples, whatever their file is called."""
     hasher = blake2b(digest_size=16)

@@ -60,6 +60,9 @@ class MultiRun:
         """Write the summary of all finished runs, whichever call made them, and return its metrics."""
         raise NotImplementedError
 
+    def announce(self) -> None:
+        """Say what is to come, once --out is claimed."""
+
     def after(self, run: RunSpec) -> None:
         """React to the end of `run`, in the process that has just written it."""
 
@@ -105,9 +108,7 @@ class MultiRun:
         for key, value in stored_values(run.settings, folder).items():
             has_digest = kind.marker(key, Location) and "train" in run.inputs and "inputs" in record
             must_agree = key not in self.may_differ or (same_seed and key == "seed")
-            is_open = key == "revision" or (
-                key in CHOSEN and value is None and key in record["training"].get("chosen", CHOSEN)
-            )
+            is_open = key == "revision" or (value is None and key in record["training"].get("chosen", CHOSEN))
             if must_agree and not has_digest and not is_open and stored.get(key, value) != value:
                 return f"was run with {flag(key)} {quoted(stored[key])}, not {quoted(value)}"
         changes = differences(record.get("inputs", {}), run.inputs)
@@ -174,6 +175,7 @@ def _claimed(job: MultiRun) -> Iterator[Callable[[], Any]]:
         job.work_in(processes.broadcast(job.out))
         for run in filter(job.is_finished, job.runs):
             say(f"{job.name(run)}: finished already")
+        job.announce()
 
         def finish() -> Any:
             metrics = job.collect()

@@ -28,6 +28,7 @@ from tlkit.runs.contents import read_job, replacements
 S = TypeVar("S", bound=TrainSettings)
 
 NEVER_KEPT = {*RUNTIME_SETTINGS, *NOT_STORED, "precision", "seeds", "folds", "fold", "tasks", "train", "data"}
+MAPPINGS = {"dapt", "tapt"}  # These hold settings, of which each that is left out is kept.
 
 
 def with_stored_settings(
@@ -59,6 +60,8 @@ def with_stored_settings(
         if name not in free and stored[name] != getattr(settings, name) and _is_usable(kind, name, stored[name])
     }
     values = {name: getattr(settings, name) for name in settings.model_fields_set} | kept
+    for name in MAPPINGS & stored.keys() & settings.model_fields_set - caller_only(stored).keys():
+        values[name] = {**(stored[name] or {}), **(values[name] or {})} or None
     try:
         settings = kind.parse(values)
     except TlkitError:  # The command contradicts what is stored, and resuming will name the differences.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -42,7 +41,7 @@ from tlkit.tasks.base.sequence import LongTextOptions, SequenceTask
 from tlkit.tasks.base.task import Task, TrainingData, ranked_row
 from tlkit.tasks.base.tfidf import fit_tfidf
 from tlkit.tasks.class_numbers import better_numbering
-from tlkit.tasks.few_shot import class_sample, is_few_shot, trains_by_layer
+from tlkit.tasks.few_shot import class_counts, class_sample, is_few_shot, trains_by_layer
 from tlkit.tasks.multilabel import MultiLabel
 
 if TYPE_CHECKING:
@@ -74,6 +73,14 @@ class ClassifierOptions(LongTextOptions):
 
 class ClassifyOptions(ClassOptions, ClassifierOptions):
     pass
+
+
+def _has_one_label_a_row(read: Callable[[], Split]) -> bool:
+    try:
+        class_counts(read())
+    except SeveralLabels:
+        return False
+    return True
 
 
 class _Probabilities(BaseTask):
@@ -119,18 +126,14 @@ class Classify(SequenceTask, WeightedClasses):
     @classmethod
     def for_data(cls, settings: Settings, read_train: Callable[[LabelKind], Split]) -> type[Task]:
         """The task is multi-label where --multi-label says so, or a row of train has a list of several labels."""
-        try:
-            if not getattr(settings, "multi_label", False):
-                deque(read_train(cls.label_kind), maxlen=0)
-                return cls
-        except SeveralLabels:
-            pass
+        if not getattr(settings, "multi_label", False) and _has_one_label_a_row(lambda: read_train(cls.label_kind)):
+            return cls
         if cls is not Classify:
             raise TlkitError(f"A text has several labels here, so {cls.__qualname__} should subclass MultiLabel.")
         return MultiLabel
 
     def initialize(self, data: TrainingData) -> None:
-        names = data.train.class_names or sorted_labels({example.label for example in data.train})
+        names = data.train.class_names or sorted_labels(class_counts(data.train))
         self.labels = self.in_checkpoint_order(names, data.pretrained)
         self.has_class_numbers = self.labels == data.train.class_names
         self._choose_positive(data.all_train or data.train)  # so that it is the same in every fold
@@ -143,7 +146,7 @@ class Classify(SequenceTask, WeightedClasses):
 
     def _choose_positive(self, split: Split) -> None:
         if len(self.labels) == 2:
-            self.positive_label = positive_class(self.labels, Counter(example.label for example in split))
+            self.positive_label = positive_class(self.labels, class_counts(split))
 
     def configure(self, settings: Mapping[str, Any]) -> None:
         super().configure(settings)
@@ -231,7 +234,7 @@ class Classify(SequenceTask, WeightedClasses):
             raise TlkitError(
                 f"{places[label]}: the label {quoted(label)} is not one of the model's: {listing(self.labels)}.{remedy}"
             )
-        gold = gold.relabelled(lambda example: names[example.label])
+        gold = gold.relabelled(lambda example: names[example.label], by=names)
         if self.positive_label is None:  # Someone else's model does not say which class was rarer in its training.
             self._choose_positive(gold)
         return gold

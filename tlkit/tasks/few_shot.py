@@ -6,11 +6,18 @@ from statistics import median
 from typing import Any
 
 from tlkit.console import say
+from tlkit.data.cache import remembered
+from tlkit.data.examples import Split
 from tlkit.data.text.windows import Window
 from tlkit.tasks.base.task import TrainingData
 
 FEW = 32  # examples of the median class
 WINDOWS_OF_A_CLASS = 64  # Its mean vector is that of at most so many.
+
+
+@remembered
+def class_counts(split: Split) -> dict[str, int]:
+    return dict(Counter(example.label for example in split))
 
 
 def trains_by_layer(settings: Mapping[str, Any]) -> bool:
@@ -26,7 +33,7 @@ def is_few_shot(data: TrainingData) -> bool:
         return bool(settings.get("few_shot"))
     if trains_by_layer(settings) or data.pretrained.is_decoder or next(iter(data.train)).pair is not None:
         return False
-    is_few = median(Counter(example.label for example in data.train).values()) <= FEW
+    is_few = median(class_counts(data.train).values()) <= FEW
     if is_few and (settings.get("epochs") or settings.get("max_steps")):
         say("There are few labels for each class, so adding --few-shot is likely to give a better model.")
         return False

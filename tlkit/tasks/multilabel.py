@@ -61,7 +61,8 @@ class MultiLabel(SequenceTask, WeightedClasses):
         self.weigh_targets(data.windows(self))
 
     def weigh_targets(self, windows: WindowStore) -> None:
-        positives = np.clip(sum(np.asarray(window.targets) for window in windows), 0.5, len(windows) - 0.5)
+        counts = sum(targets.reshape(-1, len(self.labels)).sum(0) for targets in windows.values("targets"))
+        positives = np.clip(counts, 0.5, len(windows) - 0.5)
         self._odds = (positives / (len(windows) - positives)).astype(np.float32)
         if self.class_weights == "balanced":
             self.weights = 1 / self._odds

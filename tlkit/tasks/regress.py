@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tlkit.data.cache import remembered
 from tlkit.data.examples import Example, Split
 from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
@@ -27,6 +28,11 @@ if TYPE_CHECKING:
 FLAT = 0.01  # Predictions that vary by less than this share of the labels' spread have collapsed.
 
 
+@remembered
+def _labels(split: Split) -> list[float]:
+    return [float(example.label) for example in split]
+
+
 class Regress(SequenceTask):
     """One number for each text or pair of texts.
 
@@ -41,7 +47,7 @@ class Regress(SequenceTask):
     mean, spread = 0.0, 1.0
 
     def initialize(self, data: TrainingData) -> None:
-        values = np.fromiter((example.label for example in data.train), dtype=np.float64)
+        values = np.array(_labels(data.train))
         if values.min() == values.max():
             raise TlkitError(f"Every label in {data.train.name} is {values[0]:g}, so there is nothing to learn.")
         self.labels, self.mean, self.spread = ["score"], float(values.mean()), float(values.std())

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
+from tlkit.data.content import derived
 from tlkit.data.examples import Example, Split, chunks
 from tlkit.data.reader import Reader
 from tlkit.data.splits.corpus import corpus_files, spooled
@@ -14,12 +15,15 @@ from tlkit.data.text.tokens import Tokens
 from tlkit.errors import TlkitError, first_line
 from tlkit.tasks.language_models.mlm import Mlm
 from tlkit.tasks.language_models.settings import PretrainSettings
+from tlkit.training.pretraining import given_tokens
+
+STREAMED_FOR_LIKE = 10  # times the budget, to choose from
 
 
 def read_corpus(settings: PretrainSettings, tokens: Tokens, cleanup: ExitStack) -> Split:
     """Return the documents of --train: with --stream, as many as the budget can use."""
     reader, parts = replace(text_reader(settings), streams=settings.stream), []
-    budget = settings.max_tokens or (settings.max_steps or 0) * settings.batch_size * tokens.max_length
+    budget = (given_tokens(settings, tokens.max_length) or 0) * (1 if settings.like is None else STREAMED_FOR_LIKE)
     for source in settings.train:
         with _streaming(source) if settings.stream else nullcontext():
             files = [reader.read(file, labels=False, name="train", split="train") for file in corpus_files(source)]
@@ -32,11 +36,17 @@ def read_corpus(settings: PretrainSettings, tokens: Tokens, cleanup: ExitStack) 
         ", ".join(part.name for part in parts),
         "; ".join(dict.fromkeys(part.description for part in parts)),
     )
-    return Split(name, lambda: (example for part in parts for example in part), found_in)
+    joined = derived(lambda: (example for part in parts for example in part), [part.read for part in parts], "joined")
+    return Split(name, joined, found_in)
 
 
 def text_reader(settings: PretrainSettings) -> Reader:
     return replace(Reader.of(Mlm.label_kind, settings), documents=settings.unit is None)
+
+
+def sample_reader(settings: PretrainSettings) -> Reader:
+    """Return the reader of --like, whose file need not have the corpus's format or columns."""
+    return Reader(Mlm.label_kind, encoding=settings.encoding)
 
 
 @contextmanager

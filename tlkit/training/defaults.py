@@ -47,12 +47,15 @@ def with_defaults(settings: Any, setup: TrainingSetup) -> tuple[Any, list[str]]:
         values |= _schedule(settings, setup, smaller, few_shot=few_shot)
     chosen = {name: x for name, x in values.items() if name in CHOSEN and x is not None}
     chosen = {name: x for name, x in chosen.items() if getattr(settings, name, True) is None}
-    if shown := [
-        name for name, x in chosen.items() if x is not False and not (name == "epochs" and settings.max_steps)
-    ]:
-        words = (flag(name) if chosen[name] is True else f"{flag(name)} {chosen[name]:g}" for name in shown)
-        say(f"Chosen for this model and data: {' '.join(words)}")
+    say_chosen({name: x for name, x in chosen.items() if name != "epochs" or not settings.max_steps})
     return settings.model_copy(update=chosen), list(chosen)
+
+
+def say_chosen(chosen: dict[str, Any]) -> None:
+    shown = {name: x for name, x in chosen.items() if x or name == "patience"}
+    words = (flag(name) if x is True else f"{flag(name)} {x:.10g}" for name, x in shown.items())
+    if shown:
+        say(f"Chosen for this model and data: {' '.join(words)}")
 
 
 def _schedule(settings: Any, setup: TrainingSetup, smaller: float, *, few_shot: bool) -> dict[str, Any]:

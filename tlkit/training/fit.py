@@ -74,9 +74,9 @@ class Fit:
         )
         task.gives_confidence = True
         scored = [name for name in list(setup.splits)[1:] if setup.counts[name].labelled or not labelled]
+        trained, dev, metrics = train_model(self.settings, self.out, setup, start, scored, self.should_prune)
         baseline = majority_scores(setup, store) if labelled and "dev" in scored else {}
         baselines = classic_baselines(setup, store, scored)
-        trained, dev, metrics = train_model(self.settings, self.out, setup, start, scored, self.should_prune)
         rows = {}
         for name in list(setup.splits)[1:]:
             evaluation = dev if name == "dev" and dev else trained.score(name)

@@ -6,7 +6,7 @@ from typing import Any
 from tlkit.config.settings import ModelSettings
 from tlkit.console import say, warn
 from tlkit.data.checks.counts import ExampleCounts, check_context, count_examples
-from tlkit.data.checks.lengths import measure
+from tlkit.data.checks.lengths import unreadable_text
 from tlkit.data.examples import Split
 from tlkit.data.splits.groups import text_key
 from tlkit.data.splits.holdout import SHARE, TooFewToHoldOut, hold_out
@@ -17,7 +17,7 @@ from tlkit.metrics.criterion import Criterion
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.base.task import Task, TrainingData
 from tlkit.training.scoring import Scorer
-from tlkit.training.splits import Inspection, inspect
+from tlkit.training.splits import checked
 
 OPTIONS = {"best_by", "best_is", "metric", "label_separator"}  # the settings that are keywords of `set_up`
 # A held-out set of fewer rows than this, or than this for each class, is too small to choose a checkpoint by.
@@ -70,25 +70,25 @@ def set_up(
 ) -> TrainingSetup:
     """Check the data and make the task. `all_train` is the training data before a fold was taken from it."""
     all_train = all_train or splits["train"]
-    runtime, inspection = Runtime.of(settings), inspect(kind, splits, label_separator)
-    for finding in inspection.findings:
+    runtime, (counts, findings, labels) = Runtime.of(settings), checked(kind, splits, label_separator)
+    for finding in findings:
         if not finding.stops:
             warn(str(finding))
-    if errors := [str(finding) for finding in inspection.findings if finding.stops]:
+    if errors := [str(finding) for finding in findings if finding.stops]:
         raise TlkitError("\n".join(errors))
-    counts, pretrained = inspection.counts, PretrainedModel.of(settings, seq2seq=True)
+    pretrained = PretrainedModel.of(settings, seq2seq=True)
     pretrained.check_suits(kind.head)
     tokens = pretrained.tokens(settings.max_length, kind.default_length)
     given, pilot_train = list(splits.values()), None
     if held_out := "dev" not in splits and not getattr(settings, "has_no_dev", False):
-        splits, pilot_train = _with_dev(settings, kind, splits, inspection)
+        splits, pilot_train = _with_dev(settings, kind, splits, counts["train"].examples, labels)
         counts |= {
             name: count_examples(splits[name], labels=True, warns=False) for name in splits.keys() & {"train", "dev"}
         }
     task, data = kind(tokens), TrainingData(splits["train"], pretrained, dict(settings), all_train)
     task.initialize(data)
     for split in given:
-        if unknown := measure(split, tokens)[1].get("unknown_tokens"):
+        if unknown := unreadable_text(split, tokens):
             warn(str(unknown))
     check_context(getattr(settings, "context", None), counts["train"], splits["train"].name)
     others = sorted(splits.keys() - {"train"})
@@ -106,13 +106,13 @@ def set_up(
 
 
 def _with_dev(
-    settings: Any, kind: type[Task], splits: dict[str, Split], inspection: Inspection
+    settings: Any, kind: type[Task], splits: dict[str, Split], examples: int, labels: int
 ) -> tuple[dict[str, Split], Split | None]:
     """Take dev from train. Return the splits and, with --refit, the pilot's training data."""
     train, refit = splits["train"], getattr(settings, "refit", False)
     if refit is None:
-        classes = len(inspection.surveys["train"].labels) if kind.label_kind.one_class else 0
-        is_small = SHARE * inspection.counts["train"].examples < max(ROWS_TO_CHOOSE_BY, ROWS_OF_A_CLASS * classes)
+        classes = labels if kind.label_kind.one_class else 0
+        is_small = SHARE * examples < max(ROWS_TO_CHOOSE_BY, ROWS_OF_A_CLASS * classes)
         refit = is_small and not (settings.epochs or settings.max_steps)
     try:
         rest, dev = hold_out(train, kind.strata, PILOT_SHARE if refit else SHARE)
@@ -122,7 +122,8 @@ def _with_dev(
         say("There are too few examples to hold any out, so all are trained on, and there are no dev scores.")
         return splits, None
     if not refit:
-        say(f"No dev data: holding out {sum(1 for _ in dev):,} examples of train, about a tenth.")
+        held = count_examples(dev, labels=True, warns=False).examples
+        say(f"No dev data: holding out {held:,} examples of train, about a tenth.")
         return {**splits, "train": rest, "dev": dev}, None
     say("No dev data, and few labels: a pilot run is scored on a fifth of train, and the model is trained on all.")
     how = f"held out from a pilot run, which gave the dev scores; {train.description}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tlkit.config.settings import LabelledSettings
+from tlkit.data.cache import remembered
 from tlkit.data.checks.counts import ExampleCounts, count_examples
 from tlkit.data.checks.survey import Survey, findings, survey
 from tlkit.data.examples import Split
@@ -22,7 +23,9 @@ def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True)
     sources = {name: source for name, source in _sources(settings).items() if test or name != "test"}
 
     def read(label_kind: LabelKind, name: str = "train") -> Split:
-        return Reader.of(label_kind, settings).read(sources[name], labels=None if name == "test" else True, name=name)
+        split = Reader.of(label_kind, settings).read(sources[name], labels=None if name == "test" else True, name=name)
+        # The cache can't tell when the code of a user's own task has changed, so it is not to know this split.
+        return split if task.__module__.startswith("tlkit.") else replace(split, read=split.__iter__)
 
     kind = task.for_data(settings, read)
     splits = {name: read(kind.label_kind, name) for name in sources}
@@ -56,7 +59,7 @@ def relabel(kind: type[Task], splits: list[Split], names: Mapping[str, str]) -> 
         )
     return [
         replace(
-            split.relabelled(lambda example: kind.rename(example.label, names)),
+            split.relabelled(lambda example: kind.rename(example.label, names), by=(kind, dict(names))),
             class_names=list(dict.fromkeys(names.get(name, name) for name in split.class_names)),
         )
         for split in splits
@@ -68,6 +71,15 @@ class Inspection:
     counts: dict[str, ExampleCounts]
     surveys: dict[str, Survey]
     findings: list[Finding]
+
+
+@remembered
+def checked(
+    kind: type[Task], splits: dict[str, Split], separator: str
+) -> tuple[dict[str, ExampleCounts], list[Finding], int]:
+    """Return what training needs of `inspect`: the counts, the findings, and the number of labels in train."""
+    inspection = inspect(kind, splits, separator)
+    return inspection.counts, inspection.findings, len(inspection.surveys["train"].labels)
 
 
 def inspect(kind: type[Task], splits: dict[str, Split], separator: str = ",") -> Inspection:

@@ -18,6 +18,7 @@ from tlkit.engine.training import train
 from tlkit.engine.window_store import WindowStore
 from tlkit.models.heads.output import output_layer, rescale_output
 from tlkit.tasks.base.task import Task, TrainingData
+from tlkit.training.averaging import average_with_start
 from tlkit.training.head_warm_up import warm_up_head
 from tlkit.training.setup import TrainingSetup
 from tlkit.training.transfer import apply_transfer
@@ -107,6 +108,9 @@ def train_model(
     to_beat = Evaluation(before["before"], []) if is_language_model else None
     progress = trained.train(start, chooses=chooses, start_scores=to_beat, should_prune=should_prune)
     dev = progress.best if chooses else None
+    if dev and progress.best_step and (share := getattr(settings, "start_share", None)):
+        dev = average_with_start(trained.model, setup, share, before["before"]["loss"], dev, trained.score)
+        trained.summary["averaged"] = dev is not progress.best
     if pilot:
         dev = Evaluation(**pilot["dev"])
         trained.scale_logits(pilot["logit_scale"])

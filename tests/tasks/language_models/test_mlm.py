@@ -49,7 +49,7 @@ def test_every_token_is_trained_on_once_an_epoch_in_framed_blocks(model, tmp_pat
 
 
 def test_masks_are_drawn_anew_each_epoch(model, tmp_path, trained_on):
-    tlkit.pretrain(model=model(), train=[{"text": text(200)}], dev=[{"text": "we met"}], out=tmp_path)
+    tlkit.pretrain(model=model(), train=[{"text": text(200)}], dev=[{"text": "we met"}], epochs=3, out=tmp_path)
     assert len({tuple(window.positions) for window in trained_on}) == len(trained_on) == 3
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tlkit.console import warn
+from tlkit.data.cache import remembered
 from tlkit.data.examples import Split
 from tlkit.data.findings import Finding, Findings
 from tlkit.errors import TlkitError
@@ -18,6 +19,14 @@ class ExampleCounts:
 
 
 def count_examples(split: Split, *, labels: bool | None, warns: bool = True) -> ExampleCounts:
+    counts = _count(split, labels)
+    for finding in counts.remarks if warns else ():
+        warn(str(finding))
+    return counts
+
+
+@remembered
+def _count(split: Split, labels: bool | None) -> ExampleCounts:
     examples = labelled = pairs = 0
     unlabelled, documents, remarks = "", False, Findings()
     for example in split:
@@ -38,10 +47,7 @@ def count_examples(split: Split, *, labels: bool | None, warns: bool = True) -> 
             f"{unlabelled} has no label ({examples - labelled:,} of {examples:,} rows have none). "
             "Label those rows or remove them."
         )
-    notes = [*split.left_out, *remarks.values()]
-    for finding in notes if warns else ():
-        warn(str(finding))
-    return ExampleCounts(examples, bool(labelled), bool(pairs), documents, notes)
+    return ExampleCounts(examples, bool(labelled), bool(pairs), documents, [*split.left_out, *remarks.values()])
 
 
 def check_context(context: str | None, count: ExampleCounts, name: str) -> None:

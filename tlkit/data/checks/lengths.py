@@ -1,5 +1,6 @@
 """How a tokenizer takes to a split."""
 
+import math
 from array import array
 from collections.abc import Iterable
 from itertools import islice
@@ -7,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tlkit.data.examples import Split
+from tlkit.data.cache import remembered
+from tlkit.data.examples import Split, chunks
 from tlkit.data.findings import Finding, Findings
 from tlkit.data.text.tokens import Tokens
 
@@ -18,6 +20,24 @@ ROWS_AT_A_TIME = 500
 def spread(lengths: Iterable[int]) -> dict[str, int]:
     median, high, longest = np.percentile(np.asarray(lengths), [50, 95, 100], method="higher").tolist()
     return {"median": median, "p95": high, "max": longest}
+
+
+@remembered
+def unreadable_text(split: Split, tokens: Tokens) -> Finding | None:
+    """Return the finding that the tokenizer does not know much of the split's text, if that is so."""
+    return measure(split, tokens)[1].get("unknown_tokens")
+
+
+@remembered
+def token_count(split: Split, tokens: Tokens) -> float:
+    """Estimate the tokens of a split's texts from their characters, of which only a sample is tokenised."""
+    characters = sampled = counted = 0
+    for number, examples in enumerate(chunks(split), 1):
+        size = sum(len(example.text) for example in examples)
+        characters += size
+        if math.isqrt(number) ** 2 == number:
+            sampled, counted = sampled + size, counted + sum(map(len, tokens.texts([x.text for x in examples])))
+    return characters * counted / max(sampled, 1)
 
 
 def measure(split: Split, tokens: Tokens) -> tuple[dict[str, Any], Findings]:

@@ -13,6 +13,8 @@ from typing import Any
 
 from tlkit.config.fields import is_path
 from tlkit.console import warn
+from tlkit.data.cache import remembered
+from tlkit.data.content import derived
 from tlkit.data.examples import Example, Split
 from tlkit.data.splits.finding import NOT_DATA, SPLIT_NAMES, is_saved_dataset, split_name
 from tlkit.data.splits.holdout import SHARE, hold_out
@@ -65,7 +67,7 @@ def spooled(split: Split, examples: Iterable[Example], cleanup: ExitStack) -> Sp
     """Return `examples`, read once into a private file, which the system removes however the process ends."""
     file = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     for example in examples:
-        pickle.dump(replace(example, source=None), file)
+        pickle.dump(example.without_source(), file)
     end = file.tell()
 
     def read() -> Iterator[Example]:
@@ -80,16 +82,24 @@ def spooled(split: Split, examples: Iterable[Example], cleanup: ExitStack) -> Sp
 
 def hold_out_documents(corpus: Split) -> tuple[Split, Split]:
     """Train and dev, with copies of a document on one side. Of a single document, dev is the end."""
+    held = [Example(text, where=where) for text, where in _held_documents(corpus)]
+    if not held:
+        return _hold_out_end(corpus)
+    keys = set(map(_key, held))
+    rest = derived(lambda: (x for x in corpus if _key(x) not in keys), [corpus.read], "without held-out documents")
+    return replace(corpus, read=rest), Split(corpus.name, lambda: held, f"held out from train; {corpus.description}")
+
+
+@remembered
+def _held_documents(corpus: Split) -> list[tuple[str, str]]:
+    """Return the text and the place of each document to hold out. Of a single one, there is none."""
     size = sum(max(len(example.text), DOCUMENT_CHARACTERS) for example in corpus)
     bound = 2**64 * SAMPLE_CHARACTERS // size
     while len(set(map(_key, sample := [example for example in corpus if _draw(example) < bound]))) < 2:
         if bound >= 2**64:
-            return _hold_out_end(corpus)
+            return []
         bound *= 4  # the corpus is of few distinct documents
-    dev = hold_out(replace(corpus, read=lambda: sample), lambda example: ())[1]
-    held = list(dev)
-    keys = set(map(_key, held))
-    return replace(corpus, read=lambda: (x for x in corpus if _key(x) not in keys)), replace(dev, read=lambda: held)
+    return [(x.text, x.where) for x in hold_out(replace(corpus, read=lambda: sample), lambda example: ())[1]]
 
 
 def _hold_out_end(corpus: Split) -> tuple[Split, Split]:

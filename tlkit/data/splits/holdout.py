@@ -7,6 +7,8 @@ from itertools import compress
 
 import numpy as np
 
+from tlkit.data.cache import remembered
+from tlkit.data.content import derived
 from tlkit.data.examples import Example, Split
 from tlkit.data.splits.groups import Units, inseparable
 from tlkit.errors import TlkitError
@@ -45,16 +47,21 @@ class Groups:
 
 
 def divided(split: Split, held: np.ndarray, how: str) -> tuple[Split, Split]:
-    return (
-        replace(split, read=lambda: compress(split, ~held)),
-        replace(split, read=lambda: compress(split, held), description=f"{how}; {split.description}"),
-    )
+    rows = np.packbits(held).tobytes()
+    rest = derived(lambda: compress(split, ~held), [split.read], "without", rows)
+    own = derived(lambda: compress(split, held), [split.read], "only", rows)
+    return replace(split, read=rest), replace(split, read=own, description=f"{how}; {split.description}")
 
 
 def hold_out(
     split: Split, strata: Callable[[Example], Iterable[Hashable]], share: float = SHARE
 ) -> tuple[Split, Split]:
     """Return train and dev. Duplicates and documents stay together; each stratum gives its share, and never all."""
+    return divided(split, np.array(_held(split, strata, share)), "held out from train")
+
+
+@remembered
+def _held(split: Split, strata: Callable[[Example], Iterable[Hashable]], share: float) -> list[bool]:
     groups = Groups(split, strata)
     members, group_strata, left = groups.members, groups.strata, groups.counts.copy()
     if len(members) < 2:
@@ -81,4 +88,4 @@ def hold_out(
         raise TooFewToHoldOut(
             f"{split.name} has too few examples of each label to hold any out. Give --dev FILE or --dev none."
         )
-    return divided(split, held, "held out from train")
+    return held.tolist()

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
+from tlkit.data.cache import remembered
 from tlkit.data.examples import Example
 from tlkit.data.text.documents import MAX_CHARACTERS
 
 
+@remembered
 def has_documents(examples: Iterable[Example]) -> bool:
     """Tell whether the marks group anything. Some tools put one -DOCSTART- on top of a file, or an id on each row."""
     documents, grouped, previous = 0, False, None

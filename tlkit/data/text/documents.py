@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from tlkit.data.content import derived
 from tlkit.data.examples import Example, Split
 from tlkit.data.findings import Remark
 
@@ -21,7 +22,8 @@ def documents(splits: list[Split]) -> Split:
                 yield from _joined(example for _, example in group)
 
     description = "; ".join(dict.fromkeys(split.description for split in splits))
-    return Split(", ".join(split.name for split in splits), read, description)
+    known = derived(read, [split.read for split in splits], "documents")
+    return Split(", ".join(split.name for split in splits), known, description)
 
 
 def _document(number: int, line: Example) -> int:

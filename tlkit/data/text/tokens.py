@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from itertools import groupby
 from typing import Any
 
@@ -39,6 +40,11 @@ class Tokens:
         self.marks_spaces = split.ids != joined.ids
         self.unknown = tokenizer.unk_token_id or 0
         self._lone_space = self._backend.token_to_id("\u2581")
+
+    def __repr__(self) -> str:
+        """Tell apart, for the cache, any two that could give different ids."""
+        digest = sha256(self._backend.to_str().encode()).hexdigest()
+        return f"Tokens({digest}, {sorted(self.tokenizer.special_tokens_map.items())}, {self.max_length})"
 
     def _encode(self, inputs: Sequence[Any], **options: bool) -> list[Any]:
         return self._backend.encode_batch(inputs, add_special_tokens=False, **options)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import regex
 
+from tlkit.data.cache import remembered
 from tlkit.data.examples import Example, joined_places
 from tlkit.data.text.abbreviations import KNOWN, USUAL
 from tlkit.data.text.sentences import sentence_starts
@@ -72,6 +73,7 @@ _EVIDENCE = regex.compile(
 )
 
 
+@remembered
 def learn_splitter(examples: Iterable[Example]) -> Splitter:
     """Return the way in which these examples' words were split. Where they show nothing, the default stands."""
     seen: Counter[str] = Counter()

@@ -52,7 +52,7 @@ class ProbeTrainer:
         self.task = Stored(setup.scorer.task)
         self.splits = {name: features.attached(name, splits[name]) for name in SPLITS}
         encoded = (x for chunk in chunks(self.splits["train"]) for x in self.task.encode(chunk, training=True))
-        self.windows = WindowStore(encoded)
+        self.windows = WindowStore.of(encoded)
         loop = settings.model_dump(include={*OptimizerSettings.model_fields, "batch_size"})
         self._loop = TrainSettings.parse({**loop, "out": settings.out})
         data = [digest(splits[name]) for name in SPLITS]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -10,7 +9,6 @@ from pydantic import Field
 
 from tlkit.config.fields import Settings
 from tlkit.data.examples import Split
-from tlkit.data.text.windows import Window
 from tlkit.engine.window_store import WindowStore
 from tlkit.tasks.base.analysis import ItemAnalysis
 from tlkit.tasks.base.sequence import LongTextOptions, SequencePredictOptions, SequenceProbeOptions
@@ -41,11 +39,9 @@ class WeightedClasses(Task, ItemAnalysis):
     class_weights: str | None = None
     weights: Any = None  # of each class in the loss, as an array until the first loss moves them to its device
 
-    def target_counts(self, windows: Iterable[Window]) -> np.ndarray:
-        counts = np.zeros(len(self.labels))
-        for window in windows:
-            np.add.at(counts, np.asarray(window.targets), 1)
-        return counts
+    def target_counts(self, windows: WindowStore) -> np.ndarray:
+        counts = (np.bincount(targets, minlength=len(self.labels)) for targets in windows.values("targets"))
+        return sum(counts, np.zeros(len(self.labels)))
 
     def weigh_targets(self, windows: WindowStore) -> None:
         if self.class_weights == "balanced":

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tlkit.console import say, warn
+from tlkit.data.cache import remembered
 from tlkit.data.examples import Example, Split
 from tlkit.data.labels import are_placeholders, match_names
 from tlkit.errors import TlkitError, listing
@@ -38,6 +39,7 @@ class LabelNames:
         return label
 
     @classmethod
+    @remembered
     def label_places(cls, split: Split) -> dict[str, str]:
         """Return each class or entity type of a split, with the place where it first occurs."""
         places: dict[str, str] = {}
@@ -86,7 +88,7 @@ class LabelNames:
             )
         if unknown := sorted(places.keys() - names.keys()):
             warn(f"{places[unknown[0]]}: the model lacks the {noun} {listing(unknown)}, so these count as missed.")
-        return gold.relabelled(lambda example: self.rename(example.label, names))
+        return gold.relabelled(lambda example: self.rename(example.label, names), by=(type(self), names))
 
     @classmethod
     def in_checkpoint_order(cls, labels: list[str], pretrained: PretrainedModel) -> list[str]:

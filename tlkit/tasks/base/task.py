@@ -6,11 +6,13 @@ A task's module imports torch only inside the methods that need it, so that data
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from tlkit.config.fields import Settings
 from tlkit.config.settings import FinetuneSettings
+from tlkit.data.cache import entry, is_current
 from tlkit.data.examples import Example, Split, chunks
 from tlkit.engine.task import BaseTask
 from tlkit.engine.window_store import WindowStore
@@ -50,11 +52,26 @@ class TrainingData:
     def windows(self, task: Task) -> WindowStore:
         """Return the training windows. They are encoded once, so the task must be ready to encode when it asks."""
         if self._windows is None:
-            encoded = (task.encode(examples, training=True) for examples in chunks(task.gather(self.train)))
-            self._windows = WindowStore(windows for chunk in encoded for windows in chunk)
+            cached = self._cached(task)
+            self._windows = WindowStore.of(self._encoded(task)) if cached is None else cached
         if not len(self._windows):
             raise TlkitError(f"{self.train.name} has no token that this model knows.")
         return self._windows
+
+    def _encoded(self, task: Task) -> Iterator[list[Window]]:
+        for examples in chunks(task.gather(self.train)):
+            yield from task.encode(examples, training=True)
+
+    def _cached(self, task: Task) -> WindowStore | None:
+        from datasets.fingerprint import Hasher
+
+        def how() -> Any:
+            return type(task), task.tokens, {x: Hasher.hash(y) for x, y in sorted(vars(task).items()) if x != "tokens"}
+
+        if path := entry([self.train], how, ".arrow"):
+            with suppress(OSError):  # A cache that is full only costs time.
+                return WindowStore.cached(path, self._encoded(task), lambda: is_current([self.train]))
+        return None
 
 
 class Task(BaseTask, Analysis, LabelNames):

@@ -27,8 +27,8 @@ class Clm(LanguageModel):
     @classmethod
     def check_suits(cls, pretrained: PretrainedModel, settings: Mapping[str, Any]) -> None:
         super().check_suits(pretrained, settings)
-        if settings["whole_word"] or settings["add_words"]:
-            raise TlkitError("--whole-word and --add-words are for masked language models.")
+        if settings["whole_word"] or settings["add_words"] or settings["sampled_softmax"]:
+            raise TlkitError("--whole-word, --add-words and --sampled-softmax are for masked language models.")
 
     def for_prediction(self) -> BaseTask:
         raise TlkitError(

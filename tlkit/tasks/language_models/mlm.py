@@ -16,6 +16,7 @@ from tlkit.data.text.new_words import LEAST_OCCURRENCES, fragmented_words
 from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.whole_words import passages
 from tlkit.data.text.windows import Window
+from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError, listing
 from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.base.top_k import TopKOptions
@@ -23,10 +24,13 @@ from tlkit.tasks.language_models.base import LanguageModel
 from tlkit.tasks.language_models.fill import Fill
 
 if TYPE_CHECKING:
+    import torch
+
     from tlkit.models.pretrained import Head, PretrainedModel
 
 # Of the chosen tokens, these shares become the mask and a random token. The rest stay as they are.
 MASKED, REPLACED = 0.8, 0.1
+MASK_RATE = 0.3  # in training
 
 
 class Mlm(LanguageModel):
@@ -36,8 +40,11 @@ class Mlm(LanguageModel):
     counted = "masked_tokens"
     PredictOptions = TopKOptions
     top_k: int | None = None
-    mask_rate, whole_word = 0.15, False
+    mask_rate = dev_mask_rate = 0.15
+    whole_word = False
     added_words: list[str] | None = None
+    sampled_softmax = False
+    _sampler: Any = None
 
     def __init__(self, tokens: Tokens, labels: Sequence[str] = ()) -> None:
         super().__init__(tokens)
@@ -53,7 +60,8 @@ class Mlm(LanguageModel):
         self.ordinary_ids = np.flatnonzero(~self.is_special)
 
     def initialize(self, data: TrainingData) -> None:
-        self.restore(dict(data.settings))
+        self.restore({**data.settings, "mask_rate": data.settings.get("mask_rate") or MASK_RATE})
+        self.sampled_softmax = self._samples(data)
         if count := data.settings.get("add_words"):
             words = fragmented_words(data.train, self.tokens, count)
             if len(words) < count:
@@ -63,14 +71,30 @@ class Mlm(LanguageModel):
             say(f"New tokens: {listing(words)}.")
             self.add_words(words)
 
+    def _samples(self, data: TrainingData) -> bool:
+        """Tell whether to train with a sampled softmax. Left open, that follows the output layer's cost."""
+        from tlkit.models.heads.sampled_softmax import is_costly, suits
+
+        config, given = data.pretrained.config, data.settings.get("sampled_softmax")
+        is_possible = self.head == Mlm.head and suits(config)
+        if given and not is_possible:
+            raise TlkitError(
+                "--sampled-softmax is for --objective mlm, with a large vocabulary and a model of BERT's kind."
+            )
+        return is_possible and is_costly(config, self.mask_rate) if given is None else given
+
+    def chosen_settings(self) -> dict[str, Any]:
+        return {"mask_rate": self.mask_rate, "sampled_softmax": self.sampled_softmax}
+
     def restore(self, record: dict[str, Any]) -> None:
         self.mask_rate, self.whole_word = record.get("mask_rate", self.mask_rate), record.get("whole_word", False)
+        self.dev_mask_rate = record.get("dev_mask_rate", self.mask_rate)
 
     def record_entries(self) -> dict[str, Any]:
         return {} if self.added_words is None else {"added_words": self.added_words}
 
     def state(self) -> dict[str, Any]:
-        return {"mask_rate": self.mask_rate, "whole_word": self.whole_word}
+        return {"mask_rate": self.mask_rate, "dev_mask_rate": self.dev_mask_rate, "whole_word": self.whole_word}
 
     def add_words(self, pieces: dict[str, list[int]]) -> None:
         from tlkit.models.vocabulary import add_to_tokenizer
@@ -88,6 +112,17 @@ class Mlm(LanguageModel):
             add_to_model(model, self._new_pieces)
         return model
 
+    def start_head(self, model: Any, windows: WindowStore, head_inputs: Any) -> None:
+        from tlkit.models.heads.sampled_softmax import SampledSoftmax
+
+        if self.sampled_softmax:
+            counts = sum(np.bincount(ids, minlength=len(self.is_special)) for ids in windows.values("ids"))
+            self._sampler = SampledSoftmax(model, counts * ~self.is_special)
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        is_sampled = self._sampler is not None and self._sampler.layer.training
+        return self._sampler.loss(outputs, targets) if is_sampled else super().loss(outputs, targets)
+
     def _load(self, pretrained: PretrainedModel, changes: dict[str, Any]) -> Any:
         return pretrained.load(self.head, may_be_new=True, **changes)
 
@@ -101,8 +136,10 @@ class Mlm(LanguageModel):
             even = (np.array_split(ids, max(1, math.ceil(len(ids) / capacity))) for ids in self.tokens.texts(texts))
             windows = [[self.block(ids, ids[:0]) for ids in blocks] for blocks in even]
         windows = [[block for block in blocks if len(block.positions)] for blocks in windows]
+        if training:
+            return windows
         # A block's own content seeds its masks for scoring: the same in any order, batch or run.
-        return windows if training else [[self.draw(x, (zlib.crc32(x.ids.tobytes()),)) for x in xs] for xs in windows]
+        return [[self._masked(x, (zlib.crc32(x.ids.tobytes()),), self.dev_mask_rate) for x in xs] for xs in windows]
 
     def block(self, ids: np.ndarray, words: np.ndarray) -> Window:
         return self.maskable(self.tokens.frame(ids), words + self.tokens.offset)
@@ -117,11 +154,14 @@ class Mlm(LanguageModel):
         )
 
     def draw(self, window: Window, key: tuple[int, ...]) -> Window:
+        return self._masked(window, key, self.mask_rate)
+
+    def _masked(self, window: Window, key: tuple[int, ...], rate: float) -> Window:
         """Every word is as likely to be chosen as any other, so that long ones are not passed over."""
         random = np.random.default_rng(key)
         sizes = np.ones(len(window.positions), np.int64) if window.groups is None else window.groups
         # Rounded at random to keep the rate, but never to none: every block has a loss.
-        count = max(1, math.floor(self.mask_rate * len(sizes) + random.random()))
+        count = max(1, math.floor(rate * len(sizes) + random.random()))
         chosen = np.zeros(len(sizes), dtype=bool)
         chosen[random.choice(len(sizes), count, replace=False)] = True
         positions = window.positions[chosen.repeat(sizes)]

@@ -110,8 +110,6 @@ class MlmNsp(Mlm):
         return parts, FOLLOWS
 
     def draw(self, window: Window, key: tuple[int, ...]) -> Window:
-        if window.slots is None:  # a plain block, for scoring
-            return super().draw(window, key)
         parts, label = self._pair(window, self._blocks, np.random.default_rng([1, *key]))
         if label is None:
             return super().draw(self.block(parts[0].ids, parts[0].words), key)

@@ -8,7 +8,7 @@ import tlkit
 from tests import tiny
 from tlkit import TlkitError
 from tlkit.cli.main import main
-from tlkit.jobs import adapt
+from tlkit.jobs.adapt import stages
 from tlkit.reports.record import model_folder, read_record, write_record
 
 DEV = [
@@ -69,17 +69,18 @@ def test_a_repeated_command_trains_nothing_and_prints_the_verdicts(done, capsys)
     printed = capsys.readouterr()
     assert printed.err.count("finished already") == 11 and "Epoch" not in printed.err
     assert printed.out.count("the true change is likely between") == 3 and "95% interval" in printed.out
+    assert "could not have been shown" in printed.out
 
 
 def test_an_interrupted_job_goes_on_to_the_same_result(done, flags, tmp_path, monkeypatch):
-    def stop(settings, recorded):
+    def stop(settings, *others):
         if settings.out.name == "both":
             raise KeyboardInterrupt
-        return pretrain(settings, recorded)
+        return pretrain(settings, *others)
 
-    pretrain = adapt.pretrain_here
+    pretrain = stages.pretrain_here
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(adapt, "pretrain_here", stop)
+        patch.setattr(stages, "pretrain_here", stop)
         tlkit.adapt("classify", **flags, out=tmp_path)
     assert tlkit.adapt("classify", **flags, out=tmp_path).metrics["arms"] == done.metrics["arms"]
 

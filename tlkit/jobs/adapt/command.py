@@ -1,47 +1,33 @@
 """`tlkit adapt`."""
 
-import gzip
-from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import asdict, replace
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.recipes import NOT_STORED, RUNTIME_SETTINGS
-from tlkit.config.settings import ReadSettings
-from tlkit.console import say
-from tlkit.data.checks.counts import count_examples
-from tlkit.data.examples import Example, Split
-from tlkit.data.text.context import has_documents
-from tlkit.data.text.decontamination import Decontaminator
-from tlkit.data.text.documents import documents
+from tlkit.console import is_quiet, say
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
-from tlkit.files import atomic_file, json_line, read_json
+from tlkit.files import read_json
+from tlkit.jobs.adapt.advice import advice
+from tlkit.jobs.adapt.budget import Budget, finetuning_limit
+from tlkit.jobs.adapt.stages import PRETRAINED, STAGES, Stage, own_text
 from tlkit.jobs.compare import comparison, comparison_section
 from tlkit.jobs.finetune import Repeated, command_of, finetune_here, needs_dev
-from tlkit.jobs.pretrain import pretrain_here
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.pages import Section
 from tlkit.reports.record import METRICS, RECORD, read_record
 from tlkit.reports.results import Run
-from tlkit.reports.summaries import ARMS, pretraining_rows
+from tlkit.reports.summaries import ARMS, pretraining_rows, selection_line
 from tlkit.runs.commands import settings_class, task_for
-from tlkit.runs.contents import STAGE_TEXT, listed_files
+from tlkit.runs.contents import listed_files
 from tlkit.runs.folder import summary_folder
-from tlkit.runs.identity import digest, settings_digest
 from tlkit.runs.multi_run import RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import best_of, means_of, runs_in, summarise, with_seeds, write_summary
 from tlkit.tasks.base.task import Task
-from tlkit.tasks.language_models.settings import NOT_OF_A_STAGE, PretrainSettings
-from tlkit.training.corpus import read_corpus
 from tlkit.training.run_files import drop_weights
 
-PRETRAINED = "pretrained"
-# Each pretrained model: the text that it reads, and the one that it starts from.
-STAGES = {"tapt": ("tapt", None), "dapt": ("dapt", None), "both": ("tapt", "dapt")}
 METHOD = "Minutes are for pretraining and one fine-tuning. Each model was pretrained once; the seeds vary fine-tuning."
 
 
@@ -51,73 +37,39 @@ def adapt(task: str | type[Task], **flags: Any) -> Run:
     task = task_for("adapt", task)
     settings: Any = settings_class("adapt", task).parse(flags)
     needs_dev(settings, "`adapt`")
+    if settings.dapt and settings.corpus is None:
+        raise TlkitError("--dapt needs --corpus.")
     settings = with_stored_settings(settings, command_of(task), "base/seed-*", {"seed"})
-    return run_multiple(_Adaptation, settings, task)
+    if settings.corpus is None:  # A migration may have filled these in.
+        settings = settings.model_copy(update={"dapt": None})
+    return run_multiple(_Adaptation, settings, task, time.time())
 
 
 class _Adaptation(Repeated):
+    def __init__(self, settings: Any, task: type[Task], started: float) -> None:
+        super().__init__(settings.model_copy(update={"max_minutes": finetuning_limit(settings)}), task)
+        self.started = started
+
     def list_runs(self) -> list[RunSpec]:
+        text, stages = own_text(self.trained_task, self.setup.splits["train"]), []
         self.stages: dict[str, RunSpec] = {}
-        for arm, (text, start) in STAGES.items():
+        for arm, (_, start) in STAGES.items():
             if arm == "tapt" or self.settings.corpus is not None:
-                self.stages[arm] = self._stage(arm, text, self.stages[start] if start else None)
+                before = self.stages[start] if start else None
+                stages.append(Stage(arm, self.out / PRETRAINED / arm, before, self.settings, self.setup, text))
+                self.stages[arm] = stages[-1].spec(self.inputs, lambda stage: self.budget.stage_minutes(stage))
         self.arms = [arm for arm in ARMS if arm == "base" or arm in self.stages]
         runs = []
         for arm in ("base", *self.stages):
             runs += [self.stages[arm]] if arm != "base" else []
             runs += [self._run(arm, seed) for seed in self.seeds]
+        self.budget: Budget = Budget(self.settings, self.setup, stages, runs, self.started)
         return runs
 
-    def _stage(self, arm: str, text: str, start: RunSpec | None) -> RunSpec:
-        folder, model = self.out / PRETRAINED / arm, start.folder if start else self.settings.model
-        reading = self.settings.stage(text, model=model, train=self.settings.corpus or "text", out=folder)
-        reading = reading.model_copy(update={"revision": None if start else self.settings.revision})
-        tokens = reading.task_for(self.setup.pretrained).tokens
-        inputs = {**(start.inputs if start else self.inputs)}
-        if text == "dapt" and not reading.stream:
-            corpus = read_corpus(reading, tokens, ExitStack())
-            count_examples(corpus, labels=False)
-            inputs["corpus"] = digest(corpus)
-        how = reading.model_dump(mode="json", exclude={*NOT_OF_A_STAGE, *RUNTIME_SETTINGS, *NOT_STORED})
-        unread = [text == "dapt" and reading.stream and reading.train, reading.general_dev is None]
-        inputs["pretraining"] = settings_digest(inputs.get("pretraining"), how, unread)
-        plain = {name: field.default for name, field in ReadSettings.model_fields.items()}
-        own = reading.model_copy(update={**plain, "train": [str(folder / STAGE_TEXT)], "stream": False})
-
-        def train(settings: PretrainSettings, recorded: dict[str, Any]) -> Run:
-            with ExitStack() as cleanup:
-                texts = read_corpus(reading, tokens, cleanup) if text == "dapt" else self._own_text()
-                removed = current_processes().broadcast(
-                    self._write(texts, folder / STAGE_TEXT) if current_processes().is_main_process else {}
-                )
-            return pretrain_here(settings, recorded | {"removed": removed})
-
-        return RunSpec(folder, "pretrain", own, train, inputs, start, long=True)
-
-    def _own_text(self) -> Split:
-        train = self.setup.splits["train"]
-        marked = has_documents(train)
-
-        def texts() -> Iterator[Example]:
-            for example in self.trained_task.pretraining_texts(train):
-                yield Example(example.text, example.pair, document=example.document if marked else None)
-
-        return documents([replace(train, read=texts)])
-
-    def _write(self, texts: Split, path: Path) -> dict[str, int]:
-        """The stage's recipe names this file, so it repeats the stage on just the same text."""
-        cleaner = Decontaminator(
-            example for name, split in self.setup.splits.items() if name != "train" for example in split
-        )
-        with atomic_file(path) as partial_file, gzip.open(partial_file, "wt", 1, encoding="utf-8") as file:
-            file.writelines(json_line({"text": text}) for example in texts if (text := cleaner(example.text)))
-        removed = cleaner.removed
-        if removed.words == removed.of_words:
-            raise TlkitError(f"All of {texts.name} is dev or test text, so none is left to pretrain on.")
-        say(
-            f"Removed dev and test text: {removed.words:,} of {removed.of_words:,} words, in {removed.places:,} places."
-        )
-        return asdict(removed)
+    def announce(self) -> None:
+        """Measuring the speed takes every process, so all ask the first whether it is worth it."""
+        if current_processes().broadcast(not is_quiet() and not all(map(self.is_finished, self.runs))):
+            say(" ".join(self.budget.forecast()))
 
     def _run(self, arm: str, seed: int) -> RunSpec:
         folder, stage = self.out / arm / f"seed-{seed}", self.stages.get(arm)
@@ -165,7 +117,12 @@ class _Adaptation(Repeated):
             system["minutes"] += sum(stages[x]["minutes"] for x in {arm, "dapt" if arm == "both" else arm} - {"base"})
             system["published"] = (self.settings.published or {}).get(arm)
         metrics = {**arms[best], "best": best, "arms": arms, "pretraining": stages, "comparison": compared}
-        sections = [comparison_section(compared, ARMS), Section("Pretraining", tables=[pretraining_rows(stages)])]
+        metrics["advice"] = advice(compared, best, stages)
+        kept = [
+            f"Of the corpus, dapt read {selection_line(x['selection'])}." for x in stages.values() if "selection" in x
+        ]
+        sections = [Section("Advice", metrics["advice"]["lines"]), comparison_section(compared, ARMS)]
+        sections.append(Section("Pretraining", kept, [pretraining_rows(stages)]))
         settings = with_seeds(self.settings, compared["systems"][0]["seeds"])
         base = read_record(runs_in(self.out / "base")[0])["base_model"]
         with summary_folder(self.out) as staging:
@@ -190,4 +147,4 @@ class _Adaptation(Repeated):
 def _stage_summary(folder: Path) -> dict[str, Any]:
     record = read_record(folder)
     cost = {"tokens": record["training"]["tokens"], "minutes": record["training"]["seconds"] / 60}
-    return {**read_json(folder / METRICS), **cost, "removed": record["removed"]}
+    return {**read_json(folder / METRICS), **cost, **{x: record[x] for x in ("removed", "selection") if x in record}}

@@ -1,0 +1,43 @@
+"""Moving pretrained weights part of the way back to those that they started from (Wortsman et al. 2022).
+
+Many passes over a small corpus make a model forget. The average keeps most of what was learned and of what was known.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from tlkit.console import say, silently
+from tlkit.engine.progress import Evaluation
+from tlkit.training.setup import TrainingSetup
+
+# Of the fall in held-out loss. Weights that went far from their start have no good average with it.
+LEAST_GAIN_KEPT = 0.6
+
+
+@torch.no_grad()
+def average_with_start(
+    model: Any, setup: TrainingSetup, share: float, before: float, after: Evaluation, score: Callable[[], Evaluation]
+) -> Evaluation:
+    """Give the starting weights their `share` of `model`, and return the dev scores of the weights that it then has."""
+    with silently(True), setup.scorer.runtime.own_randomness(0):
+        start = dict(setup.scorer.task.load_model(setup.pretrained).named_parameters())
+    moved = {
+        tensor: start[name]
+        for name, tensor in model.named_parameters()
+        if tensor.requires_grad and name not in setup.pretrained.new_weights
+    }
+    for tensor, other in moved.items():  # `other` then holds the trained weights, in case they are wanted back.
+        average = tensor.lerp(other.to(tensor), share)
+        other.copy_(tensor)
+        tensor.copy_(average)
+    averaged = score()
+    if before - averaged.scores["loss"] >= LEAST_GAIN_KEPT * (before - after.scores["loss"]):
+        perplexity = averaged.scores["perplexity"]
+        say(f"Averaged with the starting weights (--start-share {share:g}): dev perplexity {perplexity:.4f}")
+        return averaged
+    say("An average with the starting weights would lose much of the gain, so the trained weights are kept.")
+    for tensor, other in moved.items():
+        tensor.copy_(other)
+    return after
