@@ -33,7 +33,7 @@ def with_tlkit(job: Job, **changes: Any) -> None:
     else:
         flags |= {"train": job.data, "dev": job.rows()[:DEV_ROWS], "epochs": 1, "batch_size": job.batch_size}
         if job.work == "mlm":
-            tlkit.pretrain(max_length=BLOCK, mask_rate=0.15, sampled_softmax=False, **flags)  # the peers' work
+            tlkit.pretrain(max_length=BLOCK, sampled_softmax=False, **flags)  # the peers' work
         else:
             tlkit.finetune("ner" if job.work == "ner" else "classify", **flags)
 

@@ -16,6 +16,7 @@ dapt:
   <<: &objective
     learning_rate: 5e-5
     mask_rate: 0.15
+    mask_split: 80/10/10
     sampled_softmax: false
     start_share: 0
 tapt:

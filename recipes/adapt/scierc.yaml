@@ -24,6 +24,7 @@ dapt:
     patience: 0
     max_length: 512
     mask_rate: 0.15
+    mask_split: 80/10/10
     sampled_softmax: false
     start_share: 0
 tapt:

@@ -13,5 +13,6 @@ adam_beta2: 0.98
 adam_epsilon: 1e-6
 weight_decay: 0.01
 mask_rate: 0.15
+mask_split: 80/10/10
 sampled_softmax: false
 start_share: 0

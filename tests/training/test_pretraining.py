@@ -17,7 +17,7 @@ class Store(list):
 def chosen(shape, tokens, **flags):
     """For a corpus of so many tokens, in blocks of 100."""
     config = SimpleNamespace(hidden_size=shape[0], num_hidden_layers=shape[1])
-    task = SimpleNamespace(tokens=SimpleNamespace(max_length=256), chosen_settings=dict)
+    task = SimpleNamespace(tokens=SimpleNamespace(max_length=256), choose_settings=lambda data, repeats: {})
     setup = SimpleNamespace(
         scorer=SimpleNamespace(task=task),
         data=SimpleNamespace(windows=lambda _: Store([None] * (tokens // 100))),
@@ -30,11 +30,11 @@ def chosen(shape, tokens, **flags):
 @pytest.mark.parametrize(
     ("shape", "tokens", "rate", "epochs", "batch_size", "start_share"),
     [
-        (BASE, 10_000, 5e-5, 40, 10, 0.5),
+        (BASE, 10_000, 5e-5, 40, 10, 0.4),
         (BASE, 500_000, 5e-5, 2, 10, 0),
         (BASE, 40_000_000, 5e-5, 1, 100, 0),
-        (SIX_LAYERS, 500_000, 2e-4, 4, 10, 0.5),
-        (TWO_LAYERS, 500_000, 1.8e-3, 12, 15, 0.5),
+        (SIX_LAYERS, 500_000, 2e-4, 4, 10, 0.4),
+        (TWO_LAYERS, 500_000, 1.8e-3, 12, 15, 0.4),
     ],
 )
 def test_the_defaults_follow_the_model_and_the_corpus(shape, tokens, rate, epochs, batch_size, start_share):

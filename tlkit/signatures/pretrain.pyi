@@ -64,6 +64,7 @@ def pretrain(
     general_dev: Any = None,
     objective: Literal["mlm", "mlm+nsp", "clm"] | None = None,
     mask_rate: float | None = None,
+    mask_split: Literal["80/10/10", "50/30/20"] | None = None,
     dev_mask_rate: float = 0.15,
     whole_word: bool = False,
     add_words: int = 0,

@@ -53,7 +53,7 @@ def with_defaults(settings: Any, setup: TrainingSetup) -> tuple[Any, list[str]]:
 
 def say_chosen(chosen: dict[str, Any]) -> None:
     shown = {name: x for name, x in chosen.items() if x or name == "patience"}
-    words = (flag(name) if x is True else f"{flag(name)} {x:.10g}" for name, x in shown.items())
+    words = (flag(name) if x is True else f"{flag(name)} {x}" for name, x in shown.items())
     if shown:
         say(f"Chosen for this model and data: {' '.join(words)}")
 

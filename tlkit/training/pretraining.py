@@ -22,7 +22,7 @@ BASE_RATE, HIGHEST_RATE = 5e-5, 2e-3
 BASE_TOKENS = 1_000_000  # that a model of base size reads by default; a smaller one learns less from each
 MOST_EPOCHS = 40
 PASSES_OVER_A_SELECTION = 4
-START_SHARE, PASSES_THAT_FORGET = 0.5, 3
+START_SHARE, SEVERAL_PASSES = 0.4, 3
 STEPS = 4000  # A longer run takes larger steps, and not more of them.
 TOKENS_IN_A_STEP = 1024, 32_768
 BLOCKS_IN_A_STEP = 16  # where the user sets the schedule
@@ -89,15 +89,16 @@ def planned_tokens(settings: PretrainSettings, pretrained: PretrainedModel, corp
 
 def open_settings(settings: PretrainSettings, setup: TrainingSetup) -> dict[str, Any]:
     """Return a value for each setting that was left open."""
-    task = setup.scorer.task
+    task: Any = setup.scorer.task
     store = setup.data.windows(task)
     block = store.tokens / len(store)
     tokens = planned_tokens(settings, setup.pretrained, store.tokens, block)
     rate = min(HIGHEST_RATE, BASE_RATE * _smallness(setup.pretrained))
-    values = {"learning_rate": float(f"{rate:.2g}"), **task.chosen_settings()}
+    repeats = tokens >= SEVERAL_PASSES * store.tokens
+    values = {"learning_rate": float(f"{rate:.2g}"), **task.choose_settings(setup.data, repeats=repeats)}
     if not (settings.max_steps or settings.max_tokens):
         values["epochs"] = round(tokens / store.tokens)
-    forgets = tokens >= PASSES_THAT_FORGET * store.tokens and not (settings.lora_rank or setup.pretrained.is_decoder)
+    forgets = repeats and not (settings.lora_rank or setup.pretrained.is_decoder)
     values["start_share"] = START_SHARE if forgets else 0.0
     if settings.epochs or settings.max_steps:
         values["batch_size"] = BLOCKS_IN_A_STEP

@@ -32,7 +32,7 @@ def test_a_folder_gives_all_its_text_and_counts_the_rest(tmp_path, capsys, read,
 @pytest.mark.parametrize("stopped", [False, True])
 def test_pretraining_that_does_harm_keeps_the_starting_weights(model, tmp_path, capsys, stopped):
     flags = {"model": model(), "train": [{"text": "we " * 9}] * 8, "dev": tiny.reviews(9), "out": tmp_path}
-    flags |= {"learning_rate": 0.05, "max_steps": 6, "eval_every": 2, "mask_rate": 0.15}
+    flags |= {"learning_rate": 0.05, "max_steps": 6, "eval_every": 2, "mask_rate": 0.15, "mask_split": "80/10/10"}
     if stopped:
         with parts.stopping(4):
             tlkit.pretrain(**flags)

@@ -53,14 +53,16 @@ def test_masks_are_drawn_anew_each_epoch(model, tmp_path, trained_on):
     assert len({tuple(window.positions) for window in trained_on}) == len(trained_on) == 3
 
 
-def test_masking_follows_the_rate_and_the_80_10_10_rule(model):
-    task = Mlm(PretrainedModel(model()).tokens(None))
-    [[block]] = task.encode([Example(text(50))], training=True)
-    drawn = [task.draw(block, (key,)) for key in range(3000)]
-    shown, targets = np.concatenate([w.ids[w.positions] for w in drawn]), np.concatenate([w.targets for w in drawn])
-    assert len(shown) / (3000 * 50) == pytest.approx(0.15, abs=0.002)
-    assert np.mean(shown == task.mask_id) == pytest.approx(0.8, abs=0.01)
-    assert np.mean(shown == targets) == pytest.approx(0.1, abs=0.01)
+@pytest.mark.parametrize(("epochs", "rate", "masked", "kept"), [(2, 0.15, 0.8, 0.1), (3, 0.4, 0.5, 0.2)])
+def test_masking_follows_the_rate_and_the_split_of_the_passes(model, tmp_path, trained_on, epochs, rate, masked, kept):
+    task, rows = Mlm(PretrainedModel(model()).tokens(None)), [{"text": text(200, seed)} for seed in range(100)]
+    run = tlkit.pretrain(model=model(num_hidden_layers=1), train=rows, dev=rows[:1], epochs=epochs, out=tmp_path)
+    assert run.metrics["dev"]["masked_tokens"] == 30
+    shown = np.concatenate([window.ids[window.positions] for window in trained_on])
+    targets = np.concatenate([window.targets for window in trained_on])
+    assert len(shown) / (epochs * 100 * 200) == pytest.approx(rate, abs=0.002)
+    assert np.mean(shown == task.mask_id) == pytest.approx(masked, abs=0.015)
+    assert np.mean(shown == targets) == pytest.approx(kept, abs=0.015)
     assert not {*targets, *shown[shown != task.mask_id]} & set(task.tokens.tokenizer.all_special_ids)
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tlkit.config.migrations import STAGE
 from tlkit.config.recipes import NOT_STORED, RUNTIME_SETTINGS
 from tlkit.config.settings import ReadSettings
 from tlkit.console import say
@@ -78,9 +79,10 @@ class Stage:
         if self.reads_corpus and not reading.stream:
             count_examples(corpus := self.text(ExitStack()), labels=False)
             inputs["corpus"] = digest(corpus)
-        # Stored digests may predate these, so they count only where they may be on.
-        unset = [name for name in ("sampled_softmax", "start_share") if getattr(reading, name) == 0]
-        unset += ["dev_mask_rate"] * (reading.dev_mask_rate == reading.mask_rate)
+        # Stored digests may predate these, so they count only where they differ from what was done then.
+        earlier = {name: STAGE[name] for name in ("sampled_softmax", "start_share", "mask_split")}
+        earlier["dev_mask_rate"] = reading.mask_rate
+        unset = [name for name, value in earlier.items() if getattr(reading, name) == value]
         how = reading.model_dump(mode="json", exclude={*NOT_OF_A_STAGE, *RUNTIME_SETTINGS, *NOT_STORED, *unset})
         unread = [self.reads_corpus and reading.stream and reading.train, reading.general_dev is None]
         unread += filter(None, [self.reads_corpus and self.settings.select, self.settings.total_minutes])

@@ -12,7 +12,7 @@ from tlkit.data.examples import Example
 from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError
-from tlkit.tasks.base.task import Task
+from tlkit.tasks.base.task import Task, TrainingData
 
 if TYPE_CHECKING:
     import torch
@@ -33,6 +33,10 @@ class LanguageModel(Task):
     def check_suits(cls, pretrained: PretrainedModel, settings: Mapping[str, Any]) -> None:
         """Refuse a checkpoint or settings that this objective can't train with."""
         pretrained.check_suits(cls.head)
+
+    def choose_settings(self, data: TrainingData, *, repeats: bool) -> dict[str, Any]:
+        """Take on the objective's own settings and return them. `repeats` says whether the text is read many times."""
+        return {}
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         return self.loss(outputs, batch["targets"])

@@ -6,6 +6,7 @@ import math
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -28,9 +29,9 @@ if TYPE_CHECKING:
 
     from tlkit.models.pretrained import Head, PretrainedModel
 
-# Of the chosen tokens, these shares become the mask and a random token. The rest stay as they are.
-MASKED, REPLACED = 0.8, 0.1
-MASK_RATE = 0.3  # in training
+# A split gives the percentages of the chosen tokens that become the mask, become a random token, and stay.
+BERT_RATE, BERT_SPLIT = 0.15, "80/10/10"
+NOISY_RATE, NOISY_SPLIT = 0.4, "50/30/20"  # These keep a text that is read many times from being learned by heart.
 
 
 class Mlm(LanguageModel):
@@ -40,7 +41,8 @@ class Mlm(LanguageModel):
     counted = "masked_tokens"
     PredictOptions = TopKOptions
     top_k: int | None = None
-    mask_rate = dev_mask_rate = 0.15
+    mask_rate = dev_mask_rate = BERT_RATE
+    mask_split = BERT_SPLIT
     whole_word = False
     added_words: list[str] | None = None
     sampled_softmax = False
@@ -60,8 +62,7 @@ class Mlm(LanguageModel):
         self.ordinary_ids = np.flatnonzero(~self.is_special)
 
     def initialize(self, data: TrainingData) -> None:
-        self.restore({**data.settings, "mask_rate": data.settings.get("mask_rate") or MASK_RATE})
-        self.sampled_softmax = self._samples(data)
+        self.restore({name: data.settings[name] for name in ("whole_word", "dev_mask_rate") if name in data.settings})
         if count := data.settings.get("add_words"):
             words = fragmented_words(data.train, self.tokens, count)
             if len(words) < count:
@@ -71,20 +72,23 @@ class Mlm(LanguageModel):
             say(f"New tokens: {listing(words)}.")
             self.add_words(words)
 
+    def choose_settings(self, data: TrainingData, *, repeats: bool) -> dict[str, Any]:
+        self.mask_rate = data.settings["mask_rate"] or (NOISY_RATE if repeats else BERT_RATE)
+        self.mask_split = data.settings["mask_split"] or (NOISY_SPLIT if repeats else BERT_SPLIT)
+        self.sampled_softmax = self._samples(data)
+        return {"mask_rate": self.mask_rate, "mask_split": self.mask_split, "sampled_softmax": self.sampled_softmax}
+
     def _samples(self, data: TrainingData) -> bool:
         """Tell whether to train with a sampled softmax. Left open, that follows the output layer's cost."""
         from tlkit.models.heads.sampled_softmax import is_costly, suits
 
-        config, given = data.pretrained.config, data.settings.get("sampled_softmax")
+        config, given = data.pretrained.config, data.settings["sampled_softmax"]
         is_possible = self.head == Mlm.head and suits(config)
         if given and not is_possible:
             raise TlkitError(
                 "--sampled-softmax is for --objective mlm, with a large vocabulary and a model of BERT's kind."
             )
         return is_possible and is_costly(config, self.mask_rate) if given is None else given
-
-    def chosen_settings(self) -> dict[str, Any]:
-        return {"mask_rate": self.mask_rate, "sampled_softmax": self.sampled_softmax}
 
     def restore(self, record: dict[str, Any]) -> None:
         self.mask_rate, self.whole_word = record.get("mask_rate", self.mask_rate), record.get("whole_word", False)
@@ -139,7 +143,8 @@ class Mlm(LanguageModel):
         if training:
             return windows
         # A block's own content seeds its masks for scoring: the same in any order, batch or run.
-        return [[self._masked(x, (zlib.crc32(x.ids.tobytes()),), self.dev_mask_rate) for x in xs] for xs in windows]
+        masked = partial(self._masked, rate=self.dev_mask_rate, split=BERT_SPLIT)
+        return [[masked(block, (zlib.crc32(block.ids.tobytes()),)) for block in blocks] for blocks in windows]
 
     def block(self, ids: np.ndarray, words: np.ndarray) -> Window:
         return self.maskable(self.tokens.frame(ids), words + self.tokens.offset)
@@ -154,9 +159,9 @@ class Mlm(LanguageModel):
         )
 
     def draw(self, window: Window, key: tuple[int, ...]) -> Window:
-        return self._masked(window, key, self.mask_rate)
+        return self._masked(window, key, self.mask_rate, self.mask_split)
 
-    def _masked(self, window: Window, key: tuple[int, ...], rate: float) -> Window:
+    def _masked(self, window: Window, key: tuple[int, ...], rate: float, split: str) -> Window:
         """Every word is as likely to be chosen as any other, so that long ones are not passed over."""
         random = np.random.default_rng(key)
         sizes = np.ones(len(window.positions), np.int64) if window.groups is None else window.groups
@@ -166,8 +171,9 @@ class Mlm(LanguageModel):
         chosen[random.choice(len(sizes), count, replace=False)] = True
         positions = window.positions[chosen.repeat(sizes)]
         ids, roll = window.ids.copy(), random.random(count).repeat(sizes[chosen])
-        ids[positions[roll < MASKED]] = self.mask_id
-        replaced = positions[roll >= 1 - REPLACED]
+        masked_share, random_share, _ = (int(percent) / 100 for percent in split.split("/"))
+        ids[positions[roll < masked_share]] = self.mask_id
+        replaced = positions[roll >= 1 - random_share]
         ids[replaced] = self.ordinary_ids[random.integers(len(self.ordinary_ids), size=len(replaced))]
         return Window(ids, positions, window.ids[positions])
 

@@ -37,8 +37,14 @@ class PretrainSettings(ReadSettings, TrainSettings):
     objective: Literal["mlm", "mlm+nsp", "clm"] | None = Field(
         None, description="Default: mlm, or for a decoder clm. mlm+nsp adds BERT's next-sentence prediction."
     )
-    mask_rate: float | None = Field(None, gt=0, lt=1, description="The share of tokens to predict. Default: 0.3.")
-    dev_mask_rate: float = Field(0.15, gt=0, lt=1, description="The same share in the text that is scored.")
+    mask_rate: float | None = Field(
+        None, gt=0, lt=1, description="The share of tokens to predict. Default: 0.15, or 0.4 for several passes."
+    )
+    mask_split: Literal["80/10/10", "50/30/20"] | None = Field(
+        None,
+        description="Percent of those that are masked, random and unchanged. Default: the latter for several passes.",
+    )
+    dev_mask_rate: float = Field(0.15, gt=0, lt=1, description="The share to predict in the text that is scored.")
     whole_word: bool = Field(False, description="Mask all pieces of a word or none.")
     add_words: int = Field(
         0, ge=0, le=100_000, description="Give this many frequent, fragmented words their own token."
@@ -50,7 +56,7 @@ class PretrainSettings(ReadSettings, TrainSettings):
         None,
         ge=0,
         lt=1,
-        description="The starting weights' share in the saved ones. Default: 0.5 after several passes.",
+        description="The starting weights' share in the saved ones. Default: 0.4 after several passes.",
     )
     pack: bool = Field(False, description="Fill each step to --batch-size full blocks, with documents kept apart.")
     max_tokens: int | None = Field(None, ge=1, description="Train on about this many tokens, whatever --epochs says.")
