@@ -46,10 +46,9 @@ SETS = [
     Set("MRPC", "classify", "glue/MRPC/train.tsv", "glue/MRPC/dev.tsv", {"small": (1000,)}, True),
     Set("SciERC", "classify", f"{SCIERC}/train.jsonl", f"{SCIERC}/dev.jsonl",
         {"small": (400, 3000), "medium": (200,), "large": (100,)}),
-    Set("BC5CDR", "ner", "bc5cdr/train.tsv", "bc5cdr/devel.tsv", {"small": (200, 3000), "medium": (200,)}),
+    Set("BC5CDR", "ner", "bc5cdr/train.tsv", "bc5cdr/devel.tsv", {"small": (200, 3000)}),
     Set("WNUT-17", "ner", "wnut17/wnut17train.conll", "wnut17/emerging.dev.conll", {"small": (3000,)}),
-    Set("QNLI", "classify", "glue/QNLI/train.slice.jsonl", "glue/QNLI/dev.tsv",
-        {"small": (1000,), "medium": (100,)}),
+    Set("QNLI", "classify", "glue/QNLI/train.slice.jsonl", "glue/QNLI/dev.tsv", {"small": (1000,)}),
 ]  # fmt: skip
 
 

@@ -56,7 +56,7 @@ def advice(compared: dict[str, Any], best: str, stages: dict[str, Any]) -> dict[
     if rival["verdict"] == UNCLEAR and seeds > 1 and base["seeds"] == rival["seeds"]:
         needed = to_settle(base, rival, compared["examples"])
         lines.append(_settling(name, needed, seeds, compared))
-    if name != "tapt" and (kept := stages["dapt"].get("selection")) and 2 * kept["kept"] < kept["of"]:
+    if (kept := stages.get("dapt", {}).get("selection")) and 2 * kept["kept"] < kept["of"]:
         lines.append(f"The budget covered {kept['kept'] / kept['of']:.0%} of the corpus. --total-minutes can raise it.")
     figures = {"use": best, "about": name, "gain": rival["difference"], "pretraining_minutes": minutes}
     return figures | {"smallest_gain": margin, "to_settle": needed, "lines": lines}
