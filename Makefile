@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu-check
 
 demo: $(VENV)/.tlkit
 	$(BIN)/tlkit demo
@@ -10,6 +10,9 @@ demo: $(VENV)/.tlkit
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q tlkit tests
 	$(BIN)/pytest --numprocesses 2
+
+gpu-check: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.gpu_check
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -19,7 +19,8 @@ import torch
 from benchmarks import contenders, feature_peers
 from benchmarks.works import WORKS, Job, operations_per_token, write_rows
 from tlkit.cli.printing import print_tables
-from tlkit.engine.runtime import has_native_bf16
+from tlkit.engine.devices import has_native_bf16
+from tlkit.reports.card import markdown_table
 from tlkit.reports.record import versions
 
 
@@ -60,6 +61,7 @@ def main(
     scale: float = 1.0,
     models: Path | None = None,
     flair_python: Path | None = None,
+    markdown: Path | None = None,
 ) -> None:
     """Time tlkit and its peers.
 
@@ -77,11 +79,16 @@ def main(
         A folder with bert-base-cased/ and roberta-base/, for a machine that can't reach the Hub.
     flair_python
         The interpreter of an environment that has Flair.
+    markdown
+        A file to write the tables to as well.
     """
     half = in_new_process(has_native_bf16, torch.device(device))
     rate = in_new_process(contenders.product_rate, device, half)
-    print(f"{device}, {torch.get_num_threads()} threads, {'bf16' if half else 'fp32'}, {rate / 1e9:,.0f} GFLOP/s")
-    print(", ".join(f"{library} {number}" for library, number in versions().items()))
+    hardware = in_new_process(contenders.hardware, device)
+    precision = "bf16" if half else "fp16" if device == "cuda" else "fp32"
+    libraries = ", ".join(f"{library} {number}" for library, number in versions().items())
+    print(heading := f"{hardware}, {precision}, {rate / 1e9:,.0f} GFLOP/s; {libraries}")
+    parts = [heading]
     for work in (WORKS[name] for name in works or WORKS):
         with tempfile.TemporaryDirectory() as scratch:
             model = str(models / Path(work.model).name) if models else work.model
@@ -104,6 +111,9 @@ def main(
         print()
         print_tables([rows])
         sys.stdout.flush()
+        parts.append(markdown_table(rows))
+        if markdown:
+            markdown.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

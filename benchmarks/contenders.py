@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import resource
 import time
 import warnings
@@ -66,6 +67,7 @@ def measure(name: str, job: Job) -> tuple[float, int]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     warnings.simplefilter("ignore")
+    os.environ["TLKIT_CACHE"] = "none"  # Tokenizing counts in every round.
     if name in NEEDS:
         __import__(NEEDS[name])
     (torch.ones(8, 8, device=job.device) @ torch.ones(8, 8, device=job.device)).sum().item()  # starts CUDA
@@ -78,9 +80,13 @@ def measure(name: str, job: Job) -> tuple[float, int]:
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
+def hardware(device: str) -> str:
+    return torch.cuda.get_device_name() if device == "cuda" else f"CPU, {torch.get_num_threads()} threads"
+
+
 def product_rate(device: str, half: bool) -> float:
     """The best operations a second that PyTorch reaches on a BERT-base feed-forward product."""
-    dtype, best = torch.bfloat16 if half else torch.float32, 0.0
+    dtype, best = torch.bfloat16 if half else torch.float16 if device == "cuda" else torch.float32, 0.0
     for rows in (512, 2048) if device == "cpu" else (16384, 65536):
         left, right = (torch.randn(size, 768, device=device, dtype=dtype) for size in (rows, 3072))
         result = left @ right.T

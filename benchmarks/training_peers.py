@@ -43,6 +43,7 @@ def _set_up(job: Job) -> tuple[Any, Any, list[dict[str, Any]], Any]:
 def trainer(job: Job, *, tuned: bool) -> None:
     model, tokenizer, features, collator = _set_up(job)
     tuning = {"bf16": job.half, "optim": "adamw_torch_fused", "train_sampling_strategy": "group_by_length"}
+    tuning["fp16"] = job.device == "cuda" and not job.half
     arguments = transformers.TrainingArguments(
         str(job.out),
         num_train_epochs=1,

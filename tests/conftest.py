@@ -8,7 +8,7 @@ from hypothesis import settings
 
 import tlkit
 from tests import tiny
-from tlkit.engine import runtime
+from tlkit.engine import devices
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -24,10 +24,10 @@ def pytest_collection_finish():
 @pytest.fixture(scope="session", autouse=True)
 def auto_is_cpu_and_fp32():
     """So that tests give the same numbers on any machine. Those for a GPU or bf16 name it."""
-    device, native = runtime._device, runtime.has_native_bf16
+    device, native = devices.choose_device, devices.has_native_bf16
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runtime, "_device", lambda name: device("cpu" if name == "auto" else name))
-        patch.setattr(runtime, "has_native_bf16", lambda chosen: chosen.type != "cpu" and native(chosen))
+        patch.setattr(devices, "choose_device", lambda name: device("cpu" if name == "auto" else name))
+        patch.setattr(devices, "has_native_bf16", lambda chosen: chosen.type != "cpu" and native(chosen))
         yield
 
 

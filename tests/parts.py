@@ -14,6 +14,7 @@ from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.step import Stepper
+from tlkit.engine.training import _Loop
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.table import TASKS
@@ -32,7 +33,8 @@ ROWS = {
 
 def set_up(folder, name, rows=None, **flags):
     settings = TrainSettings.parse({"model": folder, "out": "unused", "dropout": 0, **flags})
-    kind, runtime, checkpoint = TASKS[name], Runtime.of(settings), PretrainedModel(folder, seq2seq=True)
+    kind, checkpoint = TASKS[name], PretrainedModel(folder, seq2seq=True)
+    runtime = Runtime.of(settings, checkpoint)
     split = Reader(kind.label_kind).read(rows or ROWS[name], labels=name != "mlm")
     task = kind(checkpoint.tokens(None))
     task.initialize(TrainingData(split, checkpoint, flags))
@@ -80,21 +82,19 @@ def record(run):
 @contextmanager
 def recording():
     """Yield a list that gets each step's loss, rates and gradient before clipping."""
-    steps, combine, update = [], Stepper.combine, Stepper.update
-
-    def combining(stepper):
-        loss = combine(stepper)
-        trained = [name for name, tensor in stepper.parameters.items() if tensor.grad is not None]
-        steps.append({"loss": loss.item(), "gradient": gradient(stepper.network), "trained": trained})
-        return loss
+    steps, update = [], Stepper.update
 
     def updating(stepper, share):
+        held = {name: stepper.held(tensor) for name, tensor in stepper.parameters.items()}
+        gradients = {name: tensor.grad for name, tensor in held.items() if tensor.grad is not None}
+        whole = [x.full_tensor() if stepper.is_sharded else x for x in gradients.values()]
+        loss = stepper.accelerator.reduce(stepper._loss, "mean").item()
+        steps.append({"loss": loss, "gradient": torch.cat([x.flatten() for x in whole]).cpu(), "trained": [*gradients]})
         update(stepper, share)
         rates = {tensor: group["lr"] for group in stepper.optimizer.param_groups for tensor in group["params"]}
-        steps[-1]["rates"] = [rates[tensor] for tensor in stepper.parameters.values()]
+        steps[-1]["rates"] = [rates[tensor] for tensor in held.values()]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Stepper, "combine", combining)
         patch.setattr(Stepper, "update", updating)
         yield steps
 
@@ -102,16 +102,16 @@ def recording():
 @contextmanager
 def stopping(step, error=KeyboardInterrupt):
     """Raise `error` where `step`, counted in this block, would begin."""
-    accumulate, calls = Stepper.accumulate, []
+    take, calls = _Loop.step, []
 
-    def failing(stepper, windows):
+    def failing(loop, windows):
         calls.append(1)
         if len(calls) == step:
             raise error
-        accumulate(stepper, windows)
+        take(loop, windows)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(error):
-        patch.setattr(Stepper, "accumulate", failing)
+        patch.setattr(_Loop, "step", failing)
         yield
 
 

@@ -1,16 +1,18 @@
 """Jobs that the tests run in one process, and as a script under a launcher, with the arguments of `main`."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 import torch
+from torch.nn.parallel import DistributedDataParallel
 
 import tlkit
 from tests import parts, tiny
 from tlkit.engine import inference
-from tlkit.engine.distributed.process_group import ProcessGroup
+from tlkit.engine.step import Stepper
 
 PLAIN = {"device": "cpu", "precision": "fp32", "quiet": True}
 # Sentences of 2 and 30 words. Of 13 at a batch of 6, the last step has one, so a process goes without.
@@ -30,6 +32,12 @@ DATA = {
 }
 TASKS = tuple(DATA)
 FAMILIES = {"seq2seq": "t5", "clm": "gpt2"}
+SHARDED = {task: (task, {}) for task in TASKS} | {
+    "thawing": ("ner", {"unfreeze_every": 1}),
+    "lora": ("ner", {"lora_rank": 2}),
+    "few-shot": ("classify", {"few_shot": True}),
+    "uneven passes": ("mlm", {"micro_batch_size": 2, "gradient_checkpointing": True, "epochs": 3, "max_steps": 6}),
+}
 
 
 def train(task, model, out, **flags):
@@ -61,19 +69,56 @@ def use(model, out):
     return found
 
 
+def sharded(model, models, out):
+    def stop(event):
+        if event.step == 4:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    def updating(stepper, share, update=Stepper.update):
+        update(stepper, share)
+        moments = [state["exp_avg"] for state in stepper.optimizer.state.values()]
+        found["share"] = sum(x.to_local().numel() for x in moments) / sum(x.numel() for x in moments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ACCELERATE_USE_FSDP", "true")
+        found = {x: train(task, models.get(task, model), out / x, **flags) for x, (task, flags) in SHARDED.items()}
+        patch.setattr(Stepper, "update", updating)
+        for name in ("stopped", "resumed"):
+            with pytest.raises(SystemExit):
+                train("mlm", model, out / name, callbacks=[stop])
+        train("mlm", model, out / "resumed")
+    return found
+
+
+def variants(model, out):
+    found = {"thawing": train("ner", model, out / "thawing", unfreeze_every=1)}
+    found["lora"] = train("ner", model, out / "lora", lora_rank=2)
+    with pytest.MonkeyPatch.context() as patch:  # as if the weights did not make up for DDP's mean
+        passes = Stepper._passes
+        patch.setattr(Stepper, "_passes", lambda x, ws, weights, rank: passes(x, ws, [w / 2 for w in weights], rank))
+        found["averaged"] = train("ner", model, out / "averaged")
+    with pytest.MonkeyPatch.context() as patch:
+        found["through ddp"], forward = [], DistributedDataParallel.forward
+
+        def scarce(ddp, batch):
+            """In the second process, no pass of two windows fits. Each pass notes whether it exchanges."""
+            if batch and os.environ["RANK"] == "1" and (batch["input_ids"] == 2).sum() > 1:
+                raise torch.OutOfMemoryError
+            found["through ddp"].append((batch is not None, ddp.require_backward_grad_sync))
+            return forward(ddp, batch)
+
+        patch.setattr(DistributedDataParallel, "forward", scarce)
+        found["scarce"] = train("ner", model, out / "scarce")
+    return found
+
+
 def main(model, tagger, out, *writers):
     models = dict(zip(FAMILIES, writers, strict=True))
-    found = {task: train(task, models.get(task, model), out / task) for task in TASKS}
-    found["thawing"] = train("ner", model, out / "thawing", unfreeze_every=1)
+    on_one_machine = os.environ["LOCAL_WORLD_SIZE"] == "2"
+    found = {task: train(task, models.get(task, model), out / task) for task in (TASKS if on_one_machine else ["ner"])}
     found["use"] = use(tagger, out)
-    all_reduce = ProcessGroup.all_reduce
-    with pytest.MonkeyPatch.context() as patch:  # as DDP would have it
-        patch.setattr(
-            ProcessGroup,
-            "all_reduce",
-            lambda processes, tensor: (all_reduce(processes, tensor), tensor.div_(processes.size)),
-        )
-        found["averaged"] = train("ner", model, out / "averaged")
+    if on_one_machine:
+        found |= variants(model, out) | {"sharded": sharded(model, models, out / "sharded")}
     rank = os.environ["RANK"]
     for name, flags in {
         "one fails": {"data": ROWS if rank == "0" else out / "absent.txt"},

@@ -4,16 +4,22 @@ import torch
 
 import tlkit
 from tests import parts, tiny
+from tlkit.engine.devices import has_native_bf16
 from tlkit.engine.optimizer import make_schedule
 from tlkit.engine.step import Stepper
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+needs_graphs = pytest.mark.skipif(
+    torch.cuda.is_available() and not has_native_bf16(torch.device("cuda")), reason="needs the fast path's GPU"
+)
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 @pytest.mark.parametrize("task", ["classify", "ner", "qa", "choice", "mlm"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.06)])
 def test_a_step_matches_the_cpu(model, family, task, precision, tolerance):
+    if precision == "bf16" and not has_native_bf16(torch.device("cuda")):
+        pytest.skip("needs a GPU with bf16")
     loss, gradient = parts.step(model(family), task)
     # The first repeat runs as usual, the second records a graph, and the third only replays it.
     found_loss, found = parts.step(model(family), task, repeats=3, device="cuda", precision=precision)
@@ -21,6 +27,7 @@ def test_a_step_matches_the_cpu(model, family, task, precision, tolerance):
     assert parts.distance(found, gradient) < tolerance
 
 
+@needs_graphs
 def test_a_graph_follows_new_batches_and_new_weights(model):
     def losses(**flags):
         rows = tiny.tagged(240, longest=60)
@@ -40,6 +47,7 @@ def test_a_graph_follows_new_batches_and_new_weights(model):
     assert found == pytest.approx(expected, abs=0.02)
 
 
+@needs_graphs
 def test_dropout_in_a_graph_follows_the_seed(model):
     network, task, windows, settings, runtime = parts.set_up(model(), "ner", device="cuda", dropout=0.3)
     with runtime.accelerator() as accelerator, runtime.own_randomness(0):
@@ -51,6 +59,7 @@ def test_dropout_in_a_graph_follows_the_seed(model):
     assert losses[0] == losses[1] == losses[3] != losses[2]
 
 
+@needs_graphs
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")
 def test_a_step_never_waits_for_the_gpu(model):
     network, task, windows, settings, runtime = parts.set_up(model(), "mlm", device="cuda")
@@ -84,6 +93,24 @@ def test_pretraining_lowers_perplexity(model, tmp_path):
         model=model("roberta"), train=tiny.reviews(300), out=tmp_path, learning_rate=3e-3, device="cuda"
     )
     assert run.metrics["dev"]["perplexity"] < run.metrics["before"]["perplexity"] / 2
+
+
+@pytest.mark.parametrize("head", ["linear", "bilstm"])
+def test_a_probe_learns(model, tmp_path, head):
+    data = {"train": tiny.tagged(320), "dev": tiny.tagged(40, seed=1)}
+    run = tlkit.probe("ner", model=model(), **data, head=head, learning_rate=1e-2, out=tmp_path, device="cuda")
+    assert run.metrics["dev"]["f1"] > 0.8
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA GPUs")
+@pytest.mark.parametrize("fsdp", ["false", "true"])
+def test_two_gpus_have_the_losses_of_one(model, tmp_path, monkeypatch, fsdp):
+    monkeypatch.setenv("ACCELERATE_USE_FSDP", fsdp)
+    flags = {"model": model(), "train": tiny.tagged(80), "dropout": 0, "epochs": 2, "learning_rate": 1e-3}
+    flags |= {"device": "cuda", "precision": "fp32"}
+    runs = [tlkit.finetune("ner", **flags, processes=count, out=tmp_path / str(count)) for count in (1, 2)]
+    one, two = ([loss for _, loss in parts.record(run)["losses"]] for run in runs)
+    assert two == pytest.approx(one, rel=1e-3)
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)

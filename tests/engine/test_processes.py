@@ -114,6 +114,13 @@ def test_a_run_goes_on_with_another_number_of_processes(model, tmp_path, capfd):
         "learning_rate": 1e-4,
         **PLAIN,
     }
+
+    def note(event):
+        stepper = sys._getframe(1).f_locals["self"].stepper
+        gradient = torch.cat([tensor.grad.flatten() for tensor in stepper.parameters.values()])
+        torch.save((type(stepper._prepared).__name__, gradient), event.out.with_name(f"{event.out.name}-{event.step}"))
+
+    flags |= {"max_grad_norm": 0, "callbacks": [note]}
     expected = tlkit.finetune("ner", **flags, out=tmp_path / "whole")
     with parts.stopping(7):
         tlkit.finetune("ner", **flags, out=tmp_path / "run")
@@ -125,6 +132,8 @@ def test_a_run_goes_on_with_another_number_of_processes(model, tmp_path, capfd):
     losses = [[entry["loss"] for entry in parts.record(run)["history"]] for run in (found, expected)]
     assert losses[0] == pytest.approx(losses[1], rel=1e-5)
     assert not torch.distributed.is_initialized()
+    (wrapper, gradient), (_, wanted) = (torch.load(tmp_path / f"{name}-7") for name in ("run", "whole"))
+    assert wrapper == "DistributedDataParallel" and parts.distance(gradient, wanted) < 1e-5
 
 
 def test_glue_on_two_processes(model, tmp_path):

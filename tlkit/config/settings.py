@@ -56,7 +56,7 @@ class ModelSettings(TrustSettings):
     )
     device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="auto, cpu, mps, cuda or cuda:N.")
     precision: Literal["auto", "bf16", "fp16", "fp32"] = Field(
-        "auto", description="auto is bf16 where the hardware runs it natively, else fp32."
+        "auto", description="auto follows `accelerate launch`, or else is the fastest that suits the hardware."
     )
     fast: bool = Field(True, description="Run without padding where the model and the hardware allow it.")
     compile: bool = Field(False, description="Run the layers through torch.compile, for long jobs on a GPU.")

@@ -82,22 +82,22 @@ class Checkpointer:
         self._stepper, self._resumption, self._processes = stepper, resumption, stepper.runtime.processes
         self.progress = Progress()
         self._best: dict[str, torch.Tensor] = {}  # in the writing process; empty while they are the model's own
-        if start:
-            self.progress.best = start
-            self.keep_best()
-        if resumption.stored:
-            self._restore(resumption.stored, criterion)
-        self._processes.broadcast_tensors(
-            list(stepper.network.parameters())
-        )  # processors may round new weights differently
+        with stepper.whole(changes=True):
+            if start:
+                self.progress.best = start
+                self.keep_best()
+            if resumption.stored:
+                self._restore(resumption.stored, criterion)
+            # Only the first process has read the checkpoint, and processors may round new weights differently.
+            self._processes.broadcast_tensors(list(stepper.network.parameters()))
         self._saved_step, self._saved_at = self.progress.steps, time.monotonic()
 
     @torch.no_grad()
     def _restore(self, stored: dict[str, Any], criterion: Criterion) -> None:
         start = self.progress.best
         self.progress = Progress(**stored["progress"] | {"best": Evaluation(**stored["progress"]["best"])})
-        if stored["scaler"]:
-            self._stepper.scaler.load_state_dict(stored["scaler"])
+        if stored["scaler"] and (scaler := self._stepper.accelerator.scaler):
+            scaler.load_state_dict(stored["scaler"])
         for name, tensor in self._read(WEIGHTS):
             self._stepper.parameters[name].copy_(tensor)
         moments = self._read(OPTIMIZER)
@@ -130,18 +130,23 @@ class Checkpointer:
         unsaved = time.monotonic() - self._saved_at
         if steps != self.progress.scored_step:
             return unsaved > SECONDS_BETWEEN_SAVES
-        size = 3 * sum(tensor.nbytes for tensor in self._stepper.parameters.values())
-        return unsaved > min(SECONDS_BETWEEN_SAVES, size / BYTES_FOR_A_SECOND)
+        return unsaved > min(SECONDS_BETWEEN_SAVES, 3 * self._stepper.size / BYTES_FOR_A_SECOND)
 
     @property
     def has_unsaved(self) -> bool:
         return self._resumption.checkpoints is not None and self.progress.steps > self._saved_step
 
     def save(self) -> None:
-        assert self._resumption.checkpoints
+        """Write a checkpoint. Where the model is sharded, every process must call this, inside `whole`."""
         progress, files = self.progress, {WEIGHTS: dict(self._stepper.parameters), OPTIMIZER: self._stepper.moments()}
         if progress.best.scores and progress.best_step < progress.steps:
             files[BEST] = self._best
-        state = {**self._resumption.notes, "progress": asdict(progress), "scaler": self._stepper.scaler.state_dict()}
-        self._resumption.checkpoints.save(progress.steps, files, state)
+        scaler = self._stepper.accelerator.scaler
+        state = {
+            **self._resumption.notes,
+            "progress": asdict(progress),
+            "scaler": scaler.state_dict() if scaler else {},
+        }
+        if self._resumption.checkpoints:
+            self._resumption.checkpoints.save(progress.steps, files, state)
         self._saved_step, self._saved_at = progress.steps, time.monotonic()

@@ -11,8 +11,10 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState, GradientState, PartialState
+from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs, parse_flag_from_env, patch_environment
 
-from tlkit.config.settings import ModelSettings
+from tlkit.config.settings import ModelSettings, OptimizerSettings
+from tlkit.engine import devices
 from tlkit.engine.distributed.process_group import ProcessGroup, current_processes
 from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError, first_line
@@ -21,6 +23,18 @@ from tlkit.models.network import Network
 from tlkit.models.pretrained import Head, PretrainedModel
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+NOT_SUPPORTED = {
+    "DeepSpeed": "ACCELERATE_USE_DEEPSPEED",
+    "Megatron-LM": "ACCELERATE_USE_MEGATRON_LM",
+    "tensor or context parallelism": "ACCELERATE_USE_PARALLELISM_CONFIG",
+    "offloading to the CPU": "FSDP_OFFLOAD_PARAMS",
+}
+LAUNCHER_SETTLED = {
+    "accelerate_use_cpu": "false",
+    "accelerate_use_fsdp": "false",
+    "accelerate_dynamo_backend": "no",
+    "accelerate_gradient_accumulation_steps": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -31,25 +45,26 @@ class Runtime:
     compile: bool
     batch_tokens: int
     processes: ProcessGroup
+    shards: bool = False  # whether training divides the model among the processes
 
     @classmethod
-    def of(cls, settings: ModelSettings) -> "Runtime":
-        processes = current_processes()
-        device = device_among(settings.device, processes.local_rank) if processes.size > 1 else _device(settings.device)
-        precision: str = settings.precision
-        if precision == "auto":
-            precision = "bf16" if has_native_bf16(device) else "fp32"
-        if precision == "fp16" and device.type != "cuda":
-            raise TlkitError("--precision fp16 needs a CUDA GPU. Use auto, bf16 or fp32.")
+    def of(cls, settings: ModelSettings, pretrained: PretrainedModel) -> "Runtime":
+        processes, name = current_processes(), settings.device
+        device = devices.device_among(name, processes.local_rank) if processes.size > 1 else devices.choose_device(name)
+        precision = devices.choose_precision(settings.precision, device, pretrained.config.model_type)
+        if trains := isinstance(settings, OptimizerSettings):
+            _check_launcher()
+        shards = trains and processes.size > 1 and parse_flag_from_env("ACCELERATE_USE_FSDP")
         if settings.compile:
             _check_compiler(device)
         return cls(
             device,
             precision,
-            settings.fast,
+            settings.fast and not shards,  # The fast path calls parts of a layer, and FSDP gathers for whole ones.
             settings.compile,
             settings.batch_tokens or (1024 if device.type == "cpu" else 16384),
             processes,
+            shards,
         )
 
     @property
@@ -62,6 +77,10 @@ class Runtime:
         if self.device.type == "cuda":
             name = torch.cuda.get_device_name(self.device)
         return name if self.processes.size == 1 else f"{self.processes.size} processes, each {name}"
+
+    @property
+    def training_hardware(self) -> str:
+        return self.hardware + ("" if self.processes.size == 1 else ", FSDP2" if self.shards else ", DDP")
 
     def __str__(self) -> str:
         return f"{self.device} ({self.hardware}), {self.precision}"
@@ -86,8 +105,8 @@ class Runtime:
     @contextmanager
     def own_randomness(self, *key: int) -> Iterator[None]:
         """Seed PyTorch for a block, and give the caller's random state back after it."""
-        devices = [] if self.device.type == "cpu" else [self.device]
-        with torch.random.fork_rng(devices, device_type=self.device.type if devices else "cuda"):
+        others = [] if self.device.type == "cpu" else [self.device]
+        with torch.random.fork_rng(others, device_type=self.device.type if others else "cuda"):
             self.seed(*key)
             yield
 
@@ -103,8 +122,8 @@ class Runtime:
     def accelerator(self, log_to: list[str] | None = None, out: Path = Path()) -> Iterator[Any]:
         """Yield an Accelerator of this job's own.
 
-        Accelerate keeps one state for a process, so the caller's is put back. The engine places the model and owns
-        autocast and accumulation, which Accelerate fixes for a process.
+        Accelerate keeps one state for a process, so the caller's is put back. What a launcher has said of
+        the device and the precision is in this runtime already, and the engine does its own accumulation and sharding.
         """
         states = [kind._shared_state for kind in (AcceleratorState, PartialState, GradientState)]
         saved = [dict(state) for state in states]
@@ -112,19 +131,23 @@ class Runtime:
             state.clear()
         try:
             with torch.cuda.device(self.device.index if self.device.type == "cuda" else -1):
-                accelerator = Accelerator(
-                    cpu=self.device.type == "cpu",
-                    mixed_precision="no",
-                    device_placement=False,
-                    log_with=log_to if self.processes.is_main_process else None,
-                    project_dir=out / LOGS,
-                )
-                accelerator.gradient_accumulation_steps = 1  # a launcher's setting would divide the loss
+                with patch_environment(**LAUNCHER_SETTLED):
+                    accelerator = Accelerator(
+                        cpu=self.device.type == "cpu",
+                        mixed_precision="no" if self.precision == "fp32" else self.precision,
+                        device_placement=False,
+                        log_with=log_to if self.processes.is_main_process else None,
+                        project_dir=out / LOGS,
+                        kwargs_handlers=[
+                            AutocastKwargs(cache_enabled=False),
+                            DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True),
+                        ],
+                    )
                 kind = accelerator.distributed_type.value
                 if accelerator.num_processes != self.processes.size or kind not in ("NO", "MULTI_CPU", "MULTI_GPU"):
                     raise TlkitError(
-                        f"Accelerate is set up for {kind} on {accelerator.num_processes} processes. tlkit keeps a "
-                        "whole model in each process: start it with --processes, torchrun or a plain multi-GPU setup."
+                        f"Accelerate is set up for {kind} on {accelerator.num_processes} processes. Start tlkit with "
+                        "--processes, torchrun, or `accelerate launch` on GPUs."
                     )
                 yield accelerator
         finally:
@@ -133,35 +156,14 @@ class Runtime:
                 state.update(old)
 
 
-def _device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    device = torch.device(name)
-    if device.type == "mps" and not torch.backends.mps.is_available():
-        raise TlkitError("--device mps: PyTorch finds no Apple GPU. Use --device cpu.")
-    if device.type != "cuda":
-        return device
-    if (device.index or 0) >= torch.cuda.device_count():
-        raise TlkitError(f"--device {name}: PyTorch finds {torch.cuda.device_count()} CUDA GPUs. Use --device auto.")
-    torch.cuda.init()
-    return torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
-
-
-def device_among(name: str, local_rank: int) -> torch.device:
-    """Return the device of one of a machine's several processes."""
-    if name == "mps" or ":" in name:
-        raise TlkitError(
-            f"--device {name} is one device, and this job has several processes. "
-            "Use --device cpu, or --device cuda with the GPUs named in CUDA_VISIBLE_DEVICES."
-        )
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    if local_rank >= torch.cuda.device_count():
-        raise TlkitError(
-            f"Each process needs a GPU of its own, and PyTorch finds {torch.cuda.device_count()} on this machine. "
-            "Start fewer processes, or use --device cpu."
-        )
-    return _device(f"cuda:{local_rank}")
+def _check_launcher() -> None:
+    """Refuse what an Accelerate config asks for and tlkit does not do."""
+    for name, variable in NOT_SUPPORTED.items():
+        if parse_flag_from_env(variable):
+            raise TlkitError(
+                f"Accelerate is set up for {name}, which tlkit does not support. In `accelerate config`, choose plain "
+                "multi-GPU, or FSDP with no offloading for a model that needs more memory."
+            )
 
 
 def _check_compiler(device: torch.device) -> None:
@@ -172,9 +174,3 @@ def _check_compiler(device: torch.device) -> None:
             f"--compile does not work here: {first_line(error)} "
             "Install a C++ compiler and, for CUDA, Triton, or leave the flag out."
         ) from error
-
-
-def has_native_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -25,12 +25,19 @@ class Signals:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        self._held = True
+        was_held, self._held = self._held, True
         try:
             yield
         finally:
-            self._held = False
-        self._raise()
+            self._held = was_held
+        if not was_held:
+            self._raise()
+
+    def agree(self, largest: Callable[[float], float]) -> bool:
+        """Take on a signal that any process has received, and tell whether there is one."""
+        if number := int(largest(self._received or 0)):
+            self._received = number
+        return bool(number)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from tlkit.console import progress as progress_bar
 from tlkit.console import say, warn
 from tlkit.data.text.windows import Window
 from tlkit.engine.callbacks import Event
+from tlkit.engine.distributed.steppers import stepper_class
 from tlkit.engine.memory import mark_trained
 from tlkit.engine.plan import Plan
 from tlkit.engine.progress import Checkpointer, Evaluation, Progress, Resumption
@@ -30,6 +31,7 @@ from tlkit.models.network import Network
 from tlkit.reports.tables import score_title
 
 STEPS_BETWEEN_GPU_READS = 50
+SAVED = "Stopped after step {}, which is saved. Run the same command to go on."
 SCORING_COST = 0.5  # of training on as many examples; a third in arithmetic, and the rest is a margin
 
 
@@ -53,19 +55,21 @@ def train(
 ) -> Progress:
     """Leave `network` with the weights that `score` rated best. `dev_share` is dev's size over train's.
 
-    Without `score`, the last weights stay. With `start_scores`,
-    the dev scores of the weights as they are, those weights are the first to beat.
-    `gives_up` sees the history of dev scores before each step that follows one, and may end the run.
+    Without `score`, the last weights stay. With `start_scores`, the dev scores of the weights as they are, those
+    weights are the first to beat. `should_prune` sees the history of dev scores before each step that follows one, and
+    may end the run.
     """
     mark_trained(network.model)
     with runtime.accelerator(settings.log_to, settings.out) as accelerator, runtime.own_randomness(settings.seed):
         plan = Plan(network, task, store, settings)
-        stepper = Stepper(network, task, settings, runtime, accelerator)
+        stepper = stepper_class(runtime)(network, task, settings, runtime, accelerator)
         checkpointer = Checkpointer(stepper, resumption, criterion, start_scores)
         with torch.enable_grad(), signals() as interrupts, tracking(accelerator, checkpointer.progress.steps) as log:
             loop = _Loop(plan, stepper, checkpointer, interrupts, log, score, criterion, dev_share)
             try:
-                loop.run(should_prune)
+                # No process can save a sharded model alone, so a signal then waits until all know of it.
+                with interrupts.held() if stepper.is_sharded else nullcontext():
+                    loop.run(should_prune)
             except Diverged as error:
                 kept = resumption.checkpoints and resumption.checkpoints.amend(diverged=True)
                 remedy = f" Run the command again with a lower one to go on from {kept}." if kept else ""
@@ -73,7 +77,7 @@ def train(
             except BaseException:
                 loop.save_if_whole()
                 raise
-        network.zero_grad()
+        stepper.finish()
         progress = checkpointer.progress
         if loop.is_stopped and "changes" in resumption.notes:
             resumption.notes["changes"].append(f"a callback stopped training after step {progress.steps:,}")
@@ -114,7 +118,12 @@ class _Loop:
                 is_due = self.is_stopped or plan.scores_after(progress.steps, progress.position)
                 if progress.steps > progress.scored_step and is_due:
                     self.notify("dev", self.evaluate(self.score).scores) if self.score else self.note_loss()
-                if self.checkpointer.has_unsaved and self.checkpointer.is_due():
+                if self.stepper.is_sharded and self.interrupts.agree(self.runtime.processes.all_reduce_max):
+                    if self.agreed(self.checkpointer.has_unsaved):
+                        self.save()
+                        warn(SAVED.format(progress.steps))
+                    return
+                if self.agreed(self.checkpointer.has_unsaved and self.checkpointer.is_due()):
                     self.save()
                 if self.is_stopped or progress.position >= plan.steps or 0 < self.settings.patience <= progress.waited:
                     break
@@ -137,6 +146,10 @@ class _Loop:
         if len(plan.trained(progress.position)) < len(self.stepper.parameters):
             warn("The run ended before every layer was unfrozen. Lower --unfreeze-every, or train for longer.")
 
+    def agreed(self, saves: bool) -> bool:
+        """The first process decides when to save, and the others have a part in that only if the model is sharded."""
+        return self.runtime.processes.broadcast(saves) if self.stepper.is_sharded else saves
+
     def notify(self, kind: Literal["step", "dev"], scores: dict[str, Any]) -> None:
         """Call the callbacks in the main process, and tell the others whether one of them has asked to stop."""
         if not self.settings.callbacks:
@@ -158,8 +171,8 @@ class _Loop:
         self.runtime.seed(self.settings.seed, progress.steps + 1, processes.rank)
         stepper.accumulate(windows)
         with self.interrupts.held():
-            seconds = processes.all_reduce_max(time.monotonic() - self.started)
             loss, share = stepper.combine(), plan.share_of_peak(progress.position)
+            seconds = processes.all_reduce_max(time.monotonic() - self.started)
             self.whole = False
             stepper.update(share)
             self.unread.append(loss)
@@ -184,10 +197,14 @@ class _Loop:
             self.log(entry, self.progress.steps)
 
     def evaluate(self, score: Callable[[], Evaluation]) -> Evaluation:
-        progress, started = self.progress, time.monotonic()
         with self.interrupts.held():
             self.read_losses()
-        evaluation = score()
+        with self.stepper.whole():
+            started = time.monotonic()
+            return self.note_scores(score(), started)
+
+    def note_scores(self, evaluation: Evaluation, started: float) -> Evaluation:
+        progress = self.progress
         with self.interrupts.held():
             step, best_by = progress.steps, self.criterion.name
             numbers = {name: x for name, x in evaluation.scores.items() if isinstance(x, float)}
@@ -227,7 +244,7 @@ class _Loop:
         return value
 
     def save(self) -> None:
-        with self.interrupts.held():
+        with self.interrupts.held(), self.stepper.whole():
             self.read_losses()
             weights = [tensor.detach() for tensor in self.stepper.parameters.values()]
             self.finite(
@@ -239,7 +256,7 @@ class _Loop:
 
     def save_if_whole(self) -> None:
         """Save a checkpoint on the way out, whether a signal, an error or another process's end is the cause."""
-        if not (self.whole and self.checkpointer.has_unsaved):
+        if self.stepper.is_sharded or not (self.whole and self.checkpointer.has_unsaved):
             return
         try:
             with suppress(KeyboardInterrupt, SystemExit):  # the signal that is being answered
@@ -247,4 +264,4 @@ class _Loop:
         except (TlkitError, RuntimeError) as error:
             warn(str(error))
         else:
-            warn(f"Stopped after step {self.progress.steps}, which is saved. Run the same command to go on.")
+            warn(SAVED.format(self.progress.steps))

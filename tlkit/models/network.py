@@ -1,6 +1,6 @@
 """A model as the engine runs it: windows in, one row of output for each position.
 
-This is the ordinary path, which pads each batch and suits any encoder. `fast.py` has the other.
+This is the ordinary path, which pads each batch and suits any encoder. `fast/` has the other.
 """
 
 import inspect
@@ -18,11 +18,14 @@ from tlkit.models.heads.output import output_layer
 from tlkit.models.pretrained import Head
 from tlkit.models.stack import blocks
 
+MPS_LENGTH_MULTIPLE = 32  # MPS compiles a graph for each shape, and keeps its memory.
+
 
 class Network(nn.Module):
     """Gives logits (positions, classes) or, for the head "none", hidden states (positions, layers, width)."""
 
     pads = True
+    on_mps = False
 
     def __init__(self, model: Any, head: Head, layers: Sequence[int] = (), *, compile: bool = False) -> None:
         super().__init__()
@@ -34,6 +37,8 @@ class Network(nn.Module):
         self._summary_is_last = model.config.model_type == "xlnet"
         self.pad_id = getattr(model.config, "pad_token_id", None) or 0
         self._no_cache = {"use_cache": False} if "use_cache" in inspect.signature(model.forward).parameters else {}
+        self._longest = max(0, getattr(model.config, "max_position_embeddings", 0)) or 2**31
+        self.on_mps = model.device.type == "mps"
         self._hooked = threading.Lock()
         if head in ("sequence", "token", "span", "multiple_choice"):
             _keep_in_fp32(output_layer(model))
@@ -45,7 +50,8 @@ class Network(nn.Module):
     def collate(self, windows: Sequence[Window]) -> Batch:
         windows = separated(windows)
         lengths = [len(window.ids) for window in windows]
-        mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
+        rounded = -(-max(lengths) // MPS_LENGTH_MULTIPLE) * MPS_LENGTH_MULTIPLE if self.on_mps else 0
+        mask = np.arange(max(*lengths, min(rounded, self._longest))) < np.array(lengths)[:, None]
         mask = mask[:, ::-1] if self._summary_is_last else mask
         arrays = task_arrays(windows, (np.arange(0, mask.size, mask.shape[1]) + mask.argmax(1)).tolist())
         for name, values in self._token_arrays(windows).items():
@@ -99,6 +105,11 @@ class Network(nn.Module):
         if self.head == "span":
             return torch.cat([output.start_logits, output.end_logits], dim=1)
         return output.logits.flatten(1)
+
+    def for_training(self) -> None:
+        """On MPS, the fused attention refuses dropout where nothing before it is trained."""
+        if self.on_mps and not all(parameter.requires_grad for parameter in self.parameters()):
+            self.model.set_attn_implementation("eager")
 
     def for_inference(self, dtype: torch.dtype) -> None:
         """Cast the encoder's matrices once, not for each batch. Norms and residual sums stay in fp32."""

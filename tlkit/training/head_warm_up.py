@@ -1,5 +1,7 @@
 """Training a new language model head by itself, before the encoder is allowed to change."""
 
+from dataclasses import replace
+
 from tlkit.config.settings import TrainSettings
 from tlkit.console import quietly, say
 from tlkit.engine.progress import Resumption
@@ -38,7 +40,7 @@ def warm_up_head(
         )
         for tensor in trained:
             tensor.requires_grad_(tensor in head)
-        task, runtime = setup.scorer.task, setup.scorer.runtime
+        task, runtime = setup.scorer.task, replace(setup.scorer.runtime, shards=False)  # FSDP takes a model once.
         with quietly():
             train(network, task, store, loop, runtime, Resumption(), score=None, criterion=setup.criterion, dev_share=0)
         for tensor in trained:

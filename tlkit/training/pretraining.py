@@ -13,7 +13,7 @@ from tlkit.engine.runtime import Runtime
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.language_models.settings import PretrainSettings
-from tlkit.training.defaults import DEV_SCORES, smallness
+from tlkit.training.defaults import DEV_SCORES, learning_rate, smallness
 from tlkit.training.scoring import Scorer
 from tlkit.training.setup import TrainingSetup
 from tlkit.training.speed import tokens_per_second
@@ -58,7 +58,7 @@ def set_up_pretraining(
     task = settings.task_for(pretrained)
     task.initialize(data := TrainingData(splits["train"], pretrained, dict(settings)))
     return TrainingSetup(
-        pretrained, Scorer(task, Runtime.of(settings)), splits, counts, task.criterion(task.best_by), data
+        pretrained, Scorer(task, Runtime.of(settings, pretrained)), splits, counts, task.criterion(task.best_by), data
     )
 
 
@@ -93,9 +93,10 @@ def open_settings(settings: PretrainSettings, setup: TrainingSetup) -> dict[str,
     store = setup.data.windows(task)
     block = store.tokens / len(store)
     tokens = planned_tokens(settings, setup.pretrained, store.tokens, block)
-    rate = min(HIGHEST_RATE, BASE_RATE * _smallness(setup.pretrained))
-    repeats = tokens >= SEVERAL_PASSES * store.tokens
-    values = {"learning_rate": float(f"{rate:.2g}"), **task.choose_settings(setup.data, repeats=repeats)}
+    repeats, smaller = tokens >= SEVERAL_PASSES * store.tokens, _smallness(setup.pretrained)
+    # The higher rate first raises the held-out loss, and it takes several passes to win that back.
+    rate = float(f"{min(HIGHEST_RATE, BASE_RATE * smaller):.2g}") if repeats else learning_rate(BASE_RATE, smaller)
+    values = {"learning_rate": rate, **task.choose_settings(setup.data, repeats=repeats)}
     if not (settings.max_steps or settings.max_tokens):
         values["epochs"] = round(tokens / store.tokens)
     forgets = repeats and not (settings.lora_rank or setup.pretrained.is_decoder)

@@ -83,7 +83,7 @@ def run_record(command: str, settings: Any, setup: TrainingSetup, training: dict
             "lower_is_better": setup.criterion.lower_is_better,
             **training,
         },
-        "hardware": runtime.hardware,
+        "hardware": runtime.training_hardware,
         "precision": runtime.precision,
         "versions": versions(),
     }

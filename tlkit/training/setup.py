@@ -70,7 +70,7 @@ def set_up(
 ) -> TrainingSetup:
     """Check the data and make the task. `all_train` is the training data before a fold was taken from it."""
     all_train = all_train or splits["train"]
-    runtime, (counts, findings, labels) = Runtime.of(settings), checked(kind, splits, label_separator)
+    counts, findings, labels = checked(kind, splits, label_separator)
     for finding in findings:
         if not finding.stops:
             warn(str(finding))
@@ -78,6 +78,7 @@ def set_up(
         raise TlkitError("\n".join(errors))
     pretrained = PretrainedModel.of(settings, seq2seq=True)
     pretrained.check_suits(kind.head)
+    runtime = Runtime.of(settings, pretrained)
     tokens = pretrained.tokens(settings.max_length, kind.default_length)
     given, pilot_train = list(splits.values()), None
     if held_out := "dev" not in splits and not getattr(settings, "has_no_dev", False):

@@ -40,7 +40,7 @@ class TrainedModel:
         release_trained()
         with self.runtime.own_randomness(settings.seed):
             self.model = self.task.load_model(setup.pretrained, **setup.pretrained.dropout_changes(settings.dropout))
-            self.lora = apply_transfer(self.model, settings)
+            self.lora = apply_transfer(self.model, settings, shards=self.runtime.shards)
         self.network = self.runtime.network(self.model, self.task.head)
         self.task.start_head(self.model, store, self._head_inputs)
         self.summary: dict[str, Any] = {}

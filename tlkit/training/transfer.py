@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from accelerate.utils import parse_flag_from_env
+
 from tlkit.config.settings import TrainSettings
 from tlkit.config.transfer import LORA_RATE
 from tlkit.console import say, warn
@@ -32,7 +34,7 @@ def check_transfer(settings: TrainSettings, pretrained: PretrainedModel) -> None
         warn(f"--learning-rate {settings.learning_rate:g} is low for LoRA, whose default is {LORA_RATE:g}.")
 
 
-def apply_transfer(model: Any, settings: TrainSettings) -> "Lora | None":
+def apply_transfer(model: Any, settings: TrainSettings, *, shards: bool = False) -> "Lora | None":
     depth, frozen, lora = len(stack.blocks(model)), settings.freeze_layers, None
     by_layer = (isinstance(frozen, int), settings.reinit_layers, settings.thaws, settings.layer_decay < 1)
     if any(by_layer) and depth != stack.layer_count(model.config):
@@ -45,7 +47,7 @@ def apply_transfer(model: Any, settings: TrainSettings) -> "Lora | None":
         lora = Lora(model, settings.lora_rank, settings.lora_alpha, frozen if isinstance(frozen, int) else 0)
     elif frozen is not None:
         stack.freeze(model, depth if frozen == "all" else frozen)
-    if settings.gradient_checkpointing:
+    if settings.gradient_checkpointing or (parse_flag_from_env("FSDP_ACTIVATION_CHECKPOINTING") and shards):
         stack.recompute_in_backward(model)
     fix_pooling(model)
     trained, total = model.num_parameters(only_trainable=True), model.num_parameters()

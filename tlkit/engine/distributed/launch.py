@@ -14,10 +14,11 @@ from typing import Any, TypeVar
 
 import cloudpickle
 import torch
+from accelerate.utils import parse_flag_from_env
 
 from tlkit.console import is_quiet, quietly, warn
+from tlkit.engine.devices import device_among, has_gpus_for
 from tlkit.engine.distributed.process_group import MEETING_PLACE, PARENT, ProcessLost, end_with_launcher, joined
-from tlkit.engine.runtime import device_among
 from tlkit.engine.signals import signals
 from tlkit.errors import TlkitError
 
@@ -36,7 +37,7 @@ def started_processes() -> int:
 
 def launch_apart(job: Callable[..., T], settings: Any, count: int, *arguments: Any) -> T:
     """Have `count` processes each run the job alone, on a device of their own, and return the first result."""
-    on_gpus = device_among(settings.device, count - 1).type == "cuda"
+    on_gpus = has_gpus_for(settings.device, count)
     visible = os.environ.get(GPUS, ",".join(map(str, range(count)))).split(",")
     own = [{GPUS: visible[rank]} if on_gpus else {} for rank in range(count)]
     return _supervise(job, settings.model_copy(update={"processes": 1}), arguments, own)
@@ -47,6 +48,8 @@ def launch(job: Callable[..., T], settings: Any, *arguments: Any) -> T:
     started = started_processes()
     with quietly(settings.quiet):
         if started == 1 and settings.processes == 1:
+            if parse_flag_from_env("ACCELERATE_USE_CPU") and os.environ.get("MASTER_ADDR"):
+                warn("On a CPU, `accelerate launch` starts one process. For more, give --processes, or use torchrun.")
             return job(settings, *arguments)
         if started == 1:
             return _supervise(job, settings, arguments)
@@ -96,7 +99,11 @@ def _environment(rank: int, count: int, folder: Path, apart: Sequence[dict[str, 
         **dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), count),
         MEETING_PLACE: (folder / "store").as_uri(),
     }
-    own = {**(apart[rank] if apart else processes), PARENT: os.getpid(), "PYTHONPATH": os.pathsep.join(sys.path)}
+    own = {
+        **({"MASTER_ADDR": "", **apart[rank]} if apart else processes),
+        PARENT: os.getpid(),
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
     return {name: str(value) for name, value in (defaults | os.environ | own).items()}
 
 

@@ -65,29 +65,39 @@ class ProcessGroup:
         self._call(dist.all_reduce, value, dist.ReduceOp.MAX)
         return value.item()
 
-    def all_reduce(self, tensor: torch.Tensor) -> None:
-        """Sum a tensor over the processes, in place.
+    @contextmanager
+    def exchange(self) -> Iterator[None]:
+        """Enter a block that exchanges tensors between devices, which would wait for ever for a lost peer.
 
-        GPUs wait for ever for a lost peer, so call `all_reduce_max` just before.
+        So the processes first meet, and a failure of the exchange itself gets the message of the one that caused it.
         """
-        self._call(dist.all_reduce, tensor, on_gpu=tensor.is_cuda)
+        self.all_reduce_max(0)
+        try:
+            yield
+        except RuntimeError as error:
+            if isinstance(error, dist.DistError) or "gloo" in str(error):
+                raise self._lost(error) from None
+            raise
 
     def broadcast_tensors(self, tensors: list[torch.Tensor]) -> None:
-        self.all_reduce_max(0)
-        for tensor in tensors:
-            self._call(dist.broadcast, tensor.detach(), 0, on_gpu=tensor.is_cuda)
+        with self.exchange():
+            for tensor in tensors if self.size > 1 else ():
+                dist.broadcast(tensor.detach(), 0)
 
-    def _call(self, collective: Callable[..., Any], *arguments: Any, on_gpu: bool = False) -> None:
+    def _call(self, collective: Callable[..., Any], *arguments: Any) -> None:
         if self.size == 1:
             return
         try:
-            collective(*arguments, group=None if on_gpu else self._group)
+            collective(*arguments, group=self._group)
         except RuntimeError as error:
-            message = f"Another process of this job has ended, or can't be reached: {first_line(error)}"
-            with suppress(RuntimeError):  # the store may have ended with it
-                store = self._group.get_group_store()
-                message = store.get("failure").decode() if store.check(["failure"]) else message
-            raise ProcessLost(message) from None
+            raise self._lost(error) from None
+
+    def _lost(self, error: RuntimeError) -> ProcessLost:
+        message = f"Another process of this job has ended, or can't be reached: {first_line(error)}"
+        with suppress(RuntimeError):  # the store may have ended with it
+            store = self._group.get_group_store()
+            message = store.get("failure").decode() if store.check(["failure"]) else message
+        return ProcessLost(message)
 
     def leave(self, failure: BaseException | None) -> None:
         """Closing the group is what ends the others' wait. They then give this process's message."""

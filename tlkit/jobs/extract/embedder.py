@@ -39,8 +39,8 @@ class Embedder(TransformerMixin, BaseEstimator):
         """Open a model, and choose which of its layers give the vectors."""
         self.settings = settings = EmbedderSettings.parse({"model": model, **flags})
         self._given = {"model": model, **flags}
-        self.runtime = Runtime.of(settings)
         self.pretrained = pretrained = PretrainedModel.of(settings)
+        self.runtime = Runtime.of(settings, pretrained)
         if pretrained.is_decoder and settings.sentence_pool == "cls":
             raise TlkitError("A decoder's first token has seen no other. Use --sentence-pool last or mean.")
         self._head = SentenceHead(pretrained) if settings.sentence_pool == "model" else None

@@ -32,8 +32,8 @@ class Predictor:
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
-        self.runtime = Runtime.of(settings)
         self.pretrained = PretrainedModel.of(settings, seq2seq=True)
+        self.runtime = Runtime.of(settings, self.pretrained)
         kind = task_of(self.pretrained, settings.task, prompted=bool(getattr(settings, "prompt", None)))
         self.pretrained.check_suits(kind.head)
         own = kind.PredictOptions.model_fields | kind.ScoreOptions.model_fields

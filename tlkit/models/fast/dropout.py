@@ -34,4 +34,4 @@ class _Masked(torch.autograd.Function):
 
 class Dropout(nn.Dropout):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return dropout(input, self.p) if self.training else input
+        return dropout(input, self.p) if self.training and input.is_cpu else super().forward(input)
