@@ -80,7 +80,8 @@ def sharded(model, models, out):
         found["share"] = sum(x.to_local().numel() for x in moments) / sum(x.numel() for x in moments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ACCELERATE_USE_FSDP", "true")
+        for name in ("ACCELERATE_USE_FSDP", "FSDP_CPU_RAM_EFFICIENT_LOADING"):  # as `accelerate launch` sets them
+            patch.setenv(name, "true")
         found = {x: train(task, models.get(task, model), out / x, **flags) for x, (task, flags) in SHARDED.items()}
         patch.setattr(Stepper, "update", updating)
         for name in ("stopped", "resumed"):

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SETTINGS = [settings_class(*command.split()) for command in recipe_commands()]
 FLAGS = {flag(prefix + name) for kind in SETTINGS for name in kind.model_fields for prefix in ("", "no_")}
-NOT_SETTINGS = {"--help", "--json", "--adam-", "--rounds"}
+NOT_SETTINGS = {"--help", "--json", "--adam-", "--rounds", "--rows"}
 
 
 def anchors(page):

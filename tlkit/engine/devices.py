@@ -86,7 +86,7 @@ def _cuda_fault(index: int | None) -> str | None:
         cause = f"can't start CUDA {torch.version.cuda} on it" if torch.version.cuda else "has no CUDA"
         return f"This machine has a GPU, but PyTorch {torch.__version__} {cause}." if listed.startswith("GPU") else None
     try:
-        torch.ones(1, device=torch.device("cuda", index)).add(1).item()
+        torch.ones(1, device="cuda" if index is None else f"cuda:{index}").add(1).item()
     except RuntimeError as error:
         if "out of memory" not in str(error):  # A full GPU is no reason to leave it: the job will say that it is full.
             name = torch.cuda.get_device_name(index)

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import torch
 import transformers
+from accelerate.utils import patch_environment
 
 from tlkit.console import say, warn
 from tlkit.data.text.tokens import Tokens
@@ -224,15 +225,17 @@ class PretrainedModel:
             changes = changes | {MARK: True, "num_hidden_layers": config.num_hidden_layers + 1}
         for name, value in changes.items():
             setattr(config, name, value)
-        model, report = getattr(transformers, AUTO_CLASSES[head]).from_pretrained(
-            self.source,
-            config=config,
-            dtype=torch.float32,
-            ignore_mismatched_sizes=True,
-            output_loading_info=True,
-            trust_remote_code=self._trust,
-            revision=self._revision,
-        )
+        # Under that option of FSDP's, transformers leaves all processes but the first without weights.
+        with patch_environment(fsdp_cpu_ram_efficient_loading="false"):
+            model, report = getattr(transformers, AUTO_CLASSES[head]).from_pretrained(
+                self.source,
+                config=config,
+                dtype=torch.float32,
+                ignore_mismatched_sizes=True,
+                output_loading_info=True,
+                trust_remote_code=self._trust,
+                revision=self._revision,
+            )
         for parameter in model.parameters():
             # A .bin file keeps the strides of transposed matrices, which fused AdamW would pair with wrong gradients.
             parameter.data = parameter.data.contiguous()

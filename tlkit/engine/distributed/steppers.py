@@ -73,7 +73,7 @@ class ReplicatedStepper(_SharedStepper):
         self._is_new = False
 
     def _clear(self) -> None:
-        torch._foreach_zero_([parameter.grad for parameter in self._training])  # type: ignore[misc]
+        torch._foreach_zero_([parameter.grad for parameter in self._training])
 
     def accumulate(self, windows: Sequence[Window]) -> None:
         if self._is_new:
