@@ -1,4 +1,4 @@
-"""SetFit with the settings of its paper, in an environment of its own. Train and test rows come on standard input."""
+"""SetFit, in an environment of its own. Train and test rows come on standard input."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ import time
 from datasets import Dataset
 from setfit import SetFitModel, Trainer, TrainingArguments
 
-PAIRS_FOR_A_ROW = 20  # of each kind. The library's default, every pair, is 18 times as many steps on 750 rows.
+PAIRS_FOR_A_ROW = 10  # of each kind. Its paper has 20, and the library's default, every pair, is 37 times as many.
 
 train, test = map(Dataset.from_list, json.load(sys.stdin))
 with tempfile.TemporaryDirectory() as out:

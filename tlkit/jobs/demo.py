@@ -34,7 +34,7 @@ def demo(**flags: Any) -> dict[str, Any]:
         )
         say("\n2/5 Fine-tuning for named entities")
         tagger = finetune(
-            Ner, model=adapted, train=train, dev=dev, batch_size=8, learning_rate=1e-4, **writing(Ner.name)
+            Ner, model=adapted, train=train, dev=dev, epochs=3, batch_size=8, learning_rate=1e-4, **writing(Ner.name)
         )
         say("\n3/5 Scoring on the test split")
         scores = evaluate(model=tagger, data=test)
