@@ -1,6 +1,7 @@
 """Tiny random models of each family with their real tokenizer classes, and data to go with them."""
 
 import json
+import re
 import string
 
 import numpy as np
@@ -128,6 +129,18 @@ def tagged(count, seed=0, longest=9):
         words = random.choice([*PEOPLE, *PLACES, *FILLER], random.integers(2, longest + 1)).tolist()
         tags = ["B-PER" if word in PEOPLE else "B-LOC" if word in PLACES else "O" for word in words]
         rows.append({"tokens": words, "ner_tags": tags})
+    return rows
+
+
+def nested(count, seed=0, longest=9):
+    """Raw text in which "the bank in Oslo" is an ORG that holds a LOC."""
+    random, rows = np.random.default_rng(seed), []
+    phrases = [*PEOPLE, *PLACES, "we", "met", "left", "then", "saw", "today", *(f"the bank in {x}" for x in PLACES)]
+    for _ in range(count):
+        text = " ".join(random.choice(phrases, random.integers(2, longest + 1)))
+        patterns = {"PER": "|".join(PEOPLE), "LOC": "|".join(PLACES), "ORG": r"the bank in \w+"}
+        spans = [[*match.span(), kind] for kind, pattern in patterns.items() for match in re.finditer(pattern, text)]
+        rows.append({"text": text, "spans": sorted(spans)})
     return rows
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+import tlkit
 from tests.parts import KINDS
 from tlkit.data.columns import Columns
 from tlkit.data.reader import Reader
@@ -87,3 +88,29 @@ def test_scores_are_conllevals(shared):
     assert (scores["entities"], sum(len(spans(tags)) for tags in found)) == (459, 539)
     by_type = {kind: round(100 * row["f1"], 2) for kind, row in scores["by_type"].items()}
     assert by_type == {"ADJP": 0, "ADVP": 52.63, "NP": 71.16, "PP": 90.36, "SBAR": 44.44, "VP": 73.8}
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "examples", "labels"),
+    [
+        *((name, "ner", 3, {"PER": 2, "LOC": 3}) for name in ("word_per_row.csv", "numbered.conll", "io.conll")),
+        ("bmes.conll", "ner", 1, {"LOC": 1}),
+        ("thai_two.jsonl", "ner", 1, {"PER": 1, "LOC": 1}),
+        *((name, "spans", 1, {"PER": 1}) for name in ("spacy_pairs.json", "one_object.json")),
+        ("ls_taxonomy.json", "ner", 2, {"PER": 2, "LOC": 2}),
+        ("spacy_cats.jsonl", "classify", 2, {"DOCS": 1, "OTHER": 1}),
+        ("fasttext.txt", "classify", 4, {"good": 2, "bad": 2}),
+        ("folders", "classify", 4, {"neg": 2, "pos": 2}),
+    ],
+)
+def test_layouts_that_people_have(shared, name, task, examples, labels):
+    found = tlkit.check(task, train=shared.parent / "inputs" / name)["splits"]["train"]
+    assert (found["examples"], found["labels"]) == (examples, labels)
+
+
+def test_litbank_has_all_its_entities(shared):
+    lines = [
+        {x.partition("\t")[2] for x in path.read_text().splitlines()} for path in (shared / "litbank").glob("*.ann")
+    ]
+    found = tlkit.check("spans", train=shared / "litbank")["splits"]["train"]
+    assert (found["examples"], sum(found["labels"].values())) == (100, sum(map(len, lines)))

@@ -15,7 +15,7 @@ needs_graphs = pytest.mark.skipif(
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
-@pytest.mark.parametrize("task", ["classify", "ner", "qa", "choice", "mlm"])
+@pytest.mark.parametrize("task", ["classify", "ner", "spans", "qa", "choice", "mlm"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.06)])
 def test_a_step_matches_the_cpu(model, family, task, precision, tolerance):
     if precision == "bf16" and not has_native_bf16(torch.device("cuda")):

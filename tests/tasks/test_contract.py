@@ -27,6 +27,7 @@ CASES = {
     "multilabel": ("bert", several_labels),
     "regress": ("gpt2", tiny.rated),
     "ner": ("roberta", tiny.tagged),
+    "spans": ("bert", tiny.nested),
     "tag": ("distilbert", tagged_plainly),
     "qa": ("roberta", lambda count, seed=0: tiny.questions(count, seed, longest=50, unanswerable=0.3)),
     "choice": ("bert", tiny.choices),
@@ -122,7 +123,7 @@ def test_seeds_are_summed_up_and_compared_by_the_scores_that_the_runs_gave(model
     assert tlkit.predict(model=run, data=dev_rows(task), out=tmp_path / "predictions.csv").stat().st_size
 
 
-@pytest.mark.parametrize("task", ["qa", "choice", "seq2seq", "clm"])
+@pytest.mark.parametrize("task", ["spans", "qa", "choice", "seq2seq", "clm"])
 def test_bf16_trains_as_fp32_does_and_its_model_scores(model, tmp_path, task):
     with parts.recording() as steps:
         for precision in ("fp32", "bf16"):

@@ -1,13 +1,14 @@
 """Entities in colour, for a terminal."""
 
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import pairwise
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
-from tlkit.data.tags import spans
+from tlkit.data.entities import of_prediction
+from tlkit.data.tags import Span
 
 COLOURS = ["cyan", "yellow", "green", "magenta", "blue", "red"]
 
@@ -16,23 +17,19 @@ def print_entities(predictions: Iterable[dict[str, Any]]) -> None:
     console = Console(soft_wrap=True)
     colours: dict[str, str] = {}
     for prediction in predictions:
-        text, entities = _entities(prediction)
-        line, done = Text(), 0
-        for label, start, end in entities:
-            colour = colours.setdefault(label, COLOURS[len(colours) % len(COLOURS)])
-            line.append(_harmless(text[done:start]))
-            line.append(_harmless(text[start:end]), f"bold {colour}")
-            line.append(f" [{_harmless(label)}]", colour)
-            done = end
-        console.print(line.append(_harmless(text[done:])))
-
-
-def _entities(prediction: dict[str, Any]) -> tuple[str, list[tuple[str, int, int]]]:
-    if "entities" in prediction:
-        return prediction["text"], [(x["label"], x["start"], x["end"]) for x in prediction["entities"]]
-    starts = [0, *accumulate(len(word) + 1 for word in prediction["words"])]
-    entities = [(label, starts[first], starts[after] - 1) for label, first, after in spans(prediction["tags"])]
-    return " ".join(prediction["words"]), entities
+        text, entities = of_prediction(prediction)
+        line, inside = Text(_harmless(f"{prediction['file']}: ") if "file" in prediction else ""), list[Span]()
+        waiting = sorted(entities, key=lambda span: (-span.start, span.end))
+        for start, end in pairwise(sorted({0, len(text), *(edge for span in entities for edge in span[1:])})):
+            while waiting and waiting[-1].start == start:
+                inside.append(waiting.pop())
+                colours.setdefault(inside[-1].type, COLOURS[len(colours) % len(COLOURS)])
+            # A character has the colour of the innermost entity, and each label follows the end of its own.
+            line.append(_harmless(text[start:end]), f"bold {colours[inside[-1].type]}" if inside else None)
+            for span in [span for span in reversed(inside) if span.end == end]:
+                line.append(f" [{_harmless(span.type)}]", colours[span.type])
+                inside.remove(span)
+        console.print(line)
 
 
 def _harmless(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from tlkit.config.fields import (
-    Data,
+    Files,
     Layers,
     ModelName,
     OptionalLayers,
@@ -54,7 +54,7 @@ class EmbedderSettings(InferenceSettings):
 
 class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
     section = "Vectors"
-    data: Data = Field(description="A file, a folder of splits or a Hub id.")
+    data: Files = Field(description="One or more files, a folder or a Hub id.")
     split: str = Field("train", description="The split to read, where --data has several.")
     level: Literal["word", "token", "sentence"] = Field("word", description="What gets a vector.")
     dtype: Literal["float32", "float16"] = Field("float32", description="The type of the stored numbers.")

@@ -44,6 +44,13 @@ def _expanded(value: Any) -> Any:
     return os.path.expanduser(value) if is_path(value) else value  # noqa: PTH111
 
 
+def _data(value: Any) -> Any:
+    """A list of one path is that path, as a flag gives it."""
+    if not (isinstance(value, list | tuple) and value and all(map(is_path, value))):
+        return _expanded(value)
+    return _expanded(value[0]) if len(value) == 1 else list(map(_expanded, value))
+
+
 def _sources(value: Any) -> Any:
     many = isinstance(value, list | tuple) and value and not isinstance(value[0], dict)
     return None if value is None else [_expanded(source) for source in (value if many else [value])]
@@ -80,6 +87,7 @@ def _comma_separated(value: Any) -> Any:
 _PATH, _TEXTS = "str | PathLike[str]", "str | Sequence[str] | None"
 _PAIRS = Hint(f"Mapping[Any, Any] | {_TEXTS}")
 Data = Annotated[Any, BeforeValidator(_expanded), Location(hub=True), Flag(str)]
+Files = Annotated[Any, BeforeValidator(_data), Location(hub=True), Flag(list[str])]
 Sources = Annotated[Any, BeforeValidator(_sources), Location(many=True), Flag(list[str])]
 ModelName = Annotated[str, BeforeValidator(_expanded), Location(hub=True), Hint(_PATH)]
 OptionalModelName = Annotated[str | None, BeforeValidator(_expanded), Location(hub=True), Hint(f"{_PATH} | None")]

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from tlkit.config.fields import (
     Data,
+    Files,
     LabelMap,
     ModelName,
     OptionalOutput,
@@ -35,22 +36,24 @@ class PredictorSettings(AbstainSettings, LoadSettings):
 
 class EvaluateSettings(ScoreSettings, ColumnSettings, ProcessSettings, LoadSettings):
     section = "Reading the data"
-    data: Data = Field(description="A labelled file, a folder of splits or a Hub id.")
+    data: Files = Field(description="Labelled files, each scored by name, a folder or a Hub id.")
     split: str = Field("dev", description="The split to read, where --data has several.")
-    targets: Data = Field(None, description="For generation: a file with the target of each line of --data.")
+    targets: Data = Field(None, description="A file with the label or target of each line of --data.")
     out: OptionalOutput = Field(None, description="A folder to keep the predictions and scores in, for `compare`.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
 
 
 class PredictSettings(AbstainSettings, ColumnSettings, ProcessSettings, LoadSettings):
     section = "Main"
-    data: Data = Field(None, description="A file, a folder of splits, a Hub id, or - for standard input.")
+    data: Files = Field(None, description="One or more files, a folder, a Hub id, or - for standard input.")
     split: str = Field("test", description="The split to read, where --data has several.")
     text: Strings = Field(None, description="Texts, in place of --data. Write --text=... for one that starts with -.")
     pair: Strings = Field(None, description="A second text for each --text. For a question, its context.")
     choices: Strings = Field(None, description="For multiple choice: what to choose from.")
     out: OptionalOutput = Field(
-        None, description="A .jsonl, .csv, .tsv, .xlsx, .parquet or .conll file. Default: standard output."
+        None,
+        description="A .jsonl, .csv, .tsv, .xlsx, .parquet, .conll or .pubtator file, or a folder for BRAT. "
+        "Default: standard output.",
     )
     overwrite: bool = Field(False, description="Replace --out if it exists.")
     least_sure: int | None = Field(None, ge=1, description="Give only this many rows: those most worth labelling next.")

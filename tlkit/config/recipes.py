@@ -171,11 +171,9 @@ def map_locations(
     """Apply `change` to every path or Hub name. Data that is held in memory becomes None."""
 
     def mapped(value: Any, location: Location) -> Any:
-        if location.many and isinstance(value, list):
-            return [change(os.fspath(item), location) for item in value] if all(map(is_path, value)) else None
-        if is_path(value):
-            return change(os.fspath(value), location)
-        return value if isinstance(value, list) and all(map(is_path, value)) and value else None
+        if isinstance(value, list) and value and all(map(is_path, value)):
+            return [change(os.fspath(item), location) for item in value]
+        return change(os.fspath(value), location) if is_path(value) else None
 
     return {
         name: mapped(value, location)

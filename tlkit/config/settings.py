@@ -9,6 +9,7 @@ from tlkit.config.fields import (
     Callbacks,
     Data,
     Encoding,
+    Files,
     Hint,
     LabelMap,
     ModelName,
@@ -82,7 +83,10 @@ class ReadSettings(Settings):
     encoding: Encoding = Field("utf-8", description="The encoding of text files.")
     text_column: Name = Field(None, description="Name or number (from 1) of the column of texts or words.")
     document_column: Name = Field(None, description="Name or number of a column that says each row's document.")
-    unit: Literal["line", "paragraph"] | None = Field(None, description="What one text is, in plain text.")
+    sentence_column: Name = Field(None, description="In a table with a word on each row, the column of sentence ids.")
+    unit: Literal["line", "paragraph", "file"] | None = Field(
+        None, description="What one text is, in plain text. Default: a line; among several files, a file."
+    )
     sheet: str | None = Field(None, description="The sheet to read, in a workbook that has several.")
     config: str | None = Field(None, description="The configuration of a Hub data set, such as mrpc.")
 
@@ -165,16 +169,19 @@ class TrainSettings(CardSettings, TransferSettings, OptimizerSettings, ProcessSe
 
 class LabelledSettings(ColumnSettings):
     section = "Reading the data"
-    train: Data = Field(None, description="The training file.")
-    dev: Data = Field(
+    train: Files = Field(None, description="The training data: one or more files, or a folder.")
+    dev: Files = Field(
         None,
         description="The file that picks the best checkpoint. Default: rows held out from train. none trains on all.",
     )
-    test: Data = Field(None, description="A file to score once, at the end.")
+    test: Files = Field(None, description="Data to score once, at the end. Several files are each scored by name.")
     data: Data = Field(None, description="A folder of splits or a Hub id, in place of the three files.")
     train_split: str | None = Field(None, description="The name of the training split, if it is not a usual one.")
     dev_split: str | None = Field(None, description="The name of the dev split, if it is not a usual one.")
     test_split: str | None = Field(None, description="The name of the test split, if it is not a usual one.")
+    train_target: Data = Field(None, description="A file with the label or target of each line of --train.")
+    dev_target: Data = Field(None, description="A file with the label or target of each line of --dev.")
+    test_target: Data = Field(None, description="A file with the label or target of each line of --test.")
 
     @property
     def has_no_dev(self) -> bool:
@@ -187,6 +194,9 @@ class LabelledSettings(ColumnSettings):
         dev = None if self.has_no_dev else self.dev
         if self.data is not None and any(split is not None for split in (self.train, dev, self.test)):
             raise ValueError("Give either --data or --train, --dev and --test, not both.")
+        for name in ("train", "dev", "test"):
+            if getattr(self, f"{name}_target") is not None and getattr(self, name) is None:
+                raise ValueError(f"--{name}-target needs --{name}, the file of its texts.")
         return self
 
 

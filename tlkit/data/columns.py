@@ -24,7 +24,8 @@ PAIRS = [
     ("texta", "textb"),
 ]
 CLASS_COLUMNS = ("label", "labels", "goldlabel", "class", "category", "target", "sentiment", "quality", "isduplicate")
-SPANS = ["spans", "entities", "annotations"]
+PRODIGY_SPANS = "spans"
+SPANS = [PRODIGY_SPANS, "entities", "annotations", "ents"]
 # A header is known by any of these, whatever the task.
 LABEL_COLUMNS = {
     "classes": ("labels", "label", "classes", "categories", "category", "tags", "topics"),
@@ -37,8 +38,15 @@ LABEL_COLUMNS = {
 }
 SOURCES = ["source", "src", "input", "document", "article"]
 DOCUMENTS = ["docid", "documentid"]
-_USUAL = {*TEXTS, *LESS_USUAL_TEXTS, *WORDS, *SOURCES, "context", "choices", "sent1"}
-_USUAL |= {name for names in [*PAIRS, CLASS_COLUMNS, *LABEL_COLUMNS.values()] for name in names}
+# In a table with a word on each row:
+WORD = ["word", "words", "token", "tokens", "form"]
+TAG = ["nertag", "tag", "netag", "bio", "biotag", "iob", "iobtag", "entity"]
+SENTENCE = [
+    f"{noun}{ending}" for noun in ("sentence", "sent") for ending in ("id", "", "idx", "index", "no", "num", "number")
+]
+TEXT_NAMES = {*TEXTS, *LESS_USUAL_TEXTS, *WORDS, *SOURCES, "context", "sent1", *(x for pair in PAIRS for x in pair)}
+_USUAL = {*TEXT_NAMES, "choices", "word", "token", "sentenceid", "tag", *CLASS_COLUMNS}
+_USUAL |= {name for names in LABEL_COLUMNS.values() for name in names}
 TWO_FILES = (
     " For two line-aligned files, name the second with --train-target, --dev-target, --test-target or --targets."
 )
@@ -57,10 +65,11 @@ class Columns:
     choices: tuple[str, ...] = ()
     answer_as: str | None = None
     offsets: str | None = None
+    sentence: str | None = None
 
     @property
     def chosen(self) -> list[str]:
-        names = (self.text, self.pair, self.document, *self.choices, *(self.label or "").split(","))
+        names = (self.text, self.pair, self.document, self.sentence, *self.choices, *(self.label or "").split(","))
         return [name.strip() for name in names if name]
 
     @property
@@ -125,7 +134,7 @@ def label_column(table: Table, kind: LabelKind, columns: Columns, *, labels: boo
 
 def roles(table: Table, kind: LabelKind, columns: Columns, *, labels: bool | None) -> Roles:
     label, one_hot = _label_columns(table, kind, columns, labels)
-    hint = TWO_FILES if kind.is_text else ""
+    hint = TWO_FILES if len(table.columns) == 1 or kind.is_text else ""
     unlabelled = bool(labels) and not label and not one_hot
     text, pair = _text_columns(table, kind, columns, spanned=plain_name(label or "") in SPANS)
     if text is None and unlabelled:
@@ -175,7 +184,7 @@ def _text_columns(table: Table, kind: LabelKind, columns: Columns, *, spanned: b
         chosen_column(table, columns.text, "--text-column"),
         chosen_column(table, columns.pair, "--pair-column"),
     )
-    if text is None and kind.by_word and not spanned and (words := usual_column(table, WORDS, "--text-column")):
+    if text is None and kind.within_text and not spanned and (words := usual_column(table, WORDS, "--text-column")):
         first = table.first.get(words)
         described = isinstance(first, list) and any(isinstance(word, dict) for word in first)  # as Prodigy's are
         text = None if described or isinstance(first, int) else words

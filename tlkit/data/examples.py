@@ -31,10 +31,16 @@ class Example:
     groups: tuple[str, ...] = ()  # Examples that share one of these values, such as a passage, are never separated.
     # Where entities came as spans of raw text: for the first word and the end of each, its exact characters.
     offsets: dict[tuple[int, int], tuple[int, int]] | None = None
+    file: str | None = None  # where the data is a folder or several files, the name of its own among them
 
     @property
     def sentences(self) -> tuple["Example", ...]:
         return self.parts or (self,)
+
+    @property
+    def origin(self) -> dict[str, str]:
+        """What a result says about where its example is from."""
+        return {} if self.file is None else {"file": self.file}
 
     def without_source(self) -> "Example":
         return replace(self, source=None)
@@ -94,6 +100,7 @@ class Row(dict[str, Any]):
     """A row of which its reader has more to tell."""
 
     remarks: tuple[Remark, ...] = ()
+    follows_blank = False  # whether a blank row stands before it
     spill: str = ""  # what follows the last named column of a CSV row, from the separator on
 
 

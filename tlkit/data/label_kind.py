@@ -14,15 +14,20 @@ class LabelKind:
     several: bool = False  # A text has any number of them.
     numeric: bool = False
     by_word: bool = False  # There is a label for each word.
-    entities: bool = False  # Those labels are entity tags.
+    entities: bool = False  # The labels mark entities: as tags if `by_word`, and else as spans of characters.
     is_text: bool = False  # The label is a text, which may stand in a second file.
     needs_table: bool = False  # An input has several parts, which lines of text can't hold.
 
     @property
     def one_class(self) -> bool:
-        return self.named and not self.several and not self.by_word
+        return self.named and not self.several and not self.within_text
+
+    @property
+    def within_text(self) -> bool:
+        """Whether the labels are of parts of the text."""
+        return self.by_word or self.entities
 
     @property
     def takes_words(self) -> bool:
         """Whether an input may be a list of words."""
-        return self.by_word or not self.has_labels
+        return self.within_text or not self.has_labels

@@ -1,4 +1,4 @@
-"""From what the user named (a file, a saved data set, data in memory) to a split of examples."""
+"""From what the user named (files, a folder, a saved data set, data in memory) to a split of examples."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,11 +9,16 @@ from tlkit.config.settings import ReadSettings
 from tlkit.data.columns import TWO_FILES, Columns
 from tlkit.data.content import Content
 from tlkit.data.examples import Split, Table
+from tlkit.data.formats.conll import looks_like_conll
 from tlkit.data.formats.parallel import Aligned, has_bars, read_aligned, read_barred
 from tlkit.data.formats.records import read_memory, read_parquet, read_saved
+from tlkit.data.formats.standoff.brat import annotations_of
 from tlkit.data.formats.table import EXTENSIONS, FORMATS, UNREAD_EXTENSIONS, File, extension, file_format
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.splits.finding import Shards, is_saved_dataset, no_file, one_split
+from tlkit.data.splits.folders import labels_beside
+from tlkit.data.splits.several import Files
+from tlkit.data.tables.word_tables import by_sentence
 from tlkit.errors import TlkitError, listing, quoted
 
 
@@ -21,9 +26,21 @@ def _files(source: Any) -> list[Path]:
     """List the files that hold a source. One in memory has none."""
     if isinstance(source, Aligned):
         return [source.sources, source.targets]
+    if isinstance(source, Files):
+        return [file for path in source.paths for file in _files(path)]
     if not is_path(source):
         return source.paths if isinstance(source, Shards) else []
-    return [path for path in sorted(Path(source).rglob("*")) if path.is_file()] or [Path(source)]
+    if (path := Path(source)).is_dir():
+        return [file for file in sorted(path.rglob("*")) if file.is_file()]
+    beside = (annotations_of(path), labels_beside(path), labels_beside(path, by_word=True))
+    return list(dict.fromkeys([_text_of(path), *filter(None, beside)]))
+
+
+def _text_of(path: Path) -> Path:
+    text = path.with_suffix(".txt") if path.suffix.lower() == ".ann" else path
+    if not text.is_file():
+        raise no_file(text)
+    return text
 
 
 @dataclass(frozen=True)
@@ -37,6 +54,7 @@ class Reader:
     unit: str | None = None
     documents: bool = False  # whether blank lines part the documents of plain text
     streams: bool = False  # whether a Hub data set is read without being downloaded
+    out: Path | None = field(default=None, repr=False)  # the job's own output, which is no part of a folder's data
 
     @classmethod
     def of(cls, kind: LabelKind, settings: ReadSettings) -> "Reader":
@@ -46,9 +64,9 @@ class Reader:
         chosen = [given.get(f"{role}_column") for role in ("text", "pair", "label", "document")]
         columns = Columns(*chosen, given.get("label_separator", ","), given.get("decimal"))  # type: ignore[call-arg, arg-type]
         columns = replace(columns, choices=tuple(given.get("choice_columns") or ()), answer_as=given.get("answer_as"))
-        columns = replace(columns, offsets=given.get("offsets"))
+        columns = replace(columns, offsets=given.get("offsets"), sentence=given.get("sentence_column"))
         reader = cls(kind, settings.format, settings.encoding, columns, settings.sheet, settings.config, settings.unit)
-        return replace(reader, documents=given.get("context") == "document")
+        return replace(reader, documents=given.get("context") == "document", out=given.get("out"))
 
     def read(self, source: Any, *, labels: bool | None, name: str = "the data", split: str | None = None) -> Split:
         """Read a split. `labels` is True where they are needed, False where they are not read, and None where optional.
@@ -59,21 +77,39 @@ class Reader:
             source = one_split(source, split, self.config, self.streams)
         if isinstance(source, Split):
             return source
+        source = Files.of(source, self.out) or source
         found = self._read(source, labels, name)
         if self.streams or not self.kind.rows.__module__.startswith("tlkit."):  # A user's code may change at any time.
             return found
         return replace(found, read=Content(found.read, _files(source), (self, labels)))
 
     def _read(self, source: Any, labels: bool | None, name: str) -> Split:
+        if isinstance(source, Files):
+            return self._several(source, labels)
         table = self._table(source, name) if not is_path(source) else self._file(Path(source), labels)
         if isinstance(table, Split):
             return table
-        rows = self.kind.rows
-        return rows(rows.flatten(table, self.kind, labels=labels is not False), self.kind, self.columns, labels).split()
+        rows, kind, columns = self.kind.rows, self.kind, self.columns
+        table = by_sentence(rows.flatten(table, kind, labels=labels is not False), kind, columns, labels=labels)
+        return rows(table, kind, columns, labels).split()
+
+    def _several(self, files: Files, labels: bool | None) -> Split:
+        """Among several files, one of plain text is one document unless --unit says otherwise."""
+        reader = replace(self, unit=self.unit or "file")
+        if labels is False or not (classes := files.by_class(self.kind)):
+            return files.without_label_files().joined(lambda path: reader._read(path, labels, str(path)))
+
+        def labelled(path: Path) -> Split:
+            texts, name = replace(reader, format="text")._read(path, False, str(path)), classes.class_of(path)
+            label = [name] if self.kind.several else name
+            examples = lambda: (replace(x, label=label) for x in texts if x.text or reader.unit == "file")  # noqa: E731
+            return replace(texts, read=examples, description=f"{texts.description}, in a folder for each class")
+
+        return classes.joined(labelled)
 
     def _table(self, source: Any, name: str) -> Table:
         if isinstance(source, Aligned):
-            return read_aligned(source, self.encoding)
+            return read_aligned(source, self.encoding, self.kind)
         return read_parquet(source.paths) if isinstance(source, Shards) else read_memory(source, name)
 
     def _file(self, path: Path, labels: bool | None) -> Table | Split:
@@ -85,15 +121,17 @@ class Reader:
         if self.kind.is_text and unnamed and has_bars(path, self.encoding):
             return read_barred(path, self.encoding)
         file = File(path, self.encoding, self.kind, labels, self.columns, self.sheet, self.unit, self.documents)
+        beside = labels is not False and self.kind.has_labels and labels_beside(path, by_word=self.kind.within_text)
+        if beside and not self.format and not self.columns.chosen and not looks_like_conll(path, self.encoding):
+            return read_aligned(Aligned(path, beside), self.encoding, self.kind)
         format = FORMATS[self.format or file_format(file)]
         content = format.read(file)
         if isinstance(content, Split) and self.kind.needs_table:
             raise TlkitError(
                 f"{path} was read as {content.description}, and this task needs a table or JSON. Set --format."
             )
-        if isinstance(content, Split) and labels and not (format.word_labels and self.kind.by_word):
-            hint = TWO_FILES if self.kind.is_text else ""
+        if isinstance(content, Split) and labels and not (format.word_labels and self.kind.within_text):
             raise TlkitError(
-                f"{path} was read as {content.description}, which has no labels for this task. Set --format.{hint}"
+                f"{path} was read as {content.description}, which has no labels for this task. Set --format.{TWO_FILES}"
             )
         return content

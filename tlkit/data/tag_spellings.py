@@ -1,7 +1,11 @@
 """Reading a set of entity tags in any usual spelling, such as B_PER, PER-B or M-PER."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from tlkit.data.tags import TAG, checked_tag
 
 _PREFIX = "(?P<prefix>[BIESLUMW])"
 SPELLINGS = [
@@ -12,6 +16,7 @@ PREFIXES = {"M": "I", "W": "S"}  # the middle of an entity, and a whole one
 UNTYPED = "ENTITY"
 # Older taggers also have labels for special tokens, and X for the later pieces of a word.
 OUTSIDE = re.compile(r"[0Oo]|X|(?i:pad|other|\[\w+\]|</?\w+>)")
+LEAST_OUTSIDE = 0.25  # of the words, for labels with no prefix to be IO tags and not parts of speech
 
 
 def usual_spelling(labels: Sequence[str]) -> list[str]:
@@ -26,3 +31,38 @@ def usual_spelling(labels: Sequence[str]) -> list[str]:
         prefix = match["prefix"].upper()
         tags[label] = f"{PREFIXES.get(prefix, prefix)}-{match['type'] or UNTYPED}"
     return [tags.get(label, label) if label in inside else "O" for label in labels]
+
+
+def data_spellings(counts: Counter[str]) -> dict[str, str]:
+    """Map the tags of a file to their usual spelling, by the style that most have. Any others are left out."""
+    outside = [tag for tag in ("O", "o") if counts[tag]] or ["0"]
+    inside = [tag for tag in counts if tag not in outside]
+    readings = [{tag: match for tag in inside if (match := spelling.fullmatch(tag))} for spelling in SPELLINGS]
+    matches = max(readings, key=lambda reading: sum(counts[tag] for tag in reading))
+    if 2 * sum(counts[tag] for tag in matches) > sum(counts[tag] for tag in inside):
+        parts = {tag: (match["prefix"].upper(), match["type"] or UNTYPED) for tag, match in matches.items()}
+    elif matches or sum(counts[tag] for tag in outside) < LEAST_OUTSIDE * counts.total():
+        return {"O": "O"} | {tag: tag for tag in inside if TAG.fullmatch(tag)}
+    elif outside == ["0"] and not any(tag[:1].isalpha() for tag in inside):
+        return {}
+    else:
+        parts = {tag: ("I", tag) for tag in inside if tag[:1].isalpha()}
+    is_lower = "O" not in counts and all(tag.islower() for tag in parts)
+    return dict.fromkeys(outside, "O") | {
+        tag: f"{PREFIXES.get(prefix, prefix)}-{kind.upper() if is_lower or (matches and tag.islower()) else kind}"
+        for tag, (prefix, kind) in parts.items()
+    }
+
+
+class TagReader:
+    """Reads the tags of one file. Only a tag with an unusual spelling makes it look at `all_tags`."""
+
+    def __init__(self, all_tags: Callable[[], Iterable[str]]) -> None:
+        self._all_tags = all_tags
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return data_spellings(Counter(self._all_tags()))
+
+    def __call__(self, tag: str, where: str) -> str:
+        return tag if TAG.fullmatch(tag) else checked_tag(self._spellings.get(tag, tag), where)

@@ -11,8 +11,12 @@ TAG = re.compile(r"O|[BIESLU]-\S.*")
 
 class Span(NamedTuple):
     type: str
-    start: int  # in words
+    start: int  # in words or in characters
     end: int  # exclusive
+
+
+def in_order(entities: Iterable[Span]) -> list[Span]:
+    return sorted(entities, key=lambda span: (span.start, span.end, span.type))
 
 
 def split_tag(tag: str) -> tuple[str, str]:

@@ -110,7 +110,7 @@ class FeatureStore(Shown):
         import datasets
 
         level, text, numbers = self.meta["level"], datasets.Value("string"), datasets.Value(self.meta["dtype"])
-        columns: dict[str, Any] = {"text": text}
+        columns: dict[str, Any] = {name: text for name in ("file", "text") if name in self.example(0)}
         if level in UNITS:
             columns |= {
                 UNITS[level]: datasets.List(text),
@@ -128,7 +128,8 @@ class FeatureStore(Shown):
 def _meaning(example: dict[str, Any], level: str, index: int, at: int) -> dict[str, Any]:
     start, end = example["offsets"][at] if level in UNITS else (0, len(example["text"]))
     unit = {level: example[UNITS[level]][at]} if level in UNITS else {}
-    return {"example": index, **unit, "start": start, "end": end, "text": example["text"]}
+    file = {"file": example["file"]} if "file" in example else {}
+    return {"example": index, **file, **unit, "start": start, "end": end, "text": example["text"]}
 
 
 def _examples(path: Path, written: int) -> Iterator[dict[str, Any]]:

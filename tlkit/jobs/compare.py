@@ -161,14 +161,18 @@ def comparison(
         "test" if all("test" in x and not run.name.startswith("fold") for run, x in metrics.items()) else "dev"
     )
     task = recorded_task(records[first], first, own_task, FOR_COMPARING)
-    for run in metrics:
-        if records[run]["task"] != task.name:
+    tasks = {run: task if x["task"] == task.name else TASKS.get(x["task"]) for run, x in records.items()}
+    for run, other in tasks.items():
+        if other is not task and not (other and task.answers and other.answers == task.answers):
             raise TlkitError(f"{first} is for the task {task.name}, and {run} for {records[run]['task']}.")
         if split not in metrics[run]:
             raise TlkitError(f"{run} was not scored on {quoted(split)}, only on {listing(metrics[run])}.")
     positive = metrics[first][split].get("positive_label")
     samples = {
-        name: {seed: _Sample.of(folds, split, task, positive) for seed, folds in _by_seed(runs, split).items()}
+        name: {
+            seed: _Sample.of(folds, split, tasks[folds[0]] or task, positive)
+            for seed, folds in _by_seed(runs, split).items()
+        }
         for name, runs in systems.items()
     }
     base = next(iter(samples.values()))

@@ -101,7 +101,7 @@ class Repeated(MultiRun):
         self.trained_task = kind  # which the data may have made another than `task`
         self.settings = settings = self.with_defaults(settings)
         check_transfer(settings, self.setup.pretrained)
-        self.inputs = contents(self.setup.pretrained, splits, ("train", "dev", "test"))
+        self.inputs = contents(self.setup.pretrained, splits, {*splits, "dev", "test"})
 
     def with_defaults(self, settings: Any) -> Any:
         """Choose the open settings once, so that all runs have the same."""

@@ -101,7 +101,7 @@ class _Search(Repeated):
 
     def with_defaults(self, settings: Any) -> Any:
         settings = super().with_defaults(settings)
-        space = _usual_space(settings, self.task.label_kind.by_word) | settings.space
+        space = _usual_space(settings, self.task.label_kind.within_text) | settings.space
         if all(len(settings.values_of(name, text)[0]) == 1 for name, text in space.items()):
             raise TlkitError("Every setting is fixed, so there is nothing to search. Give --space.")
         return settings.model_copy(update={"space": space})

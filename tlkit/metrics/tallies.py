@@ -41,14 +41,14 @@ def label_tally(items: Sequence[tuple[set[Item], set[Item]]], formula: Formula, 
         for kind, counted in enumerate((predicted & gold, predicted, gold)):
             cells += [(at, 2 + 3 * labels.setdefault(x.label, len(labels)) + kind) for x in sorted(counted)]
     counts = sparse.csr_array((np.ones(len(cells)), np.array(cells).T), shape=(len(items), 2 + 3 * len(labels)))
-    return Tally(counts, formula if positive is None else lambda sums: formula(sums) | _f1(*sums[2:5]))
+    return Tally(counts, formula if positive is None else lambda sums: formula(sums) | f1_scores(*sums[2:5]))
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
 
 
-def _f1(hits: np.ndarray, predicted: np.ndarray, gold: np.ndarray) -> dict[str, np.ndarray]:
+def f1_scores(hits: np.ndarray, predicted: np.ndarray, gold: np.ndarray) -> dict[str, np.ndarray]:
     return {
         "f1": _ratio(2 * hits, predicted + gold),
         "precision": _ratio(hits, predicted),
@@ -57,12 +57,12 @@ def _f1(hits: np.ndarray, predicted: np.ndarray, gold: np.ndarray) -> dict[str, 
 
 
 def entity_scores(sums: np.ndarray) -> dict[str, np.ndarray]:
-    return _f1(sums[2::3].sum(0), sums[3::3].sum(0), sums[4::3].sum(0))
+    return f1_scores(sums[2::3].sum(0), sums[3::3].sum(0), sums[4::3].sum(0))
 
 
 def _f1_averages(sums: np.ndarray) -> dict[str, np.ndarray]:
     hits, predicted, gold = sums[2::3], sums[3::3], sums[4::3]
-    macro = _ratio(_f1(hits, predicted, gold)["f1"].sum(0), (predicted + gold > 0).sum(0))
+    macro = _ratio(f1_scores(hits, predicted, gold)["f1"].sum(0), (predicted + gold > 0).sum(0))
     return {"micro_f1": entity_scores(sums)["f1"], "macro_f1": macro}
 
 

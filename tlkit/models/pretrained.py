@@ -121,7 +121,7 @@ class PretrainedModel:
     def _describe_adapted(self, stored: Adapter) -> None:
         if stored.architecture:
             self.config.architectures = [stored.architecture]
-        if labels := self.record.get("labels"):
+        if labels := self.record.get("outputs", self.record.get("labels")):
             self.config.id2label = dict(enumerate(labels))
             self.config.label2id = {label: index for index, label in enumerate(labels)}
         elif stored.outputs not in (None, self.config.num_labels):

@@ -129,16 +129,22 @@ class Mapped(Shown, dict[str, Any]):
 
 
 class Scores(Mapped):
-    """What `evaluate` returns."""
+    """What `evaluate` returns: one set's scores or, for several, those of each by its name."""
+
+    @property
+    def _has_sets(self) -> bool:
+        return not isinstance(self.get("examples"), int)
 
     def __repr__(self) -> str:
+        if self._has_sets:
+            return f"Scores({'; '.join(f'{name}: {_first_scores(scores)}' for name, scores in self.items())})"
         return f"Scores({_first_scores(self)}, on {self['examples']:,} examples)"
 
     def tables(self) -> list[Rows]:
-        return split_tables({"data": self})
+        return split_tables(self if self._has_sets else {"data": self})
 
     def _records(self) -> list[dict[str, Any]]:
-        return [_plain(self)]
+        return _split_records(self) if self._has_sets else [_plain(self)]
 
 
 class Comparison(Mapped):

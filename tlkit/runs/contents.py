@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tlkit.data.formats.standoff.brat import CONFIGURATION
 from tlkit.engine import checkpoints
 from tlkit.features.store import META
 from tlkit.features.writer import STATE
@@ -15,7 +16,7 @@ UNFINISHED = ".tlkit-unfinished"  # the work that a stopped `extract` or `probe`
 JOB = ".tlkit-job"  # the run folders and the settings of a job of several runs, finished or not
 RUN_FOLDER = re.compile(r"(?:fold-(\d+)-)?(?:seed|trial)-(\d+)")
 TRIAL, STAGE_TEXT = "trial.json", "text.jsonl.gz"  # what `search` and `adapt` put in a run's folder before it starts
-EDITABLE = (".md", ".yaml")
+EDITABLE = (".md", ".yaml", ".ann")
 SECONDS_TO_COPY = 2
 
 
@@ -31,13 +32,14 @@ RUN = Kind("a trained run", RECORD)
 EVALUATION = Kind("the scores of `evaluate`", RECORD)
 STORE = Kind("a feature store", META)
 EXPORT = Kind("an exported model", "export.json")
-MARKERS = (RUN.marker, STORE.marker, EXPORT.marker)
+ANNOTATIONS = Kind("BRAT files", CONFIGURATION)
+MARKERS = (RUN.marker, STORE.marker, EXPORT.marker, ANNOTATIONS.marker)
 
 
 def kind_of(folder: Path) -> Kind | None:
     """Return the kind of the result in `folder`, finished or not, or None if it holds none."""
     listed = listed_files(folder)
-    if finished := [kind for kind in (RUN, STORE, EXPORT) if folder / kind.marker in listed]:
+    if finished := [kind for kind in (RUN, STORE, EXPORT, ANNOTATIONS) if folder / kind.marker in listed]:
         return EVALUATION if finished[0] is RUN and "scoring" in read_record(folder) else finished[0]
     if checkpoint_files(folder) or run_folders(folder):
         return RUN
@@ -45,7 +47,7 @@ def kind_of(folder: Path) -> Kind | None:
 
 
 def is_finished(folder: Path) -> bool:
-    return any(folder / marker in listed_files(folder) for marker in MARKERS)
+    return not listed_files(folder).isdisjoint(folder / marker for marker in MARKERS)
 
 
 def listed_files(folder: Path) -> set[Path]:
@@ -99,7 +101,7 @@ def replacements(folder: Path) -> list[Path]:
 
 
 def edited_files(folder: Path) -> set[Path]:
-    """Return the cards and recipes in `folder` that have changed since tlkit wrote them."""
+    """Return the cards, recipes and BRAT annotations in `folder` that have changed since tlkit wrote them."""
     totals = read_manifest(folder)
 
     def is_edited(path: Path) -> bool:

@@ -19,7 +19,8 @@ def check(
     encoding: str = "utf-8",
     text_column: str | int | None = None,
     document_column: str | int | None = None,
-    unit: Literal["line", "paragraph"] | None = None,
+    sentence_column: str | int | None = None,
+    unit: Literal["line", "paragraph", "file"] | None = None,
     sheet: str | None = None,
     config: str | None = None,
     pair_column: str | int | None = None,
@@ -31,6 +32,9 @@ def check(
     train_split: str | None = None,
     dev_split: str | None = None,
     test_split: str | None = None,
+    train_target: Any = None,
+    dev_target: Any = None,
+    test_target: Any = None,
     trust_remote_code: bool = False,
     revision: str | None = None,
     max_length: int | None = None,
@@ -39,9 +43,6 @@ def check(
     multi_label: bool = False,
     choice_columns: str | Sequence[str] | None = None,
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
-    train_target: Any = None,
-    dev_target: Any = None,
-    test_target: Any = None,
 ) -> DataCheck:
     """Describe labelled data, and list its `errors`, which would stop training, and its `warnings`."""
 

@@ -29,7 +29,8 @@ def evaluate(
     encoding: str = "utf-8",
     text_column: str | int | None = None,
     document_column: str | int | None = None,
-    unit: Literal["line", "paragraph"] | None = None,
+    sentence_column: str | int | None = None,
+    unit: Literal["line", "paragraph", "file"] | None = None,
     sheet: str | None = None,
     config: str | None = None,
     pair_column: str | int | None = None,
@@ -62,4 +63,4 @@ def evaluate(
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
     context: Literal["sentence", "document"] | None = None,
 ) -> Scores:
-    """Score a run or anyone's checkpoint on labelled data."""
+    """Score a run or anyone's checkpoint on labelled data. Several sets give their scores by name."""

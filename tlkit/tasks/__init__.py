@@ -15,6 +15,7 @@ from tlkit.tasks.ner import Ner
 from tlkit.tasks.qa import Qa
 from tlkit.tasks.regress import Regress
 from tlkit.tasks.seq2seq import Seq2Seq
+from tlkit.tasks.spans.task import Spans
 from tlkit.tasks.tag import Tag
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "Rows",
     "Seq2Seq",
     "SequenceTask",
+    "Spans",
     "Split",
     "Tag",
     "Task",

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,22 +13,21 @@ from pydantic import Field
 
 from tlkit.config.fields import Settings
 from tlkit.data.best_path import best_path
-from tlkit.data.examples import Example, Split
+from tlkit.data.entities import divided, in_characters, in_words, of_prediction
+from tlkit.data.examples import Example, Split, joined_places
 from tlkit.data.schemes import strictly
 from tlkit.data.tables import kinds
-from tlkit.data.tables.character_spans import divided_words, in_words
 from tlkit.data.tag_spellings import usual_spelling
 from tlkit.data.tags import Span, iob2, spans, split_tag
+from tlkit.data.text.sentences import line_starts
+from tlkit.data.text.words import Splitter, located
 from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import (
     Item,
     Row,
-    Tally,
-    entity_scores,
-    label_tally,
 )
-from tlkit.reports.pages import Section
-from tlkit.tasks.base.word_task import WordOptions, WordProbeOptions, WordTask
+from tlkit.tasks.base.entity_task import EntityTask, entity
+from tlkit.tasks.base.word_task import WordOptions, WordProbeOptions
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
@@ -50,17 +49,14 @@ class NerProbeOptions(StrictOptions, WordProbeOptions):
     decoding: Literal["word", "sequence"] = Field("word", description=DECODING)
 
 
-class Ner(WordTask):
+class Ner(EntityTask):
     """Named entities, as one tag for each word or as character spans."""
 
     name = "ner"
     label_kind = kinds.ENTITIES
-    best_by = "f1"
-    marks_agreement = True
     Options = NerOptions
     ScoreOptions = StrictOptions
     ProbeOptions = NerProbeOptions
-    abstains = True
     strict = False
     decoding = "word"
 
@@ -125,13 +121,27 @@ class Ner(WordTask):
             return {"words": sentence.words, "tags": iob2(self._entities(probabilities)[0], len(probabilities))}
         text, results = sentence.text, []
         places = self.splitter.word_spans(text)
-        for offset, stop in pairwise([*self.starts(text, places), len(places)]):
+        starts = {*self.starts(text, places), *(line_starts(text, places) if self.splitter.lines else ())}
+        for offset, stop in pairwise([*sorted(starts), len(places)]):
             entities, confidence = self._entities(probabilities[offset:stop])
             for label, first, after in entities:
-                start, end = places[offset + first][0], places[offset + after - 1][1]
-                score = float(confidence[first:after].mean())
-                results.append({"text": text[start:end], "label": label, "start": start, "end": end, "score": score})
+                span = Span(label, places[offset + first][0], places[offset + after - 1][1])
+                results.append(entity(text, span, float(confidence[first:after].mean())))
         return {"text": text, "entities": results}
+
+    @classmethod
+    def marked(cls, gold: Example) -> list[tuple[int, int]]:
+        return list((gold.offsets or {}).values())
+
+    def as_trained(self, gold: Example) -> Example:
+        if gold.offsets is None or gold.words is None:
+            return gold
+        text, entities = gold.text, spans(gold.label)
+        whole = in_characters(entities, located(gold.words, text))
+        places = divided(self.splitter.word_spans(text), (edge for span in whole for edge in span[1:]))
+        own = in_words(whole, places)
+        offsets = {new[1:]: gold.offsets[old.start, old.end] for new, old in zip(own, entities, strict=True)}
+        return replace(gold, words=[text[slice(*x)] for x in places], label=iob2(own, len(places)), offsets=offsets)
 
     def as_input(self, gold: Example) -> Example:
         return gold if gold.offsets is None else replace(gold, words=None)
@@ -140,9 +150,11 @@ class Ner(WordTask):
         """Tag raw text on words that end wherever a gold or a predicted entity does, so that tags match as spans do."""
         if example.offsets is None or example.words is not None:
             return prediction
-        text, predicted = example.text, [Span(x["label"], x["start"], x["end"]) for x in prediction["entities"]]
+        text, predicted = example.text, of_prediction(prediction)[1]
         gold = [Span(x.type, *example.offsets[x.start, x.end]) for x in spans(example.label)]
-        places = divided_words(text, [edge for span in (*predicted, *gold) for edge in (span.start, span.end)])
+        places = divided(
+            Splitter().word_spans(text), [edge for span in (*predicted, *gold) for edge in (span.start, span.end)]
+        )
         row = {"words": [text[start:end] for start, end in places]}
         row |= {
             key: iob2(in_words(marked, places), len(places)) for key, marked in (("tags", predicted), ("gold", gold))
@@ -156,16 +168,14 @@ class Ner(WordTask):
         if "words" in prediction:
             return super().tagged_words(prediction)
         places = self.splitter.word_spans(prediction["text"])
-        entities = in_words([Span(x["label"], x["start"], x["end"]) for x in prediction["entities"]], places)
+        entities = in_words(of_prediction(prediction)[1], places)
         return [prediction["text"][start:end] for start, end in places], iob2(entities, len(places))
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        if "words" in prediction:
-            columns = ["entity", "label", "start_word", "end_word"]
-            rows: list[Any] = [(" ".join(prediction["words"][x.start : x.end]), *x) for x in spans(prediction["tags"])]
-        else:
-            columns = ["entity", "label", "start", "end", "score"]
-            rows = [entity.values() for entity in prediction["entities"]]
+        if "words" not in prediction:
+            return super().table_rows(prediction)
+        columns = ["entity", "label", "start_word", "end_word"]
+        rows = [(" ".join(prediction["words"][x.start : x.end]), *x) for x in spans(prediction["tags"])]
         return [dict(zip(columns, row, strict=True)) for row in rows] or [dict.fromkeys(columns)]
 
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
@@ -173,7 +183,11 @@ class Ner(WordTask):
         return [prediction["tags"] for prediction in predictions], references
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        return built_in("Entities", *self.metric_inputs(predictions, gold), strict=self.strict)
+        tags, references = self.metric_inputs(predictions, gold)
+        scores = built_in("Entities", tags, references, strict=self.strict)
+        rows = [{"tags": ours, "gold": theirs} for ours, theirs in zip(tags, references, strict=True)]
+        counts = {name: scores.pop(name) for name in ("entities", "by_type")}
+        return scores | {"partial_f1": self.tally(rows).scores()["partial_f1"]} | counts
 
     @classmethod
     def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
@@ -181,22 +195,5 @@ class Ner(WordTask):
         return predicted, gold
 
     @classmethod
-    def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
-        return label_tally(list(map(cls.items, rows)), entity_scores)
-
-    @classmethod
     def example_key(cls, row: Row) -> list[Any]:
-        """The same raw text may have been divided into other words, so places are counted in characters."""
-        ends = [0, *accumulate(map(len, row["words"]))]
-        gold = [(x.type, ends[x.start], ends[x.end]) for x in spans(row["gold"])]
-        return super().example_key({"text": "".join(row["words"]), "gold": gold})
-
-    @classmethod
-    def report_sections(cls, rows: Sequence[Row]) -> list[Section]:
-        unmatched = "Entities are matched by their bounds. (none) is no entity with the same bounds."
-        return [cls.confusion_section(rows, unmatched), *super().report_sections(rows)]
-
-    @classmethod
-    def collapse(cls, rows: Sequence[Row]) -> str | None:
-        predicted, gold = map(any, zip(*map(cls.items, rows), strict=True))
-        return "to no entities" if gold and not predicted else None
+        return cls.key_of(" ".join(row["words"]), in_characters(spans(row["gold"]), joined_places(row["words"])))

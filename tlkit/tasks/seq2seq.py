@@ -21,7 +21,7 @@ from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import Item, Row, Tally, output_tally
 from tlkit.tasks.base.analysis import CHARACTERS_SHOWN, ItemAnalysis
 from tlkit.tasks.base.task import Task, TrainingData, ranked_row
-from tlkit.tasks.seq2seq_options import DecodingOptions, Seq2SeqOptions, TargetFileOptions
+from tlkit.tasks.seq2seq_options import DecodingOptions, Seq2SeqOptions
 
 if TYPE_CHECKING:
     import torch
@@ -53,7 +53,6 @@ class Seq2Seq(Task, ItemAnalysis):
     answer_noun, answers_are_data = "output", True
     Options = Seq2SeqOptions
     PredictOptions = DecodingOptions
-    DataOptions = TargetFileOptions
     prefix = ""
     beams: int | None = None  # None is the model's own setting
     length_penalty: float | None = None

@@ -4,21 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from tlkit.config.fields import Data, ModelName, Settings
+from tlkit.config.fields import ModelName, Settings
 from tlkit.tasks.base.top_k import TopKOptions
-
-
-class TargetFileOptions(Settings):
-    train_target: Data = Field(None, description="A file with the target of each line of --train.")
-    dev_target: Data = Field(None, description="A file with the target of each line of --dev.")
-    test_target: Data = Field(None, description="A file with the target of each line of --test.")
-
-    @model_validator(mode="after")
-    def _targets_have_sources(self) -> Self:
-        for name in ("train", "dev", "test"):
-            if getattr(self, f"{name}_target") is not None and getattr(self, name) is None:
-                raise ValueError(f"--{name}-target needs --{name}, the file of its sources.")
-        return self
 
 
 class GenerationOptions(Settings):

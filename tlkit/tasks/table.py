@@ -21,13 +21,14 @@ from tlkit.tasks.prompt import Prompted, PromptedDecoder, PromptedSeq2Seq
 from tlkit.tasks.qa import Qa
 from tlkit.tasks.regress import Regress
 from tlkit.tasks.seq2seq import Seq2Seq
+from tlkit.tasks.spans.task import Spans
 from tlkit.tasks.tag import Tag
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
 
 TASKS: dict[str, type[Task]] = {
-    task.name: task for task in (Classify, MultiLabel, Regress, Ner, Tag, Qa, Choice, Seq2Seq, Mlm, Clm)
+    task.name: task for task in (Classify, MultiLabel, Regress, Ner, Spans, Tag, Qa, Choice, Seq2Seq, Mlm, Clm)
 }
 FOR_INFERENCE: list[type[Task]] = [*TASKS.values(), Prompted]
 # A subclass that overrides only these can be loaded as the built-in task that it comes from.

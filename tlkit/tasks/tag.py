@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from tlkit.metrics.tallies import (
 )
 from tlkit.reports.pages import Section
 from tlkit.tasks.base.word_task import WordTask
-
-if TYPE_CHECKING:
-    pass
 
 
 class Tag(WordTask):

@@ -41,7 +41,7 @@ def with_defaults(settings: Any, setup: TrainingSetup) -> tuple[Any, list[str]]:
     factor = (FEW_SHOT_FACTOR if few_shot else 1) * (PAIR_FACTOR if has_pairs else 1)
     values["learning_rate"] = learning_rate(task.learning_rate * factor, smaller)
     if settings.epochs or settings.max_steps:
-        batch_size = None if task.label_kind.by_word else task.examples_in_a_step  # None follows the documents.
+        batch_size = None if task.label_kind.within_text else task.examples_in_a_step  # None follows the documents.
         values |= {"epochs": EPOCHS, "patience": PATIENCE, "batch_size": batch_size}
     else:
         values |= _schedule(settings, setup, smaller, few_shot=few_shot)
@@ -59,7 +59,8 @@ def say_chosen(chosen: dict[str, Any]) -> None:
 
 
 def _schedule(settings: Any, setup: TrainingSetup, smaller: float, *, few_shot: bool) -> dict[str, Any]:
-    task, examples = setup.scorer.task, setup.counts["train"].examples
+    task = setup.scorer.task
+    examples = task.training_size(setup.splits["train"]) or setup.counts["train"].examples
     windows, in_a_step = len(setup.data.windows(task)), task.examples_in_a_step
     while in_a_step > LEAST_BATCH and examples / in_a_step < STEPS_IN_AN_EPOCH:
         in_a_step //= 2

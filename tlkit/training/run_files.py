@@ -41,7 +41,7 @@ def write_predictions(staging: Path, name: str, split: Split, predictions: list[
     rows, documents = [], document_numbers(split)
     for at, (example, prediction) in enumerate(zip(split, predictions, strict=True)):
         known = {"gold": prediction.get("gold", example.label), "document": documents and documents[at]}
-        rows.append(prediction | {key: value for key, value in known.items() if value is not None})
+        rows.append(example.origin | prediction | {key: value for key, value in known.items() if value is not None})
     (staging / "predictions").mkdir(exist_ok=True)
     with (staging / "predictions" / f"{name}.jsonl").open("w", encoding="utf-8") as file:
         file.writelines(map(json_line, rows))
@@ -64,6 +64,7 @@ def run_record(command: str, settings: Any, setup: TrainingSetup, training: dict
         "task": task.name,
         "pipeline": task.pipeline,
         "labels": task.labels,
+        **({} if task.outputs == task.labels else {"outputs": task.outputs}),
         "max_length": task.tokens.max_length,
         "pairs": setup.counts["train"].pairs,
         **task.state(),

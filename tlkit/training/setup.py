@@ -82,7 +82,8 @@ def set_up(
     tokens = pretrained.tokens(settings.max_length, kind.default_length)
     given, pilot_train = list(splits.values()), None
     if held_out := "dev" not in splits and not getattr(settings, "has_no_dev", False):
-        splits, pilot_train = _with_dev(settings, kind, splits, counts["train"].examples, labels)
+        size = kind.training_size(splits["train"]) or counts["train"].examples
+        splits, pilot_train = _with_dev(settings, kind, splits, size, labels)
         counts |= {
             name: count_examples(splits[name], labels=True, warns=False) for name in splits.keys() & {"train", "dev"}
         }

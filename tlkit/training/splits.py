@@ -13,17 +13,20 @@ from tlkit.data.findings import Finding
 from tlkit.data.formats.parallel import aligned
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.reader import Reader
-from tlkit.data.splits.finding import Splits, one_split
+from tlkit.data.splits.finding import Splits, is_test, one_split
+from tlkit.data.splits.several import named_sets
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.tasks.base.task import Task
 
 
 def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True) -> tuple[type[Task], dict[str, Split]]:
     """Return the task that the data needs, and the splits as that task reads them."""
-    sources = {name: source for name, source in _sources(settings).items() if test or name != "test"}
+    sources = {
+        name: source for name, source in _sources(settings, task.label_kind).items() if test or not is_test(name)
+    }
 
     def read(label_kind: LabelKind, name: str = "train") -> Split:
-        split = Reader.of(label_kind, settings).read(sources[name], labels=None if name == "test" else True, name=name)
+        split = Reader.of(label_kind, settings).read(sources[name], labels=None if is_test(name) else True, name=name)
         # The cache can't tell when the code of a user's own task has changed, so it is not to know this split.
         return split if task.__module__.startswith("tlkit.") else replace(split, read=split.__iter__)
 
@@ -34,20 +37,20 @@ def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True)
     return kind, splits
 
 
-def _sources(settings: LabelledSettings) -> dict[str, Any]:
+def _sources(settings: LabelledSettings, kind: LabelKind) -> dict[str, Any]:
+    """Return the source of train, of dev, and of test or of each test_NAME."""
     named = {name: getattr(settings, f"{name}_split") for name in ("train", "dev", "test")}
+    wanted = [name for name in named if name != "dev" or not settings.has_no_dev]
     if settings.data is None:
-        given = {name: getattr(settings, name) for name in named if getattr(settings, name) is not None}
-        given = {name: source for name, source in given.items() if name != "dev" or not settings.has_no_dev}
-        chosen = {name: one_split(source, named[name] or name, settings.config) for name, source in given.items()}
-        return {name: aligned(source, getattr(settings, f"{name}_target", None)) for name, source in chosen.items()}
-    splits = Splits(settings.data, settings.config)
-    sources = {
-        name: splits.require(split or name) if split or name == "train" else splits.get(name)
-        for name, split in named.items()
-        if name != "dev" or not settings.has_no_dev
-    }
-    return {name: source for name, source in sources.items() if source is not None}
+        given = {name: source for name in wanted if (source := getattr(settings, name)) is not None}
+        sources = {name: one_split(source, named[name] or name, settings.config) for name, source in given.items()}
+        sources = {name: aligned(source, getattr(settings, f"{name}_target")) for name, source in sources.items()}
+    else:
+        splits = Splits(settings.data, settings.config)
+        found = {x: splits.require(named[x] or x) if named[x] or x == "train" else splits.get(x) for x in wanted}
+        sources = {name: source for name, source in found.items() if source is not None}
+    tests = named_sets(sources.pop("test"), "test", settings.config, kind) if "test" in sources else {}
+    return sources | {f"test_{name}".removesuffix("_"): source for name, source in tests.items()}
 
 
 def relabel(kind: type[Task], splits: list[Split], names: Mapping[str, str]) -> list[Split]:
@@ -86,7 +89,7 @@ def inspect(kind: type[Task], splits: dict[str, Split], separator: str = ",") ->
     """Run the checks that need no model. A row that can't be read raises at once."""
     surveys = {name: survey(split, kind.label_kind, kind.label_names) for name, split in splits.items()}
     counts = {
-        name: count_examples(split, labels=None if name == "test" else True, warns=False)
+        name: count_examples(split, labels=None if is_test(name) else True, warns=False)
         for name, split in splits.items()
     }
     for name, count in counts.items():
@@ -95,7 +98,7 @@ def inspect(kind: type[Task], splits: dict[str, Split], separator: str = ",") ->
     problems = findings(surveys, kind.label_kind, separator)
     labels = surveys["train"].labels
     if kind.label_kind.named and len(labels) < (1 if kind.label_kind.entities else 2):
-        lack = "no entities: every tag is O" if kind.label_kind.entities else f"only the label {listing(labels)}"
+        lack = "no entities" if kind.label_kind.entities else f"only the label {listing(labels)}"
         problems.insert(
             0, Finding("too_few_labels", f"has {lack}. Check --label-column.", [splits["train"].name], 1, True)
         )

@@ -93,7 +93,7 @@ def test_annotations_that_differ_are_reported_unless_one_is_the_truth():
 @pytest.mark.parametrize(
     ("span", "words", "tags", "reported"),
     [
-        ([0, 4], ["Oslo", "-based", "Ana"], ["B-X", "O", "O"], True),
+        ([0, 4], ["Oslo", "-based", "Ana"], ["B-X", "O", "O"], False),
         ([11, 13], ["Oslo-based", "Ana"], ["O", "B-X"], True),
         ([10, 14], ["Oslo-based", "Ana"], ["O", "B-X"], False),
     ],

@@ -42,7 +42,8 @@ def test_hashes_lone_tabs_and_document_marks(parse, end):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("a O\nb\n", "line 2: .* has 1 columns"), ("a O\nb NNP\n", 'line 2: "NNP" is not an entity')]
+    ("text", "message"),
+    [("a O\nb\n", "line 2: .* has 1 columns"), ("a B-X\nb NNP\n", 'line 2: "NNP" is not an entity')],
 )
 def test_a_bad_line_is_named(parse, text, message):
     with pytest.raises(TlkitError, match=message):

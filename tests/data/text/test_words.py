@@ -8,7 +8,8 @@ from tests.parts import KINDS
 from tlkit.data.examples import Example
 from tlkit.data.reader import Reader
 from tlkit.data.text.sentences import sentence_starts
-from tlkit.data.text.words import Splitter, learn_splitter
+from tlkit.data.text.word_style import learn_splitter
+from tlkit.data.text.words import Splitter
 
 STYLES = st.builds(Splitter, abbreviations=st.sampled_from([(), ("a.", "b.c.")]))
 TEXT = "O'Neil's well-known U.S. firm didn't pay @bo $3.5, Gen. Li said."

@@ -47,7 +47,7 @@ class Survey:
 
 
 def survey(split: Split, label_kind: LabelKind, label_names: LabelNames) -> Survey:
-    summary = Survey(split, scheme=scheme_of(split) if label_kind.entities else None)
+    summary = Survey(split, scheme=scheme_of(split) if label_kind.entities and label_kind.by_word else None)
     total = 0.0
     for example in split:
         words, pair = example.text.casefold().split(), (example.pair or "").casefold().split()
@@ -84,7 +84,7 @@ def survey(split: Split, label_kind: LabelKind, label_names: LabelNames) -> Surv
 def findings(surveys: dict[str, Survey], label_kind: LabelKind, separator: str) -> list[Finding]:
     """List what is wrong with the splits, one of which is "train". Findings that stop training come first."""
     train = surveys["train"]
-    if label_kind.named and not label_kind.by_word and (free := _free_text(train)):
+    if label_kind.named and not label_kind.within_text and (free := _free_text(train)):
         return [free]
     problems = [*_look_alikes(train), *_rare_labels(train)]
     if label_kind.one_class:
@@ -175,7 +175,7 @@ def _repeats(one: Survey, label_kind: LabelKind) -> Iterator[Finding]:
     first = firsts[inverse]  # for each row, the first with its text
     repeated = (first != np.arange(len(texts))) & (np.asarray(one.words) > 0)
     differs = answers != answers[first]
-    other = "other tags" if label_kind.by_word else "another label"
+    other = "other tags" if label_kind.within_text else "another label"
     kinds = {
         "duplicates": (~differs, "repeats the text at {}."),
         "conflicting_labels": (differs, f"has the text at {{}}, but {other}."),

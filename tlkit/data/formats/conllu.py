@@ -50,7 +50,8 @@ def read_conllu(path: Path, encoding: str, columns: Columns, kind: LabelKind | N
         if not line.strip() or line.startswith("#"):
             if lines:
                 hidden = tag_at == FIELDS.index("upos") and set(tags) == {"_"}
-                yield sentence(lines, [x[word_at] for x in lines], [] if hidden else tags, kind, document, start)
+                layers = [] if hidden else [tags]
+                yield sentence(lines, [x[word_at] for x in lines], layers, kind, document=document, where=start)
                 lines, tags = [], []
             if line.lstrip("# ").startswith("newdoc"):
                 document = (document or 0) + 1

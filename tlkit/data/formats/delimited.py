@@ -11,7 +11,7 @@ from tlkit.data import limits
 from tlkit.data.columns import Columns
 from tlkit.data.examples import Table
 from tlkit.data.formats.grid import ROWS_TO_SEARCH, Rows, grid_table
-from tlkit.data.formats.lines import read_lines
+from tlkit.data.formats.lines import first_line, read_lines
 from tlkit.errors import TlkitError
 
 SEPARATORS = ",;\t|"
@@ -35,7 +35,7 @@ def first_rows(path: Path, encoding: str, separator: str) -> list[list[str]]:
 
 def find_separator(path: Path, encoding: str, usual: str, columns: Columns) -> str:
     """Choose the separator that brings out a header, else the usual one if line 1 has it, else its commonest."""
-    first = QUOTED_CELL.sub("", next((line for line in read_lines(path, encoding) if line.strip()), ""))
+    first = QUOTED_CELL.sub("", first_line(path, encoding))
 
     def merit(separator: str) -> tuple[int, bool, int]:
         rows = [] if columns.by_number else first_rows(path, encoding, separator)

@@ -73,8 +73,10 @@ def grid_table(name: str, format: str, rows: Callable[[], Rows], columns: Column
         raise TlkitError(f"{name} {unit} {top_line}: several columns are named {listing(repeated)}. Rename them.")
 
     def table_rows() -> Iterator[tuple[str, dict[str, Any]]]:
+        before = top_line
         for line, cells in islice(rows(), 0 if header is None else header + 1, None):
             where, row = f"{name} {unit} {line}", Row(zip(names, cells, strict=False))
+            row.follows_blank, before = line > before + 1, line
             if width > 1 and given and str(cells[0]).strip() == given[0] and _texts(cells[:width]) == given:
                 raise TlkitError(f"{where} repeats the header, as when files are joined. Remove that {unit}.")
             filled = width if len(cells) == width else _width(cells)

@@ -3,18 +3,21 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 from tlkit.data import limits
+from tlkit.data.columns import TEXT_NAMES, plain_name
 from tlkit.data.examples import Table
 from tlkit.data.formats.lines import open_text, read_lines
-from tlkit.data.formats.records import record_table
-from tlkit.errors import TlkitError
+from tlkit.data.formats.records import as_record, record_table
+from tlkit.errors import TlkitError, listing, quoted
 
 BLOCK = 65_536
 WRAPPED = re.compile(r'\{\s*("\w+"\s*:\s*("[^"]*"|[\w.]+)\s*,\s*){0,20}"data"\s*:\s*\[')
+PAIR_ON_A_LINE = re.compile(r'\[ *"(?:[^"\\]|\\.)*+", *[{\[]')  # spaCy's (text, annotations), as JSON Lines
 SPACE = re.compile(r"[ \t\n\ufeff]*")
 
 
@@ -25,29 +28,66 @@ def opening(path: Path, encoding: str) -> str:
 
 
 def read_json(path: Path, encoding: str) -> Table:
-    """Read one array of objects, or an object on each line. Both come under either extension."""
-    if opening(path, encoding).startswith("["):
+    """Read an array of rows, an object that holds one, or objects one after another. Any may have either extension."""
+    start = opening(path, encoding)
+    if start.startswith("[") and not PAIR_ON_A_LINE.match(start):
         return record_table(str(path), "JSON", partial(_array, path, encoding))
-    return record_table(str(path), "JSON Lines", partial(_lines, path, encoding))
+    if start.startswith("{") and (key := _key_of_rows(path, encoding)):
+        return record_table(
+            str(path), f"JSON, rows in {quoted(key)}", partial(read_wrapped, path, encoding, key, "row")
+        )
+    is_indented = re.match(r"\{[^\n]*(?<=[{\[,])[ \t]*\n", start)
+    return record_table(str(path), "JSON Lines", partial(_objects if is_indented else _lines, path, encoding))
 
 
-def read_wrapped(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
-    """Yield the items of the array "data" in a file that is one object, as SQuAD's are."""
+def _members(stream: "_Stream", path: Path) -> Iterator[tuple[str, int, Any]]:
+    """Yield the keys of the object that comes next, each with 0 and its value, or with each numbered item of it."""
+    stream.take("{")
+    while not stream.take("}"):
+        stream.peek()
+        key = stream.value(where := f"{path} line {stream.line}")
+        if not stream.take(":"):
+            raise _invalid(where, "Expecting ':'")
+        if stream.peek() == "[":
+            yield from ((key, number, item) for number, _, item in _items(stream, path))
+        else:
+            yield key, 0, stream.value(where)
+        stream.take(",")
+
+
+def _key_of_rows(path: Path, encoding: str) -> str | None:
+    """Return the key under which a file that is one object has its rows, or None if that object is itself a row."""
+    holders: dict[str, bool] = {}  # whether their items have a usual column
+    keys = []
+    with open_text(path, encoding) as file, suppress(TlkitError):  # Reading it as rows names what is wrong.
+        stream = _Stream(file, path)
+        for key, number, value in _members(stream, path):
+            if number and isinstance(row := as_record(value), dict):
+                holders[key] = holders.get(key) or any(plain_name(str(name)) in TEXT_NAMES for name in row)
+            elif value is not None and plain_name(str(key)) in TEXT_NAMES - {"description", "comment", "source"}:
+                return None
+        keys = [] if stream.peek() else [key for key, is_usual in holders.items() if is_usual] or list(holders)
+    if len(keys) > 1:
+        raise TlkitError(f"{path} has rows under each of {listing(keys)}. Save each list as a file of its own.")
+    return next(iter(keys), None)
+
+
+def read_wrapped(path: Path, encoding: str, key: str = "data", unit: str = "article") -> Iterator[tuple[str, Any]]:
+    """Yield the items of one array in a file that is one object, as SQuAD's are. A null holds nothing to read."""
     with open_text(path, encoding) as file:
         stream = _Stream(file, path)
-        stream.take("{")
-        while not stream.take("}"):
-            stream.peek()
-            key = stream.value(where := f"{path} line {stream.line}")
-            if not stream.take(":"):
-                raise _invalid(where, "Expecting ':'")
-            if stream.peek() == "[" and key == "data":
-                yield from ((f"{path} article {number}", item) for number, _, item in _items(stream, path))
-            else:
-                stream.value(where)
-            stream.take(",")
+        for name, number, item in _members(stream, path):
+            if name == key and number and item is not None:
+                yield f"{path} {unit} {number}", item
         if stream.peek():
             raise _invalid(f"{path} line {stream.line}", "There is more after the object")
+
+
+def _objects(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
+    with open_text(path, encoding) as file:
+        stream = _Stream(file, path)
+        while stream.peek():
+            yield (where := f"{path} line {stream.line}"), stream.value(where)
 
 
 def _lines(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:

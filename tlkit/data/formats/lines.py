@@ -18,9 +18,13 @@ NAME_THE_ENCODING = (
 
 
 @contextmanager
-def open_text(path: Path, encoding: str, advice: str = NAME_THE_ENCODING) -> Iterator[TextIO]:
+def open_text(
+    path: Path, encoding: str, advice: str = NAME_THE_ENCODING, newline: str | None = None
+) -> Iterator[TextIO]:
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as file:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(
+            path, "rt", encoding=encoding, newline=newline
+        ) as file:
             yield file
     except UnicodeError as error:
         raise TlkitError(f"{path} is not {encoding} text. {advice}") from error
@@ -37,6 +41,19 @@ def read_lines(path: Path, encoding: str, advice: str = NAME_THE_ENCODING) -> It
             if len(line) > limits.RECORD_CHARACTERS:
                 raise limits.record_too_long(f"{path} line {number}")
             yield line.removeprefix("\ufeff")  # on any line: files get concatenated
+
+
+def read_whole(path: Path, encoding: str) -> str:
+    """Return a file's text with its own line ends, so that offsets into it hold for the file."""
+    with open_text(path, encoding, newline="") as file:
+        text = file.read(limits.RECORD_CHARACTERS + 1)
+    if len(text) > limits.RECORD_CHARACTERS:
+        raise limits.record_too_long(str(path))
+    return text
+
+
+def first_line(path: Path, encoding: str) -> str:
+    return next((line for line in read_lines(path, encoding) if line.strip()), "")
 
 
 def read_text(path: Path, encoding: str, *, documents: bool) -> Iterator[Example]:

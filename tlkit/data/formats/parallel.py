@@ -1,4 +1,4 @@
-"""Sources with their targets: in two line-aligned files, on one line, or in a column of translations."""
+"""Texts with their targets or labels: in two line-aligned files, on one line, or in a column of translations."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +8,8 @@ from typing import Any
 
 from tlkit.config.fields import is_path
 from tlkit.data.examples import Table
-from tlkit.data.formats.lines import read_lines
+from tlkit.data.formats.lines import first_line, read_lines
+from tlkit.data.label_kind import LabelKind
 from tlkit.data.splits.finding import no_file
 from tlkit.errors import TlkitError
 
@@ -27,36 +28,38 @@ def aligned(source: Any, targets: Any) -> Any:
     if targets is None:
         return source
     if not (is_path(source) and is_path(targets)):
-        raise TlkitError("A file of targets goes with a file of sources. Give data in memory as source and target.")
+        raise TlkitError(
+            "A file of labels or targets goes with one file of texts. Give other data with its own labels."
+        )
     for path in map(Path, (source, targets)):
         if not path.is_file():
             raise no_file(path)
     return Aligned(Path(source), Path(targets))
 
 
-def read_aligned(files: Aligned, encoding: str) -> Table:
+def read_aligned(files: Aligned, encoding: str, kind: LabelKind) -> Table:
     """Read two files with a source and its target on the same line.
 
     A line that is blank in both files is no example.
     """
-    paths = files.sources, files.targets
+    paths, names = (files.sources, files.targets), COLUMNS if kind.is_text else ["text", "label"]
     counts = [max((n for n, line in enumerate(read_lines(x, encoding), 1) if line.strip()), default=0) for x in paths]
     if counts[0] != counts[1]:
         raise TlkitError(
-            f"{paths[0]} has {counts[0]:,} lines and {paths[1]} has {counts[1]:,}. Each source needs its target on "
-            "the line with the same number."
+            f"{paths[0]} has {counts[0]:,} lines and {paths[1]} has {counts[1]:,}. Each text needs its label or "
+            "target on the line with the same number."
         )
 
     def rows() -> Iterator[tuple[str, dict[str, Any]]]:
         for number, lines in enumerate(zip_longest(*(read_lines(x, encoding) for x in paths), fillvalue=""), 1):
             if any(texts := [line.strip() for line in lines]):
-                yield f"{paths[0]} line {number}", dict(zip(COLUMNS, texts, strict=True))
+                yield f"{paths[0]} line {number}", dict(zip(names, texts, strict=True))
 
-    return Table(", ".join(map(str, paths)), "line-aligned", COLUMNS, rows)
+    return Table(", ".join(map(str, paths)), "line-aligned", names, rows, text=names[0], label=names[1])
 
 
 def has_bars(path: Path, encoding: str) -> bool:
-    return BARS in next((line for line in read_lines(path, encoding) if line.strip()), "")
+    return BARS in first_line(path, encoding)
 
 
 def read_barred(path: Path, encoding: str) -> Table:

@@ -11,10 +11,20 @@ from tlkit.errors import TlkitError, first_line, quoted
 ROWS_AT_A_TIME = 1000
 
 
+def as_record(item: Any) -> Any:
+    """Turn spaCy's pair of a text and its annotations into a row. Anything else stays as it is."""
+    if isinstance(item, list | tuple) and len(item) == 2 and isinstance(item[0], str):
+        if isinstance(item[1], dict):
+            return {"text": item[0], **item[1]}
+        if isinstance(item[1], list) and all(isinstance(span, list | tuple | dict) for span in item[1]):
+            return {"text": item[0], "entities": item[1]}
+    return item
+
+
 def record_table(name: str, format: str, records: Callable[[], Iterable[tuple[str, Any]]]) -> Table:
     def rows() -> Iterator[tuple[str, dict[str, Any]]]:
         for where, record in records():
-            if not isinstance(record, dict):
+            if not isinstance(record := as_record(record), dict):
                 raise TlkitError(f'{where}: expected an object such as {{"text": ...}}, not {quoted(record)}.')
             yield where, {str(key): value for key, value in record.items()}
 

@@ -1,25 +1,28 @@
 """The file formats: a reader and a line of `FORMATS` for each, and telling which one a file has."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tlkit.data.columns import Columns
+from tlkit.data.columns import SENTENCE, Columns, plain_name
 from tlkit.data.examples import Example, Split, Table
+from tlkit.data.formats import fasttext
 from tlkit.data.formats.conll import looks_like_conll, read_conll
 from tlkit.data.formats.conllu import looks_like_conllu, read_conllu
 from tlkit.data.formats.delimited import find_separator, first_rows, read_delimited
 from tlkit.data.formats.json_files import opening
-from tlkit.data.formats.lines import read_paragraphs, read_text
+from tlkit.data.formats.lines import first_line, read_paragraphs, read_text
 from tlkit.data.formats.records import read_parquet
+from tlkit.data.formats.standoff import pubtator
+from tlkit.data.formats.standoff.brat import annotations_of, read_document
 from tlkit.data.formats.workbook import read_workbook
 from tlkit.data.label_kind import LabelKind
 from tlkit.errors import TlkitError
 
 UNREAD_EXTENSIONS = {".xls", ".ods", ".numbers", ".docx", ".pdf", ".zip", ".bz2", ".xz", ".tar", ".tgz", ".arrow"}
-JSON_START = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:')
+JSON_START = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|(\[\s*){1,2}"(?:[^"\\]|\\.)*+"\s*,\s*\{')
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class File:
     unit: str | None = None
     documents: bool = False  # whether blank lines separate the documents of plain text
 
+    @property
+    def tagged(self) -> LabelKind | None:
+        """The kind of the labels that are to be read for parts of the text, if any are."""
+        return self.kind if self.labels is not False and self.kind.within_text else None
+
 
 @dataclass(frozen=True)
 class Format:
@@ -43,14 +51,18 @@ class Format:
     word_labels: bool = False  # whether the examples of its split can have a label for each word
 
 
-def _tagged_words(
-    title: str, read: Callable[[Path, str, Columns, LabelKind | None], Iterator[Example]], file: File
-) -> Split:
-    kind = file.kind if file.labels is not False and file.kind.by_word else None
-    return Split(str(file.path), partial(read, file.path, file.encoding, file.columns, kind), title)
+def _conllu(file: File) -> Split:
+    return Split(str(file.path), partial(read_conllu, file.path, file.encoding, file.columns, file.tagged), "CoNLL-U")
+
+
+def _standoff(title: str, read: Callable[..., Iterable[Example]], file: File) -> Split:
+    kind = file.tagged if file.kind.entities else None
+    return Split(str(file.path), partial(read, file.path, file.encoding, kind, file.columns.offsets), title)
 
 
 def _plain_text(file: File) -> Split:
+    if file.unit == "file":
+        return _standoff("plain text, a text in each file", read_document, file)
     if file.unit == "paragraph":
         return Split(
             str(file.path), partial(read_paragraphs, file.path, file.encoding), "plain text, a text in each paragraph"
@@ -65,8 +77,15 @@ FORMATS = {
     "json": Format(lambda file: file.kind.rows.read_json(file.path, file.encoding), (".json",)),
     "jsonl": Format(lambda file: file.kind.rows.read_json(file.path, file.encoding), (".jsonl", ".ndjson")),
     "parquet": Format(lambda file: read_parquet([file.path]), (".parquet",)),
-    "conll": Format(partial(_tagged_words, "CoNLL", read_conll), (".conll", ".iob", ".bio"), word_labels=True),
-    "conllu": Format(partial(_tagged_words, "CoNLL-U", read_conllu), (".conllu",), word_labels=True),
+    "conll": Format(
+        lambda file: read_conll(file.path, file.encoding, file.columns, file.tagged),
+        (".conll", ".iob", ".iob2", ".bio", ".bmes", ".bioes"),
+        word_labels=True,
+    ),
+    "conllu": Format(_conllu, (".conllu",), word_labels=True),
+    "brat": Format(partial(_standoff, "BRAT", read_document), (".ann",), word_labels=True),
+    "pubtator": Format(partial(_standoff, "PubTator", pubtator.read_pubtator), (".pubtator",), word_labels=True),
+    "fasttext": Format(lambda file: fasttext.read_fasttext(file.path, file.encoding)),
     "text": Format(_plain_text),
 }
 EXTENSIONS = {ending: name for name, format in FORMATS.items() for ending in format.extensions}
@@ -88,17 +107,28 @@ def file_format(file: File) -> str:
         return format
     if format == "text" and JSON_START.match(opening(path, encoding)):
         return "json"
-    by_word = kind.by_word and file.labels is not False
+    if annotations_of(path) and (file.tagged or file.unit in (None, "file")):
+        return "brat"
+    line, by_word = first_line(path, encoding).lstrip(), file.tagged is not None
+    if pubtator.TITLE.match(line):
+        return "pubtator"
+    if fasttext.LABEL.search(line) and (format == "text" or fasttext.LABEL.match(line)):
+        return "fasttext"
     if kind.takes_words and looks_like_conllu(path, encoding):
         return "conllu"
     if format == "conll":
         return format
+    if file.unit == "file" and format == "text" and file.labels is False and not columns.chosen:
+        return "conll" if kind.takes_words and looks_like_conll(path, encoding) else "text"
     separator = find_separator(path, encoding, "\t", columns)
     rows = first_rows(path, encoding, separator)
     table = "tsv" if separator == "\t" or format == "tsv" else "csv"
     headed = bool(rows) and len(rows[0]) > 1 and columns.known(rows[0]) > (len(rows) < 2)
+    if headed and kind.takes_words and any(plain_name(cell) in SENTENCE for cell in rows[0]):
+        return table
     if headed and by_word:  # A row may hold a sentence or a word.
-        return table if any(" " in cell.strip() for row in rows[1:] for cell in row) else "conll"
+        is_table = separator != "\t" or columns.sentence or any(" " in cell.strip() for row in rows[1:] for cell in row)
+        return table if is_table else "conll"
     if by_word or (kind.takes_words and looks_like_conll(path, encoding)):
         return "conll"
     if format == "tsv" or (headed and len(set(map(len, rows))) == 1):

@@ -127,12 +127,14 @@ def write_parquet(path: Path, rows: Rows) -> None:
 
 def write_conll(path: Path, sentences: Iterable[tuple[Example, list[str], list[str]]]) -> None:
     """Write each word with its own columns, if it came from CoNLL, and then its tag. Tabs separate them."""
-    document = None
+    document = name = None
     with path.open("w", encoding="utf-8") as file:
         for example, words, tags in sentences:
             if example.document not in (None, document):
                 file.write(f"{DOCUMENT_MARK}\tO\n\n")
-            document = example.document
+            if example.file != name:
+                file.write(f"# file = {' '.join(str(example.file).splitlines())}\n")
+            document, name = example.document, example.file
             if unfit := [word for word in words if not word.strip(" ") or re.search(r"[\t\n\r]", word)]:
                 raise TlkitError(f"{example.where}: CoNLL can't hold the word {quoted(unfit[0])}. Write .jsonl.")
             lines = example.source if isinstance(example.source, list) else [[word] for word in words]

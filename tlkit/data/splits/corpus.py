@@ -2,7 +2,6 @@
 
 import math
 import pickle
-import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -16,14 +15,14 @@ from tlkit.console import warn
 from tlkit.data.cache import remembered
 from tlkit.data.content import derived
 from tlkit.data.examples import Example, Split
-from tlkit.data.splits.finding import NOT_DATA, SPLIT_NAMES, is_saved_dataset, split_name
+from tlkit.data.splits.finding import SPLIT_NAMES, is_saved_dataset, split_name
+from tlkit.data.splits.folders import files_below
 from tlkit.data.splits.holdout import SHARE, hold_out
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, listing
 
 SAMPLE_CHARACTERS = 5_000_000  # the held-out text is a tenth of at most about this much
 DOCUMENT_CHARACTERS = 250  # the least that a document counts for, as each has its own cost
-ABOUT_THE_FOLDER = re.compile("readme|licen[cs]e|copying", re.IGNORECASE)
 
 
 def corpus_files(source: Any) -> list[Any]:
@@ -33,18 +32,10 @@ def corpus_files(source: Any) -> list[Any]:
     folder = Path(source)
     if (folder / "dataset_dict.json").is_file():
         return [source]
-    results = {path.parent for path in folder.rglob(".tlkit-*")} - {folder}
-    names = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
-    names = [name for name in names if not any(part.startswith((".", "~$")) for part in name.parts)]
-    texts = [
-        name
-        for name in names
-        if name.suffix not in NOT_DATA - {".md"}
-        and not ABOUT_THE_FOLDER.fullmatch(name.stem)
-        and results.isdisjoint((folder / name).parents)
-    ]
-    if not (read := _without_other_splits(texts)):
+    texts, others = files_below(folder)
+    if not (read := _without_other_splits(sorted(texts))):
         raise TlkitError(f"{folder} holds no text files.")
+    names = [*texts, *others]
     if skipped := sorted(set(names).difference(read)):
         warn(
             f"{folder}: {len(skipped):,} of {len(names):,} files are skipped, as they are not training text: "

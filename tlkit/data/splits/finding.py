@@ -7,19 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.fields import is_path
+from tlkit.console import warn
 from tlkit.data.formats.table import EXTENSIONS, UNREAD_EXTENSIONS, extension
+from tlkit.data.splits.folders import NOT_DATA, labels_beside
 from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
 
 SPLIT_NAMES = {
     "train": {"train", "training"},
-    "dev": {"dev", "devel", "val", "valid", "validation", "testa"},
+    "dev": {"dev", "devel", "development", "val", "valid", "validation", "testa"},
     "test": {"test", "testb"},
 }
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 SHARD = re.compile(r"-\d+-of-\d+.*")
 # GLUE's download script makes MRPC's train.tsv, dev.tsv and test.tsv from these, and leaves them there.
 LEFT_BY_GLUE = re.compile(r"msr_paraphrase_(train|test)\.txt|(mrpc_)?dev_ids\.tsv")
-NOT_DATA = {".py", ".ipynb", ".sh", ".md", ".log", ".yaml", ".yml", ".png", ".lock", ".bak"}
+MOST_BESIDE_SPLITS = 12  # A folder with more files of one kind, few of which are named as splits, holds documents.
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,16 @@ def split_name(name: str) -> str | None:
 
     MNLI's second sets end in _mismatched.
     """
-    words = set(re.split(r"[^a-z]+", name.lower()))
+    words = set(re.split(r"[^a-z]+", re.sub(r"(Training|Development|Test)Set", r" \1 ", name).lower()))
     splits = [split for split, names in SPLIT_NAMES.items() if words & names]
     if len(splits) != 1:
         return None
     return splits[0] + ("_mismatched" if "mismatched" in words else "")
+
+
+def is_test(name: str) -> bool:
+    """Tell whether a job's split is its test set, or one of several."""
+    return name.partition("_")[0] == "test"
 
 
 class Splits:
@@ -96,8 +103,32 @@ def one_split(source: Any, split: str, subset: str | None = None, streams: bool 
     """Return `source` itself, or its split of that name if it has several."""
     several = isinstance(source, Mapping)
     if is_path(source) and not is_saved_dataset(Path(source)):
-        several = Path(source).is_dir() or _is_hub_id(str(source))
+        several = _holds_splits(Path(source), split) if Path(source).is_dir() else _is_hub_id(str(source))
     return Splits(source, subset, streams).require(split) if several else source
+
+
+def _holds_splits(folder: Path, wanted: str) -> bool:
+    """Tell a folder of splits from one whose files are all to be read, though one be named blood-test.txt."""
+    parts = _folder(folder)
+    if split_name(wanted) is None or (folder / "dataset_dict.json").is_file():
+        return True  # --split names a part.
+    named = {name: split for name in parts if (split := split_name(name))}
+    endings = {Path(name).suffix for name in named}
+    alike = [name for name in parts if Path(name).suffix in endings]
+    if len(alike) > max(MOST_BESIDE_SPLITS, 2 * len(named)):
+        return False
+    if len(set(named.values())) > 1 or len(named) == len(alike) == 1:
+        return True
+    if len(named) != 1 or next(iter(named)).partition(".")[0].lower() not in SPLIT_NAMES.get(
+        split_name(wanted) or "", ()
+    ):
+        return False
+    others = [name for name in alike if name not in named]
+    warn(
+        f"{folder}: only {listing(named)} is read, as the {wanted} split, and not {listing(others)}. "
+        "To read them all, name them."
+    )
+    return True
 
 
 def _is_hub_id(name: str) -> bool:
@@ -111,15 +142,23 @@ def _folder(folder: Path) -> dict[str, Any]:
         return {"train": folder}
     parts: dict[str, Any] = {}
     for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "~$")) or path.suffix in NOT_DATA:
+        if path.name.startswith((".", "~$")) or path.suffix in {*NOT_DATA, ".md", ".ann"}:
             continue
         if LEFT_BY_GLUE.fullmatch(path.name) and (folder / "dev.tsv").is_file():
             continue
         if path.is_file() and path.suffix == ".parquet":
             parts.setdefault(SHARD.sub(".parquet", path.name), Shards([])).paths.append(path)
-        elif path.is_file() or is_saved_dataset(path):
+        else:
             parts[path.name] = path
-    return parts
+    files = [path for path in parts.values() if isinstance(path, Path) and path.is_file()]
+    labels = {labels_beside(path, by_word=by_word) for path in files for by_word in (False, True)}
+    in_files = {split_name(path.name) for path in files} - {None}
+    # Beside train.csv, a folder called train holds what its rows refer to.
+    referred_to = {
+        x for x in folder.iterdir() if x.is_dir() and split_name(x.name) in in_files and not is_saved_dataset(x)
+    }
+    unread = {path.name for path in labels | referred_to if path}
+    return {name: part for name, part in parts.items() if name not in unread}
 
 
 def _hub(name: str, subset: str | None, streams: bool) -> Any:

@@ -1,20 +1,19 @@
-"""Raw text with character spans, as labelling tools export it, turned into words with tags."""
+"""Reading the spans that labelling tools export, however they count characters."""
 
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable
-from itertools import pairwise
+from bisect import bisect_left
+from collections.abc import Callable
 from typing import Any
 
-from tlkit.data.findings import Remark
-from tlkit.data.tags import Span
+from tlkit.data.examples import joined_places
+from tlkit.data.formats.annotation_tools import taxonomy_labels
+from tlkit.data.tags import Span, in_order
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, quoted
 
 WIDE = re.compile("[\U00010000-\U0010ffff]")  # These take two units in UTF-16.
+LABEL_KEYS = ("label", "labels", "type", "entity", "tag")
 OUT_OF_RANGE = 10  # edges that a span beyond the end of its text counts for
-
-Places = list[tuple[int, int]]
 
 
 def marked_spans(text: str, items: list[Any], where: str, counts_utf16: Callable[[], bool]) -> list[Span]:
@@ -39,7 +38,7 @@ def marked_spans(text: str, items: list[Any], where: str, counts_utf16: Callable
                 f"{where}: the span from {start} to {end} holds no word of this {len(text)}-character text."
             )
         marked.add(Span(span.type, end - len(inside.lstrip()), start + len(inside.rstrip())))
-    return sorted(marked, key=lambda span: (span.start, span.end, span.type))
+    return in_order(marked)
 
 
 def utf16_lead(text: str, items: list[Any], where: str) -> int | None:
@@ -61,41 +60,17 @@ def _from_utf16(text: str) -> Callable[[int], int]:
     return lambda offset: offset - bisect_left(wide, offset)
 
 
-def divided_words(text: str, edges: Iterable[int]) -> Places:
-    """Return the places of the text's words, each divided at any of `edges` that falls inside it."""
-    cuts, places = sorted(set(edges)), list[tuple[int, int]]()
-    for start, end in Splitter().word_spans(text):
-        places += pairwise([start, *cuts[bisect_right(cuts, start) : bisect_left(cuts, end)], end])
-    return places
-
-
-def in_words(marked: list[Span], places: Places) -> list[Span]:
-    """Turn spans of characters into spans of the words that they touch."""
-    starts, ends = [start for start, _ in places], [end for _, end in places]
-    return [Span(span.type, bisect_right(ends, span.start), bisect_left(starts, span.end)) for span in marked]
-
-
-def words_and_entities(text: str, marked: list[Span], where: str) -> tuple[list[str], list[Span], tuple[Remark, ...]]:
-    """A span that ends at punctuation inside a word divides the word. One that ends among letters takes it all."""
-    places = Splitter().word_spans(text)
-    starts, ends = [start for start, _ in places], [end for _, end in places]
-    remarks, divisions = [], set()
-    for span in marked:
-        for edge in (span.start, span.end):
-            at = bisect_right(starts, edge) - 1
-            if at >= 0 and starts[at] < edge < ends[at]:
-                divides = any(character in "-&_'\u2019.,:/" for character in text[edge - 1 : edge + 1])
-                divisions.update([edge] if divides else [])
-                cut = f"the span {quoted(text[span.start : span.end])} cuts the word {quoted(text[slice(*places[at])])}"
-                remedy = "the word is divided there" if divides else "it is learned as the whole word"
-                remarks.append(Remark("cut_word", f"{cut}; {remedy}."))
-    places = divided_words(text, divisions) if divisions else places
-    entities = in_words(marked, places)
-    for (left, first), (right, second) in pairwise(zip(entities, marked, strict=True)):
-        if right.start < left.end:
-            both = " and ".join(f"{quoted(text[x.start : x.end])} ({x.type})" for x in (first, second))
-            raise TlkitError(f"{where}: the spans {both} share a word, and a word has one tag. Keep one of them.")
-    return [text[start:end] for start, end in places], entities, tuple(remarks)
+def word_spans(words: list[str], items: list[Any], where: str) -> list[Span]:
+    """Return spans that count words from 0 and leave out their end, as spans of the words joined by spaces."""
+    places, marked = joined_places(words), set()
+    for (label, start, end), shown in (_parsed(item, where) for item in items):
+        if not start < end <= len(words) or (shown and "".join(shown.split()) != "".join(words[start:end])):
+            raise TlkitError(
+                f"{where}: {start} to {end} is not a span of these {len(words)} words. Beside a list of words, spans "
+                "count words from 0 and leave out their end. For spans of characters, name the --text-column."
+            )
+        marked.add(Span(label, places[start][0], places[end - 1][1]))
+    return in_order(marked)
 
 
 def _parsed(item: Any, where: str) -> tuple[Span, str | None]:
@@ -103,7 +78,8 @@ def _parsed(item: Any, where: str) -> tuple[Span, str | None]:
     start = end = label = shown = None
     if isinstance(item, dict):
         start, end = (item.get(name, item.get(f"{name}_offset")) for name in ("start", "end"))
-        label, shown = next((item[key] for key in ("label", "labels", "type") if key in item), None), item.get("text")
+        label, shown = next((item[key] for key in LABEL_KEYS if key in item), None), item.get("text")
+        label = label or (taxonomy_labels(item) if "taxonomy" in item else label)
     elif isinstance(item, list | tuple) and len(item) == 3:
         start, end, label = item
     if isinstance(label, list) and len(label) == 1:

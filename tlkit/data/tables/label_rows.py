@@ -4,6 +4,7 @@ from typing import Any
 
 from tlkit.data.columns import Columns
 from tlkit.data.examples import Table
+from tlkit.data.formats.annotation_tools import taxonomy_labels
 from tlkit.data.formats.parallel import by_language
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tables.cells import as_class, as_classes, as_text, is_ticked, listed, plain
@@ -13,7 +14,10 @@ from tlkit.data.tables.rows import Rows
 
 def _chosen(cell: Any) -> Any:
     """Unwrap the classes in Label Studio's short export, and in a cell that spells a list."""
-    return cell["choices"] if isinstance(cell, dict) and "choices" in cell else listed(cell)
+    cell = listed(cell, mappings=True)
+    if isinstance(cell, list) and cell and all(isinstance(item, dict) and "taxonomy" in item for item in cell):
+        return [label for item in cell for label in taxonomy_labels(item)]
+    return cell["choices"] if isinstance(cell, dict) and "choices" in cell else cell
 
 
 class ClassRows(Rows):

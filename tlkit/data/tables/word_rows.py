@@ -1,12 +1,15 @@
 """Rows with a label for each word: plain labels, entity tags, or entities as spans of characters."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from tlkit.data.columns import SPANS, plain_name
+from tlkit.data.entities import from_spans, from_tags
 from tlkit.data.tables.cells import as_class, as_text, listed, plain
-from tlkit.data.tables.character_spans import marked_spans, utf16_lead, words_and_entities
+from tlkit.data.tables.character_spans import marked_spans, utf16_lead, word_spans
 from tlkit.data.tables.rows import Rows
-from tlkit.data.tags import checked_tag, iob2, spans
+from tlkit.data.tag_spellings import TagReader
 from tlkit.errors import TlkitError, quoted
 
 
@@ -39,16 +42,28 @@ class WordLabelRows(Rows):
 
 class EntityRows(WordLabelRows):
     def _labelled(self, cell: Any, text: str, words: list[str] | None, where: str) -> dict[str, Any]:
-        if words is not None or not isinstance(cell, list) or not all(isinstance(x, list | tuple | dict) for x in cell):
+        if isinstance(cell, dict) and all(isinstance(group, list) for group in cell.values()):  # spaCy's span groups
+            cell = [span for group in cell.values() for span in group]
+        if not isinstance(cell, list) or not all(isinstance(x, list | tuple | dict) for x in cell):
             return super()._labelled(cell, text, words, where)
-        marked = marked_spans(text, cell, where, lambda: self._counts_utf16)
-        words, entities, remarks = words_and_entities(text, marked, where)
-        offsets = {(x.start, x.end): (exact.start, exact.end) for x, exact in zip(entities, marked, strict=True)}
-        return {"words": words, "label": iob2(entities, len(words)), "remarks": remarks, "offsets": offsets}
+        if words is None:
+            return from_spans(self.kind, text, marked_spans(text, cell, where, lambda: self._counts_utf16), where)
+        if not cell and plain_name(self.label or "") not in SPANS:
+            return super()._labelled(cell, text, words, where)
+        return from_spans(self.kind, text, word_spans(words, cell, where), where, words)
 
     def _tags(self, tags: list[str], words: list[str], where: str) -> dict[str, Any]:
-        written = [checked_tag(tag, where) for tag in tags]
-        return {"label": iob2(spans(written), len(written)), "written": written}
+        return from_tags(self.kind, words, [[self._read_tag(tag, where) for tag in tags]])
+
+    @cached_property
+    def _read_tag(self) -> TagReader:
+        def all_tags() -> Iterator[str]:
+            for where, row in self.table.rows():
+                cell = listed(plain(row.get(self.label or "")))
+                items = cell.split() if isinstance(cell, str) else cell if isinstance(cell, list) else []
+                yield from (as_class(x, self.names, where) or "" for x in items if not isinstance(x, list | dict))
+
+        return TagReader(all_tags)
 
     @cached_property
     def _counts_utf16(self) -> bool:

@@ -20,4 +20,5 @@ _OTHERS = {
     "Dutch": "bijv blz dhr drs enz ing ir mevr mr nr o.a prof",
     "Romance": "Avda Dott Dra Dña Sig Sra Sres Srta Ud Uds av ecc núm pág p.ex",
 }
-KNOWN = frozenset(USUAL).union(f"{word}." for words in _OTHERS.values() for word in words.split())
+_SPELLED = [*USUAL, "I.", *(f"{word}." for words in _OTHERS.values() for word in words.split())]
+KNOWN = frozenset([*_SPELLED, *map(str.upper, _SPELLED)])  # Headlines have them in capitals.

@@ -12,6 +12,11 @@ def paragraph_starts(text: str, words: list[tuple[int, int]]) -> list[int]:
     return [at for at in range(len(words)) if not at or BLANK_LINE.search(text, words[at - 1][1], words[at][0])]
 
 
+def line_starts(text: str, words: list[tuple[int, int]]) -> list[int]:
+    """List the words that begin both a line and a sentence."""
+    return [at for at in sentence_starts(text, words) if not at or "\n" in text[words[at - 1][1] : words[at][0]]]
+
+
 def sentence_starts(text: str, words: list[tuple[int, int]]) -> list[int]:
     """List the words that begin a sentence. A line break ends one too, unless its line is as full as wrapped text."""
     starts, stop = [0] if words else [], ""

@@ -9,13 +9,21 @@ from typing import Any
 import numpy as np
 
 from tlkit.data.examples import Example, joined_places
+from tlkit.data.text.words import script_of
 from tlkit.errors import TlkitError
+
+SPACES = "\u2581\u0120"  # as SentencePiece and byte-level tokenizers spell one
 
 
 @dataclass(frozen=True, slots=True)
 class Pieces:
     ids: np.ndarray
     bounds: np.ndarray  # word i is ids[bounds[i]:bounds[i + 1]], which is never empty
+
+    def of_words(self, first: int, after: int) -> "Pieces":
+        return Pieces(
+            self.ids[self.bounds[first] : self.bounds[after]], self.bounds[first : after + 1] - self.bounds[first]
+        )
 
 
 def touched(places: np.ndarray, start: int, end: int) -> np.ndarray:
@@ -39,7 +47,8 @@ class Tokens:
         split, joined = self._encode([["a", "a"]], is_pretokenized=True)[0], self._encode(["a a"])[0]
         self.marks_spaces = split.ids != joined.ids
         self.unknown = tokenizer.unk_token_id or 0
-        self._lone_space = self._backend.token_to_id("\u2581")
+        self._lone_space = self._backend.token_to_id(SPACES[0])
+        self._spaces = [id for id in map(self._backend.token_to_id, SPACES) if id is not None]
 
     def __repr__(self) -> str:
         """Tell apart, for the cache, any two that could give different ids."""
@@ -97,6 +106,22 @@ class Tokens:
             np.cumsum(np.maximum(counts, 1), out=bounds[1:])
             pieces.append(Pieces(ids, bounds))
         return pieces
+
+    def continued(self, pieces: Pieces, words: Sequence[int]) -> Pieces:
+        """Spell these words as the tokenizer spells the inside of a word, wherever it has a token for that."""
+        if not len(words):
+            return pieces
+        ids, firsts = pieces.ids.copy(), pieces.bounds[words]
+        is_space = (np.diff(pieces.bounds)[words] > 1) & np.isin(ids[firsts], self._spaces)
+        ids[firsts] = [self._inner(id) for id in ids[firsts].tolist()]
+        dropped = firsts[is_space]
+        return Pieces(np.delete(ids, dropped), pieces.bounds - np.searchsorted(dropped, pieces.bounds))
+
+    def _inner(self, id: int) -> int:
+        token, prefix = self._backend.id_to_token(id), getattr(self._backend.model, "continuing_subword_prefix", None)
+        is_han = script_of(token[:1]) == "Han"  # BERT puts spaces around each of those.
+        inner = self._backend.token_to_id(prefix + token if prefix and not is_han else token.lstrip(SPACES))
+        return id if inner is None else inner
 
     def places(self, example: Example) -> np.ndarray:
         """Return, as (tokens, 2), the characters of the text that each id of `texts` or `words` stands for."""

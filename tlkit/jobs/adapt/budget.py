@@ -3,6 +3,7 @@
 import time
 from contextlib import ExitStack
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 from tlkit.data.checks.counts import count_examples
@@ -19,6 +20,7 @@ MOST_FOR_FINETUNING = 0.6  # of the budget
 LEAST_FOR_A_STAGE = 0.02
 STAGE_WEIGHTS = {"tapt": 1, "dapt": 5, "both": 1}  # The task's own text is small, and soon learned.
 SCORING_COST = 0.4  # of training on as many examples
+WINDOWS_SAMPLED = 500  # for the tokens of an epoch, in which a window may be read at another size
 SECONDS_AROUND_A_RUN = 2  # for reading, loading and writing
 
 
@@ -48,7 +50,9 @@ class Budget:
         """The minutes that one run would train for if it had no limit, and those that come on top."""
         settings, setup = self.settings, self.setup
         store, examples = setup.data.windows(setup.scorer.task), setup.counts["train"].examples
-        epoch = store.tokens / tokens_per_second(settings, setup) / 60
+        sample = range(0, len(store), -(-len(store) // WINDOWS_SAMPLED))
+        tokens = len(store) * fmean(len(setup.scorer.task.draw(store[at], (at,)).ids) for at in sample)
+        epoch = tokens / tokens_per_second(settings, setup) / 60
         scoring = {name: SCORING_COST * epoch * count.examples / examples for name, count in setup.counts.items()}
         epochs = (
             settings.max_steps * (settings.batch_size or 16) / len(store) if settings.max_steps else settings.epochs
@@ -57,7 +61,7 @@ class Budget:
             training = epochs * epoch * (2 - PILOT_SHARE)
         else:
             training = epochs * epoch + scoring["dev"] * (min(epochs, DEV_SCORES) if settings.eval_every else epochs)
-        return training, scoring["dev"] + scoring.get("test", 0) + SECONDS_AROUND_A_RUN / 60
+        return training, sum(x for name, x in scoring.items() if name != "train") + SECONDS_AROUND_A_RUN / 60
 
     def _finetuning_left(self) -> float:
         left = sum(not run.long and not read_record(run.folder) for run in self.runs)

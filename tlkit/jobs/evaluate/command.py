@@ -8,13 +8,15 @@ from typing import Any
 from tlkit.config.prediction import EvaluateSettings
 from tlkit.console import say
 from tlkit.data.checks.counts import check_context, count_examples
+from tlkit.data.examples import Split
 from tlkit.data.formats.parallel import aligned
 from tlkit.data.reader import Reader
+from tlkit.data.splits.several import named_sets
 from tlkit.data.text.documents import documents
 from tlkit.engine.distributed.launch import launch
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
-from tlkit.jobs.evaluate.files import EVALUATION_FILES, write_evaluation
+from tlkit.jobs.evaluate.files import EVALUATION_FILES, Scored, write_evaluation
 from tlkit.jobs.predict.predictor import Predictor
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.results import Scores
@@ -28,7 +30,7 @@ from tlkit.training.splits import relabel
 
 @with_settings("evaluate")
 def evaluate(**flags: Any) -> Scores:
-    """Score a run or anyone's checkpoint on labelled data."""
+    """Score a run or anyone's checkpoint on labelled data. Several sets give their scores by name."""
     return Scores(launch(_evaluate, settings_class("evaluate", flags.get("task")).parse(flags)))
 
 
@@ -45,10 +47,29 @@ def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
     labels = task.label_kind.has_labels
     if settings.out and not labels:
         raise TlkitError("--out keeps predictions, and a language model has none without --prompt. Use --json.")
-    if settings.targets is not None and not task.label_kind.is_text:
+    if settings.targets is not None and (not labels or task.label_kind.needs_table):
         raise TlkitError(f"--targets does not apply to {predictor.pretrained.name}, whose task is {task.name}.")
+    source = aligned(settings.data, settings.targets)
+    sets = named_sets(source, settings.split, settings.config, task.label_kind, settings.out)
+    read = {name: _read(predictor, settings, source) for name, source in sets.items()}
+    scorer = replace(Scorer(task, predictor.runtime, settings.metric, settings.batch_size), through=predictor.probed)
+    scored, network, started = {}, predictor.network, time.monotonic()
+    for name, (given, gold, examples) in read.items():
+        evaluation = scorer(network, gold, examples)
+        task.check_alignment(evaluation.predictions, gold)
+        warn_of_caveats(task, evaluation.predictions if labels else [], gold.name)
+        scored[name] = Scored(given, gold, evaluation)
+    if staging:
+        write_evaluation(staging, settings, predictor, scored, time.monotonic() - started)
+    scores = {name: one.evaluation.scores for name, one in scored.items()}
+    return scores.get("", scores)
+
+
+def _read(predictor: Predictor, settings: EvaluateSettings, source: Any) -> tuple[Split, Split, int]:
+    """Return a set with its labels as it spells them, the same as the model does, and its size."""
+    task, labels = predictor.task, predictor.task.label_kind.has_labels
     reader = replace(Reader.of(task.label_kind, settings), documents=not labels and settings.unit is None)
-    gold = reader.read(aligned(settings.data, settings.targets), labels=labels, split=settings.split)
+    gold = predictor.read(reader, source, labels=labels)
     if not labels:
         gold = documents([gold])
     count = count_examples(gold, labels=labels)
@@ -60,12 +81,4 @@ def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
     say(f"data: {gold.name}: {count.examples:,} examples ({gold.description})")
     predictor.announce(gold)
     check_same_input(predictor.pretrained, gold)
-    scorer = Scorer(task, predictor.runtime, settings.metric, settings.batch_size)
-    scorer = replace(scorer, through=predictor.probed)
-    network, started = predictor.network, time.monotonic()
-    evaluation = scorer(network, gold, count.examples)
-    task.check_alignment(evaluation.predictions, gold)
-    warn_of_caveats(task, evaluation.predictions if labels else [], gold.name)
-    if staging:
-        write_evaluation(staging, settings, predictor, given, gold, evaluation, time.monotonic() - started)
-    return evaluation.scores
+    return given, gold, count.examples

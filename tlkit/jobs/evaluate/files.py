@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tlkit.config.fields import Location
 from tlkit.config.prediction import EvaluateSettings
@@ -19,29 +19,27 @@ from tlkit.training.run_files import write_predictions
 EVALUATION_FILES = [METRICS, "predictions/*.jsonl"]
 
 
-def write_evaluation(
-    staging: Path,
-    settings: EvaluateSettings,
-    predictor: Predictor,
-    gold: Split,
-    aligned: Split,
-    evaluation: Evaluation,
-    seconds: float,
-) -> None:
-    """Write the scores and the predictions.
+class Scored(NamedTuple):
+    gold: Split  # with its labels as the data spells them
+    aligned: Split  # and as the model does
+    evaluation: Evaluation
 
-    `gold` has its labels as the data spells them, and `aligned` as the model does.
-    """
-    task, pretrained = predictor.task, predictor.pretrained
-    split = split_name(gold.public_name) or split_name(settings.split) or "dev"
-    evaluation = _as_in_the_data(task, gold, aligned, evaluation)
-    write_predictions(staging, split, gold, evaluation.predictions)
+
+def write_evaluation(
+    staging: Path, settings: EvaluateSettings, predictor: Predictor, sets: dict[str, Scored], seconds: float
+) -> None:
+    """Write the scores and the predictions. Several sets have the names that `finetune --test` would give them."""
+    task, pretrained, data, metrics = predictor.task, predictor.pretrained, {}, {}
+    for name, (gold, aligned, evaluation) in sets.items():
+        split = f"test_{name}" if name else split_name(gold.public_name) or split_name(settings.split) or "dev"
+        evaluation = _as_in_the_data(task, gold, aligned, evaluation)
+        write_predictions(staging, split, gold, evaluation.predictions)
+        data[split] = {"name": gold.public_name, "found": gold.description, "examples": evaluation.scores["examples"]}
+        metrics[split] = evaluation.scores
     record = {
         "task": task.name,
         "base_model": {"name": public_name(pretrained.name, Location(hub=True)), "revision": pretrained.revision},
-        "data": {
-            split: {"name": gold.public_name, "found": gold.description, "examples": evaluation.scores["examples"]}
-        },
+        "data": data,
         "command": command_line("evaluate", settings),
         "seed": settings.seed,
         "scoring": {"best_by": task.best_by, "seconds": seconds},
@@ -49,7 +47,7 @@ def write_evaluation(
         "precision": predictor.runtime.precision,
         "versions": versions(),
     }
-    write_record(staging, record, {split: evaluation.scores})
+    write_record(staging, record, metrics)
 
 
 def _as_in_the_data(task: Task, gold: Split, aligned: Split, evaluation: Evaluation) -> Evaluation:

@@ -30,7 +30,7 @@ from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
 from tlkit.runs.contents import STORE, UNFINISHED
 from tlkit.runs.folder import result_folder
-from tlkit.runs.identity import check_same_everywhere, digest, fingerprint
+from tlkit.runs.identity import check_same_everywhere, digest, fingerprint, settings_digest
 from tlkit.runs.swap import link_files
 
 # The settings that shape a vector, beside the model, the layers, the window and the precision.
@@ -79,6 +79,8 @@ class _Extraction:
             **{name: value for name, value in settings if name in SHAPING},
         }
         self.job = {"model": embedder.pretrained.fingerprint(), "data": digest(source), **self.shaping}
+        if next(iter(source)).file is not None:
+            self.job["files"] = settings_digest(*dict.fromkeys(example.file for example in source))
         check_same_everywhere(self.job)
 
     def results(self, done: int) -> Iterator[Result]:
@@ -95,7 +97,7 @@ class _Extraction:
             if writer.examples:
                 say(f"Going on after the {writer.examples:,} of {self.examples:,} examples that are done.")
             for result in self.results(current_processes().broadcast(writer.examples)):
-                writer.add(result.prediction, self.task.meaning(result.example))
+                writer.add(result.prediction, result.example.origin | self.task.meaning(result.example))
             writer.finish(
                 {
                     "empty_examples": empty,

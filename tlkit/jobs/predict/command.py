@@ -3,7 +3,8 @@
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,22 @@ from tlkit.config.prediction import PredictSettings
 from tlkit.console import say
 from tlkit.data.checks.counts import check_context, count_examples
 from tlkit.data.examples import Split
+from tlkit.data.formats.standoff.brat import write_brat
 from tlkit.data.inputs import as_examples
 from tlkit.data.reader import Reader
+from tlkit.data.splits.finding import one_split
 from tlkit.data.tables import kinds
 from tlkit.engine.distributed.launch import launch
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
-from tlkit.jobs.predict.files import check_output, write_predictions
+from tlkit.jobs.predict.files import BRAT, check_output, with_entities, write_predictions
 from tlkit.jobs.predict.least_sure import least_sure
 from tlkit.jobs.predict.predictor import Predictor
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.results import Predictions
 from tlkit.runs.commands import settings_class
-from tlkit.runs.folder import result_file
+from tlkit.runs.contents import ANNOTATIONS, edited_files
+from tlkit.runs.folder import result_file, result_folder
 from tlkit.runs.identity import check_same_input, digest, fingerprint
 from tlkit.runs.journal import journal_for
 from tlkit.training.scoring import warn_of_caveats
@@ -48,7 +52,9 @@ def _predict(settings: PredictSettings) -> Predictions | Path:
                 predictor.results(source, total, skip=processes.broadcast(0), everywhere=False), None
             )  # all of its share
         return out
-    with result_file(out, settings, overwrite=settings.overwrite), opened(settings) as (predictor, source, total):
+    with ExitStack() as stack:
+        staging = stack.enter_context(_claimed(out, settings))
+        predictor, source, total = stack.enter_context(opened(settings))
         if Path(source.name).resolve() == out.resolve():  # It is a split of the folder that --data names.
             raise TlkitError(f"--out {out} holds this job's own --data, which would be lost. Choose another --out.")
         check_output(out, predictor.task, source)
@@ -62,8 +68,20 @@ def _predict(settings: PredictSettings) -> Predictions | Path:
                 return (entry["prediction"] | ({"truncated": True} if entry["cut"] else {}) for entry in journal)
 
             warn_of_caveats(predictor.task, predictions(), source.name)
-            write_predictions(out, predictor.task, source, predictions)
+            if staging:
+                write_brat(staging, with_entities(source, predictions()))
+            else:
+                write_predictions(out, predictor.task, source, predictions)
     return out
+
+
+def _claimed(out: Path, settings: PredictSettings) -> AbstractContextManager[Path | None]:
+    """Claim a file or, for BRAT, a folder, of which the staging folder is given."""
+    if out.suffix != BRAT:
+        return result_file(out, settings, overwrite=settings.overwrite)
+    if edited := sorted(edited_files(out)):
+        raise TlkitError(f"{edited[0]} has been edited since tlkit wrote it, and would be lost. Choose another --out.")
+    return result_folder(out, ANNOTATIONS, ["**/*.txt", "**/*.ann"], settings)
 
 
 @contextmanager
@@ -85,7 +103,10 @@ def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
                 texts = [(*(text if settings.pair else [text]), settings.choices) for text in texts]
             source = Split("the input", lambda: as_examples(texts, predictor.task.label_kind))
         else:
-            source = Reader.of(predictor.task.label_kind, settings).read(data, labels=False, split=settings.split)
+            reader = Reader.of(predictor.task.label_kind, settings)
+            if settings.out and settings.out.suffix == BRAT:
+                reader = replace(reader, unit=reader.unit or "file")
+            source = predictor.read(reader, one_split(data, settings.split, settings.config), labels=False)
         count = count_examples(source, labels=False)
         predictor.check_pairs(count.pairs)
         predictor.task.check_inputs(source)

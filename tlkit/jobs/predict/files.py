@@ -6,8 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tlkit.data.entities import of_prediction
 from tlkit.data.examples import Example, Split
 from tlkit.data.formats import writers
+from tlkit.data.formats.standoff.pubtator import write_pubtator
+from tlkit.data.tags import Span
 from tlkit.data.text.sentences import sentence_starts
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, listing, quoted
@@ -21,7 +24,7 @@ TABLES: dict[str, Callable[[Path, writers.Rows], None]] = {
     ".parquet": writers.write_parquet,
 }
 JSON_LINES = (".jsonl", ".ndjson")
-CONLL = ".conll"
+CONLL, PUBTATOR, BRAT = ".conll", ".pubtator", ""  # BRAT is a folder
 
 LONG_CELL = 1000  # characters, beyond which a cell is not repeated in each of those rows
 CHARACTERS_AROUND = 300
@@ -30,8 +33,10 @@ CHARACTERS_AROUND = 300
 def check_output(out: Path, task: Task, source: Split) -> None:
     """Refuse what can't be written, before the predictions are made."""
     endings = [*JSON_LINES, *TABLES, *([CONLL] if task.label_kind.by_word else [])]
-    if out.suffix.lower() not in endings:
-        raise TlkitError(f"For this model, end --out in one of {listing(endings)}, not {quoted(out.suffix)}.")
+    endings += [PUBTATOR] * task.label_kind.entities
+    if out.suffix.lower() not in endings and not (task.label_kind.entities and out.suffix == BRAT):
+        folder = " For BRAT, name a folder with no extension." * task.label_kind.entities
+        raise TlkitError(f"For this model, end --out in one of {listing(endings)}, not {quoted(out.suffix)}.{folder}")
     if out.suffix.lower() == ".xlsx":
         texts = (_input_columns(x) if not task.label_kind.takes_words else _without_text(x) for x in source)
         writers.check_fits_workbook(texts)
@@ -41,6 +46,9 @@ def write_predictions(
     out: Path, task: Task, source: Split, predictions: Callable[[], Iterable[dict[str, Any]]]
 ) -> None:
     ending = out.suffix.lower()
+    if ending == PUBTATOR:
+        with atomic_file(out) as path:
+            return write_pubtator(path, with_entities(source, predictions()))
     taken = {name.casefold() for example in source for name in _input_columns(example)}
 
     def free(name: str) -> str:
@@ -77,6 +85,10 @@ def write_predictions(
             TABLES.get(ending, writers.write_json_lines)(path, rows)
 
 
+def with_entities(source: Split, predictions: Iterable[dict[str, Any]]) -> Iterator[tuple[Example, str, list[Span]]]:
+    return ((example, *of_prediction(x)) for example, x in zip(source, predictions, strict=True))
+
+
 def _sentences(text: str, rows: list[dict[str, Any]]) -> Iterator[str]:
     """Yield the sentence of each row's `start` and `end`, or the beginning of the text for a row that has none."""
     places = Splitter().word_spans(text)
@@ -92,9 +104,10 @@ def _without_text(example: Example) -> dict[str, Any]:
 
 
 def _input_columns(example: Example) -> dict[str, Any]:
-    if isinstance(example.source, dict):
-        return example.source
-    if example.words is not None:
-        return {"words": example.words}
     given = {"text": example.text, "pair": example.pair, "choices": example.choices}
-    return {name: value for name, value in given.items() if value is not None}
+    columns: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if isinstance(example.source, dict):
+        columns = example.source
+    elif example.words is not None:
+        columns = {"words": example.words}
+    return columns if example.file is None else {"source_file" if "file" in columns else "file": example.file} | columns

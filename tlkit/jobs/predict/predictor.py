@@ -1,9 +1,13 @@
 """`tlkit.load`."""
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +16,7 @@ from tlkit.console import quietly, say
 from tlkit.data.examples import Example, Split
 from tlkit.data.inputs import as_examples
 from tlkit.data.labels import are_placeholders
+from tlkit.data.reader import Reader
 from tlkit.engine.inference import Result, infer
 from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing
@@ -25,6 +30,8 @@ from tlkit.runs.commands import settings_class
 from tlkit.tasks.probed import Probed
 from tlkit.tasks.table import FOR_INFERENCE, task_of
 from tlkit.training.scoring import marked, warn_of_counts
+
+ROLES = ("text", "pair", "label", "document", "sentence")  # that a flag names a column for
 
 
 class Predictor:
@@ -75,6 +82,23 @@ class Predictor:
         network.for_inference(self.runtime.dtype)
         return network
 
+    def read(self, reader: Reader, source: Any, *, labels: bool) -> Split:
+        """Read data by the columns that the run was trained on, if it has them and the user has named no others."""
+        words = shlex.split(self.pretrained.record.get("command", ""))
+        given = {role: value for word, value in pairwise(words) for role in ROLES if word == f"--{role}-column"}
+        named: dict[str, Any] = {
+            role: x for role, x in given.items() if not getattr(reader.columns, role) and (labels or role != "label")
+        }
+        own = replace(reader, columns=replace(reader.columns, **named))
+        if not named or reader.columns.text:
+            return reader.read(source, labels=labels)
+        # A number fits almost any file, so it comes after the usual names.
+        for first in [reader, own] if own.columns.by_number else [own]:
+            with suppress(TlkitError):
+                next(iter(split := first.read(source, labels=labels)), None)
+                return split
+        return reader.read(source, labels=labels)
+
     def announce(self, data: Split) -> None:
         say(f"model: {self.pretrained.name}: {self.task.name}, {self.task.describe(data)}, on {self.runtime}")
 
@@ -114,7 +138,7 @@ class Predictor:
         caveats = Counter[str]()
         for result in self.results(examples, total):
             caveats.update(self.task.caveats(result.prediction))
-            yield result.prediction
+            yield result.example.origin | result.prediction
         warn_of_counts(caveats, total, name)
 
 

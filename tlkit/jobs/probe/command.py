@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,10 @@ def probe(task: str | type[Task], **flags: Any) -> Run:
 class _Probing:
     def __init__(self, task: type[Task], settings: ProbeSettings, work: Path) -> None:
         self.command, self.settings, self.work = f"probe {command_name(task)}", settings, work
-        self.setup = setup = set_up(settings, *read_splits(task, settings), **settings.model_dump(include=OPTIONS))
+        setup = set_up(settings, *read_splits(task, settings), **settings.model_dump(include=OPTIONS))
+        as_trained = setup.scorer.task.as_trained  # The features are of the words that the task makes of raw text.
+        splits = {name: replace(x, read=partial(map, as_trained, x)) for name, x in setup.splits.items()}
+        self.setup = setup = replace(setup, splits=splits)
         self.task, depth = setup.scorer.task, setup.pretrained.config.num_hidden_layers
         self.choices = parse_choices(settings.features, depth)
         self.published = {

@@ -23,6 +23,7 @@ class Analysis:
     best_by: ClassVar[str]  # the score that picks the best checkpoint, by default
     lower_is_better: ClassVar[Collection[str]] = ("loss",)  # All other scores should be high.
     error_measure: ClassVar[str] = "off by"
+    answers: ClassVar[str | None] = None  # Runs of tasks that give this the same name can be compared.
 
     @classmethod
     def criterion(cls, score: str) -> Criterion:

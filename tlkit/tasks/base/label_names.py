@@ -21,12 +21,17 @@ class LabelNames:
 
     @property
     def labels(self) -> list[str]:
-        """The name of each of the model's outputs. `index` has the reverse."""
+        """The names of the classes, tags or types. `index` has the number of each."""
         return self._labels
 
     @labels.setter
     def labels(self, labels: list[str]) -> None:
         self._labels, self.index = labels, {label: index for index, label in enumerate(labels)}
+
+    @property
+    def outputs(self) -> list[str]:
+        """The name of each of the head's outputs. Most tasks have one for each label."""
+        return self.labels
 
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
@@ -52,6 +57,11 @@ class LabelNames:
     def model_labels(cls, pretrained: PretrainedModel) -> list[str]:
         """Return the labels of a checkpoint's head as this task spells them."""
         return pretrained.labels if cls.head in ("sequence", "token") else []
+
+    @classmethod
+    def model_outputs(cls, pretrained: PretrainedModel) -> list[str]:
+        """Return the outputs of a checkpoint's head as this task spells them."""
+        return cls.model_labels(pretrained)
 
     @classmethod
     def renamable(cls, labels: list[str]) -> set[str]:
@@ -98,16 +108,17 @@ class LabelNames:
         return matched if same else labels
 
     def kept_rows(self, pretrained: PretrainedModel) -> dict[int, int]:
-        """Map each label that the checkpoint's head has too to its row there, and say what becomes of that head."""
-        old = self.model_labels(pretrained) if pretrained.head == self.head else []
-        shared = match_names(self.labels, old)
-        kept = {self.index[label]: old.index(name) for label, name in shared.items()}
-        is_whole = len(kept) == len(old) == len(self.labels)
+        """Map each output that the checkpoint's head has too to its row there, and say what becomes of that head."""
+        old, outputs = self.model_outputs(pretrained) if pretrained.head == self.head else [], self.outputs
+        shared = match_names(outputs, old)
+        kept = {at: old.index(shared[name]) for at, name in enumerate(outputs) if name in shared}
+        is_whole = len(kept) == len(old) == len(outputs)
         if not is_whole and (shared.keys() <= {"O"} or all(name.isdecimal() for name in shared)):
             kept = {}  # Two sets of numbered classes, or of entity tags, share these whatever they are about.
         if kept and not is_whole:
-            new = [label for label in self.labels if label not in shared]
-            say(f"Keeping the head's weights for {len(kept):,} labels. New labels: {listing(new)}.")
+            known = match_names(self.labels, self.model_labels(pretrained))
+            new = [label for label in self.labels if label not in known]
+            say(f"Keeping the head's weights for {len(known):,} labels. New labels: {listing(new)}.")
         elif not kept and pretrained.head in ("sequence", "token"):
             say(f"Training a new head for {listing(self.labels)}: the model's is for {listing(pretrained.labels)}.")
         return kept

@@ -171,7 +171,7 @@ class Task(BaseTask, Analysis, LabelNames):
         """Return the model to train, with `changes` to its config. By default it has an output for each label."""
         from tlkit.models.heads.output import load_with_labels
 
-        return load_with_labels(pretrained, self.head, self.labels, kept=self.kept_rows(pretrained), **changes)
+        return load_with_labels(pretrained, self.head, self.outputs, kept=self.kept_rows(pretrained), **changes)
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """Return one loss for each row of `outputs`. The engine takes their mean over the whole step."""
@@ -184,6 +184,15 @@ class Task(BaseTask, Analysis, LabelNames):
 
     def start_head(self, model: Any, windows: WindowStore, head_inputs: Callable[[list[Window]], torch.Tensor]) -> None:
         """Give new outputs better weights than random ones. `head_inputs` gives what the output layer reads."""
+
+    @classmethod
+    def training_size(cls, train: Split) -> int | None:
+        """Return how many examples the data is worth, for a task in which one may be a whole document."""
+        return None
+
+    def as_trained(self, gold: Example) -> Example:
+        """Return a gold example divided as the model reads it."""
+        return gold
 
     def batch_size(self, examples: int, windows: int, in_a_step: int) -> int:
         """Return the number of windows in a step that is to hold `in_a_step` examples."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
-from itertools import pairwise
+from dataclasses import asdict, replace
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -12,13 +12,15 @@ from pydantic import Field
 
 from tlkit.config.fields import Settings
 from tlkit.config.settings import Context
+from tlkit.data.cache import remembered
 from tlkit.data.examples import Example, Split
 from tlkit.data.labels import sorted_labels
 from tlkit.data.text.context import has_documents, in_documents
 from tlkit.data.text.sentences import paragraph_starts, sentence_starts
-from tlkit.data.text.tokens import Pieces
-from tlkit.data.text.windows import Window, overlapping_cuts
-from tlkit.data.text.words import Splitter, learn_splitter
+from tlkit.data.text.varied_windows import varied, word_windows
+from tlkit.data.text.windows import Window
+from tlkit.data.text.word_style import learn_splitter
+from tlkit.data.text.words import Splitter
 from tlkit.metrics.tallies import Item, Row
 from tlkit.tasks.base.class_weights import (
     WeightedClasses,
@@ -38,7 +40,13 @@ class ContextOptions(Settings):
     )
 
 
-class WordOptions(WeightOptions, ContextOptions):
+class WindowOptions(ContextOptions):
+    vary_windows: bool = Field(
+        True, description="Also train on single sentences, and on windows of up to twice --max-length."
+    )
+
+
+class WordOptions(WeightOptions, WindowOptions):
     pass
 
 
@@ -63,7 +71,7 @@ class WordTask(WeightedClasses):
     default_length = 256
     learning_rate = 5e-5
     examples_in_a_step = 32
-    card_facts = ("context",)
+    card_facts: ClassVar[tuple[str, ...]] = ("context",)
     error_note = "Orange marks what the two lines disagree on."
     marks_agreement: ClassVar[bool] = False  # whether the report also shows the labels on which both lines agree
     Options: ClassVar[type[Settings]] = WordOptions
@@ -71,10 +79,14 @@ class WordTask(WeightedClasses):
     ProbeOptions: ClassVar[type[Settings] | None] = WordProbeOptions
     context = "sentence"
     splitter = Splitter()
+    vary_windows = False
+    widest = 0  # real tokens in the longest training window
 
     def initialize(self, data: TrainingData) -> None:
         self.labels = self.in_checkpoint_order(self.labels_of(data.train), data.pretrained)
-        self.splitter = learn_splitter(data.train)
+        self.splitter = self.splitter_for(data.train)
+        length = self.tokens.max_length
+        self.widest = self.tokens.capacity() + min(length, data.pretrained.length_limit() - length)
         if has_documents(data.train):
             self.context = "document"
         super().initialize(data)
@@ -84,6 +96,16 @@ class WordTask(WeightedClasses):
     @classmethod
     def labels_of(cls, train: Split) -> list[str]:
         return train.class_names or sorted_labels(cls.label_places(train))
+
+    @classmethod
+    def splitter_for(cls, train: Split) -> Splitter:
+        return learn_splitter(train)
+
+    @classmethod
+    @remembered
+    def training_size(cls, train: Split) -> int:
+        """Count the sentences."""
+        return sum(len(_sentence_starts(Splitter(), example)) or 1 for example in train)
 
     def state(self) -> dict[str, Any]:
         return {"context": self.context, "splitting": asdict(self.splitter)}
@@ -129,39 +151,53 @@ class WordTask(WeightedClasses):
             lengths += [after - first for first, after in pairwise([*starts, len(places)]) if first < after]
         return lengths
 
-    def _stretches(self, example: Example) -> list[list[str]]:
-        """Return runs of words that may share a window."""
+    def _stretches(self, example: Example) -> list[tuple[int, int]]:
+        """Return the runs of words that may share a window, as the first word and the end of each."""
         if example.words is not None or self.context == "document":
-            return [[word for sentence in example.sentences for word in self.splitter.words(sentence)]]
+            return [(0, sum(len(self.splitter.words(sentence)) for sentence in example.sentences))]
         places = self.splitter.word_spans(example.text)
-        words = [example.text[start:end] for start, end in places]
-        return [words[first:after] for first, after in pairwise([*self.starts(example.text, places), len(words)])]
+        return list(pairwise([*self.starts(example.text, places), len(places)]))
+
+    def word_targets(self, sentence: Example) -> np.ndarray:
+        """Return a target, or a row of them, for each word of a sentence."""
+        return np.array([self.index[tag] for tag in sentence.label], np.int64)
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
-        stretches = list(map(self._stretches, examples))
-        pieces = iter(self.tokens.words([words for own in stretches for words in own]))
+        if training:
+            examples = [
+                replace(x, parts=tuple(map(self.as_trained, x.parts))) if x.parts else self.as_trained(x)
+                for x in examples
+            ]
+        words = [list(map(self.splitter.words, example.sentences)) for example in examples]
+        all_pieces = self.tokens.words([[word for part in own for word in part] for own in words])
         encoded = []
-        for example, own in zip(examples, stretches, strict=True):
-            tags = np.array([self.index[tag] for x in example.sentences for tag in x.label]) if training else None
-            encoded.append([window for _ in own for window in self._windows(next(pieces), tags)])
+        for example, own, pieces in zip(examples, words, all_pieces, strict=True):
+            firsts = list(zip(accumulate(map(len, own), initial=0), example.sentences, strict=False))
+            pieces = self.tokens.continued(
+                pieces, [first + at for first, x in firsts for at in self.splitter.continuing(x)]
+            )
+            if not training:
+                runs = (pieces.of_words(*stretch) for stretch in self._stretches(example))
+                encoded.append([window for run in runs for window in word_windows(run, self.tokens, None)])
+                continue
+            targets = np.concatenate(list(map(self.word_targets, example.sentences)))
+            varying = firsts if self.vary_windows else []
+            starts = [first + at for first, x in varying for at in _sentence_starts(self.splitter, x)]
+            encoded.append(list(word_windows(pieces, self.tokens, targets, starts, self.widest)))
         return encoded
 
-    def _windows(self, pieces: Pieces, tags: np.ndarray | None) -> Iterable[Window]:
-        starts = pieces.bounds[:-1]
-        for cut in overlapping_cuts(len(pieces.ids), self.tokens.capacity(), starts):
-            owned = slice(*np.searchsorted(starts, [cut.own_start, cut.own_end]))
-            if owned.start < owned.stop:  # none starts inside a word longer than the window
-                ids = self.tokens.frame(pieces.ids[cut.start : cut.end])
-                yield Window(ids, starts[owned] - cut.start + self.tokens.offset, None if tags is None else tags[owned])
+    def draw(self, window: Window, key: tuple[int, ...]) -> Window:
+        return varied(window, self.tokens, key)
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
-        probabilities = np.concatenate(outputs) if outputs else np.zeros((0, len(self.labels)))
+        probabilities = np.concatenate(outputs) if outputs else np.zeros((0, len(self.outputs)))
         if not example.parts:
-            return self._decoded(example, probabilities)
+            return self.decoded(example, probabilities)
         ends = np.cumsum([len(self.splitter.words(part)) for part in example.parts])
-        return list(map(self._decoded, example.parts, np.split(probabilities, ends[:-1])))
+        return list(map(self.decoded, example.parts, np.split(probabilities, ends[:-1])))
 
-    def _decoded(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
+    def decoded(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
+        """Return one sentence's prediction from what `reduce` gave for each of its words."""
         prediction = self.prediction(sentence, probabilities)
         if self.gives_confidence:
             of_chosen = probabilities[np.arange(len(probabilities)), self.chosen(probabilities)]
@@ -196,6 +232,13 @@ class WordTask(WeightedClasses):
             name: _marked(row["words"], side if cls.marks_agreement else side & differing, differing, part)
             for name, side in (("gold", gold), ("predicted", predicted))
         }
+
+
+def _sentence_starts(splitter: Splitter, example: Example) -> list[int]:
+    """Words that came split are one sentence."""
+    if example.words is not None and example.offsets is None:
+        return [0] if example.words else []
+    return sentence_starts(example.text, splitter.places(example))
 
 
 def _marked(words: list[str], marks: set[Item], differing: set[Item], part: range) -> list[tuple[str, Any, bool]]:

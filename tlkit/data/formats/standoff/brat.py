@@ -1,0 +1,94 @@
+"""BRAT: a document in NAME.txt, and its entities in NAME.ann."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path, PurePosixPath
+
+from tlkit.data.entities import from_spans
+from tlkit.data.examples import Example
+from tlkit.data.findings import Remark
+from tlkit.data.formats.lines import read_lines, read_whole
+from tlkit.data.formats.standoff.counting import Counting, Document, Mention, place_mentions
+from tlkit.data.label_kind import LabelKind
+from tlkit.data.tags import Span, in_order
+from tlkit.errors import TlkitError, quoted
+
+ENTITY = re.compile(r"T\S*\s+(\S+) +(\d{1,12} +\d{1,12}(?: *; *\d{1,12} +\d{1,12})*)(?:[\t ](.*))?")
+OTHER = re.compile(r"([REAMN]\S*|[#*]\S*)\s")  # relations, events, attributes, normalisations, notes, equivalences
+CONFIGURATION = "annotation.conf"
+
+
+def annotations_of(path: Path) -> Path | None:
+    found = (path.with_suffix(ending) for ending in (".ann", ".ANN") if path.suffix.lower() in (".txt", ".ann"))
+    return next((other for other in found if other.is_file()), None)
+
+
+def _mentions(path: Path, encoding: str) -> Iterator[Mention]:
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        where = f"{path} line {number}"
+        if match := ENTITY.fullmatch(line.strip()):
+            edges = list(map(int, re.findall(r"\d+", match[2])))
+            yield Mention(match[1], list(zip(edges[::2], edges[1::2], strict=True)), match[3], where)
+        elif line.strip() and not OTHER.match(line):
+            raise TlkitError(
+                f"{where}: {quoted(line.strip())} is not a BRAT line, such as T1, a tab, PER 0 4, a tab and the text."
+            )
+
+
+def read_document(path: Path, encoding: str, kind: LabelKind | None, unit: str | None = None) -> list[Example]:
+    """Read a whole file as one text, with the entities of its .ann file if `kind` asks for them."""
+    path = path.with_suffix(".txt") if path.suffix.lower() == ".ann" else path
+    whole, annotations = read_whole(path, encoding), annotations_of(path)
+    text = whole.removeprefix("\ufeff")
+    row = Document(text=text)
+    row.has_byte_order_mark = text != whole
+    row.counting, fields = Counting(unit or Counting.unit, byte_order_mark=text != whole), {}
+    if annotations:
+        with suppress(*[] if kind else [TlkitError]):  # Without labels, it only tells how its tool counts.
+            mentions = list(_mentions(annotations, encoding))
+            row.counting, placed = place_mentions(text, mentions, has_byte_order_mark=text != whole, unit=unit)
+            if kind:
+                marked, remarks = _joined(text, placed)
+                fields = from_spans(kind, text, marked, str(annotations))
+                fields["remarks"] += remarks
+    return [Example(text, **fields, where=str(path), source=row)]
+
+
+def _joined(text: str, placed: list[list[Span]]) -> tuple[list[Span], tuple[Remark, ...]]:
+    """BRAT breaks an entity into fragments at each line break. Those with words between them stay apart."""
+    marked, remarks = set(), []
+    for fragments in map(in_order, placed):
+        if any(text[left.end : right.start].strip() for left, right in pairwise(fragments)):
+            shown = quoted(" ... ".join(text[x.start : x.end] for x in fragments))
+            remarks.append(Remark("fragments", f"the entity {shown} has a gap; each part is read as an entity."))
+            marked.update(fragments)
+        else:
+            marked.add(fragments[0]._replace(end=fragments[-1].end))
+    return in_order(marked), tuple(remarks)
+
+
+def write_brat(folder: Path, documents: Iterable[tuple[Example, str, list[Span]]]) -> None:
+    """Write each text with its entities, and the list of types that BRAT needs. A whole file keeps its name."""
+    types, taken = set(), set()
+    for number, (example, text, entities) in enumerate(documents, 1):
+        row = example.source if isinstance(example.source, Document) else Document()
+        name = f"{number:06}"
+        if "text" in row and not row.passages:
+            name = str(PurePosixPath(example.file or Path(example.where).name)).removesuffix(".txt")
+        while name.casefold() in taken:
+            name += f"-{number}"
+        taken.add(name.casefold())
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.txt").write_text("\ufeff" * row.has_byte_order_mark + text, "utf-8", newline="")
+        offsets, lines = row.counting.offsets(text), []
+        for at, span in enumerate(entities, 1):
+            parts = list(re.compile(r"\S(?:[^\r\n]*\S)?").finditer(text, span.start, span.end))
+            places = ";".join(f"{offsets[part.start()]} {offsets[part.end()]}" for part in parts)
+            types.add(kind := "_".join(span.type.split()))
+            lines.append(f"T{at}\t{kind} {places}\t{' '.join(part[0] for part in parts)}\n")
+        (folder / f"{name}.ann").write_text("".join(lines), "utf-8", newline="")
+    overlap = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
+    sections = ["[entities]", *sorted(types), "[relations]", overlap, "[events]", "[attributes]", ""]
+    (folder / CONFIGURATION).write_text("\n".join(sections), "utf-8")

@@ -1,0 +1,56 @@
+"""The files of a folder that hold data, and the file of labels that may lie beside one of texts."""
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+from tlkit.data.formats.table import EXTENSIONS, UNREAD_EXTENSIONS, extension
+
+NOT_DATA = {".py", ".ipynb", ".sh", ".log", ".yaml", ".yml", ".png", ".lock", ".bak", ".conf", ".ini", ".db"}
+ABOUT_THE_FOLDER = re.compile("readme|licen[cs]e|copying", re.IGNORECASE)
+TEXT_ENDINGS = {".txt", ".text", ".md", ""}
+TEXTS_IN_A_NAME = re.compile(r"(?<![a-z])(texts?|sentences|words|tokens)(?![a-z])|(?<=^seq\.)in$", re.IGNORECASE)
+
+
+def in_natural_order(names: list[Path]) -> list[Path]:
+    """Sort 2.txt before 10.txt, and in the same way on any system."""
+    return sorted(names, key=lambda name: (re.sub(r"\d+", lambda x: x[0].zfill(20), name.as_posix()), name.as_posix()))
+
+
+def files_below(folder: Path) -> tuple[list[Path], list[Path]]:
+    """List the files in and below a folder that may hold text, and those that can't, both relative to it.
+
+    Neither has hidden files, or the entities of a BRAT document, which are read with its text.
+    """
+    names, others = list[Path](), list[Path]()
+    for parent, subfolders, files in os.walk(folder):
+        inside, visible = Path(parent).relative_to(folder), {name for name in files if not name.startswith((".", "~$"))}
+        is_result = inside.parts and any(name.startswith(".tlkit-") for name in (*files, *subfolders))
+        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
+        for name in (inside / name for name in visible if not (name.endswith(".ann") and f"{name[:-3]}txt" in visible)):
+            is_other = is_result or name.suffix in NOT_DATA or ABOUT_THE_FOLDER.fullmatch(name.stem)
+            (others if is_other else names).append(name)
+        if is_result:
+            subfolders.clear()
+    return in_natural_order(names), sorted(others)
+
+
+def data_files(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Return `files_below`, where an unknown extension is data only if it is the folder's commonest."""
+    names, others = files_below(folder)
+    endings = Counter(extension(name) for name in names if extension(name) not in UNREAD_EXTENSIONS)
+    read = {*EXTENSIONS, *TEXT_ENDINGS, *(ending for ending, _ in endings.most_common(1))}
+    unread = {name for name in names if extension(name) not in read and not name.match("seq.*")}
+    return [name for name in names if name not in unread], sorted(
+        unread.union(x for x in others if x.suffix != ".conf")
+    )
+
+
+def labels_beside(path: Path, *, by_word: bool = False) -> Path | None:
+    """Return the file that has the labels of a file of texts, as train_labels.txt has those of train_text.txt."""
+    if extension(path) in EXTENSIONS or not TEXTS_IN_A_NAME.search(path.name):
+        return None
+    endings = ("tags", "out", "labels", "label") if by_word else ("labels", "label")
+    names = [TEXTS_IN_A_NAME.sub(ending, path.name) for ending in endings] + ["label"] * (path.name == "seq.in")
+    return next((other for name in names if (other := path.with_name(name)).is_file()), None)

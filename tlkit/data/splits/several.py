@@ -1,0 +1,148 @@
+"""A folder or a list of files as one split, in which each example names its file."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.fields import is_path
+from tlkit.console import warn
+from tlkit.data.examples import Example, Split
+from tlkit.data.findings import Finding
+from tlkit.data.formats.standoff.brat import annotations_of
+from tlkit.data.formats.table import EXTENSIONS, extension
+from tlkit.data.label_kind import LabelKind
+from tlkit.data.splits.finding import is_saved_dataset, no_file, one_split
+from tlkit.data.splits.folders import data_files, labels_beside
+from tlkit.errors import TlkitError, listing
+
+UNLABELLED_FOLDERS = {"unsup", "unlabeled", "unlabelled"}
+MOST_TEST_SETS = 30  # More files are the documents of one.
+NAMES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Files:
+    name: str
+    folder: Path  # that holds them all
+    paths: list[Path]
+    left_out: list[Finding] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, source: Any, besides: Path | None = None) -> "Files | None":
+        """Return the files of a folder or a list, or None for any other source. `besides` is the job's own output."""
+        if is_path(source) and Path(source).is_dir() and not is_saved_dataset(Path(source)):
+            source = [source]
+        if not (isinstance(source, list) and source and all(map(is_path, source))):
+            return None
+        given, paths, skipped = list(map(Path, source)), [], []
+        for path in given:
+            if not path.is_dir() and not path.is_file():
+                raise no_file(path)
+            read, others = data_files(path) if path.is_dir() else ([Path()], [])
+            paths += [path / name for name in read]
+            skipped += [path / name for name in others]
+        own = besides and os.path.abspath(besides)  # noqa: PTH100
+        texts = (path.with_suffix(".txt") if path.suffix == ".ann" else path for path in paths)
+        distinct = {os.path.abspath(path): path for path in texts}  # noqa: PTH100
+        paths = [path for whole, path in distinct.items() if whole != own]
+        name = ", ".join(map(str, given[:NAMES_SHOWN])) + f", and {len(given) - NAMES_SHOWN:,} more" * (
+            len(given) > NAMES_SHOWN
+        )
+        if not paths:
+            raise TlkitError(
+                f"{name} holds no file that tlkit reads" + f", only {listing(skipped)}" * bool(skipped) + "."
+            )
+        folder = os.path.commonpath([os.path.abspath(x if x.is_dir() else x.parent) for x in given])  # noqa: PTH100
+        return cls(name, Path(folder), paths).without(skipped, "tlkit reads no such file")
+
+    def name_of(self, path: Path) -> str:
+        return os.path.relpath(path, self.folder).replace(os.sep, "/")
+
+    def without(self, paths: list[Path], reason: str) -> "Files":
+        if not paths:
+            return self
+        finding = Finding("skipped_file", f"left out, as {reason}.", list(map(str, paths[:NAMES_SHOWN])), len(paths))
+        unread = set(paths)
+        return replace(self, paths=[x for x in self.paths if x not in unread], left_out=[*self.left_out, finding])
+
+    def without_label_files(self) -> "Files":
+        """Those are read with their texts."""
+        labels = {labels_beside(path, by_word=by_word) for path in self.paths for by_word in (False, True)}
+        return replace(self, paths=[path for path in self.paths if path not in labels])
+
+    def by_class(self, kind: LabelKind) -> "Files | None":
+        """Return the texts that lie in a folder for their class, if that is how these files are labelled."""
+        nested = [path for path in self.paths if "/" in self.name_of(path)]
+        if not kind.named or kind.within_text or 2 * len(nested) <= len(self.paths):
+            return None
+        if any(extension(path) in EXTENSIONS or labels_beside(path) for path in nested):
+            return None
+        unlabelled = [path for path in nested if self.class_of(path).casefold() in UNLABELLED_FOLDERS]
+        outside = [path for path in self.paths if "/" not in self.name_of(path)]
+        return self.without(outside, "it is in no folder of a class").without(unlabelled, "its folder is no class")
+
+    def class_of(self, path: Path) -> str:
+        return self.name_of(path).partition("/")[0]
+
+    def joined(self, read: Callable[[Path], Split]) -> Split:
+        """Open each file only while it is read, so that memory does not grow with their number."""
+        descriptions, names, left_out = Counter[str](), dict[str, None](), list(self.left_out)
+        for part in map(read, self.paths):
+            descriptions[part.description] += 1
+            names |= dict.fromkeys(part.class_names)
+            left_out += part.left_out
+
+        def examples() -> Iterator[Example]:
+            documents = 0
+            for path in self.paths:
+                name, previous = self.name_of(path), None
+                for example in read(path):
+                    documents += example.document not in (None, previous)
+                    previous = example.document
+                    yield replace(example, file=name, document=None if previous is None else documents)
+
+        formats = (f"{count:,} file{'s' * (count > 1)} of {x}" for x, count in descriptions.most_common(NAMES_SHOWN))
+        return Split(self.name, examples, "; ".join(formats), list(names), left_out)
+
+
+def named_sets(
+    source: Any, split: str, subset: str | None, kind: LabelKind, besides: Path | None = None
+) -> dict[str, Any]:
+    """Return the sets that are each to be scored by itself, by name. A single set has the empty name.
+
+    Each file or folder of a list is a set, and each file of a folder, unless the files are single documents.
+    """
+    is_list = isinstance(source, list) and source and all(map(is_path, source))
+    sources = [one_split(item, split, subset) for item in (source if is_list else [source])]
+    if len(sources) == 1 and (files := Files.of(sources[0], besides)):
+        whole: Any = files
+        if kind.has_labels and not files.by_class(kind):
+            sources = files.without_label_files().paths
+    else:
+        whole = Files.of(sources) or sources[0]
+    if (
+        not 1 < len(sources) <= MOST_TEST_SETS
+        or not all(map(is_path, sources))
+        or any(annotations_of(Path(x)) for x in sources)
+    ):
+        return {"": whole}
+    for finding in whole.left_out if all(Path(x).is_file() for x in sources) else ():
+        warn(str(finding))
+    sources = list({Path(x).resolve(): x for x in sources}.values())
+    paths = [Path(x).resolve() for x in sources]
+    for depth in range(1, max(len(path.parts) for path in paths) + 1):
+        for endings in (False, True):
+            if len(set(names := [_set_name(path, depth, endings) for path in paths]) - {""}) == len(paths):
+                return dict(zip(names, sources, strict=False))
+    return {str(number): path for number, path in enumerate(sources, 1)}
+
+
+def _set_name(path: Path, depth: int, with_ending: bool) -> str:
+    """Name news_test.csv news, with as many of its folders as `depth` asks for."""
+    name = path.name if with_ending or path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+    words = re.findall(r"[^\W_]+", " ".join([*path.parts[-depth:-1], name]).casefold())
+    return "_".join([word for word in words if word != "test"] or words)

@@ -1,0 +1,1 @@
+"""Entities that may nest or overlap."""
