@@ -35,7 +35,7 @@ def flat(entities: set[Entity], *, outer: bool) -> list[Entity]:
     return kept
 
 
-def scores(run: tlkit.Run, gold: dict[str, set[Entity]]) -> tuple[float, float]:
+def scores(run: Path, gold: dict[str, set[Entity]]) -> tuple[float, float]:
     """Return the F1 on all entities, and the recall of those that lie inside another."""
     predictions = tlkit.load(run, quiet=True).predict(list(gold))
     found = {(x["text"], y["start"], y["end"], y["label"]) for x in predictions for y in x["entities"]}
@@ -44,30 +44,21 @@ def scores(run: tlkit.Run, gold: dict[str, set[Entity]]) -> tuple[float, float]:
     return 2 * len(found & right) / (len(found) + len(right)), len(found & inner) / len(inner)
 
 
-def main(
-    litbank: Path,
-    out: Path,
-    *,
-    model: str = "google/bert_uncased_L-2_H-128_A-2",
-    seeds: int = 3,
-    split: str = "test",
-    systems: tuple[str, ...] = ("spans", "outer", "inner"),
-) -> None:
-    """LITBANK holds the BRAT files. OUT gets the splits, in data/, and the runs."""
+def main(litbank: Path, out: Path, *, model: str = "google/bert_uncased_L-2_H-128_A-2", seeds: int = 3) -> None:
+    """LITBANK holds the BRAT files. OUT gets the splits, in data/, and the runs, of which spans/ has the card."""
     divide(litbank, out / "data")
-    parts = {name: documents(out / "data" / name) for name in ("train", "dev", split)}
-    for system in systems:
-        data: dict = {name: out / "data" / name for name in ("train", "dev")}
-        if system != "spans":
-            data = {
-                x: [{"text": t, "spans": flat(y, outer=system == "outer")} for t, y in parts[x].items()] for x in data
-            }
-        flags = {"model": model, **data, "quiet": True, "overwrite": True}
-        task = "spans" if system == "spans" else "ner"
-        runs = (tlkit.finetune(task, **flags, seed=seed, out=out / f"{system}-{seed}") for seed in range(1, seeds + 1))
-        f1, inner = zip(*(scores(run, parts[split]) for run in runs), strict=True)
+    parts = {name: documents(out / "data" / name) for name in ("train", "dev", "test")}
+    for system in ("spans", "outer", "inner"):
+        flags = {"model": model, "seeds": seeds, "quiet": True, "out": out / system}
+        if system == "spans":
+            tlkit.run("spans/litbank", data=out / "data", **flags)
+        else:
+            for name in ("train", "dev"):
+                flags[name] = [{"text": x, "spans": flat(y, outer=system == "outer")} for x, y in parts[name].items()]
+            tlkit.finetune("ner", **flags)
+        f1, inner = zip(*(scores(run, parts["test"]) for run in sorted(out.glob(f"{system}/seed-*"))), strict=True)
         each = ", ".join(f"{x:.4f}" for x in f1)
-        print(f"{system}: {split} F1 {fmean(f1):.4f} ({each}), recall of inner entities {fmean(inner):.4f}", flush=True)
+        print(f"{system}: test F1 {fmean(f1):.4f} ({each}), recall of inner entities {fmean(inner):.4f}", flush=True)
 
 
 if __name__ == "__main__":

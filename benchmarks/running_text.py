@@ -1,4 +1,4 @@
-"""Score a tagger on a CoNLL file as split words, and again as the running text that those words came from."""
+"""Score a tagger on a CoNLL file: as it was trained, at other window sizes, on single sentences and on running text."""
 
 import re
 from itertools import groupby
@@ -33,8 +33,16 @@ def joined(sentences: list[Example], between: str) -> tuple[str, set[tuple[int, 
 
 
 def main(model: str, data: Path) -> None:
-    print(f"split words: F1 {tlkit.evaluate(model=model, data=data, quiet=True)['f1']:.4f}")
     predictor = tlkit.load(model, quiet=True)
+    length = predictor.task.tokens.max_length
+    ways = {
+        "split words": {},
+        "half the window": {"max_length": length // 2},
+        "twice the window": {"max_length": min(2 * length, predictor.pretrained.length_limit())},
+        "single sentences": {"context": "sentence"},
+    }
+    for name, flags in ways.items():
+        print(f"{name}: F1 {tlkit.evaluate(model=model, data=data, quiet=True, **flags)['f1']:.4f}", flush=True)
     documents = [
         list(group) for _, group in groupby(Reader(kinds.ENTITIES).read(data, labels=True), lambda x: x.document)
     ]

@@ -24,6 +24,7 @@ ROWS = {
     "classify": [{**row, "pair": "we met " * (at % 5)} for at, row in enumerate(tiny.reviews(9))],
     "regress": tiny.rated(9),
     "ner": tiny.tagged(9, longest=40),
+    "spans": tiny.nested(9, longest=20),
     "qa": tiny.questions(9, longest=40),
     "choice": tiny.choices(9),
     "seq2seq": tiny.rewrites(9),

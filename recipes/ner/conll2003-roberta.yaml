@@ -7,6 +7,7 @@ model: FacebookAI/roberta-base
 max_length: 512
 context: document
 decoding: sequence
+vary_windows: false
 learning_rate: 5e-5
 epochs: 3
 warmup: 0.1

@@ -7,6 +7,7 @@ model: google-bert/bert-base-cased
 max_length: 256
 context: document
 decoding: sequence
+vary_windows: false
 learning_rate: 5e-5
 epochs: 5
 warmup: 0.1

@@ -82,6 +82,10 @@ def _tagged(root):
         tiny.write_conll(root / f"{name}.txt", tiny.tagged(20, seed))
         (root / "conll2003").mkdir(exist_ok=True)
         shutil.copy(root / f"{name}.txt", root / "conll2003")
+    for at, row in enumerate(tiny.nested(12)):
+        _lines(root / f"annotated/{at}.txt", [row["text"]])
+        lines = (f"T{n}\t{kind} {a} {b}\t{row['text'][a:b]}" for n, (a, b, kind) in enumerate(row["spans"], 1))
+        _lines(root / f"annotated/{at}.ann", lines)
     tiny.write_conll(root / "all.conll", tiny.tagged(20))
     for seed, name in enumerate(("train", "dev")):
         lines = []

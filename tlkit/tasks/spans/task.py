@@ -34,7 +34,6 @@ THRESHOLD = 0.4  # F1 is highest where about half of itself is asked for.
 RARE_OVERLAP = 0.005  # of the entities; an overlap that is rarer is taken for slips in the labels
 LEAST_LONGEST = 32  # words
 TRAINED_LONGEST = 128  # Beyond this many words, an entity is learned from its start, its end and its links.
-NEW_WEIGHTS = 0.02  # their standard deviation
 CHARACTERS_AROUND = 150  # an error in the report
 
 
@@ -138,7 +137,7 @@ class Spans(EntityTask):
         layer = output_layer(model)
         for at, name in enumerate(self.outputs[: len(head.ROLES) * len(self.labels)]):
             if name not in known:
-                layer.weight.data[at].normal_(std=NEW_WEIGHTS)
+                layer.weight.data[at].normal_(std=getattr(model.config, "initializer_range", 0.02))
                 layer.bias.data[at] = head.LEAST_EDGE_LOGIT
         return model
 
