@@ -5,6 +5,7 @@ import pytest
 
 import tlkit
 from tests import tiny
+from tlkit.cli.main import main
 from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
 from tlkit.runs.journal import Journal
@@ -39,6 +40,13 @@ def test_a_folder_of_documents(tmp_path):
         (["blood-test.txt", "staff-training.txt", *(f"{n}.txt" for n in range(20))], 22),
         (["test_1.txt", "test_2.txt"], 2),
         (["blood-test.txt", "a.txt"], 2),
+        (["blood-test.txt", "training-plan.txt", "notes.txt"], 3),
+        (["test/a.txt", "a.md", *(f"{n}.txt" for n in range(20))], 22),
+        (["engtrain.txt", "engtest.txt", "latest.txt"], 1),
+        (["CDR_TrainingSet.PubTator.txt", "CDR_TestSet.PubTator.txt", "CDR_TestSet.BioC.xml"], 1),
+        ([f"{name}/1.txt" for name in ("training", "development", "sport", "business")], 4),
+        ([f"ham/{n}.7c5{n}" for n in range(6)], 6),
+        (["a.txt", "a.conll", "a.ann"], 1),
     ],
 )
 def test_splits_are_told_from_documents(tmp_path, names, count):
@@ -66,6 +74,20 @@ def test_a_folder_for_each_class(tmp_path):
     assert [(x.label, x.text) for x in found] == [(x, f"{x}\nline, {at}") for x in "ab" for at in (1, 2)]
     assert [finding.count for finding in found.left_out] == [1, 2]
     assert tlkit.check("classify", data=tmp_path)["splits"].keys() == {"train", "test"}
+
+
+def test_classes_one_folder_deeper_and_a_missing_annotation_are_named(tmp_path):
+    write(tmp_path, {f"mail/{box}/{name}/1.txt": "a" for box in "xy" for name in ("ham", "spam")})
+    assert '"ham", "spam"' in str(read(tmp_path / "mail", labels=True).left_out[0])
+    write(tmp_path, {"brat/a.txt": "a", "brat/a.ann": "", "brat/b.txt": "in Oslo."})
+    with pytest.raises(tlkit.TlkitError, match=r"has no b\.ann"):
+        read(tmp_path / "brat", kinds.SPANS, labels=True)
+
+
+def test_the_command_line_takes_several_files_before_other_flags(classifier, tmp_path, capsys):
+    write(tmp_path, {"a.jsonl": tiny.reviews(2), "b.jsonl": tiny.reviews(3)})
+    main(["evaluate", "--data", *map(str, sorted(tmp_path.iterdir())), "--model", str(classifier.path), "--json"])
+    assert {name: x["examples"] for name, x in json.loads(capsys.readouterr().out).items()} == {"a": 2, "b": 3}
 
 
 def test_each_test_set_is_scored_under_its_name(model, tmp_path):

@@ -59,7 +59,7 @@ def with_flags(
             consume_multiple=many,
             json_list=False,
             negative=None if negatable else (),
-            allow_leading_hyphen=name in ("layers", "data"),  # -1, and - for standard input
+            allow_leading_hyphen=name == "layers",  # -1
             show_default=default not in (None, False, inspect.Parameter.empty),
         )
         parameter = _keyword(name, Annotated[parsed, options], default)

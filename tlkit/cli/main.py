@@ -164,6 +164,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, also through a pipe on Windows
     try:
         arguments = sys.argv[1:] if arguments is None else arguments
+        # A flag with several values would take a lone hyphen for the next flag.
+        arguments = "\0".join([*arguments, ""]).replace("--data\0-\0", "--data=-\0").split("\0")[:-1]
         app = build(arguments)
         with signals():  # SIGTERM unwinds as Ctrl-C does, so that locks and partial files are removed.
             app(arguments, exit_on_error=False, print_error=False)

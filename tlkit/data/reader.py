@@ -97,7 +97,15 @@ class Reader:
         """Among several files, one of plain text is one document unless --unit says otherwise."""
         reader = replace(self, unit=self.unit or "file")
         if labels is False or not (classes := files.by_class(self.kind)):
-            return files.without_label_files().joined(lambda path: reader._read(path, labels, str(path)))
+            bare = [path for path in files.paths if path.suffix == ".txt" and not annotations_of(path)]
+            if labels and self.kind.entities and 0 < len(bare) <= sum(map(bool, map(annotations_of, files.paths))):
+                raise TlkitError(
+                    f"{bare[0]} has no {bare[0].stem}.ann beside it. An empty one says that it has no entities."
+                )
+            by_line = {path for path in files.paths if labels_beside(path) or labels_beside(path, by_word=True)}
+            return files.without_label_files().joined(
+                lambda path: (self if path in by_line else reader)._read(path, labels, str(path))
+            )
 
         def labelled(path: Path) -> Split:
             texts, name = replace(reader, format="text")._read(path, False, str(path)), classes.class_of(path)

@@ -64,6 +64,9 @@ COLUMN_FILES = {
     "type first": columns("{w} {first}".format_map),
     "underscores": columns(lambda x: f"{x['w']} {x['t'].replace('-', '_')}"),
     "lower case": columns(lambda x: f"{x['w']} {x['t'].lower()}"),
+    "KLUE": columns(lambda x: "{w}\t{t}".format_map(x) + "\n \tO" * (x["w"] == "to"), "## name : CHAR\tNE_TAG\n"),
+    "JNLPBA": columns("{w}\t{t}".format_map, "###MEDLINE:95{s}\n\n"),
+    "HIPE": columns("{w}\t{t}\t_".format_map, "# hipe:date = 1 {s}\n", head="TOKEN\tNE-COARSE-LIT\tMISC\n"),
     "header": columns("{n}\t{w}\t{t}".format_map, head="id\ttoken\ttag\n"),
 }
 TABLES = {
@@ -125,6 +128,13 @@ def test_a_missing_word_is_refused(tmp_path):
 def test_a_word_beside_its_sentence_is_not_gathered():
     rows = [{"sentence": "we left the bank today", "word": word} for word in ("we", "bank", "left")]
     assert [x.text for x in read(rows, kinds.UNLABELLED, labels=False)] == ["we left the bank today"] * 3
+
+
+def test_a_word_may_be_a_no_break_space_and_a_character_may_have_its_position(tmp_path):
+    (path := tmp_path / "a.csv").write_text(TABLES["a.csv"].replace('"NA"', "\xa0"))
+    assert read(path)[1].words[1] == "\xa0"
+    (path := tmp_path / "a.txt").write_text("李0\tB-PER\n明1\tI-PER\n10\tO\n")
+    assert read(path)[0].words == ["李", "明", "1"]
 
 
 def test_bare_tags_have_one_type(tmp_path):
@@ -239,6 +249,15 @@ def test_label_studios_taxonomies():
     assert read(studio("a", {"taxonomy": [["x", "y"], ["z"]]}), kinds.CLASSES)[0].label == ["x/y", "z"]
     with pytest.raises(tlkit.TlkitError, match="not of plain text"):
         read(studio("Oslo", region | {"hypertextlabels": ["LOC"]}))
+
+
+def test_label_studios_short_forms_keep_every_control_and_leave_out_what_was_not_labelled():
+    person, place = ([{"start": at, "end": at + 1, "labels": [name]}] for at, name in ((0, "PER"), (2, "LOC")))
+    rows = [
+        {"text": "a b", "annotation_id": 1, "people": json.dumps(person), "places": place},
+        *({"text": "c", "annotation_id": number, "people": ""} for number in (2, "")),
+    ]
+    assert [x.label for x in read(rows)] == [["B-PER", "B-LOC"], ["O"]]
 
 
 @pytest.mark.parametrize("address", ["/data/upload/1/a.txt", "/data/local-files/?d=a.txt", "s3://b/a.txt"])

@@ -9,6 +9,7 @@ from tlkit.data.columns import PRODIGY_SPANS
 from tlkit.data.examples import Row, Table
 from tlkit.data.findings import Findings, Remark
 from tlkit.data.label_kind import LabelKind
+from tlkit.data.tables.cells import listed
 from tlkit.errors import TlkitError, quoted
 
 LABEL = "annotations"
@@ -21,7 +22,7 @@ Convert = Callable[[dict[str, Any]], dict[str, Any] | str]  # a row, or the reas
 def flattened(table: Table, kind: LabelKind, *, labels: bool) -> Table:
     """Return `table` itself, unless it is such an export."""
     first, columns = table.first, set(table.columns)
-    if isinstance(first.get("data"), dict) and columns & {LABEL, "predictions"}:
+    if isinstance(first.get("data"), dict) and (columns & {LABEL, "predictions"} or columns <= {"id", "data", "meta"}):
         texts = [name for name, value in first["data"].items() if isinstance(value, str)]
         _refuse_uploads(table, [first["data"][name] for name in texts])
         table = replace(table, columns=[*first["data"], LABEL], text=texts[0] if len(texts) == 1 else None, label=LABEL)
@@ -33,9 +34,9 @@ def flattened(table: Table, kind: LabelKind, *, labels: bool) -> Table:
     if isinstance(first.get("cats"), dict) and kind.named and not kind.within_text:
         return _converted(replace(table, label="cats"), "spaCy", lambda row: {**row, "cats": _cats(row["cats"], kind)})
     if "annotation_id" in columns and kind.within_text:  # its short form leaves out the key of a text with no entity
-        spanned = (key for _, row in table.rows() for key, cell in row.items() if _holds_spans(cell))
-        label = next(spanned, "label")
-        return _converted(replace(table, label=label), "Label Studio", lambda row: {**row, label: row.get(label) or []})
+        keys = dict.fromkeys(key for _, row in table.rows() for key, cell in row.items() if _spans_in(cell))
+        label, *others = keys or ["label"]
+        return _converted(replace(table, label=label), "Label Studio", lambda row: _short_form(row, label, others))
     if first.get("answer") in ("accept", "reject", "ignore") and columns & {"_input_hash", PRODIGY_SPANS, "accept"}:
         label = PRODIGY_SPANS if kind.within_text else "accept" if "accept" in columns else "label"
         yes_or_no = label == "label" and all(row.get(label) == first.get(label) for _, row in table.rows())
@@ -57,12 +58,21 @@ def taxonomy_labels(value: dict[str, Any]) -> list[str]:
 
 
 def _cats(scores: dict[str, Any], kind: LabelKind) -> list[str]:
-    chosen = [name for name, score in scores.items() if score is not None and score >= 0.5]
+    chosen = [name for name, score in scores.items() if score is not None and float(score) >= 0.5]
     return [f"not {name}" for name in scores] if len(scores) == 1 and not chosen and not kind.several else chosen
 
 
-def _holds_spans(cell: Any) -> bool:
-    return isinstance(cell, list) and any(isinstance(item, dict) and "start" in item for item in cell)
+def _spans_in(cell: Any) -> list[Any]:
+    items = listed(cell, mappings=True)
+    return [item for item in items if isinstance(item, dict) and "start" in item] if isinstance(items, list) else []
+
+
+def _short_form(row: dict[str, Any], label: str, others: list[str]) -> dict[str, Any] | str:
+    """JSON-MIN and CSV have the spans of each control in a column of its own."""
+    if row.get("annotation_id") in (None, ""):
+        return "it was not labelled in Label Studio"
+    spans = [span for key in (label, *others) for span in _spans_in(row.get(key))]
+    return {**row, label: list(_regions(spans)) if spans else row.get(label) or []}
 
 
 def _converted(table: Table, tool: str, convert: Convert) -> Table:
@@ -70,7 +80,7 @@ def _converted(table: Table, tool: str, convert: Convert) -> Table:
         for where, row in table.rows():
             try:
                 yield where, convert(row)
-            except (LookupError, TypeError, AttributeError) as error:
+            except (LookupError, TypeError, AttributeError, ValueError) as error:
                 raise TlkitError(f"{where} is not laid out as {tool} exports a row ({error!r}).") from error
 
     left_out = Findings()
@@ -115,7 +125,8 @@ def _regions(values: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         if value.keys() & {"hypertextlabels", "paragraphlabels"}:
             raise TypeError("its spans are of HTML or of paragraphs, and not of plain text")
         others = [] if (value["start"], value["end"]) in labelled else taxonomy_labels(value)
-        yield from (value | {"labels": [label]} for label in value.get("labels") or others)
+        names = value.get("labels") or others
+        yield from (value | {"labels": [label]} for label in ([names] if isinstance(names, str) else names))
 
 
 def _prodigy(row: dict[str, Any], label: str, yes_or_no: bool) -> dict[str, Any] | str:

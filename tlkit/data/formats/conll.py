@@ -11,7 +11,7 @@ from typing import Any
 from tlkit.data.columns import Columns
 from tlkit.data.entities import from_tags
 from tlkit.data.examples import Example, Split
-from tlkit.data.formats.conll_layout import LANGUAGE, MOSTLY, Layout, Sample, find_layout, tag_columns
+from tlkit.data.formats.conll_layout import MOSTLY, Layout, Sample, find_layout, tag_columns
 from tlkit.data.formats.lines import read_lines
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tag_spellings import TagReader, data_spellings
@@ -19,10 +19,10 @@ from tlkit.data.tags import TAG
 from tlkit.errors import TlkitError, quoted
 
 DOCUMENT_MARK = "-DOCSTART-"
-COMMENT = re.compile(r"# (newdoc|newpar|[\w.-]+ =)(\s|$)")
-NEW_DOCUMENT = re.compile(r"# ?(newdoc|begin document|doc(ument)?[ _]?id)\b")
+COMMENT = re.compile(r"# (newdoc|newpar|[\w.:-]+ =)(\s|$)|## .*\S \S|###\w+:\S*$")
+NEW_DOCUMENT = re.compile(r"# ?(newdoc|begin document|(\w+:)?doc(ument)?[ _]?id)\b|###\w+:")
 HEADER = re.compile(
-    r"(\w+\s+)*(word|token|form)s?\s+([\w-]+\s+)*(tag|label|ner|pos|(ner|ne|bio)_?tag)s?", re.IGNORECASE
+    r"(\w+\s+)*(word|token|form)s?\s+([\w-]+\s+)*(tag|label|ner|pos|entity|misc|(ner|ne|bio)_?tag)s?", re.IGNORECASE
 )
 LINES_TO_SEARCH = 2000
 
@@ -44,10 +44,12 @@ def _sample(path: Path, encoding: str) -> tuple[list[str], Sample, int]:
     return header, [own for own in sentences if own and width], sum(map(bool, rows))
 
 
-def looks_like_conll(path: Path, encoding: str) -> bool:
+def looks_like_conll(path: Path, encoding: str, fewest: int = 1) -> bool:
     """Tell whether most of the first lines have a tag. A few that do not are errors for the reader to name."""
     _, sample, lines = _sample(path, encoding)
     rows = [row for own in sample for row in own if len(row) > 1]
+    if lines < fewest:
+        return False
     if sum(bool(TAG.fullmatch(row[-1])) for row in rows) > lines / 2:
         return True
     return len(rows) > MOSTLY * lines and bool(tag_columns(sample, with_outside=True))
@@ -67,7 +69,7 @@ def read_conll(path: Path, encoding: str, columns: Columns, kind: LabelKind | No
     if not sample:
         return Split(str(path), list, "CoNLL")
     layout = find_layout(sample, header, columns, kind, str(path))
-    is_usual = not layout.word and layout.tags in ([], [layout.width - 1]) and not layout.has_language
+    is_usual = not layout.word and layout.tags in ([], [layout.width - 1]) and not layout.affix
     return Split(str(path), _File(path, encoding, layout, sample, kind).read, "CoNLL" + f", {layout}" * (not is_usual))
 
 
@@ -103,6 +105,8 @@ class _File:
             cells = _cells(line)
             comment = line[:1] == "#" and (not lines or layout.number is not None) and self._is_comment(line, cells)
             is_mark = NEW_DOCUMENT.match(line) if comment else any(x.startswith(DOCUMENT_MARK) for x in cells[:2])
+            if line.startswith(" \t") and len(cells) == layout.width - 1 == 1:
+                continue  # a space, in a file with a character on each line
             is_word = cells and not (is_mark or comment or (number == 1 and HEADER.fullmatch(line.strip())))
             if is_word and len(cells) != layout.width:
                 raise TlkitError(
@@ -121,7 +125,7 @@ class _File:
         layout, kind, remarks = self.layout, self.kind, self.layout.remarks
         for document, lines in self._sentences():
             rows = [cells for _, cells in lines]
-            words = [LANGUAGE.sub("", x[layout.word], 1) if layout.has_language else x[layout.word] for x in rows]
+            words = [layout.affix.sub("", x[layout.word], 1) if layout.affix else x[layout.word] for x in rows]
             layers = [
                 [
                     tag if (tag := x[at]) == "O" or not (kind and kind.entities) else read(tag, f"{self.path} line {n}")

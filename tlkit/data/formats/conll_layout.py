@@ -13,9 +13,13 @@ from tlkit.data.tags import Span, spans
 from tlkit.errors import TlkitError, quoted
 
 NUMBER = re.compile(r"\d{1,12}([-.]\d+)?")
-LANGUAGE = re.compile(r"^[a-z][a-z-]{1,11}:(?=.)")  # as WikiANN puts before each word
+AFFIXES = {
+    re.compile(r"^[a-z][a-z-]{1,11}:(?=.)"): "the language before each",  # as in WikiANN
+    re.compile(r"(?<=^.)\d{1,2}$"): "the position after each character",  # as in Weibo NER
+}
 CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP", "NC", "VC", "PC"}
 MOSTLY = 0.9
+FEWEST_WITH_AFFIX = 3
 
 Sample = list[list[list[str]]]  # the cells of each line of each sentence
 
@@ -27,13 +31,13 @@ class Layout:
     tags: list[int]  # the layers of tags, the outermost first
     number: int | None = None  # the column that counts the words of a sentence
     sentence: int | None = None  # the column that names the sentence
-    has_language: bool = False
+    affix: re.Pattern[str] | None = None  # that every word has, and that is no part of it
     remarks: tuple[Remark, ...] = ()
 
     def __str__(self) -> str:
         tags = f", tags in {' and '.join(str(at + 1) for at in self.tags)}" if self.tags else ""
-        language = ", without the language before each word" if self.has_language else ""
-        return f"words in column {self.word + 1}{tags}{language}"
+        affix = f" without {AFFIXES[self.affix]}" if self.affix else ""
+        return f"words in column {self.word + 1}{affix}{tags}"
 
 
 def tag_columns(sample: Sample, *, with_outside: bool = False) -> dict[int, set[Span]]:
@@ -74,9 +78,10 @@ def find_layout(sample: Sample, header: list[str], columns: Columns, kind: Label
         tags, remarks = _layers(candidates, kind)
     elif kind and word < width - 1:
         tags = [width - 1]
-    has_language = all(LANGUAGE.match(row[word]) for rows in sample for row in rows) and sum(map(len, sample)) > 1
+    words = [row[word] for rows in sample for row in rows]
+    affix = next((x for x in AFFIXES if all(map(x.search, words))), None) if len(words) >= FEWEST_WITH_AFFIX else None
     counting = {role: at for role, at in counting.items() if at < word}
-    return Layout(width, word, tags, counting.get("number"), counting.get("sentence"), has_language, remarks)
+    return Layout(width, word, tags, counting.get("number"), counting.get("sentence"), affix, remarks)
 
 
 def _counts(sample: Sample, at: int) -> str | None:

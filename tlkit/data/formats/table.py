@@ -9,7 +9,7 @@ from pathlib import Path
 from tlkit.data.columns import SENTENCE, Columns, plain_name
 from tlkit.data.examples import Example, Split, Table
 from tlkit.data.formats import fasttext
-from tlkit.data.formats.conll import looks_like_conll, read_conll
+from tlkit.data.formats.conll import COMMENT, looks_like_conll, read_conll
 from tlkit.data.formats.conllu import looks_like_conllu, read_conllu
 from tlkit.data.formats.delimited import find_separator, first_rows, read_delimited
 from tlkit.data.formats.json_files import opening
@@ -119,7 +119,7 @@ def file_format(file: File) -> str:
     if format == "conll":
         return format
     if file.unit == "file" and format == "text" and file.labels is False and not columns.chosen:
-        return "conll" if kind.takes_words and looks_like_conll(path, encoding) else "text"
+        return "conll" if kind.takes_words and looks_like_conll(path, encoding, fewest=3) else "text"
     separator = find_separator(path, encoding, "\t", columns)
     rows = first_rows(path, encoding, separator)
     table = "tsv" if separator == "\t" or format == "tsv" else "csv"
@@ -127,7 +127,11 @@ def file_format(file: File) -> str:
     if headed and kind.takes_words and any(plain_name(cell) in SENTENCE for cell in rows[0]):
         return table
     if headed and by_word:  # A row may hold a sentence or a word.
-        is_table = separator != "\t" or columns.sentence or any(" " in cell.strip() for row in rows[1:] for cell in row)
+        is_table = (
+            separator != "\t"
+            or columns.sentence
+            or any(" " in cell.strip() for row in rows[1:] if not COMMENT.match(row[0]) for cell in row)
+        )
         return table if is_table else "conll"
     if by_word or (kind.takes_words and looks_like_conll(path, encoding)):
         return "conll"

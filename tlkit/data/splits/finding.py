@@ -1,15 +1,17 @@
 """The splits of a folder, a Hub data set or a mapping such as a DatasetDict, by their usual names."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tlkit.config.fields import is_path
 from tlkit.console import warn
+from tlkit.data.formats.standoff.brat import annotations_of
 from tlkit.data.formats.table import EXTENSIONS, UNREAD_EXTENSIONS, extension
-from tlkit.data.splits.folders import NOT_DATA, labels_beside
+from tlkit.data.splits.folders import NOT_DATA, TEXT_ENDINGS, labels_beside
 from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
 
 SPLIT_NAMES = {
@@ -17,11 +19,14 @@ SPLIT_NAMES = {
     "dev": {"dev", "devel", "development", "val", "valid", "validation", "testa"},
     "test": {"test", "testb"},
 }
+SPLIT_WORD = re.compile(
+    r"(?P<train>train(ing)?)|(?P<dev>dev(el(op(ment)?)?)?|val(id(ation)?)?|testa)|(?P<test>testb?)", re.I
+)
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 SHARD = re.compile(r"-\d+-of-\d+.*")
 # GLUE's download script makes MRPC's train.tsv, dev.tsv and test.tsv from these, and leaves them there.
 LEFT_BY_GLUE = re.compile(r"msr_paraphrase_(train|test)\.txt|(mrpc_)?dev_ids\.tsv")
-MOST_BESIDE_SPLITS = 12  # A folder with more files of one kind, few of which are named as splits, holds documents.
+MOST_BESIDE_SPLITS = 12  # A folder with more text files that are not named as splits holds documents.
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ def split_name(name: str) -> str | None:
 
     MNLI's second sets end in _mismatched.
     """
-    words = set(re.split(r"[^a-z]+", re.sub(r"(Training|Development|Test)Set", r" \1 ", name).lower()))
+    words = set(re.split(r"[^a-z]+", name.lower()))
     splits = [split for split, names in SPLIT_NAMES.items() if words & names]
     if len(splits) != 1:
         return None
@@ -82,7 +87,8 @@ class Splits:
         if split in self._parts:
             return self._parts[split]
         usual = split_name(split) if split.removesuffix("_mismatched").isalpha() else None
-        names = [name for name in self._parts if (split_name(name) == usual if usual else name.startswith(f"{split}."))]
+        named = _named(self._parts)
+        names = [name for name in self._parts if (named.get(name) == usual if usual else name.startswith(f"{split}."))]
         if len(names) > 1:
             raise TlkitError(f"{self.name}: {listing(names)} could each be the {split} split. Name one of them.")
         return self._parts[names[0]] if names else None
@@ -107,27 +113,41 @@ def one_split(source: Any, split: str, subset: str | None = None, streams: bool 
     return Splits(source, subset, streams).require(split) if several else source
 
 
+def _named(names: Iterable[str]) -> dict[str, str]:
+    """Return the split of each name that has one. In engtrain beside engtest, its word need not stand alone."""
+    found = {name: split_name(name) for name in names}
+    for family in _families(found):
+        found |= {name: found[name] or split for name, split in family.items()}
+    return {name: split for name, split in found.items() if split}
+
+
+def _families(names: Iterable[str]) -> list[dict[str, str]]:
+    """Return the groups of names that differ only in the word for their split, each name with its split."""
+    families = defaultdict[tuple[str, str], dict[str, str]](dict)
+    for name in names:
+        for match in SPLIT_WORD.finditer(name):
+            families[name[: match.start()], name[match.end() :]][name] = match.lastgroup or ""
+    return [family for family in families.values() if len(set(family.values())) > 1]
+
+
 def _holds_splits(folder: Path, wanted: str) -> bool:
     """Tell a folder of splits from one whose files are all to be read, though one be named blood-test.txt."""
-    parts = _folder(folder)
     if split_name(wanted) is None or (folder / "dataset_dict.json").is_file():
         return True  # --split names a part.
-    named = {name: split for name in parts if (split := split_name(name))}
-    endings = {Path(name).suffix for name in named}
-    alike = [name for name in parts if Path(name).suffix in endings]
-    if len(alike) > max(MOST_BESIDE_SPLITS, 2 * len(named)):
+    named = _named(parts := _folder(folder))
+    others = [name for name in parts if name not in named]
+    plain = [name for name, split in named.items() if name.partition(".")[0].lower() in SPLIT_NAMES.get(split, ())]
+    texts = [name for name in others if (folder / name).is_file() and Path(name).suffix.lower() in TEXT_ENDINGS]
+    are_classes = len(others) >= max(2, len(named)) and all((folder / name).is_dir() for name in parts)
+    if len(texts) > MOST_BESIDE_SPLITS or are_classes or any(annotations_of(folder / name) for name in named):
         return False
-    if len(set(named.values())) > 1 or len(named) == len(alike) == 1:
-        return True
-    if len(named) != 1 or next(iter(named)).partition(".")[0].lower() not in SPLIT_NAMES.get(
-        split_name(wanted) or "", ()
-    ):
+    if len(set(named.values())) > 1:
+        return bool(plain or _families(named) or not (texts or any(" " in name for name in named)))
+    alike = [name for name in others if any(Path(name).suffix == Path(own).suffix for own in named)]
+    if len(named) != 1 or ((alike or texts) and [named[name] for name in plain] != [split_name(wanted)]):
         return False
-    others = [name for name in alike if name not in named]
-    warn(
-        f"{folder}: only {listing(named)} is read, as the {wanted} split, and not {listing(others)}. "
-        "To read them all, name them."
-    )
+    if unread := sorted({*alike, *texts}):
+        warn(f"{folder}: only {listing(named)} is read, as the {wanted} split. To read {listing(unread)}, name them.")
     return True
 
 
@@ -142,7 +162,7 @@ def _folder(folder: Path) -> dict[str, Any]:
         return {"train": folder}
     parts: dict[str, Any] = {}
     for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "~$")) or path.suffix in {*NOT_DATA, ".md", ".ann"}:
+        if path.name.startswith((".", "~$")) or path.suffix in {*NOT_DATA, ".md", ".ann", ".xml"}:
             continue
         if LEFT_BY_GLUE.fullmatch(path.name) and (folder / "dev.tsv").is_file():
             continue

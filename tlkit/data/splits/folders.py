@@ -21,14 +21,15 @@ def in_natural_order(names: list[Path]) -> list[Path]:
 def files_below(folder: Path) -> tuple[list[Path], list[Path]]:
     """List the files in and below a folder that may hold text, and those that can't, both relative to it.
 
-    Neither has hidden files, or the entities of a BRAT document, which are read with its text.
+    Neither has hidden files, or the other files that are named as a BRAT document is.
     """
     names, others = list[Path](), list[Path]()
     for parent, subfolders, files in os.walk(folder):
         inside, visible = Path(parent).relative_to(folder), {name for name in files if not name.startswith((".", "~$"))}
         is_result = inside.parts and any(name.startswith(".tlkit-") for name in (*files, *subfolders))
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
-        for name in (inside / name for name in visible if not (name.endswith(".ann") and f"{name[:-3]}txt" in visible)):
+        documents = {name[:-4] for name in visible if name.endswith(".ann") and f"{name[:-3]}txt" in visible}
+        for name in (inside / name for name in visible if name.endswith(".txt") or Path(name).stem not in documents):
             is_other = is_result or name.suffix in NOT_DATA or ABOUT_THE_FOLDER.fullmatch(name.stem)
             (others if is_other else names).append(name)
         if is_result:
@@ -41,6 +42,8 @@ def data_files(folder: Path) -> tuple[list[Path], list[Path]]:
     names, others = files_below(folder)
     endings = Counter(extension(name) for name in names if extension(name) not in UNREAD_EXTENSIONS)
     read = {*EXTENSIONS, *TEXT_ENDINGS, *(ending for ending, _ in endings.most_common(1))}
+    if len(endings) > max(3, endings.total() / 2):  # What follows the dot is part of each name.
+        read.update(endings)
     unread = {name for name in names if extension(name) not in read and not name.match("seq.*")}
     return [name for name in names if name not in unread], sorted(
         unread.union(x for x in others if x.suffix != ".conf")

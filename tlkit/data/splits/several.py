@@ -79,11 +79,19 @@ class Files:
         nested = [path for path in self.paths if "/" in self.name_of(path)]
         if not kind.named or kind.within_text or 2 * len(nested) <= len(self.paths):
             return None
-        if any(extension(path) in EXTENSIONS or labels_beside(path) for path in nested):
+        tables = [path for path in nested if extension(path) in EXTENSIONS or labels_beside(path)]
+        if 4 * len(tables) > len(nested):
             return None
         unlabelled = [path for path in nested if self.class_of(path).casefold() in UNLABELLED_FOLDERS]
         outside = [path for path in self.paths if "/" not in self.name_of(path)]
-        return self.without(outside, "it is in no folder of a class").without(unlabelled, "its folder is no class")
+        texts = self.without(outside, "it is in no folder of a class").without(unlabelled, "its folder is no class")
+        below = {tuple(parts[:2]) for path in texts.paths if len(parts := self.name_of(path).split("/")) > 2}
+        if again := sorted(name for name, count in Counter(name for _, name in below).items() if count > 1):
+            message = (
+                f"the classes are its own folders, and not {listing(again)} in those. For these, move the files up."
+            )
+            texts = replace(texts, left_out=[*texts.left_out, Finding("deeper_folders", message, [self.name], 1)])
+        return texts.without(tables, "it is not plain text")
 
     def class_of(self, path: Path) -> str:
         return self.name_of(path).partition("/")[0]
@@ -127,7 +135,7 @@ def named_sets(
     if (
         not 1 < len(sources) <= MOST_TEST_SETS
         or not all(map(is_path, sources))
-        or any(annotations_of(Path(x)) for x in sources)
+        or 2 * sum(bool(annotations_of(Path(x))) for x in sources) > len(sources)
     ):
         return {"": whole}
     for finding in whole.left_out if all(Path(x).is_file() for x in sources) else ():

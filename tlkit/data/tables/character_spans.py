@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from tlkit.data.examples import joined_places
-from tlkit.data.formats.annotation_tools import taxonomy_labels
 from tlkit.data.tags import Span, in_order
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, quoted
@@ -79,7 +78,7 @@ def _parsed(item: Any, where: str) -> tuple[Span, str | None]:
     if isinstance(item, dict):
         start, end = (item.get(name, item.get(f"{name}_offset")) for name in ("start", "end"))
         label, shown = next((item[key] for key in LABEL_KEYS if key in item), None), item.get("text")
-        label = label or (taxonomy_labels(item) if "taxonomy" in item else label)
+        shown = item.get("entity") if shown is None and "type" in item else shown
     elif isinstance(item, list | tuple) and len(item) == 3:
         start, end, label = item
     if isinstance(label, list) and len(label) == 1:

@@ -81,7 +81,7 @@ def _sentences(table: Table, word: str, keys: list[str], *, by_blanks: bool) -> 
 
     for where, row in table.rows():
         own = {name: x for name in keys if (x := as_class(plain(row.get(name)), [], where)) is not None}
-        is_blank = not str(row.get(word) if row.get(word) is not None else "").strip()
+        is_blank = not str(row.get(word) if row.get(word) is not None else "").strip(" \t")
         if is_blank and any(str(x).strip() for name, x in row.items() if name not in keys and x is not None):
             raise TlkitError(f"{where}: the word is missing. pandas writes nothing for a word such as NA or null.")
         if rows and (

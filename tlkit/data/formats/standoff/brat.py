@@ -75,7 +75,9 @@ def write_brat(folder: Path, documents: Iterable[tuple[Example, str, list[Span]]
     for number, (example, text, entities) in enumerate(documents, 1):
         row = example.source if isinstance(example.source, Document) else Document()
         name = f"{number:06}"
-        if "text" in row and not row.passages:
+        if row.passages:
+            name = re.sub(r"[^\w-]", "_", row["id"])[:100]
+        elif row:
             name = str(PurePosixPath(example.file or Path(example.where).name)).removesuffix(".txt")
         while name.casefold() in taken:
             name += f"-{number}"

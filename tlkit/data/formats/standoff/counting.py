@@ -73,6 +73,8 @@ def place_mentions(
         else:
             return counting, placed
     _, mention, found = max(failures, key=lambda failure: failure[0])
+    if _bare(found) == _bare(mention.text or found):
+        raise TlkitError(f"{mention.where}: the entity is empty, or ends after the text's {len(text):,} characters.")
     raise TlkitError(
         f"{mention.where}: characters {mention.fragments[0][0]} to {mention.fragments[-1][1]} of the text are "
         f"{quoted(found)}, but the entity says {quoted(mention.text or '')}. Has the text been edited since?"

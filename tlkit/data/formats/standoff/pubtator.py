@@ -53,7 +53,7 @@ def _articles(path: Path, encoding: str) -> Iterator[tuple[str, list[tuple[str, 
     def article(item: tuple[str, str]) -> tuple[int, str]:
         nonlocal titles
         titles += bool(TITLE.match(item[1]))
-        return titles, re.split(r"[|\t]", item[1], maxsplit=1)[0].strip()
+        return titles, re.split(r"[|\t]| (?=\d+ \d+ )", item[1], maxsplit=1)[0].strip()
 
     lines = (
         (f"{path} line {n}", x.removesuffix("\n")) for n, x in enumerate(read_lines(path, encoding), 1) if x.strip()
