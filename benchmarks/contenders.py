@@ -28,9 +28,9 @@ PRELOADED = [transformers.Trainer, transformers.BertModel, transformers.RobertaM
 def with_tlkit(job: Job, **changes: Any) -> None:
     flags = {"model": job.model, "out": job.out, "device": job.device, "quiet": True, **changes}
     if job.work == "words":
-        tlkit.extract(data=job.data, **flags)
+        tlkit.extract(data=job.data, map=False, **flags)  # the peers' work
     elif job.work == "sentences":
-        tlkit.extract(data=job.data, level="sentence", layers="-1", **flags)
+        tlkit.extract(data=job.data, level="sentence", layers="-1", map=False, **flags)
     else:
         flags |= {"train": job.data, "dev": job.rows()[:DEV_ROWS], "epochs": 1, "batch_size": job.batch_size}
         if job.work == "mlm":

@@ -9,6 +9,12 @@ from tlkit.data.reader import Reader
 from tlkit.tasks.table import TASKS
 
 Row = dict[str, Any]
+# The task, and the files of train, dev and test. SST-2's test labels are hidden, so its dev set is cut in two.
+PROBED_SETS = {
+    "SST-2": ("classify", "glue/SST-2/train.tsv", "glue/SST-2/dev.tsv", None),
+    "CLINC150": ("classify", "clinc150/train.csv", "clinc150/dev.csv", "clinc150/test.csv"),
+    "CoNLL-2003": ("ner", "conll2003/train.txt", "conll2003/valid.txt", "conll2003/test.txt"),
+}
 
 
 def read_rows(task: str, path: Path) -> list[Row]:
@@ -21,6 +27,13 @@ def read_rows(task: str, path: Path) -> list[Row]:
 
 def sample(rows: list[Row], count: int, seed: int = 0) -> list[Row]:
     return random.Random(seed).sample(rows, min(count, len(rows)))
+
+
+def probed_splits(data: Path, name: str, train_rows: int, dev_rows: int) -> tuple[str, dict[str, list[Row]]]:
+    task, *files = PROBED_SETS[name]
+    train, dev, test = (read_rows(task, data / file) if file else [] for file in files)
+    dev, test = (dev, test) if test else (dev[::2], dev[1::2])
+    return task, {"train": sample(train, train_rows), "dev": sample(dev, dev_rows), "test": test}
 
 
 def of_each_class(rows: list[Row], count: int, seed: int) -> list[Row]:

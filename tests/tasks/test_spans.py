@@ -75,7 +75,9 @@ def test_chosen_spans_overlap_only_as_allowed(entities, overlap):
 def run(model, tmp_path_factory):
     data = {"train": tiny.nested(200, longest=12), "dev": tiny.nested(30, seed=1)}
     out = tmp_path_factory.mktemp("spans")
-    return tlkit.finetune("spans", model=model(), **data, out=out, max_length=24, learning_rate=5e-3, epochs=12, patience=0)
+    return tlkit.finetune(
+        "spans", model=model(), **data, out=out, max_length=24, learning_rate=5e-3, epochs=12, patience=0
+    )
 
 
 def test_nested_entities_are_learned_and_found_across_windows(run):

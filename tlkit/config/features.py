@@ -8,6 +8,8 @@ from tlkit.config.fields import (
     Files,
     Layers,
     ModelName,
+    ModelNames,
+    Name,
     OptionalLayers,
     Output,
     OwnTask,
@@ -19,12 +21,16 @@ from tlkit.config.settings import (
     InferenceSettings,
     ProcessSettings,
     ReadSettings,
+    SeveralModels,
     TrustSettings,
 )
 
 
-class EmbedderSettings(InferenceSettings):
+class EmbedderSettings(SeveralModels, InferenceSettings):
     section = "Vectors"
+    model: ModelNames = Field(  # type: ignore[assignment]
+        DEFAULT_MODEL, description="A Hub name or a folder. Several give their vectors side by side."
+    )
     layers: Layers = Field(
         "last4",
         description="lastN, all, or a list such as 0,6,-1 (0 is the embeddings). A shallow model gives all it has.",
@@ -39,6 +45,12 @@ class EmbedderSettings(InferenceSettings):
         "mean", description="How tokens make a sentence vector. model does as a sentence-transformers checkpoint says."
     )
     normalize: bool = Field(False, description="Scale each vector to a length of 1.")
+    prompt: str | None = Field(
+        None, description="Words to put before each text, for sentence vectors. Default: any that the model names."
+    )
+    prompt_name: str | None = Field(
+        None, description="One of a sentence-transformers checkpoint's prompts, such as query."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -49,6 +61,8 @@ class EmbedderSettings(InferenceSettings):
     def _fits_the_models_own_pooling(self) -> Self:
         if self.sentence_pool == "model" and (self.layers not in ("-1", "last1") or self.combine == "none"):
             raise ValueError("--sentence-pool model reads the top layer. Leave out --layers and --combine.")
+        if self.prompt is not None and self.prompt_name is not None:
+            raise ValueError("Give either --prompt or --prompt-name.")
         return self
 
 
@@ -63,6 +77,10 @@ class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
     target: Strings = Field(None, description="Words or phrases: only their occurrences get a vector.")
     target_column: str | None = Field(None, description="The column with each row's target: a phrase or [start, end].")
     match_case: bool = Field(False, description="A target matches only in the same upper and lower case.")
+    map: bool = Field(True, description="Also write map.html, a page that shows a sample of the vectors.")
+    colour_by: Name = Field(
+        None, description="The column that colours the map. Default: the label, or else the target."
+    )
 
     @property
     def has_targets(self) -> bool:

@@ -90,6 +90,9 @@ Data = Annotated[Any, BeforeValidator(_expanded), Location(hub=True), Flag(str)]
 Files = Annotated[Any, BeforeValidator(_data), Location(hub=True), Flag(list[str])]
 Sources = Annotated[Any, BeforeValidator(_sources), Location(many=True), Flag(list[str])]
 ModelName = Annotated[str, BeforeValidator(_expanded), Location(hub=True), Hint(_PATH)]
+ModelNames = Annotated[
+    str | list[str], BeforeValidator(_data), Location(hub=True), Flag(list[str]), Hint(f"{_PATH} | Sequence[{_PATH}]")
+]
 OptionalModelName = Annotated[str | None, BeforeValidator(_expanded), Location(hub=True), Hint(f"{_PATH} | None")]
 Output = Annotated[Path, BeforeValidator(_expanded), Location(), Hint(_PATH)]
 OptionalOutput = Annotated[Path | None, BeforeValidator(_expanded), Location(), Hint(f"{_PATH} | None")]

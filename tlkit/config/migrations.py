@@ -8,7 +8,7 @@ FORMAT_VERSION = 2
 # For each version of the recipe format, the settings that came with it, and the values that repeat earlier runs.
 IMPLIED_BEFORE: dict[int, dict[str, Any]] = {
     2: {"long_text": "cut", "start_share": 0.0, "mask_split": "80/10/10"}
-    | dict.fromkeys(("few_shot", "calibrate", "refit", "sampled_softmax", "select", "vary_windows"), False)
+    | dict.fromkeys(("few_shot", "calibrate", "refit", "sampled_softmax", "select", "vary_windows", "solve"), False)
 }
 # The recipe of `adapt` holds only the settings of its stages that were given. Version 1 had these for the rest.
 STAGE: dict[str, Any] = {"epochs": 3, "learning_rate": 5e-5, "batch_size": 16, "mask_rate": 0.15}

@@ -13,6 +13,7 @@ from tlkit.config.fields import (
     Hint,
     LabelMap,
     ModelName,
+    ModelNames,
     Name,
     OptionalModelName,
     OptionalOutput,
@@ -65,6 +66,26 @@ class ModelSettings(TrustSettings):
         None, ge=1, description="Tokens in an inference batch. Default: 1,024 on a CPU, 16,384 on a GPU."
     )
     quiet: bool = Field(False, description="Print only results and warnings.")
+
+
+class SeveralModels(Settings):
+    """For the commands whose --model may name more than one."""
+
+    model: ModelNames
+
+    @property
+    def each_model(self) -> list[Self]:
+        """These settings for each of the models by itself."""
+        names = [self.model] if isinstance(self.model, str) else self.model
+        return [self.model_copy(update={"model": name}) for name in names]
+
+    @model_validator(mode="after")
+    def _models_are_distinct(self) -> Self:
+        if not isinstance(self.model, str) and (not self.model or len(set(self.model)) < len(self.model)):
+            raise ValueError("--model needs one or more models, each named once.")
+        if not isinstance(self.model, str) and getattr(self, "revision", None):
+            raise ValueError("--revision is of one model. To pin several, download each and name its folder.")
+        return self
 
 
 class ProcessSettings(Settings):

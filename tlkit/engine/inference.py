@@ -1,6 +1,6 @@
 """The inference loop."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -14,7 +14,7 @@ from tlkit.data.text.windows import Window
 from tlkit.engine.batching import PASS_COST, passes
 from tlkit.engine.memory import is_out_of_memory, release_memory
 from tlkit.engine.runtime import Runtime
-from tlkit.engine.task import BaseTask
+from tlkit.engine.task import BaseTask, SideBySide
 from tlkit.errors import TlkitError
 from tlkit.models.network import Network
 
@@ -27,7 +27,7 @@ class Result:
 
 
 def infer(
-    network: Network,
+    network: Network | Sequence[Network],
     task: BaseTask,
     examples: Iterable[Example],
     runtime: Runtime,
@@ -38,17 +38,18 @@ def infer(
     skip: int = 0,
     everywhere: bool = True,
 ) -> Iterator[Result]:
-    """Yield one result for each example after the first `skip`, in order.
+    """Yield one result for each example after the first `skip`, in order. A `SideBySide` has a network for each member.
 
     Processes take whole chunks in turn, so neither their number nor skipping changes a batch, and with it a result.
     Unless `everywhere`, only the writing process gets results, though each must run the iterator to its end.
     """
-    network.eval()
+    networks = [x.eval() for x in (network if isinstance(network, Sequence) else [network])]
+    members = list(zip(networks, task.members if isinstance(task, SideBySide) else [task], strict=True))
     processes, wanted = runtime.processes, _after(chunks(task.gather(examples)), skip)
     with progress(title, total and total - skip, "examples") as advance:
 
-        def finish(turn: list[tuple[list[Example], int]], own: _Chunk) -> Iterator[Result]:
-            shared = processes.gather((own.tokens, own.predictions()), everywhere=everywhere)
+        def finish(turn: list[tuple[list[Example], int]], own: list[_Chunk]) -> Iterator[Result]:
+            shared = processes.gather((own[0].tokens, _predictions(task, own)), everywhere=everywhere)
             for (gathered, first), (tokens, predictions) in zip(turn, shared, strict=False):
                 sentences = [sentence for example in gathered for sentence in example.sentences]
                 advance(len(sentences) - first, tokens)
@@ -59,7 +60,7 @@ def infer(
         running = []
         while turn := list(islice(wanted, processes.size)):
             own = turn[processes.rank][0] if processes.rank < len(turn) else []
-            running.append((turn, _Chunk(network, task, own, runtime, batch_size)))
+            running.append((turn, [_Chunk(*member, own, runtime, batch_size) for member in members]))
             # A GPU works on one chunk while the host decodes the one before and encodes the next.
             if len(running) > (runtime.device.type == "cuda"):
                 yield from finish(*running.pop(0))
@@ -76,8 +77,18 @@ def _after(all_chunks: Iterable[list[Example]], skip: int) -> Iterator[tuple[lis
         skip = max(0, skip - count)
 
 
+def _predictions(task: BaseTask, members: list["_Chunk"]) -> list[tuple[Any, bool]]:
+    """Return each sentence's, and whether it was cut."""
+    predictions = []
+    for example, *results in zip(members[0].examples, *(chunk.decoded() for chunk in members), strict=True):
+        decoded, cuts = zip(*results, strict=True)
+        prediction = task.join(example, decoded) if isinstance(task, SideBySide) else decoded[0]
+        predictions += [(one, any(cuts)) for one in (prediction if example.parts else [prediction])]
+    return predictions
+
+
 class _Chunk:
-    """Starts the forward passes for some examples. `predictions` waits for them."""
+    """Starts the forward passes for some examples. `decoded` waits for them."""
 
     def __init__(
         self, network: Network, task: BaseTask, examples: list[Example], runtime: Runtime, batch_size: int | None
@@ -93,8 +104,8 @@ class _Chunk:
         on_gpu = runtime.device.type == "cuda"
         self.done = torch.cuda.current_stream(runtime.device).record_event() if on_gpu else None
 
-    def predictions(self) -> list[tuple[Any, bool]]:
-        """Return each sentence's, and whether it was cut."""
+    def decoded(self) -> Iterator[tuple[Any, bool]]:
+        """Yield each example's prediction, and whether it was cut."""
         if self.done:
             self.done.synchronize()
         by_window: dict[int, np.ndarray] = {}
@@ -104,12 +115,9 @@ class _Chunk:
                 by_window[index] = rows[start : start + self.windows[index].outputs]
                 start += len(by_window[index])
         in_order = (by_window[index] for index in range(len(self.windows)))
-        predictions = []
         for example, windows in zip(self.examples, self.encoded, strict=True):
             prediction = self.task.decode(example, windows, [next(in_order) for _ in windows])
-            cut = any(window.truncated for window in windows)
-            predictions += [(one, cut) for one in (prediction if example.parts else [prediction])]
-        return predictions
+            yield prediction, any(window.truncated for window in windows)
 
 
 @torch.no_grad()

@@ -50,3 +50,21 @@ class BaseTask:
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
         raise NotImplementedError
+
+
+class SideBySide(BaseTask):
+    """Runs each of `members` through a network of its own, on the same examples, and joins their arrays."""
+
+    def __init__(self, members: Sequence[BaseTask]) -> None:
+        self.members = members
+
+    def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
+        return self.members[0].gather(examples)
+
+    def join(self, example: Example, decoded: Sequence[Any]) -> Any:
+        """Return one prediction from what each member decoded."""
+        return list(map(_joined, zip(*decoded, strict=True))) if example.parts else _joined(decoded)
+
+
+def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=-1)

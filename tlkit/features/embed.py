@@ -1,7 +1,7 @@
 """Feature extraction: a vector for each word, token, span or sentence."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,14 +19,30 @@ from tlkit.features.pooling import merge_windows, pool_groups
 from tlkit.models.batch import Batch
 
 
+class Vectors(NamedTuple):
+    pooled: tuple[int, ...]  # the shape of one before `steps`
+    shape: tuple[int, ...]  # and after them
+    steps: list[Callable[[np.ndarray], np.ndarray]]
+
+
 class Embed(BaseTask):
-    """Layers are combined for each token first, and tokens are pooled after. `shape` is that of one vector."""
+    """Layers are combined for each token first, and tokens are pooled after."""
 
     def __init__(
-        self, tokens: Tokens, splitter: Splitter, settings: EmbedderSettings, level: str, shape: tuple[int, ...]
+        self,
+        tokens: Tokens,
+        splitter: Splitter,
+        settings: EmbedderSettings,
+        level: str,
+        vectors: Vectors,
+        prompt: str = "",
+        pools_prompt: bool = True,
     ) -> None:
-        self.tokens, self.settings, self.level, self.shape = tokens, settings, level, shape
-        self.splitter = splitter
+        self.tokens, self.settings, self.level, self.vectors = tokens, settings, level, vectors
+        self.splitter, self.prompt, self._pools_prompt = splitter, prompt, pools_prompt
+        self._prompt_length = len(tokens.texts([prompt])[0])
+        if self._prompt_length > tokens.capacity() / 2:
+            raise TlkitError(f"The prompt takes over half of a window of {tokens.max_length} tokens. Shorten it.")
         chosen = {"sentence": settings.sentence_pool, "span": settings.span_pool}.get(level)
         self.pooling = "max" if chosen == "max" else "mean"
 
@@ -43,6 +59,8 @@ class Embed(BaseTask):
         return [next(split) if flag else Pieces(ids := next(whole), np.arange(len(ids) + 1)) for flag in by_word]
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
+        if self.prompt:
+            return list(map(self._prompted, self.tokens.texts([self.prompt + example.text for example in examples])))
         encoded = []
         all_pieces = iter(self._pieces([sentence for example in examples for sentence in example.sentences]))
         for example in examples:
@@ -53,11 +71,18 @@ class Embed(BaseTask):
                 starts = np.cumsum([0, *(len(x.ids) for x in sentences)])
                 spans = np.concatenate([self._spans(x) + at for x, at in zip(example.sentences, starts, strict=False)])
                 windows = [self._span_window(pieces, cut, spans) for cut in cuts]
+            elif self.level == "sentence" and not example.parts:
+                windows = [self._sentence_window(pieces.ids, cut, pieces.ids[:0]) for cut in cuts]
             else:
-                window = self._sentence_window if self.level == "sentence" and not example.parts else self._unit_window
-                windows = [window(pieces, cut) for cut in cuts]
+                windows = [self._unit_window(pieces, cut) for cut in cuts]
             encoded.append([window for window in windows if len(window.positions)])
         return encoded
+
+    def _prompted(self, ids: np.ndarray) -> list[Window]:
+        """The prompt is tokenized with its text, and begins each window of it."""
+        prompt, text = np.split(ids, [self._prompt_length])
+        cuts = overlapping_cuts(len(text), self.tokens.capacity() - len(prompt))
+        return [self._sentence_window(text, cut, prompt) for cut in cuts]
 
     def _joined(self, sentences: list[Pieces]) -> Pieces:
         """Join the sentences of a document. For sentence vectors, each sentence counts as one word."""
@@ -67,11 +92,12 @@ class Embed(BaseTask):
         sizes = np.concatenate([[0], *(np.diff(x.bounds) for x in sentences)])
         return Pieces(np.concatenate([x.ids for x in sentences]), sizes.cumsum())
 
-    def _sentence_window(self, pieces: Pieces, cut: Cut) -> Window:
+    def _sentence_window(self, text: np.ndarray, cut: Cut, prompt: np.ndarray) -> Window:
         """Mean and max take in the special tokens at both ends of the text, as sentence-transformers does."""
-        ids, shift = self.tokens.frame(pieces.ids[cut.start : cut.end]), self.tokens.offset - cut.start
-        first = cut.own_start + shift if cut.start else 0
-        end = cut.own_end + shift if cut.end < len(pieces.ids) else len(ids)
+        ids = self.tokens.frame(np.concatenate([prompt, text[cut.start : cut.end]]))
+        shift = self.tokens.offset + len(prompt) - cut.start
+        first = cut.own_start + shift if cut.start or (len(prompt) and not self._pools_prompt) else 0
+        end = cut.own_end + shift if cut.end < len(text) else len(ids)
         single = {"cls": self.tokens.cls_position(ids), "last": len(ids) - 1}.get(self.settings.sentence_pool)
         positions = np.arange(first, end) if single is None else np.array([single])
         return Window(ids, positions, groups=np.array([len(positions)]), slots=np.zeros(1, dtype=np.int64))
@@ -136,5 +162,7 @@ class Embed(BaseTask):
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
         rows = merge_windows(windows, outputs, self.pooling) if windows else np.zeros(0, np.float32)
-        rows = rows.reshape(len(rows), *self.shape)
+        rows = rows.reshape(len(rows), *self.vectors.pooled)
+        for step in self.vectors.steps:
+            rows = step(rows)
         return np.split(rows, np.cumsum(self.sizes(example.parts)[:-1], dtype=int)) if example.parts else rows

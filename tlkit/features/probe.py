@@ -17,7 +17,9 @@ from tlkit.features.pooling import pool_groups
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.bilstm import BiLstm
 from tlkit.models.fast.dropout import Dropout
+from tlkit.models.hub import opening
 from tlkit.models.network import Network
+from tlkit.models.pretrained import PretrainedModel
 
 WEIGHTS = "probe.safetensors"
 MIX_GAIN = 10  # Adam moves a weight by about the rate in a step, which would leave the layers' shares nearly equal
@@ -75,12 +77,25 @@ class ProbeHead(nn.Module):
         usual = spread.mean(1, keepdim=True)
         self.spread[:] = spread.clamp(min=0.01 * usual).where(usual > 1e-5, 1.0)
 
+    def standardised(self, states: torch.Tensor) -> torch.Tensor:
+        return (self._summed(states) - self.mean).div_(self.spread)
+
+    def mixed(self, states: torch.Tensor) -> torch.Tensor:
+        """Return one vector for each row of (rows, layers, width)."""
+        rows = self.standardised(states)
+        return rows.flatten(1) if self.mix is None else (self.gain * self.shares) @ rows  # type: ignore[operator]
+
     def forward(self, states: torch.Tensor, lengths: list[int]) -> torch.Tensor:
-        """`states` is (rows, layers, width), in runs of `lengths` rows. Only an LSTM in training leaves fp32."""
+        """`states` is (rows, layers, width), in runs of `lengths` rows."""
+        rows = self.inputs(states, lengths)
+        with torch.autocast(states.device.type, enabled=False):
+            return self.output(rows)
+
+    def inputs(self, states: torch.Tensor, lengths: list[int]) -> torch.Tensor:
+        """Return what the output layer reads. Only an LSTM in training leaves fp32."""
         device, half = states.device.type, self.training and torch.is_autocast_enabled(states.device.type)
         with torch.autocast(device, enabled=False):
-            rows = (self._summed(states) - self.mean).div_(self.spread)
-            rows = self.dropout(rows.flatten(1) if self.mix is None else (self.gain * self.shares) @ rows)  # type: ignore[operator]
+            rows = self.dropout(self.mixed(states))
             if self.lstm:
                 with torch.autocast(device, enabled=half):
                     rows = self.lstm(rows, lengths)
@@ -88,7 +103,7 @@ class ProbeHead(nn.Module):
             if self.design.pool:
                 sizes = torch.tensor(lengths, device=rows.device)
                 rows = pool_groups(rows, sizes, "max" if self.design.pool == "max" else "mean")
-            return self.output(rows)
+            return rows
 
     def save(self, path: Path) -> None:
         save_file({name: tensor.detach().cpu().clone() for name, tensor in self.state_dict().items()}, path)
@@ -103,6 +118,13 @@ class ProbeHead(nn.Module):
             raise TlkitError(f"Can't open the probe's head, {path}: {first_line(error)}") from error
         return head.eval()
 
+    @classmethod
+    def of(cls, run: PretrainedModel) -> "ProbeHead":
+        """Open the head of a folder that `probe` wrote."""
+        with opening(run.name):
+            path = run.file(WEIGHTS) or Path(run.name, WEIGHTS)
+        return cls.load(path, run.record["probe"])
+
     def record(self) -> dict[str, Any]:
         return asdict(self.design)
 
@@ -115,19 +137,19 @@ class StoreNetwork(Network):
         self.model, self.features, self._columns = head.to(device), np.asarray(features), np.array(columns)
         self.pads = device.type != "cpu"  # which keeps the engine from recording it as a CUDA graph
 
-    def _states(self, rows: np.ndarray) -> torch.Tensor:
+    def states(self, rows: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(self.features[rows[:, None], self._columns])
 
     def standardise(self) -> None:
         rows = np.random.default_rng(0).choice(
             len(self.features), min(len(self.features), ROWS_TO_STANDARDISE_BY), False
         )
-        self.model.standardise_by(self._states(np.sort(rows)).to(self.model.mean.device))
+        self.model.standardise_by(self.states(np.sort(rows)).to(self.model.mean.device))
 
     def collate(self, windows: Sequence[Window]) -> Batch:
         lengths = [len(window.ids) for window in windows]
         batch = as_batch(task_arrays(windows, [0] * len(windows)), lengths, max(lengths))
-        batch.tensors["states"] = self._states(np.concatenate([window.ids for window in windows]))
+        batch.tensors["states"] = self.states(np.concatenate([window.ids for window in windows]))
         return batch
 
     def forward(self, batch: Batch) -> torch.Tensor:

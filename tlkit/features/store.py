@@ -1,15 +1,18 @@
 """The feature store: a folder that NumPy alone can open."""
 
 import json
+import math
 import os
 from collections.abc import Iterator
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tlkit.errors import TlkitError
+from tlkit.errors import TlkitError, listing
+from tlkit.features.nearest import METRICS, best_rows, open_embedder, query_vector
 from tlkit.files import check_version, read_json
 from tlkit.reports.results import ROWS_SHOWN, Predictions, Shown
 from tlkit.reports.tables import Rows
@@ -27,6 +30,7 @@ class FeatureStore(Shown):
         if not (path / META).is_file():
             raise TlkitError(f"{path} is not a finished feature store: it has no {META}.")
         self.path = path
+        self._embedder: tuple[dict[str, Any], Any] | None = None  # the last one that `nearest` opened, with its flags
         self.meta: dict[str, Any] = read_json(path / META)
         check_version(self.meta, FORMAT_VERSION, path / META)
         try:
@@ -104,6 +108,52 @@ class FeatureStore(Shown):
         row = range(len(self.features))[row]
         index = int(np.searchsorted(self.offsets, row, "right")) - 1
         return _meaning(self.example(index), self.meta["level"], index, row - int(self.offsets[index]))
+
+    def read_rows(self, rows: slice | np.ndarray) -> np.ndarray:
+        """Return a copy of some rows of `features`. Unlike that array, it keeps none of the file in memory."""
+        if isinstance(rows, slice):
+            return np.array(np.load(self.path / FEATURES, mmap_mode="r")[rows])
+        parts = np.array_split(rows, 1 + len(rows) // EXAMPLES_AT_A_TIME)
+        return np.concatenate([np.load(self.path / FEATURES, mmap_mode="r")[part] for part in parts])
+
+    def nearest(
+        self,
+        query: int | str | np.ndarray,
+        k: int = 10,
+        *,
+        word: str | None = None,
+        span: tuple[int, int] | None = None,
+        metric: str = "cosine",
+        **flags: Any,
+    ) -> Predictions:
+        """Return the `k` rows that are nearest, each as `trace` gives it, with its `row` and its `score`.
+
+        `query` is a row's number, which is then left out, a vector, or a text. In a text, `word` or `span` says
+        what is meant. `metric` is cosine, dot or euclidean. `flags` go to the `Embedder` that reads a text.
+        """
+        if metric not in METRICS or not isinstance(k, Integral) or k < 1:
+            raise TlkitError(f"`k` is a whole number from 1, and `metric` one of {listing(METRICS)}.")
+        own, total = None, len(self.features)
+        if isinstance(query, str):
+            if self._embedder is None or self._embedder[0] != flags:
+                self._embedder = flags, open_embedder(self.path, self.meta, **flags)
+            vector = query_vector(self._embedder[1], self.meta, query, word, span)
+        elif word is not None or span is not None or flags:
+            raise TlkitError("`word`, `span` and the Embedder's keywords go with a text.")
+        elif isinstance(query, Integral):
+            if not -total <= int(query) < total:
+                raise TlkitError(f"There is no row {query}: the store has {total:,}.")
+            vector = self.features[own := int(query) % total]
+        else:
+            vector = np.asarray(query)
+        size = math.prod(self.features.shape[1:])
+        if vector.dtype.kind not in "fiu" or vector.size != size or not np.isfinite(vector).all():
+            raise TlkitError(f"Give a row's number, a text, or a vector of {size:,} finite numbers.")
+        rows, scores = best_rows(self, vector, k + 1, metric)
+        found = [
+            (int(row), abs(x) if metric == "euclidean" else x) for row, x in zip(rows, scores.tolist(), strict=True)
+        ]
+        return Predictions([{"row": row, "score": score} | self.trace(row) for row, score in found if row != own][:k])
 
     def to_dataset(self) -> Any:
         """Return a `datasets.Dataset` of the examples with their `features`. It is a copy, in that library's cache."""

@@ -12,6 +12,7 @@ from tlkit.config.fields import Location
 from tlkit.console import quietly, say, warn
 from tlkit.errors import TlkitError
 from tlkit.features.layers import combine, default_layers, parse_layers
+from tlkit.features.probe import ProbeHead
 from tlkit.files import write_json
 from tlkit.jobs.demo import SAMPLE
 from tlkit.jobs.signatures import with_settings
@@ -68,23 +69,47 @@ def export(**flags: Any) -> Export:
 
 
 def _module(pretrained: PretrainedModel, settings: ExportSettings) -> tuple[Exported, dict[str, Any]]:
-    if "probe" in pretrained.record and settings.layers is None:
-        raise TlkitError(f"{pretrained.name} is a probe, whose head can't be exported. --layers exports its features.")
+    if "probe" in pretrained.record and settings.layers is None and settings.combine is None:
+        return _probe(pretrained, settings)
     if pretrained.head in ("span", "multiple_choice") and settings.layers is None:
         raise TlkitError(f"{pretrained.name} has a head that can't be exported. --layers exports its features.")
     if pretrained.head in ("sequence", "token") and settings.layers is None and settings.combine is None:
         kind = task_of(pretrained, settings.task)
         kept = {name: value for name, value in pretrained.record.items() if name in kind.export_entries}
-        module = Exported(pretrained.load(kind.head), lambda outputs: outputs.logits, hidden_states=False)
+        module = Exported(pretrained.load(kind.head), lambda outputs, _: outputs.logits, hidden_states=False)
         return module, {"task": kind.name, "output": "logits", "labels": kind.model_labels(pretrained), **kept}
     depth, how = pretrained.config.num_hidden_layers, settings.combine or "concat"
     layers = parse_layers(settings.layers or default_layers(depth), depth)
 
-    def pick(outputs: Any) -> torch.Tensor:
+    def pick(outputs: Any, mask: torch.Tensor) -> torch.Tensor:
         return combine(torch.stack([outputs.hidden_states[layer] for layer in layers], dim=-2), how)
 
     meta = {"task": "features", "output": "features", "layers": layers, "combine": how}
     return Exported(pretrained.load("none"), pick, hidden_states=True), meta
+
+
+def _probe(pretrained: PretrainedModel, settings: ExportSettings) -> tuple[Exported, dict[str, Any]]:
+    """Join the encoder and a linear head into a graph with the outputs of a fine-tuned model."""
+    record, head = pretrained.record, ProbeHead.of(pretrained)
+    if head.lstm or "stack" in record:
+        kind = "a BiLSTM, which reads words and not tokens" if head.lstm else "several models, each with its own tokens"
+        raise TlkitError(f"{pretrained.name} is a probe with {kind}, so it is no one graph. --layers exports features.")
+
+    def pick(outputs: Any, mask: torch.Tensor) -> torch.Tensor:
+        states = torch.stack([outputs.hidden_states[layer] for layer in head.design.layers], dim=2)
+        if head.design.pool == "cls":
+            states = states[:, -1:] if pretrained.config.model_type == "xlnet" else states[:, :1]
+        elif head.design.pool == "max":
+            states = states.masked_fill(mask[..., None, None] == 0, -torch.inf).amax(1, keepdim=True)
+        elif head.design.pool:
+            states = (states * (mask / mask.sum(1, keepdim=True))[..., None, None]).sum(1, keepdim=True)
+        logits = head.output(head.mixed(states.flatten(0, 1))).unflatten(0, states.shape[:2])
+        return logits[:, 0] if head.design.pool else logits
+
+    module, task = Exported(pretrained.load("none"), pick, hidden_states=True), task_of(pretrained, settings.task)
+    module.head = head
+    kept = {name: value for name, value in record.items() if name in task.export_entries}
+    return module, {"task": task.name, "output": "logits", "labels": record["labels"], **kept}
 
 
 def _samples(pretrained: PretrainedModel, settings: ExportSettings, length: int, types: bool) -> list[dict[str, Any]]:

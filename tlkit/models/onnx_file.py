@@ -19,9 +19,9 @@ LARGEST_FILE = 2**31 - 2**27  # bytes of weights; protobuf's limit is 2 GB, so m
 
 
 class Exported(nn.Module):
-    """The model with one output, which `pick` takes from transformers' several."""
+    """The model with one output, which `pick` takes from transformers' several and the attention mask."""
 
-    def __init__(self, model: Any, pick: Callable[[Any], torch.Tensor], *, hidden_states: bool) -> None:
+    def __init__(self, model: Any, pick: Callable[[Any, torch.Tensor], torch.Tensor], *, hidden_states: bool) -> None:
         super().__init__()
         self.model, self._pick, self._hidden_states = model, pick, hidden_states
         self.eval()
@@ -32,7 +32,7 @@ class Exported(nn.Module):
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask}
         if token_type_ids is not None:
             inputs["token_type_ids"] = token_type_ids
-        return self._pick(self.model(**inputs, output_hidden_states=self._hidden_states))
+        return self._pick(self.model(**inputs, output_hidden_states=self._hidden_states), attention_mask)
 
 
 def check_installed() -> None:

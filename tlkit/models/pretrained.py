@@ -185,14 +185,17 @@ class PretrainedModel:
     def labels(self) -> list[str]:
         return [str(self.config.id2label[index]) for index in range(self.config.num_labels)]
 
+    def skeleton(self) -> Any:
+        """Return the encoder with no weights."""
+        with torch.device("meta"), opening(self.name):
+            return transformers.AutoModel.from_config(copy.deepcopy(self.config), trust_remote_code=self._trust)
+
     def length_limit(self) -> int:
         """Return the longest window. Many tokenizers state none, and RoBERTa's first positions are not for tokens."""
         positions = getattr(self.config, "max_position_embeddings", None)
         if positions is None or positions < 1:
             return min(self.tokenizer.model_max_length, USUAL_LENGTH)
-        with torch.device("meta"), opening(self.name):
-            skeleton = transformers.AutoModel.from_config(copy.deepcopy(self.config), trust_remote_code=self._trust)
-        table = getattr(getattr(skeleton, "embeddings", None), "position_embeddings", None)
+        table = getattr(getattr(self.skeleton(), "embeddings", None), "position_embeddings", None)
         reserved = getattr(table, "padding_idx", None)
         return positions if reserved is None else positions - reserved - 1
 

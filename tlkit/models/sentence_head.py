@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from transformers.modeling_utils import load_state_dict
 
-from tlkit.errors import TlkitError, listing
+from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import read_json
 from tlkit.models.hub import opening
 from tlkit.models.pretrained import PretrainedModel
@@ -30,7 +30,20 @@ class _Dense:
         return np.tanh(rows) if self.tanh else rows
 
 
+def chosen_prompt(pretrained: PretrainedModel, name: str | None) -> str:
+    """Return the checkpoint's prompt of that name or, with no name, its default prompt, which may be empty."""
+    with opening(pretrained.name):
+        config = read_json(path) if (path := pretrained.file("config_sentence_transformers.json")) else {}
+    prompts, name = config.get("prompts") or {}, name or config.get("default_prompt_name")
+    if name is not None and name not in prompts:
+        known = f"only {listing(prompts)}" if prompts else "nor any other"
+        raise TlkitError(f"{pretrained.name} names no prompt {quoted(name)}, {known}. Give its words with --prompt.")
+    return prompts.get(name) or ""
+
+
 class SentenceHead:
+    pools_prompt = True
+
     def __init__(self, pretrained: PretrainedModel) -> None:
         self._checkpoint, self.width, self.pooling = pretrained, pretrained.config.hidden_size, ""
         self._steps: list[Any] = []
@@ -68,7 +81,7 @@ class SentenceHead:
             modes = [modes] if isinstance(modes, str) else modes
             if len(modes) != 1 or modes[0] not in POOLING:
                 raise self._unknown(f"the pooling {listing(modes)}")
-            self.pooling = POOLING[modes[0]]
+            self.pooling, self.pools_prompt = POOLING[modes[0]], config.get("include_prompt", True)
         elif kind == "Dense":
             activation = read_json(self._file(folder, "config.json"))["activation_function"].rpartition(".")[2]
             tensors = load_state_dict(str(self._file(folder, "model.safetensors", "pytorch_model.bin")))

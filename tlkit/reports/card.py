@@ -13,7 +13,7 @@ from tlkit.config.recipes import NOT_STORED, map_locations
 from tlkit.errors import printable
 from tlkit.reports.pages import Section
 from tlkit.reports.summaries import selection_line
-from tlkit.reports.tables import Rows, cell, probe_rows, score_title, split_tables, with_baseline
+from tlkit.reports.tables import Rows, cell, probe_tables, score_title, split_tables, with_baseline
 
 REPEATS = "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run."
 
@@ -71,12 +71,12 @@ def markdown_table(rows: Rows) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _probing(table: dict[str, Any]) -> list[str]:
+def _probing(metrics: dict[str, Any]) -> list[str]:
     return [
         "## Probes",
-        f"A {table['head']} head on each choice of features, at its best epoch on dev. The first is this folder's "
+        f"A {metrics['probing']['head']} head on each choice of features, ranked on dev. The first is this folder's "
         "model, and the other sections are about it.",
-        markdown_table(probe_rows(table)),
+        *map(markdown_table, probe_tables(metrics)),
         "![Scores by layer](probe.png)",
     ]
 
@@ -84,9 +84,14 @@ def _probing(table: dict[str, Any]) -> list[str]:
 def fact_rows(record: dict[str, Any], task: CardTask) -> Rows:
     base, training = record["base_model"], record["training"]
     best_by = score_title(training["best_by"], record)
+    kept = f"step {training['best_step']:,}, best by dev {best_by}" if training["history"] else "the last"
+    tokens = f", for {training['tokens']:,} training tokens" * bool(training["tokens"])
     return [
         ["Fact", "Value"],
-        ["Base model", base["name"] + (f" at {base['revision']}" if base["revision"] else "")],
+        *(
+            ["Base model", x["name"] + (f" at {x['revision']}" if x["revision"] else "")]
+            for x in [base, *record.get("stack", [])]
+        ),
         *([f"Data: {split}", f"{data['name']} ({data['found']})"] for split, data in record["data"].items()),
         *([["Labels", ", ".join(record["labels"])]] if record["labels"] else []),
         *([["Selected", selection_line(record["selection"])]] if "selection" in record else []),
@@ -97,17 +102,12 @@ def fact_rows(record: dict[str, Any], task: CardTask) -> Rows:
             if record.get(name) not in (None, "")
         ),
         ["Training examples", f"{training['examples']:,}, of which {training['truncated']:,} were cut"],
-        [
-            "Steps",
-            f"{training['steps']:,}; kept "
-            + (f"step {training['best_step']:,}, best by dev {best_by}" if training["history"] else "the last"),
-        ],
+        ["Solved", f"with an L2 penalty of {training['penalty']:.3g}, chosen by the loss on dev"]
+        if "penalty" in training
+        else ["Steps", f"{training['steps']:,}; kept {kept}"],
         *(["Changed on the way", change] for change in training["changes"]),
         ["Seed", str(record["seed"])],
-        [
-            "Time",
-            f"{training['seconds']:,.0f} s with dev scoring, for {training['tokens']:,} training tokens",
-        ],
+        ["Time", f"{training['seconds']:,.0f} s with dev scoring{tokens}"],
         ["Hardware", f"{record['hardware']}, {record['precision']}"],
         ["Versions", ", ".join(f"{library} {number}" for library, number in record["versions"].items())],
     ]
@@ -115,7 +115,8 @@ def fact_rows(record: dict[str, Any], task: CardTask) -> Rows:
 
 def origin(record: dict[str, Any]) -> str:
     how = "frozen, under a head that was trained" if "probe" in record else "trained"
-    return f"{record['base_model']['name']}, {how} with tlkit for the task {record['task']}."
+    names = " beside ".join(model["name"] for model in [record["base_model"], *record.get("stack", [])])
+    return f"{names}, {how} with tlkit for the task {record['task']}."
 
 
 def model_index(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> list[dict[str, Any]]:
@@ -163,7 +164,7 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any], task: CardT
         escaped(origin(record)),
         *map(escaped, record["notes"]),
         *([f"Warning: {escaped(warning)}"] if (warning := record.get("collapse") or record.get("unbeaten")) else []),
-        *(_probing(metrics["probing"]) if "probe" in record else []),
+        *(_probing(metrics) if "probe" in record else []),
         "## Scores",
         *map(markdown_table, split_tables(with_baseline(metrics, record))),
         *_usage(record, task),

@@ -32,6 +32,12 @@ def _url(figure: Figure) -> str:
 
 def training_curves(training: dict[str, Any], before: float | None, title: str) -> tuple[str, str]:
     figure, left, right = _panels()
+    if "penalty" in training:
+        left.semilogx(*zip(*training["penalties"], strict=True), "o-", color=COLOURS[0])
+        left.axvline(training["penalty"], color=COLOURS[1])
+        left.set(title="Dev loss, with the kept penalty in orange", xlabel="L2 penalty")
+        right.set_visible(False)
+        return _url(figure), "The dev loss by penalty"
     history, name = training["history"], training["best_by"]
     losses = training.get("losses") or [(entry["step"], entry["loss"]) for entry in history]
     left.plot(*zip(*losses, strict=True), ".-" if len(losses) < 30 else "-", color=COLOURS[0], linewidth=1.2)

@@ -14,7 +14,7 @@ from tlkit.reports.tables import (
     cell,
     check_tables,
     glue_rows,
-    probe_rows,
+    probe_tables,
     split_tables,
     suspect_rows,
     with_unseen,
@@ -98,7 +98,7 @@ class Run(Shown):
         if "runs" in metrics:
             return [summaries.run_rows(metrics), summaries.mean_rows(metrics)]
         tables = split_tables(metrics)
-        return [probe_rows(metrics["probing"]), tables[0]] if "probing" in metrics else tables
+        return [*probe_tables(metrics), tables[0]] if "probing" in metrics else tables
 
     def notes(self) -> list[str]:
         metrics, notes = self.metrics, []

@@ -6,7 +6,7 @@ Rows = list[list[str]]  # the header first
 
 BREAKDOWNS = {"by_type": "type", "by_class": "class"}
 LABELS_SHOWN, SUSPECTS_SHOWN = 50, 25
-NOT_SPLITS = ("probing", "baselines")  # the entries of a run's metrics that are not the scores of a split
+NOT_SPLITS = ("probing", "models", "baselines")  # the entries of a run's metrics that are not the scores of a split
 BASELINES = {"majority": "majority", "tfidf": "TF-IDF"}
 OF_ONE_CLASS = ("f1", "precision", "recall")  # where the scores have a `positive_label`
 UNSEEN = "{}, unseen in train"
@@ -112,6 +112,31 @@ def glue_rows(metrics: dict[str, Any]) -> Rows:
     if metrics["averaged"]:
         rows.append(["average", f"{len(metrics['averaged'])} of 8 tasks", cell(metrics["dev"]["average"]), ""])
     return rows
+
+
+def probe_tables(metrics: dict[str, Any]) -> list[Rows]:
+    """Return the ranking of models, if there is one, and then the probes of the best."""
+    table = metrics["probing"]
+    rows = [
+        [
+            "model",
+            f"dev {score_title(table['ranked_by'], table['probes'][0]['dev'])}",
+            "best features",
+            "parameters",
+            "examples/s",
+        ]
+    ]
+    for row in metrics.get("models", []):
+        cells = ["", "failed to run", "", ""]
+        if "error" not in row:
+            cells = [
+                cell(row["score"]),
+                row["features"],
+                f"{row['parameters'] / 1e6:,.1f}M",
+                f"{row['examples_a_second']:,.0f}",
+            ]
+        rows.append([row["model"], *cells])
+    return [rows, probe_rows(table)] if rows[1:] else [probe_rows(table)]
 
 
 def probe_rows(table: dict[str, Any]) -> Rows:

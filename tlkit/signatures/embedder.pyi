@@ -8,7 +8,7 @@ from tlkit.jobs.extract import embedder
 class Embedder(embedder.Embedder):
     def __init__(
         self,
-        model: str | PathLike[str] = "FacebookAI/roberta-base",
+        model: str | PathLike[str] | Sequence[str | PathLike[str]] = "FacebookAI/roberta-base",
         *,
         trust_remote_code: bool = False,
         revision: str | None = None,
@@ -27,5 +27,7 @@ class Embedder(embedder.Embedder):
         span_pool: Literal["mean", "max", "first", "last"] = "mean",
         sentence_pool: Literal["mean", "max", "cls", "last", "model"] = "mean",
         normalize: bool = False,
+        prompt: str | None = None,
+        prompt_name: str | None = None,
     ) -> None:
-        """Open a model, and choose which of its layers give the vectors."""
+        """Open a model, or several whose vectors are to stand side by side, and choose the layers that give those."""

@@ -7,7 +7,7 @@ from tlkit.features.store import FeatureStore
 
 def extract(
     *,
-    model: str | PathLike[str] = "FacebookAI/roberta-base",
+    model: str | PathLike[str] | Sequence[str | PathLike[str]] = "FacebookAI/roberta-base",
     data: Any,
     out: str | PathLike[str],
     trust_remote_code: bool = False,
@@ -27,6 +27,8 @@ def extract(
     span_pool: Literal["mean", "max", "first", "last"] = "mean",
     sentence_pool: Literal["mean", "max", "cls", "last", "model"] = "mean",
     normalize: bool = False,
+    prompt: str | None = None,
+    prompt_name: str | None = None,
     processes: int = 1,
     format: str | None = None,
     encoding: str = "utf-8",
@@ -43,5 +45,7 @@ def extract(
     target: str | Sequence[str] | None = None,
     target_column: str | None = None,
     match_case: bool = False,
+    map: bool = True,
+    colour_by: str | int | None = None,
 ) -> FeatureStore:
     """Stream contextual vectors into a feature store, and open it."""

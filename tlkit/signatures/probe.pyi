@@ -10,7 +10,7 @@ from tlkit.tasks.base.task import Task
 def probe(
     task: str,
     *,
-    model: str | PathLike[str] = "FacebookAI/roberta-base",
+    model: str | PathLike[str] | Sequence[str | PathLike[str]] = "FacebookAI/roberta-base",
     train: Any = None,
     dev: Any = None,
     test: Any = None,
@@ -61,9 +61,11 @@ def probe(
     best_by: str | None = None,
     best_is: Literal["lowest", "highest"] | None = None,
     notes: str | Sequence[str] | None = None,
+    stack: bool = False,
     overwrite: bool = False,
     features: str | int | Sequence[str | int] | None = None,
     head: Literal["linear", "bilstm"] = "linear",
+    solve: bool = True,
     hidden_size: int = 768,
     dropout: float | None = None,
     batch_size: int = 32,
@@ -80,7 +82,7 @@ def probe(
     strict: bool = False,
     decoding: Literal["word", "sequence"] = "word",
 ) -> Run:
-    """Rank the layers of a frozen model by how well a small head on each does at a task."""
+    """Rank the layers of a frozen model, or several models, by how well a small head does at a task."""
 
 @overload
 def probe(task: type[Task], **settings: Any) -> Run:

@@ -1,5 +1,6 @@
 """A task in two halves: a frozen encoder that gives features, and a head that reads them."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,8 +9,10 @@ import numpy as np
 import torch
 
 from tlkit.data.examples import Example
+from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.windows import Window
-from tlkit.engine.task import BaseTask
+from tlkit.engine.task import BaseTask, SideBySide
+from tlkit.errors import TlkitError
 from tlkit.features.pooling import pool_groups
 from tlkit.features.probe import ProbeHead
 from tlkit.models.batch import Batch
@@ -56,22 +59,45 @@ class Frozen(BaseTask):
         )
 
 
-class Probed(Frozen):
+class Stacked(SideBySide):
+    """The features of one encoder or several, each of which has its own `Tokens`."""
+
+    members: list[Frozen]
+
+    def __init__(self, task: Task, tokens: Sequence[Tokens], head: str, pool: str | None) -> None:
+        self.task, self.head, self.pool = task, head, pool
+        if len(tokens) > 1 and pool and head != "linear":
+            raise TlkitError(
+                "A BiLSTM reads each token of a text, and stacked models each have their own. Use --head linear."
+            )
+        tasks = [task, *(copy.copy(task) for _ in tokens[1:])]
+        for own, reading in zip(tasks, tokens, strict=True):
+            own.tokens = reading
+        super().__init__([Frozen(own, head, pool) for own in tasks])
+
+    def join(self, example: Example, decoded: Sequence[Any]) -> Any:
+        if self.pool and len(decoded) > 1:  # The models may cut a long text into different numbers of windows.
+            decoded = [(rows.max if self.pool == "max" else rows.mean)(0, keepdims=True) for rows in decoded]
+        return super().join(example, decoded)
+
+
+class Probed(Stacked):
     """Both halves: a saved probe, which predicts as `task` does."""
 
-    def __init__(self, task: Task, probe: ProbeHead) -> None:
-        super().__init__(task, probe.design.head, probe.design.pool)
+    def __init__(self, task: Task, tokens: Sequence[Tokens], probe: ProbeHead) -> None:
+        super().__init__(task, tokens, probe.design.head, probe.design.pool)
         self.probe = probe
 
     @torch.no_grad()
-    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
-        if outputs:
+    def join(self, example: Example, decoded: Sequence[Any]) -> Any:
+        rows, outputs = super().join(example, decoded), []
+        if len(rows := np.concatenate(rows) if example.parts else rows):
             dtype = getattr(torch, self.probe.design.dtype)  # rounded as in training
-            states, limit = torch.from_numpy(np.concatenate(outputs)), torch.finfo(dtype).max
+            states, limit = torch.from_numpy(rows), torch.finfo(dtype).max
             lengths = self.task.sentence_lengths(example) if isinstance(self.task, WordTask) else [len(states)]
             logits = self.probe(states.clamp(-limit, limit).to(self.probe.mean.device, dtype), lengths)
             outputs = [self.task.reduce(logits, Batch({}, lengths, max(lengths))).cpu().numpy()]
-        return self.task.decode(example, windows, outputs)
+        return self.task.decode(example, [], outputs)
 
 
 class Stored(BaseTask):

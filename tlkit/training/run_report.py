@@ -5,7 +5,7 @@ from typing import Any
 from tlkit.metrics.tallies import Row
 from tlkit.reports.card import fact_rows, origin
 from tlkit.reports.pages import Section, report_page
-from tlkit.reports.tables import probe_rows, score_title, split_tables, with_baseline
+from tlkit.reports.tables import probe_tables, score_title, split_tables, with_baseline
 from tlkit.tasks.base.task import Task
 
 
@@ -17,7 +17,7 @@ def run_report(name: str, record: dict[str, Any], metrics: dict[str, Any], dev: 
     before = metrics.get("before", {}).get(record["training"]["best_by"])
     title = score_title(record["training"]["best_by"], metrics.get("dev", {}))
     sections = [
-        *([Section("Probes", tables=[probe_rows(metrics["probing"])])] if "probing" in metrics else []),
+        *([Section("Probes", tables=probe_tables(metrics))] if "probing" in metrics else []),
         Section("Scores", tables=[scores]),
         Section("Curves", plot=training_curves(record["training"], before, title)),
     ]

@@ -1,7 +1,7 @@
 """Scoring a network on a split: the same code in training, after it, and in `evaluate`."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -45,7 +45,9 @@ class Scorer:
     through: BaseTask | None = None  # what the network is run with, if not `task` itself
     reads_raw_text: bool = True  # false for stored features, which are of the words that the gold tags are for
 
-    def __call__(self, network: Network, split: Split, total: int, *, tune: bool = False) -> Evaluation:
+    def __call__(
+        self, network: Network | Sequence[Network], split: Split, total: int, *, tune: bool = False
+    ) -> Evaluation:
         """A split without labels gets predictions and no scores."""
         predictions, gold, truncated = [], [], 0
         options: dict[str, Any] = {"batch_size": self.batch_size, "total": total, "title": "Scoring"}

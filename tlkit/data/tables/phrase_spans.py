@@ -56,7 +56,7 @@ def with_targets(split: Split, targets: list[str] | None, column: str | None, ma
 
 def _named(example: Example, column: str, match_case: bool) -> list[tuple[int, int]]:
     """A cell holds a word or phrase, a span as [start, end], or a list of either."""
-    cell = listed(plain(_cell(example, column)))
+    cell = listed(plain(named_cell(example, column, "--target-column")))
     is_span = isinstance(cell, list) and cell and all(isinstance(item, int | float) for item in cell)
     items = [] if cell is None else cell if isinstance(cell, list) and not is_span else [cell]
     spans = {checked_span(item, example.text, example.where) for item in items if isinstance(item, list | tuple)}
@@ -64,10 +64,10 @@ def _named(example: Example, column: str, match_case: bool) -> list[tuple[int, i
     return sorted({*spans, *occurrences(example.text, words, match_case)})
 
 
-def _cell(example: Example, column: str) -> Any:
+def named_cell(example: Example, column: str, flag: str) -> Any:
     row = example.source
     if not isinstance(row, dict):
-        raise TlkitError("--target-column needs a table, such as CSV or JSON Lines. For other data, use --target.")
+        raise TlkitError(f"{flag} needs a table, such as CSV or JSON Lines, and {example.where} is not in one.")
     if column in row:
         return row[column]
     if column.isdecimal() and 1 <= int(column) <= len(row):

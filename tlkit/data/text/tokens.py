@@ -50,10 +50,13 @@ class Tokens:
         self._lone_space = self._backend.token_to_id(SPACES[0])
         self._spaces = [id for id in map(self._backend.token_to_id, SPACES) if id is not None]
 
+    @property
+    def digest(self) -> str:
+        return sha256(self._backend.to_str().encode()).hexdigest()
+
     def __repr__(self) -> str:
         """Tell apart, for the cache, any two that could give different ids."""
-        digest = sha256(self._backend.to_str().encode()).hexdigest()
-        return f"Tokens({digest}, {sorted(self.tokenizer.special_tokens_map.items())}, {self.max_length})"
+        return f"Tokens({self.digest}, {sorted(self.tokenizer.special_tokens_map.items())}, {self.max_length})"
 
     def _encode(self, inputs: Sequence[Any], **options: bool) -> list[Any]:
         return self._backend.encode_batch(inputs, add_special_tokens=False, **options)

@@ -21,7 +21,8 @@ from tlkit.data.tables.phrase_spans import with_targets
 from tlkit.engine.distributed.launch import launch
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.inference import Result
-from tlkit.errors import TlkitError
+from tlkit.errors import TlkitError, quoted
+from tlkit.features.map import MAP, Colours, store_map
 from tlkit.features.store import META, FeatureStore, open_features
 from tlkit.features.writer import FILES, check_space, size_in_words, writing_store
 from tlkit.jobs.extract.embedder import Embedder, refuse_pairs
@@ -29,7 +30,7 @@ from tlkit.jobs.signatures import with_settings
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
 from tlkit.runs.contents import STORE, UNFINISHED
-from tlkit.runs.folder import result_folder
+from tlkit.runs.folder import result_folder, write_page
 from tlkit.runs.identity import check_same_everywhere, digest, fingerprint, settings_digest
 from tlkit.runs.swap import link_files
 
@@ -53,8 +54,12 @@ def _extract(settings: ExtractSettings) -> None:
     if not processes.is_main_process:
         deque(_Extraction(settings).results(processes.broadcast(0)), maxlen=0)  # only the process that writes gets any
         return
-    with result_folder(settings.out, STORE, FILES, settings) as staging:
-        _Extraction(settings).write(work)
+    with result_folder(settings.out, STORE, [*FILES, *[MAP] * settings.map], settings) as staging:
+        extraction = _Extraction(settings)
+        colours = Colours(extraction.source, settings.colour_by) if settings.map else None
+        extraction.write(work)
+        if colours:
+            write_page(staging / MAP, store_map(FeatureStore(work), colours))
         link_files([work / name for name in (*FILES, META)], work, staging)
 
 
@@ -68,23 +73,33 @@ class _Extraction:
         say(f"data: {source.name}: {count.examples:,} examples ({source.description})")
         given = settings.model_dump(include=set(EmbedderSettings.model_fields), exclude_unset=True)
         self.embedder = embedder = Embedder(**given)
-        self.task, self.examples = embedder.task(self.level), count.examples
-        layers = f"layers {', '.join(map(str, embedder.layers))}"
-        features = f"{layers}, kept apart" if settings.combine == "none" else f"{settings.combine} of {layers}"
-        say(f"model: {embedder.pretrained.name}: {features}, {settings.context} context, on {embedder.runtime}")
+        tasks, self.examples = embedder.tasks(self.level), count.examples
+        self.task, self.models = tasks[0], list[dict[str, Any]]()
+        for encoder, task in zip(embedder.encoders, tasks, strict=True):
+            layers, pretrained = f"layers {', '.join(map(str, encoder.layers))}", encoder.pretrained
+            features = f"{layers}, kept apart" if settings.combine == "none" else f"{settings.combine} of {layers}"
+            prompt = f", after the prompt {quoted(task.prompt)}" * bool(task.prompt)
+            say(f"model: {pretrained.name}: {features}{prompt}, {settings.context} context, on {embedder.runtime}")
+            self.models.append(
+                {"model": public_name(pretrained.name, Location(hub=True)), "revision": pretrained.revision}
+                | {"layers": encoder.layers, "width": task.vectors.shape[-1], "prompt": task.prompt}
+                | {"fingerprint": pretrained.fingerprint()}
+            )
         self.shaping = {
             "layers": embedder.layers,
             "level": self.level,
             "max_length": embedder.max_length,
             **{name: value for name, value in settings if name in SHAPING},
         }
-        self.job = {"model": embedder.pretrained.fingerprint(), "data": digest(source), **self.shaping}
+        self.job = {"model": " ".join(x["fingerprint"] for x in self.models), "data": digest(source), **self.shaping}
+        if any(task.prompt for task in tasks):
+            self.job["prompt"] = [task.prompt for task in tasks]
         if next(iter(source)).file is not None:
             self.job["files"] = settings_digest(*dict.fromkeys(example.file for example in source))
         check_same_everywhere(self.job)
 
     def results(self, done: int) -> Iterator[Result]:
-        return self.embedder.stream(self.source, self.task, self.examples, skip=done, everywhere=False)
+        return self.embedder.stream(self.source, self.level, self.examples, skip=done, everywhere=False)
 
     def write(self, folder: Path) -> None:
         settings, embedder, shape = self.settings, self.embedder, self.embedder.shape(self.level)
@@ -101,8 +116,9 @@ class _Extraction:
             writer.finish(
                 {
                     "empty_examples": empty,
-                    "model": public_name(embedder.pretrained.name, Location(hub=True)),
-                    "revision": embedder.pretrained.revision,
+                    "model": " + ".join(model["model"] for model in self.models),
+                    "revision": self.models[0]["revision"],
+                    "models": self.models,
                     **self.shaping,
                     "precision": precision,
                     "settings": stored_values(settings, settings.out),

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -19,12 +19,12 @@ from tlkit.data.tables.phrase_spans import checked_span
 from tlkit.data.text.words import Splitter
 from tlkit.engine.inference import Result, infer
 from tlkit.engine.runtime import Runtime
+from tlkit.engine.task import SideBySide
 from tlkit.errors import TlkitError
 from tlkit.features.embed import Embed
-from tlkit.features.layers import default_layers, parse_layers
+from tlkit.features.encoder import Encoder
 from tlkit.jobs.signatures import with_settings
-from tlkit.models.pretrained import USUAL_LENGTH, PretrainedModel
-from tlkit.models.sentence_head import SentenceHead, unit_length
+from tlkit.models.pretrained import PretrainedModel
 
 
 class Embedder(TransformerMixin, BaseEstimator):
@@ -35,24 +35,21 @@ class Embedder(TransformerMixin, BaseEstimator):
     """
 
     @with_settings(EmbedderSettings)
-    def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL, **flags: Any) -> None:
-        """Open a model, and choose which of its layers give the vectors."""
-        self.settings = settings = EmbedderSettings.parse({"model": model, **flags})
+    def __init__(
+        self, model: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = DEFAULT_MODEL, **flags: Any
+    ) -> None:
+        """Open a model, or several whose vectors are to stand side by side, and choose the layers that give those."""
+        settings = EmbedderSettings.parse({"model": model, **flags})
         self._given = {"model": model, **flags}
-        self.pretrained = pretrained = PretrainedModel.of(settings)
-        self.runtime = Runtime.of(settings, pretrained)
-        if pretrained.is_decoder and settings.sentence_pool == "cls":
-            raise TlkitError("A decoder's first token has seen no other. Use --sentence-pool last or mean.")
-        self._head = SentenceHead(pretrained) if settings.sentence_pool == "model" else None
-        depth = pretrained.config.num_hidden_layers
-        if "layers" not in settings.model_fields_set:
-            self.settings = settings = settings.model_copy(update={"layers": default_layers(depth)})
-        self.layers = parse_layers(settings.layers, depth)
-        self.width = pretrained.config.hidden_size * (len(self.layers) if settings.combine == "concat" else 1)
-        usual = self._head.max_length if self._head else pretrained.record.get("max_length", USUAL_LENGTH)
-        self._tokens = pretrained.tokens(settings.max_length, usual)
-        self.max_length = self._tokens.max_length
-        self._network = self.runtime.encoder(pretrained, self.layers)
+        self.encoders = [Encoder(own, PretrainedModel.of(own)) for own in settings.each_model]
+        first = self.encoders[0]
+        if settings.combine == "none" and any(len(x.layers) != len(first.layers) for x in self.encoders):
+            raise TlkitError("--combine none needs as many layers of each model. Give --layers lastN, or a list.")
+        agreed = {"layers": first.layer_names} if len({x.layer_names for x in self.encoders}) == 1 else {}
+        self.settings, self.runtime = settings.model_copy(update=agreed), Runtime.of(settings, first.pretrained)
+        self.layers, self.max_length = first.layers, first.tokens.max_length
+        self.width = sum(encoder.width for encoder in self.encoders)
+        self._networks = [self.runtime.encoder(x.pretrained, x.layers) for x in self.encoders]
 
     def words(self, inputs: Any) -> list[np.ndarray]:
         """Return a (words, width) array for each input."""
@@ -79,28 +76,23 @@ class Embedder(TransformerMixin, BaseEstimator):
 
     def _arrays(self, examples: list[Example], level: str) -> list[np.ndarray]:
         with quietly(self.settings.quiet):
-            return [result.prediction for result in self.stream(examples, self.task(level), len(examples))]
+            return [result.prediction for result in self.stream(examples, level, len(examples))]
 
     def shape(self, level: str) -> tuple[int, ...]:
         """Return the shape of one vector."""
-        return (self._head.width,) if self._head and level == "sentence" else self.task(level).shape
+        shapes = [task.vectors.shape for task in self.tasks(level)]
+        return (*shapes[0][:-1], sum(shape[-1] for shape in shapes))
 
-    def task(self, level: str) -> Embed:
-        settings = self.settings
-        if self._head:
-            settings = settings.model_copy(update={"sentence_pool": self._head.pooling})
-        if (level, settings.context) == ("sentence", "document") and settings.sentence_pool in ("cls", "last"):
-            raise TlkitError(
-                "Sentences that share a window share its first and last token. Use --sentence-pool mean or max."
-            )
-        shape = (len(self.layers), self.width) if settings.combine == "none" else (self.width,)
-        return Embed(self._tokens, Splitter.stored(self.pretrained.record), settings, level, shape)
+    def tasks(self, level: str) -> list[Embed]:
+        """Return how each model is read. All get the words that the first splits a text into."""
+        if level == "token" and self.encoders[1:] and len({x.tokens.digest for x in self.encoders}) > 1:
+            raise TlkitError("These models have different tokens. Ask for words, spans or sentences.")
+        splitter = Splitter.stored(self.encoders[0].pretrained.record)
+        return [encoder.task(level, splitter, len(self.encoders) ** -0.5) for encoder in self.encoders]
 
-    def stream(self, examples: Iterable[Example], task: Embed, total: int, **options: Any) -> Iterator[Result]:
+    def stream(self, examples: Iterable[Example], level: str, total: int, **options: Any) -> Iterator[Result]:
         options |= {"batch_size": self.settings.batch_size, "total": total, "title": "Extracting"}
-        for result in infer(self._network, task, examples, self.runtime, **options):
-            rows = self._head(result.prediction) if self._head and task.level == "sentence" else result.prediction
-            yield replace(result, prediction=unit_length(rows) if self.settings.normalize else rows)
+        return infer(self._networks, SideBySide(self.tasks(level)), examples, self.runtime, **options)
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """There is nothing to learn."""

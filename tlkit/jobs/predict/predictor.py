@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 from tlkit.config.fields import flag
@@ -20,9 +19,9 @@ from tlkit.data.reader import Reader
 from tlkit.engine.inference import Result, infer
 from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing
-from tlkit.features.probe import WEIGHTS, ProbeHead
+from tlkit.features.model_stack import ModelStack
+from tlkit.features.probe import ProbeHead
 from tlkit.jobs.signatures import with_settings
-from tlkit.models.hub import opening
 from tlkit.models.network import Network
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.reports.results import Predictions
@@ -70,14 +69,16 @@ class Predictor:
         """The encoder and the head together, for a folder that `probe` wrote."""
         if "probe" not in self.pretrained.record:
             return None
-        with opening(self.pretrained.name):
-            path = self.pretrained.file(WEIGHTS) or Path(self.pretrained.name, WEIGHTS)
-        return Probed(self.task, ProbeHead.load(path, self.pretrained.record["probe"]).to(self.runtime.device))
+        return Probed(self.task, self._stack.tokens, ProbeHead.of(self.pretrained).to(self.runtime.device))
 
     @cached_property
-    def network(self) -> Network:
+    def _stack(self) -> ModelStack:
+        return ModelStack.stored(self.pretrained, self.task.tokens, self.settings)
+
+    @cached_property
+    def network(self) -> Network | list[Network]:
         if self.probed:
-            return self.runtime.encoder(self.pretrained, self.probed.probe.design.layers)
+            return self._stack.networks(self.runtime, self.probed.probe.design.layers)
         network = self.runtime.network(self.pretrained.load(self.task.head), self.task.head)
         network.for_inference(self.runtime.dtype)
         return network

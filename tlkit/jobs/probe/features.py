@@ -1,9 +1,11 @@
 """The features that probes are trained on: the frozen encoder's, or static word vectors."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +15,12 @@ from tlkit.data.examples import Example, Split, chunks
 from tlkit.data.formats.vectors import read_vectors
 from tlkit.data.text.words import Splitter
 from tlkit.engine.inference import infer
+from tlkit.features.model_stack import ModelStack
 from tlkit.features.store import META, FeatureStore
 from tlkit.features.writer import check_space, size_in_words, writing_store
 from tlkit.files import checksum
 from tlkit.runs.identity import digest, fingerprint
-from tlkit.tasks.probed import Frozen
+from tlkit.tasks.probed import Stacked
 from tlkit.training.setup import TrainingSetup
 
 SPLITS = ("train", "dev")
@@ -28,6 +31,11 @@ class Features:
     key: str  # of all that they depend on
     layers: list[int]
     stores: dict[str, FeatureStore]
+
+    @property
+    def encoder(self) -> dict[str, Any]:
+        """The size of what gave them, and its speed on train."""
+        return self.stores["train"].meta["encoder"]
 
     def attached(self, name: str, split: Split) -> Split:
         """Return each example with the range of its rows as its `source`."""
@@ -40,31 +48,35 @@ class Features:
 
 
 def encoder_features(
-    setup: TrainingSetup, frozen: Frozen, layers: list[int], settings: ProbeSettings, work: Path
+    setup: TrainingSetup, stack: ModelStack, frozen: Stacked, layers: list[int], settings: ProbeSettings, work: Path
 ) -> Features:
-    """The encoder runs once over train and dev, unless `work` holds the result."""
-    runtime, task, shape = setup.scorer.runtime, frozen.task, (len(layers), setup.pretrained.config.hidden_size)
-    reading = [task.state(), task.tokens.max_length, frozen.pool and (frozen.pool, frozen.head)]
+    """Each encoder runs once over train and dev, unless `work` holds the result."""
+    runtime, task, shape = setup.scorer.runtime, frozen.task, (len(layers), stack.width)
+    reading = [task.state(), [x.max_length for x in stack.tokens], frozen.pool and (frozen.pool, frozen.head)]
     data = [digest(setup.splits[name]) for name in SPLITS]
-    key = fingerprint(setup.pretrained.fingerprint(), runtime.precision, settings.dtype, layers, reading, data)
+    models = [model.fingerprint() for model in stack.models]
+    key = fingerprint(models, runtime.precision, settings.dtype, layers, reading, data)
     folder = work / f"features-{key}"
     if missing := [name for name in SPLITS if not (folder / name / META).exists()]:
         gathered = (chunk for name in SPLITS for chunk in chunks(frozen.gather(setup.splits[name])))
-        rows = sum(x.outputs for chunk in gathered for windows in frozen.encode(chunk, training=False) for x in windows)
+        encoded = (windows for chunk in gathered for windows in frozen.members[0].encode(chunk, training=False))
+        rows = sum(window.outputs for windows in encoded for window in windows)
         size = rows * shape[0] * shape[1] * np.dtype(settings.dtype).itemsize
         say(f"features: {rows:,} rows of {shape[0]} x {shape[1]} {settings.dtype}, {size_in_words(size)}")
         check_space(folder, size, "Choose fewer --features, or a --cache on another disk.")
-        network = runtime.encoder(setup.pretrained, layers)
+        network = stack.networks(runtime, layers)
     for name in missing:
         with writing_store(folder / name, key, shape, settings.dtype) as writer:
             options = {"total": setup.counts[name].examples, "title": f"Extracting {name}", "skip": writer.examples}
+            started, left = time.monotonic(), setup.counts[name].examples - writer.examples
             for result in infer(network, frozen, setup.splits[name], runtime, **options):
                 writer.add(result.prediction, {})
-            writer.finish({"layers": layers})
+            encoder = {"parameters": stack.parameters, "examples_a_second": left / (time.monotonic() - started)}
+            writer.finish({"layers": layers, "encoder": encoder})
     return Features(key, layers, {name: FeatureStore(folder / name) for name in SPLITS})
 
 
-def static_features(setup: TrainingSetup, frozen: Frozen, path: Path, work: Path) -> tuple[Features, float]:
+def static_features(setup: TrainingSetup, frozen: Stacked, path: Path, work: Path) -> tuple[Features, float]:
     """Store static word vectors, and return them with the share of words that have one. The others get zeros."""
     splitter = getattr(frozen.task, "splitter", Splitter())
 

@@ -1,6 +1,10 @@
 """Training one head on stored features. A finished head is kept, so that a killed job goes on after it."""
 
+import time
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +12,25 @@ from tlkit.config.probe import ProbeSettings
 from tlkit.config.settings import OptimizerSettings, TrainSettings
 from tlkit.console import quietly
 from tlkit.data.examples import Split, chunks
+from tlkit.data.text.windows import Window
 from tlkit.engine.checkpoints import Checkpoints
 from tlkit.engine.memory import release_trained
-from tlkit.engine.progress import Evaluation, Resumption
+from tlkit.engine.progress import Evaluation, Progress, Resumption
 from tlkit.engine.training import train
 from tlkit.engine.window_store import WindowStore
 from tlkit.features.choices import Choice
+from tlkit.features.linear_fit import NUMBERS_IN_A_BLOCK
 from tlkit.features.probe import WEIGHTS, Design, ProbeHead, StoreNetwork
 from tlkit.files import read_json, write_json
 from tlkit.jobs.probe.features import SPLITS, Features
+from tlkit.jobs.probe.solving import Part, in_parts, solve_head
 from tlkit.runs.identity import digest, fingerprint
 from tlkit.runs.resume import resumption
 from tlkit.tasks.probed import Stored
 from tlkit.training.setup import TrainingSetup
 
 RESULT = "result.json"
+ROWS_IN_A_PART = 256
 SCORING = {"positive_label", "metric", "class_weights", "strict", "decoding"}
 
 
@@ -56,7 +64,13 @@ class ProbeTrainer:
         loop = settings.model_dump(include={*OptimizerSettings.model_fields, "batch_size"})
         self._loop = TrainSettings.parse({**loop, "out": settings.out})
         data = [digest(splits[name]) for name in SPLITS]
-        how = [loop, settings.model_dump(include=SCORING), setup.best_by, setup.scorer.runtime.precision]
+        how = [
+            loop,
+            settings.model_dump(include=SCORING),
+            settings.is_solved,
+            setup.best_by,
+            setup.scorer.runtime.precision,
+        ]
         self._job = [features.key, data, setup.scorer.task.labels, how]
 
     def _network(self, head: ProbeHead, split: str) -> StoreNetwork:
@@ -86,6 +100,27 @@ class ProbeTrainer:
             self._train(design, folder)
         return Trained(folder, **read_json(folder / RESULT))
 
+    @cached_property
+    def _parts(self) -> list[list[Part]]:
+        """Of train, and of dev without the examples that have a label which train lacks."""
+
+        def dev() -> Iterator[Window]:
+            for example in self.splits["dev"]:
+                with suppress(KeyError):
+                    yield from self.task.encode([example], training=True)[0]
+
+        rows = max(ROWS_IN_A_PART, NUMBERS_IN_A_BLOCK // self.features.stores["train"].meta["width"])
+        return [in_parts(x, rows, pooled=not self.setup.scorer.task.label_kind.by_word) for x in (self.windows, dev())]
+
+    def _solved(self, network: StoreNetwork, folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the dev scores, and the record of training."""
+        head, started = network.model.eval(), time.monotonic()
+        with self.setup.scorer.runtime.own_randomness(0):
+            fit = solve_head([network, self._network(head, "dev")], self._parts, self.task.loss, folder)
+        dev, progress = self.score(head).scores, Progress(steps=fit.passes, best_step=fit.passes)
+        progress.seconds = time.monotonic() - started
+        return dev, progress.summary() | {"penalty": fit.penalty, "penalties": fit.path}
+
     def _train(self, design: Design, folder: Path) -> None:
         setup, runtime, slow = self.setup, self.setup.scorer.runtime, design.head == "bilstm"
         release_trained()
@@ -94,16 +129,20 @@ class ProbeTrainer:
         network = self._network(head, "train")
         network.standardise()
         setup.scorer.task.weigh_targets(self.windows)  # A control task has shares of its own.
-        start = resumption(folder, {}, self._loop) if slow else Resumption()
-        with quietly(not slow):
-            options: dict[str, Any] = {"score": lambda: self.score(head), "criterion": setup.criterion}
-            progress = train(network, self.task, self.windows, self._loop, runtime, start, dev_share=0, **options)
+        if self.settings.is_solved:
+            dev, training = self._solved(network, folder)
+        else:
+            start = resumption(folder, {}, self._loop) if slow else Resumption()
+            with quietly(not slow):
+                options: dict[str, Any] = {"score": lambda: self.score(head), "criterion": setup.criterion}
+                progress = train(network, self.task, self.windows, self._loop, runtime, start, dev_share=0, **options)
+            dev, training = progress.best.scores, progress.summary()
         head.save(folder / WEIGHTS)
         result = {
             "design": asdict(design),
-            "dev": progress.best.scores,
+            "dev": dev,
             "shares": None if head.shares is None else head.shares.tolist(),
-            "training": progress.summary(),
+            "training": training,
         }
         write_json(folder / RESULT, result)
         Checkpoints(folder).remove()

@@ -1,0 +1,45 @@
+"""Ranking checkpoints by their best probe."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.fields import Location
+from tlkit.console import warn
+from tlkit.data.examples import Split
+from tlkit.errors import TlkitError
+from tlkit.jobs.probe.probing import Probing
+from tlkit.reports.card import public_name
+from tlkit.tasks.base.task import Task
+
+# These are among the best for most models, whatever their depth, and take two solutions in place of seventeen.
+FEATURES = ["last", "sum:all"]
+
+
+def rank_models(
+    data: tuple[type[Task], dict[str, Split]], settings: Any, work: Path
+) -> tuple[Probing, list[dict[str, Any]]]:
+    """Return the probes of the best model, and a row for each model, the best first and those that failed last."""
+    quick = {"features": settings.features or FEATURES}
+    if "control" in type(settings).model_fields:
+        quick["control"] = settings.control or "none"
+    names = [public_name(name, Location(hub=True)) for name in settings.model]
+    names = names if len(set(names)) == len(names) else ["/".join(Path(name).parts[-2:]) for name in settings.model]
+    ranked, failed, errors = [], [], []
+    for name, own in zip(names, settings.each_model, strict=True):
+        started = time.monotonic()
+        try:
+            probing = Probing(data, own.model_copy(update=quick), work)
+        except TlkitError as error:
+            errors.append(str(error))
+            warn(f"{own.model} is left out of the ranking: {error}")
+            failed.append({"model": name, "error": errors[-1].replace(own.model, name)})
+            continue
+        best, by = probing.table["probes"][0], probing.setup.best_by
+        row = {"model": name, "score": best["dev"][by], "features": best["features"], "dev": best["dev"]}
+        row |= probing.trainer.features.encoder | {"seconds": time.monotonic() - started}
+        ranked.append((probing.setup.criterion.merit(row["score"]), probing, row))
+    if not ranked:
+        raise TlkitError("\n".join(dict.fromkeys(errors)))
+    ranked.sort(key=lambda entry: -entry[0])
+    return ranked[0][1], [row for _, _, row in ranked] + failed
