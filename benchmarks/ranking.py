@@ -35,10 +35,8 @@ def main(data: Path, *, models: tuple[str, ...] = MODELS, sets: tuple[str, ...] 
                 tuned = tlkit.finetune(task, model=row["model"], **flags, out=out).metrics["dev"][by]
                 pairs.append((row["score"], tuned))
                 total += (own := time.monotonic() - started)
-                print(
-                    f"  {row['model']}: probe {row['score']:.4f} ({row['seconds']:.0f} s), fine-tuned {tuned:.4f} ({own:.0f} s)",
-                    flush=True,
-                )
+                probed = f"probe {row['score']:.4f} ({row['seconds']:.0f} s)"
+                print(f"  {row['model']}: {probed}, fine-tuned {tuned:.4f} ({own:.0f} s)", flush=True)
         print(
             f"{name}: Spearman {spearmanr(pairs).statistic:.2f}; probe {seconds:.0f} s, fine-tuning {total:.0f} s",
             flush=True,

@@ -16,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import tlkit
+import tlkit.tasks
 from tests import tiny
 from tlkit import TlkitError
 
@@ -75,6 +76,31 @@ def test_a_checkpoints_own_pooling_is_followed(model, tmp_path, pooling):
     np.testing.assert_allclose(store.features, expected, atol=1e-5)
     np.testing.assert_allclose(tlkit.Embedder(**flags).sentences(["we met in Oslo"]), expected, atol=1e-5)
     assert store.meta["max_length"] == 128
+
+
+@pytest.mark.parametrize(("include_prompt", "first"), [(True, 0), (False, 3)])
+def test_prompts(model, tmp_path, include_prompt, first):
+    with_modules(model(), folder := tmp_path / "m", {"pooling_mode": "mean", "include_prompt": include_prompt})
+    prompts = {"prompts": {"query": "we saw ", "passage": "then a "}, "default_prompt_name": "query"}
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(prompts))
+    encoder, tokenizer = (x.from_pretrained(model()) for x in (transformers.AutoModel, transformers.AutoTokenizer))
+    for flags, prompt in [
+        ({}, "we saw "),
+        ({"prompt_name": "passage"}, "then a "),
+        ({"prompt": "in the "}, "in the "),
+        ({"prompt": ""}, ""),
+    ]:
+        states = encoder(**tokenizer(prompt + "Ana left", return_tensors="pt")).last_hidden_state.detach()
+        found = tlkit.Embedder(folder, sentence_pool="model", **flags).sentences(["Ana left"])
+        np.testing.assert_allclose(found, states[:, first * bool(prompt) :].mean(1), atol=1e-5)
+    (task,) = tlkit.Embedder(folder, sentence_pool="model", max_length=8).tasks("sentence")
+    (windows,) = task.encode([tlkit.tasks.Example("Ana left " * 6)], training=False)
+    assert {tokenizer.decode(x.ids[1:3]) for x in windows} == {"we saw"}
+    assert sum(len(x.positions) for x in windows) == 16 - first
+    with pytest.raises(TlkitError, match='no prompt "title", only "query", "passage"'):
+        tlkit.Embedder(folder, prompt_name="title")
+    with pytest.raises(TlkitError, match="for sentence vectors"):
+        tlkit.Embedder(folder, prompt="a").words(["Ana"])
 
 
 def test_pooling_that_would_differ_is_refused(model, tmp_path):

@@ -85,6 +85,7 @@ def test_a_killed_job_goes_on_to_the_same_store(model, tmp_path, capsys):
 def test_what_is_held_at_once_does_not_grow_with_the_input(model, tmp_path, monkeypatch):
     """Counts the bytes that Python and NumPy hold, which is the same in every run."""
     monkeypatch.setattr(tlkit.engine.inference.chunks, "__defaults__", (2000,))
+    monkeypatch.setattr("tlkit.features.map.POINTS", 100)
     peaks = []
     for count in (20, 200, 2000):
         tracemalloc.start()

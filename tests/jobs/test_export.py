@@ -36,6 +36,24 @@ def test_a_classifier_gives_the_same_probabilities_and_prints_the_difference(cla
         tlkit.export(model=classifier, out=tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("task", "flags"),
+    [("classify", {"features": "weighted:all"}), ("ner", {"features": "concat:0,2", "control": "none"})],
+)
+def test_a_probe_gives_the_same_probabilities(model, tmp_path, task, flags):
+    rows = tiny.reviews(40) if task == "classify" else tiny.tagged(40)
+    run = tlkit.probe(
+        task, model=model(num_hidden_layers=2), train=rows, **flags, dtype="float32", out=tmp_path / "run"
+    )
+    meta, predictor = tlkit.export(model=run, out=tmp_path / "onnx"), tlkit.load(run)
+    probabilities = softmax(run_onnx(tmp_path / "onnx"), -1)
+    if task == "classify":
+        assert probabilities.max(1) == pytest.approx([x["score"] for x in predictor.predict(TEXTS)], rel=1e-4)
+    else:
+        tags = [meta["labels"][at] for at in probabilities[0, 1:-1].argmax(1)]
+        assert tags == predictor.predict([TEXTS[0].split()])[0]["tags"] and "B-PER" in tags
+
+
 def test_a_tagger_in_int8_is_smaller_and_gives_the_same_tags(tagger, tmp_path):
     meta = tlkit.export(model=tagger, out=tmp_path, int8=True, text=TEXTS)
     assert meta["bytes"] < (tagger.path / "model.safetensors").stat().st_size

@@ -39,7 +39,9 @@ class Embed(BaseTask):
         pools_prompt: bool = True,
     ) -> None:
         self.tokens, self.settings, self.level, self.vectors = tokens, settings, level, vectors
-        self.splitter, self.prompt, self._pools_prompt = splitter, prompt, pools_prompt
+        self.splitter, self.prompt = splitter, prompt
+        # sentence-transformers counts the prompt by itself, where its last space may be a token.
+        self._unpooled = tokens.offset + len(tokens.encodings([prompt])[0]) if prompt and not pools_prompt else 0
         self._prompt_length = len(tokens.texts([prompt])[0])
         if self._prompt_length > tokens.capacity() / 2:
             raise TlkitError(f"The prompt takes over half of a window of {tokens.max_length} tokens. Shorten it.")
@@ -96,9 +98,10 @@ class Embed(BaseTask):
         """Mean and max take in the special tokens at both ends of the text, as sentence-transformers does."""
         ids = self.tokens.frame(np.concatenate([prompt, text[cut.start : cut.end]]))
         shift = self.tokens.offset + len(prompt) - cut.start
-        first = cut.own_start + shift if cut.start or (len(prompt) and not self._pools_prompt) else 0
+        first = cut.own_start + shift if cut.start else min(self._unpooled, len(ids) - 1)
         end = cut.own_end + shift if cut.end < len(text) else len(ids)
-        single = {"cls": self.tokens.cls_position(ids), "last": len(ids) - 1}.get(self.settings.sentence_pool)
+        cls = min(self._unpooled, len(ids) - 1) or self.tokens.cls_position(ids)
+        single = {"cls": cls, "last": len(ids) - 1}.get(self.settings.sentence_pool)
         positions = np.arange(first, end) if single is None else np.array([single])
         return Window(ids, positions, groups=np.array([len(positions)]), slots=np.zeros(1, dtype=np.int64))
 

@@ -20,7 +20,7 @@ WHITENED, ROWS_TO_WHITEN_BY = 192, 4096
 STRONGEST, WEAKEST, STEP = 10.0, 0.01, 4  # The first penalty is this many times the number of rows.
 LEAST_PENALTIES = 4
 # A fit ends when its next step would lower the objective by less than about this share.
-ROUGH, EXACT = 1e-3, 1e-5
+ROUGH, EXACT = 1e-3, 1e-6
 MOST_ITERATIONS, HISTORY = 300, 12
 
 Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]  # of each row, from outputs and targets

@@ -165,8 +165,6 @@ def test_mistakes_are_refused_before_any_work(model, tmp_path, monkeypatch, flag
 
 def test_a_probe_without_its_head_is_refused(model, tmp_path):
     run = tlkit.probe("classify", model=model(), train=tiny.reviews(30), out=tmp_path / "run", features="1", epochs=1)
-    with pytest.raises(TlkitError, match="is a probe"):
-        tlkit.export(model=run, out=tmp_path / "onnx")
     np.testing.assert_array_equal(*(tlkit.Embedder(x).sentences(["we met"]) for x in (run, model())))
     (run.path / "probe.safetensors").unlink()
     with pytest.raises(TlkitError, match="Can't open the probe's head"):

@@ -13,7 +13,7 @@ from tlkit.features.linear_fit import Block, Fit, Loss, Rows, fit_linear, minimi
 from tlkit.features.probe import MIX_GAIN, StoreNetwork
 
 NUMBERS_TO_MIX_BY = 2**25
-MIX_TOLERANCE = 1e-3
+MIX_TOLERANCE = 1e-4
 
 Part = tuple[np.ndarray, list[int], np.ndarray]  # rows of the store, how many of them each example has, and targets
 
