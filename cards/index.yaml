@@ -13,6 +13,13 @@
   settings_tried: 1
   test_scored: 2
   headline: true
+- card: litbank
+  data: LitBank, nested entities
+  recipe: spans/litbank
+  flags: --seeds 3
+  published: {dev f1: null, test f1: null}
+  settings_tried: 2
+  test_scored: 1
 - card: cola
   data: CoLA
   recipe: glue/cola

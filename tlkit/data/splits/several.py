@@ -97,18 +97,19 @@ class Files:
         return self.name_of(path).partition("/")[0]
 
     def joined(self, read: Callable[[Path], Split]) -> Split:
-        """Open each file only while it is read, so that memory does not grow with their number."""
+        """Tell each file's format once. A file is open only while it is read."""
+        parts = {self.name_of(path): read(path) for path in self.paths}
         descriptions, names, left_out = Counter[str](), dict[str, None](), list(self.left_out)
-        for part in map(read, self.paths):
+        for part in parts.values():
             descriptions[part.description] += 1
             names |= dict.fromkeys(part.class_names)
             left_out += part.left_out
 
         def examples() -> Iterator[Example]:
             documents = 0
-            for path in self.paths:
-                name, previous = self.name_of(path), None
-                for example in read(path):
+            for name, part in parts.items():
+                previous = None
+                for example in part:
                     documents += example.document not in (None, previous)
                     previous = example.document
                     yield replace(example, file=name, document=None if previous is None else documents)
