@@ -21,6 +21,11 @@ CASES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
 @pytest.mark.parametrize("bytes_in_memory", [2**28, 4000])
 @pytest.mark.parametrize("case", CASES)
 def test_the_fit_is_scikit_learns_at_the_penalty_with_the_lowest_dev_loss(tmp_path, monkeypatch, case, bytes_in_memory):
@@ -34,3 +39,11 @@ def test_the_fit_is_scikit_learns_at_the_penalty_with_the_lowest_dev_loss(tmp_pa
     columns = targets.T if case == "labels" else [targets]
     expected = np.concatenate([peer.fit(FEATURES[:300].astype(float), column[:300]).coef_ for column in columns])
     assert np.linalg.norm(fit.weight.T.numpy() - expected) < 0.03 * np.linalg.norm(expected)
+
+
+def test_a_weaker_penalty_is_taken_if_it_clearly_scores_better(tmp_path):
+    targets, loss = CASES["classes"]
+    blocks = list(zip(*(torch.from_numpy(x.reshape(400, -1)).split(200) for x in (FEATURES, targets)), strict=True))
+    rows, merits = [linear_fit.Rows([block], tmp_path, ExitStack()) for block in blocks], iter([0.2, 0.1, 0.3])
+    fit = linear_fit.fit_linear(*rows, 3, loss, merit=lambda fit: next(merits, 0.301))
+    assert fit.penalty == min(fit.path, key=lambda tried: tried[1])[0] / 16

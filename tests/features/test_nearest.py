@@ -60,6 +60,7 @@ def test_a_text_finds_itself_even_in_a_stack(model, tmp_path, flags, query):
         ("a bank", {}, "Say which"),
         ("bank or bank", {"word": "bank"}, "2 times"),
         ("a bank", {"word": "a bank"}, "is 2 words"),
+        ("bank", {"layers": "0,1"}, "store's own `layers`"),
         (10**6, {}, "no row"),
         ([1.0], {}, "128 finite"),
         (0, {"k": 0}, "from 1"),
@@ -68,6 +69,14 @@ def test_a_text_finds_itself_even_in_a_stack(model, tmp_path, flags, query):
 def test_a_query_that_is_unclear_is_refused(store, query, options, message):
     with pytest.raises(tlkit.TlkitError, match=message):
         store.nearest(query, **options)
+
+
+def test_words_that_came_split_are_asked_for_as_a_list_and_coloured_by_their_part_of_speech(model, tmp_path):
+    lines = [f"{at}\t{word}\t_\t{tag}" + "\t_" * 6 for at, word, tag in [(1, "Ana", "PROPN"), (2, "'s", "PART")]]
+    (path := tmp_path / "a.conllu").write_text("\n".join(lines))
+    store = tlkit.extract(model=model("roberta"), data=path, out=tmp_path / "store")
+    assert store.nearest(["Ana", "'s"], span=(4, 6))[0]["score"] == pytest.approx(1)
+    assert [x[3] for x in points(store)] == ["PROPN", "PART"]
 
 
 def test_a_model_that_has_changed_is_refused(model, tmp_path):

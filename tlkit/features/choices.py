@@ -34,7 +34,9 @@ def _parse(text: str, depth: int) -> list[Choice]:
     try:
         layers = tuple(parse_layers(named, depth))
     except TlkitError as error:
-        raise TlkitError(f"--features {quoted(text)}: {str(error).replace('--layers', 'its list')}") from None
+        raise TlkitError(
+            f"--features {quoted(text)}: {str(error).removeprefix('--layers: ').replace('--layers', 'its list')}"
+        ) from None
     if how not in WAYS and (how or len(layers) > 1):
         raise TlkitError(f"--features {quoted(text)}: begin several layers with sum:, concat: or weighted:.")
     return [Choice(how if len(layers) > 1 else "single", layers)]

@@ -16,7 +16,10 @@ class Encoder:
             raise TlkitError("A decoder's first token has seen no other. Use --sentence-pool last or mean.")
         self.head = SentenceHead(pretrained) if settings.sentence_pool == "model" else None
         self.layer_names = settings.layers if "layers" in settings.model_fields_set else default_layers(depth)
-        self.layers = parse_layers(self.layer_names, depth)
+        try:
+            self.layers = parse_layers(self.layer_names, depth)
+        except TlkitError as error:
+            raise TlkitError(f"{pretrained.name}: {error}") from None
         self.width = pretrained.config.hidden_size * (len(self.layers) if settings.combine == "concat" else 1)
         usual = self.head.max_length if self.head else pretrained.record.get("max_length", USUAL_LENGTH)
         self.tokens = pretrained.tokens(settings.max_length, usual)
@@ -34,7 +37,7 @@ class Encoder:
                 "Sentences that share a window share its first and last token. Use --sentence-pool mean or max."
             )
         if level != "sentence" and (settings.prompt or settings.prompt_name):
-            raise TlkitError("A prompt is for sentence vectors. Give --level sentence, or leave it out.")
+            raise TlkitError("A prompt is for sentence vectors. Ask for those, or leave it out.")
         prompt = self.prompt if level == "sentence" else ""
         if prompt and settings.context == "document":
             raise TlkitError("Each text has its own prompt, so texts can't share windows. Leave out --context.")

@@ -1,4 +1,4 @@
-"""Fitting a linear layer to convergence, with the L2 penalty that gives the lowest loss on dev.
+"""Fitting a linear layer to convergence, with an L2 penalty that is chosen on dev.
 
 L-BFGS runs in coordinates in which the features are whitened, so it takes tens of passes where it would take hundreds.
 The penalty is found on a sample, from strong to weak, each fit starting at the last. Rows that do not fit in memory
@@ -8,7 +8,7 @@ are read from a file in each pass.
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ NUMBERS_IN_A_BLOCK = 2**20
 WHITENED, ROWS_TO_WHITEN_BY = 192, 4096
 STRONGEST, WEAKEST, STEP = 10.0, 0.01, 4  # The first penalty is this many times the number of rows.
 LEAST_PENALTIES = 4
+FEW_ROWS, CLEAR_GAIN, PATIENCE = 10_000, 0.02, 2
 # A fit ends when its next step would lower the objective by less than about this share.
 ROUGH, EXACT = 1e-3, 1e-6
 MOST_ITERATIONS, HISTORY = 300, 12
@@ -156,21 +157,36 @@ def minimise(
 
 
 @torch.enable_grad()
-def fit_linear(train: Rows, dev: Rows, outputs: int, loss: Loss, *, exact: bool = True) -> Fit:
+def fit_linear(
+    train: Rows, dev: Rows, outputs: int, loss: Loss, *, merit: Callable[[Fit], float] | None = None, exact: bool = True
+) -> Fit:
+    """Take the penalty with the lowest loss on dev, or on few rows a weaker one that has clearly more `merit`.
+
+    With few examples of a rare class, the loss can be lowest where that class is never predicted.
+    """
     sample = train.sample(min(BYTES_IN_MEMORY // 4 // train.width, 50_000))
     solver, count = Solver(sample, outputs, loss), len(sample[0])
     blocks = list(zip(*(x.split(max(1, NUMBERS_IN_A_BLOCK // train.width)) for x in sample), strict=True))
-    fit, penalty, best = solver.fit, STRONGEST * count, None
-    while penalty >= WEAKEST:
-        solver.solve(blocks, count, penalty, ROUGH)
-        fit.path.append((penalty, dev_loss := solver.mean_loss(dev)))
-        if best is None or dev_loss <= best[0]:
-            best = dev_loss, penalty, fit.weight, fit.bias
-        elif len(fit.path) >= LEAST_PENALTIES:
-            break
-        penalty /= STEP
-    assert best
-    _, fit.penalty, fit.weight, fit.bias = best
+    fit, fits = solver.fit, list[Fit]()
+
+    def weaken() -> bool:
+        """Fit with the next penalty, if there is one."""
+        if (penalty := STRONGEST * count / STEP ** len(fits)) >= WEAKEST:
+            solver.solve(blocks, count, penalty, ROUGH)
+            fit.path.append((penalty, solver.mean_loss(dev)))
+            fits.append(replace(fit))
+        return penalty >= WEAKEST
+
+    best = 0
+    while (best == len(fits) - 1 or len(fits) < LEAST_PENALTIES) and weaken():
+        best = min(reversed(range(len(fits))), key=lambda at: fit.path[at][1])
+    if merit and train.count <= FEW_ROWS:
+        score, at = merit(fits[best]), best + 1
+        while (at <= best + PATIENCE or not score) and (at < len(fits) or weaken()):
+            if (found := merit(fits[at])) > score + CLEAR_GAIN * abs(score):
+                score, best = found, at
+            at += 1
+    fit.penalty, fit.weight, fit.bias = fits[best].penalty, fits[best].weight, fits[best].bias
     if exact:
         solver.solve(train, train.count, fit.penalty, EXACT)
     return fit

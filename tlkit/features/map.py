@@ -9,10 +9,12 @@ import torch
 
 from tlkit.data.columns import CLASS_COLUMNS, LABEL_COLUMNS, TAG, plain_name
 from tlkit.data.examples import Example, Split
+from tlkit.data.formats.conllu import FIELDS
 from tlkit.data.tables.cells import listed, plain
 from tlkit.data.tables.phrase_spans import named_cell
 from tlkit.data.tag_spellings import usual_spelling
 from tlkit.data.tags import split_tag
+from tlkit.errors import TlkitError, quoted
 from tlkit.features.store import UNITS, FeatureStore
 from tlkit.reports.vector_map import map_page
 
@@ -32,13 +34,17 @@ class Colours:
 
     def of(self, example: Example) -> Any:
         row, column = example.source, self._column
-        if isinstance(row, list) and (not column or (column.isdecimal() and 0 < int(column) <= len(row[0]))):
-            cells = [line[int(column or 0) - 1] for line in row]
+        if isinstance(row, list):
+            names = FIELDS if len(row[0]) == len(FIELDS) and row[0][0].isdecimal() else []
+            numbers = {name: at for at in range(len(row[0])) for name in (str(at + 1), *names[at : at + 1])}
+            if column and column.lower() not in numbers:
+                raise TlkitError(f"--colour-by {quoted(column)}: these columns go by number, from 1 to {len(row[0])}.")
+            cells = [line[numbers.get((column or "upos").lower(), -1)] for line in row]
             return None if cells == example.words and not column else cells
         if column:
             return listed(plain(named_cell(example, column, "--colour-by")))
-        names = {plain_name(name): name for name in row} if isinstance(row, dict) else {}
-        usual = next((names[name] for name in USUAL_COLUMNS if name in names), None)
+        columns = {plain_name(name): name for name in row} if isinstance(row, dict) else {}
+        usual = next((columns[name] for name in USUAL_COLUMNS if name in columns), None)
         return listed(plain(row[usual])) if usual else (example.file or "").rpartition("/")[0] or None
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tlkit.data.examples import Example
+from tlkit.data.inputs import as_examples
+from tlkit.data.tables import kinds
 from tlkit.data.tables.phrase_spans import checked_span, occurrences
 from tlkit.errors import TlkitError, quoted
 
@@ -41,9 +42,15 @@ def best_rows(store: Any, query: np.ndarray, count: int, metric: str) -> tuple[n
 
 def open_embedder(store: Path, meta: dict[str, Any], **changes: Any) -> Any:
     """Return an `Embedder` that gives vectors as those of the store are, and refuse a model that has changed since."""
+    if fixed := sorted(changes.keys() & {*SHAPING, "layers"}):
+        raise TlkitError(
+            f"A query gets the store's own `{fixed[0]}`, as other vectors can't be compared with its rows."
+        )
     stored, models = meta["settings"], meta.get("models", [{}])
     names = [stored["model"]] if isinstance(stored["model"], str) else stored["model"]
     names = [str(store.resolve() / name) if name.startswith(".") else name for name in names]
+    if "model" not in changes and (gone := [x for x in names if Path(x).is_absolute() and not Path(x).exists()]):
+        raise TlkitError(f"The store's model is no longer at {Path(gone[0]).resolve()}. Name its place with model=.")
     flags = {name: meta[name] for name in SHAPING} | {"model": names, "quiet": True, "max_length": stored["max_length"]}
     if "prompt" not in changes and "prompt_name" not in changes:
         flags |= {name: stored.get(name) for name in ("prompt", "prompt_name")} if "models" in meta else {"prompt": ""}
@@ -53,26 +60,31 @@ def open_embedder(store: Path, meta: dict[str, Any], **changes: Any) -> Any:
         flags["layers"] = meta["layers"] if len(names) == 1 else stored["layers"]
     embedder = import_module("tlkit").Embedder(**flags | changes)
     for encoder, model in zip(embedder.encoders, models, strict=False):
-        if model and encoder.pretrained.fingerprint() != model["fingerprint"]:
+        if len(embedder.encoders) != len(models) or (
+            model and encoder.pretrained.fingerprint() != model["fingerprint"]
+        ):
             raise TlkitError(f"{encoder.pretrained.name} is not the model that {store} was made with, or has changed.")
     return embedder
 
 
-def query_vector(embedder: Any, meta: dict[str, Any], text: str, word: str | None, span: Any) -> np.ndarray:
-    """Return the vector of a text or, in a store of words, tokens or spans, that of its `word` or `span`."""
-    level = meta["level"]
+def query_vector(embedder: Any, meta: dict[str, Any], query: Any, word: str | None, span: Any) -> np.ndarray:
+    """Return the vector of a text or a list of words or, in a store of smaller units, that of its `word` or `span`."""
+    level, (example,) = meta["level"], as_examples([query], kinds.UNLABELLED)
+    text = example.text
+    if word is not None and span is not None:
+        raise TlkitError("Give either `word` or `span`.")
     if level == "sentence":
         if word is not None or span is not None:
             raise TlkitError("This store has a vector for each text. Leave out `word` and `span`.")
-        return embedder.sentences([text])[0]
+        return embedder.sentences([query])[0]
     start, end = checked_span(span, text, "span") if span is not None else _place(text, word, meta)
     if level == "span":
-        return embedder.spans([text], [(start, end)])[0]
-    places = embedder.tasks(level)[0].meaning(Example(text))["offsets"]
+        return embedder.spans([query], [(start, end)])[0]
+    places = embedder.tasks(level)[0].meaning(example)["offsets"]
     inside = [at for at, (first, after) in enumerate(places) if first < end and after > start]
     if not inside or (level == "word" and len(inside) > 1):
         raise TlkitError(f"{quoted(text[start:end])} is {len(inside)} {level}s, and this store has a vector for each.")
-    return (embedder.words if level == "word" else embedder.tokens)([text])[0][inside[0]]
+    return (embedder.words if level == "word" else embedder.tokens)([query])[0][inside[0]]
 
 
 def _place(text: str, word: str | None, meta: dict[str, Any]) -> tuple[int, int]:

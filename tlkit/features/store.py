@@ -118,7 +118,7 @@ class FeatureStore(Shown):
 
     def nearest(
         self,
-        query: int | str | np.ndarray,
+        query: int | str | list[str] | np.ndarray,
         k: int = 10,
         *,
         word: str | None = None,
@@ -128,13 +128,13 @@ class FeatureStore(Shown):
     ) -> Predictions:
         """Return the `k` rows that are nearest, each as `trace` gives it, with its `row` and its `score`.
 
-        `query` is a row's number, which is then left out, a vector, or a text. In a text, `word` or `span` says
-        what is meant. `metric` is cosine, dot or euclidean. `flags` go to the `Embedder` that reads a text.
+        `query` is a row's number, which is then left out, a vector, a text or a list of words. In those two,
+        `word` or `span` says what is meant. `metric` is cosine, dot or euclidean. `flags` go to the `Embedder`.
         """
         if metric not in METRICS or not isinstance(k, Integral) or k < 1:
             raise TlkitError(f"`k` is a whole number from 1, and `metric` one of {listing(METRICS)}.")
         own, total = None, len(self.features)
-        if isinstance(query, str):
+        if isinstance(query, str) or (isinstance(query, list) and query and isinstance(query[0], str)):
             if self._embedder is None or self._embedder[0] != flags:
                 self._embedder = flags, open_embedder(self.path, self.meta, **flags)
             vector = query_vector(self._embedder[1], self.meta, query, word, span)

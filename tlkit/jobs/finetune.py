@@ -42,7 +42,7 @@ def finetune(task: str | type[Task], **flags: Any) -> Run:
 
 def needs_dev(settings: Any, job: str) -> None:
     if settings.has_no_dev:
-        raise TlkitError(f"{job} needs dev scores, so it can't take --dev none.")
+        raise TlkitError(f"{job} needs dev scores, so it can't take --dev none. Give --dev FILE, or leave it out.")
 
 
 def command_of(task: type[Task], command: str = "finetune") -> str:

@@ -102,8 +102,11 @@ class PretrainedModel:
             warn(f"{name} comes with code, which only --trust-remote-code runs. Using transformers' own in its place.")
 
     @classmethod
-    def of(cls, settings: Any, *, seq2seq: bool = False) -> Self:
-        return cls(settings.model, settings.trust_remote_code, settings.revision, seq2seq=seq2seq)
+    def of(cls, settings: Any, *, seq2seq: bool = False, reads_stacks: bool = False) -> Self:
+        opened = cls(settings.model, settings.trust_remote_code, settings.revision, seq2seq=seq2seq)
+        if "stack" in opened.record and not reads_stacks:
+            warn(f"{opened.name} holds several encoders, and only the first is read. The others are in its subfolders.")
+        return opened
 
     def _find_adapter(self, revision: str | None) -> Adapter | None:
         config = find_file(self.name, adapter.CONFIG, revision)

@@ -102,7 +102,7 @@ def fact_rows(record: dict[str, Any], task: CardTask) -> Rows:
             if record.get(name) not in (None, "")
         ),
         ["Training examples", f"{training['examples']:,}, of which {training['truncated']:,} were cut"],
-        ["Solved", f"with an L2 penalty of {training['penalty']:.3g}, chosen by the loss on dev"]
+        ["Solved", f"with an L2 penalty of {training['penalty']:.3g}, chosen on dev"]
         if "penalty" in training
         else ["Steps", f"{training['steps']:,}; kept {kept}"],
         *(["Changed on the way", change] for change in training["changes"]),

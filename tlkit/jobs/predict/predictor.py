@@ -38,7 +38,7 @@ class Predictor:
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
-        self.pretrained = PretrainedModel.of(settings, seq2seq=True)
+        self.pretrained = PretrainedModel.of(settings, seq2seq=True, reads_stacks=True)
         self.runtime = Runtime.of(settings, self.pretrained)
         kind = task_of(self.pretrained, settings.task, prompted=bool(getattr(settings, "prompt", None)))
         self.pretrained.check_suits(kind.head)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tlkit.console import quietly
+from tlkit.console import quietly, warning_once
 from tlkit.errors import TlkitError
 from tlkit.features.model_stack import FOLDER
 from tlkit.features.probe import WEIGHTS
@@ -35,6 +35,7 @@ def probe(task: str | type[Task], **flags: Any) -> Run:
     folder = result_folder(out, RUN, [*RUN_FILES, WEIGHTS, PROBE_PLOT, *stacked], settings)
     with (
         quietly(settings.quiet),
+        warning_once(),
         folder as staging,
         exclusive_lock(settings.cache or unfinished),
     ):

@@ -115,8 +115,12 @@ class ProbeTrainer:
     def _solved(self, network: StoreNetwork, folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the dev scores, and the record of training."""
         head, started = network.model.eval(), time.monotonic()
+
+        def merit() -> float:
+            return self.setup.criterion.merit(self.score(head).scores[self.setup.best_by])
+
         with self.setup.scorer.runtime.own_randomness(0):
-            fit = solve_head([network, self._network(head, "dev")], self._parts, self.task.loss, folder)
+            fit = solve_head([network, self._network(head, "dev")], self._parts, self.task.loss, merit, folder)
         dev, progress = self.score(head).scores, Progress(steps=fit.passes, best_step=fit.passes)
         progress.seconds = time.monotonic() - started
         return dev, progress.summary() | {"penalty": fit.penalty, "penalties": fit.path}

@@ -8,7 +8,7 @@ from typing import Any
 
 from tlkit.config.fields import Location
 from tlkit.config.probe import ProbeSettings
-from tlkit.console import say
+from tlkit.console import say, warn
 from tlkit.data.examples import Split
 from tlkit.features.choices import Choice, parse_choices
 from tlkit.features.model_stack import ModelStack
@@ -26,6 +26,8 @@ from tlkit.training.baseline import majority_scores
 from tlkit.training.run_files import run_record, write_predictions, write_reports
 from tlkit.training.setup import OPTIONS, set_up
 
+FEWEST_DEV_ROWS = 10
+
 
 class Probing:
     """Making it trains the probes. `settings` name its models, and `data` is the task and the splits."""
@@ -33,6 +35,8 @@ class Probing:
     def __init__(self, data: tuple[type[Task], dict[str, Split]], settings: ProbeSettings, work: Path) -> None:
         self.settings, self.work, (first, *others) = settings, work, settings.each_model
         setup = set_up(first, *data, **settings.model_dump(include=OPTIONS))
+        if (rows := setup.counts["dev"].examples) < FEWEST_DEV_ROWS and setup.held_out:
+            warn(f"The held-out set has only {rows} of the rows, too few to rank probes by. Give more, or --dev FILE.")
         as_trained = setup.scorer.task.as_trained  # The features are of the words that the task makes of raw text.
         splits = {name: replace(x, read=partial(map, as_trained, x)) for name, x in setup.splits.items()}
         self.setup = setup = replace(setup, splits=splits)

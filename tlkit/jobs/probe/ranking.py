@@ -32,7 +32,6 @@ def rank_models(
             probing = Probing(data, own.model_copy(update=quick), work)
         except TlkitError as error:
             errors.append(str(error))
-            warn(f"{own.model} is left out of the ranking: {error}")
             failed.append({"model": name, "error": errors[-1].replace(own.model, name)})
             continue
         best, by = probing.table["probes"][0], probing.setup.best_by
@@ -41,5 +40,7 @@ def rank_models(
         ranked.append((probing.setup.criterion.merit(row["score"]), probing, row))
     if not ranked:
         raise TlkitError("\n".join(dict.fromkeys(errors)))
+    for row, cause in zip(failed, errors, strict=True):
+        warn(f"{row['model']} is left out of the ranking: {cause}")
     ranked.sort(key=lambda entry: -entry[0])
     return ranked[0][1], [row for _, _, row in ranked] + failed

@@ -46,21 +46,29 @@ def _blocks(network: StoreNetwork, parts: list[Part], read: Callable[..., torch.
         yield block
 
 
-def solve_head(networks: list[StoreNetwork], parts: list[list[Part]], loss: Loss, folder: Path) -> Fit:
-    """Fit the head of the networks, which with `parts` are for train and for dev."""
+def solve_head(
+    networks: list[StoreNetwork], parts: list[list[Part]], loss: Loss, merit: Callable[[], float], folder: Path
+) -> Fit:
+    """Fit the head of the networks, which with `parts` are for train and for dev. `merit` rates it as it is."""
     head = networks[0].model
+
+    def take(fit: Fit) -> None:
+        head.output.weight.data[:], head.output.bias.data[:] = fit.weight.T, fit.bias
+
+    def rated(fit: Fit) -> float:
+        take(fit)
+        return merit()
 
     def fitted(chosen: list[list[Part]], *, exact: bool) -> Fit:
         with ExitStack() as cleanup:
             train, dev = (Rows(_blocks(*x, head.inputs), folder, cleanup) for x in zip(networks, chosen, strict=True))
-            return fit_linear(train, dev, head.design.outputs, loss, exact=exact)
+            return fit_linear(train, dev, head.design.outputs, loss, merit=rated if exact else None, exact=exact)
 
     if head.mix is not None:
         every = [-(-sum(len(x[0]) for x in own) * head.mean.numel() // NUMBERS_TO_MIX_BY) or 1 for own in parts]
         sample = [own[::step] for own, step in zip(parts, every, strict=True)]
         _fit_mix(networks[0], sample[0], loss, fitted(sample, exact=False))
-    fit = fitted(parts, exact=True)
-    head.output.weight.data[:], head.output.bias.data[:] = fit.weight.T, fit.bias
+    take(fit := fitted(parts, exact=True))
     return fit
 
 
