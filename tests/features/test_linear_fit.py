@@ -43,7 +43,9 @@ def test_the_fit_is_scikit_learns_at_the_penalty_with_the_lowest_dev_loss(tmp_pa
 
 def test_a_weaker_penalty_is_taken_if_it_clearly_scores_better(tmp_path):
     targets, loss = CASES["classes"]
-    blocks = list(zip(*(torch.from_numpy(x.reshape(400, -1)).split(200) for x in (FEATURES, targets)), strict=True))
+    blocks = list(
+        zip(*(torch.from_numpy(x.reshape(400, -1)).split([20, 380]) for x in (FEATURES, targets)), strict=True)
+    )
     rows, merits = [linear_fit.Rows([block], tmp_path, ExitStack()) for block in blocks], iter([0.2, 0.1, 0.3])
     fit = linear_fit.fit_linear(*rows, 3, loss, merit=lambda fit: next(merits, 0.301))
     assert fit.penalty == min(fit.path, key=lambda tried: tried[1])[0] / 16
