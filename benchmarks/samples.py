@@ -33,7 +33,10 @@ def probed_splits(data: Path, name: str, train_rows: int, dev_rows: int) -> tupl
     task, *files = PROBED_SETS[name]
     train, dev, test = (read_rows(task, data / file) if file else [] for file in files)
     dev, test = (dev, test) if test else (dev[::2], dev[1::2])
-    return task, {"train": sample(train, train_rows), "dev": sample(dev, dev_rows), "test": test}
+    train = sample(train, train_rows)
+    known = {row.get("label") for row in train}  # A sample may lack a class.
+    dev, test = ([row for row in rows if row.get("label") in known] for rows in (dev, test))
+    return task, {"train": train, "dev": sample(dev, dev_rows), "test": test}
 
 
 def of_each_class(rows: list[Row], count: int, seed: int) -> list[Row]:
