@@ -57,8 +57,8 @@ class ModelSettings(TrustSettings):
         None, ge=4, description="Tokens in a window. Default: what the model was trained with, up to 512."
     )
     device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="auto, cpu, mps, cuda or cuda:N.")
-    precision: Literal["auto", "bf16", "fp16", "fp32"] = Field(
-        "auto", description="auto follows `accelerate launch`, or else is the fastest that suits the hardware."
+    precision: Literal["auto", "bf16", "fp16", "fp32", "int8"] = Field(
+        "auto", description="auto follows `accelerate launch` or the hardware. int8 is for a frozen model on a CPU."
     )
     fast: bool = Field(True, description="Run without padding where the model and the hardware allow it.")
     compile: bool = Field(False, description="Run the layers through torch.compile, for long jobs on a GPU.")

@@ -9,6 +9,7 @@ import torch
 from accelerate.utils import parse_flag_from_env
 
 from tlkit.console import warn
+from tlkit.models.fast.int8 import int8_works
 from tlkit.errors import TlkitError, first_line
 
 LAUNCHED_PRECISIONS = {"no": "fp32", "bf16": "bf16", "fp16": "fp16"}
@@ -103,6 +104,8 @@ def choose_precision(name: str, device: torch.device, model_type: str) -> str:
             raise TlkitError(f"{source} is not supported. Give --precision bf16, fp16 or fp32.")
     if name == "fp16" and device.type != "cuda":
         raise TlkitError(f"{source} needs a CUDA GPU. Give --precision bf16 or fp32.")
+    if name == "int8" and (device.type != "cpu" or not int8_works()):
+        raise TlkitError(f"{source} needs an x86 CPU with AVX2, and --device cpu where there is a GPU.")
     if name != "auto":
         return name
     if has_native_bf16(device):

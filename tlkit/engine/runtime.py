@@ -13,16 +13,18 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState, GradientState, PartialState
 from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs, parse_flag_from_env, patch_environment
 
-from tlkit.config.settings import ModelSettings, OptimizerSettings
+from tlkit.config.settings import ModelSettings, OptimizerSettings, TrainSettings
 from tlkit.engine import devices
 from tlkit.engine.distributed.process_group import ProcessGroup, current_processes
 from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError, first_line
-from tlkit.models.fast.network import make_network
+from tlkit.models.fast.network import PackedNetwork, make_network
+from tlkit.data.text.windows import Window
 from tlkit.models.network import Network
 from tlkit.models.pretrained import Head, PretrainedModel
 
-DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32, "int8": torch.float32}
+SAMPLE_TEXT, SAMPLE_TOKENS = Path(__file__).parents[1] / "data/sample/corpus.txt", 256
 NOT_SUPPORTED = {
     "DeepSpeed": "ACCELERATE_USE_DEEPSPEED",
     "Megatron-LM": "ACCELERATE_USE_MEGATRON_LM",
@@ -54,6 +56,8 @@ class Runtime:
         precision = devices.choose_precision(settings.precision, device, pretrained.config.model_type)
         if trains := isinstance(settings, OptimizerSettings):
             _check_launcher()
+        if precision == "int8" and (isinstance(settings, TrainSettings) or settings.compile or not settings.fast):
+            raise TlkitError("--precision int8 is for a frozen model on the fast path, with no --compile. Leave it out.")
         shards = trains and processes.size > 1 and parse_flag_from_env("ACCELERATE_USE_FSDP")
         if settings.compile:
             _check_compiler(device)
@@ -92,14 +96,23 @@ class Runtime:
 
     def encoder(self, pretrained: PretrainedModel, layers: Sequence[int]) -> Network:
         """Return a frozen network that gives the hidden states of `layers`."""
+        return self.frozen(pretrained, "none", layers)
+
+    def frozen(self, pretrained: PretrainedModel, head: Head, layers: Sequence[int] = ()) -> Network:
+        """Return a network that is only for inference."""
         with self.own_randomness(0):  # a pooler that the checkpoint lacks is drawn, though never used
-            network = self.network(pretrained.load("none"), "none", layers)
-        network.for_inference(self.dtype)
+            network = self.network(pretrained.load(head), head, layers)
+        if self.precision != "int8":
+            network.for_inference(self.dtype)
+        elif isinstance(network, PackedNetwork):
+            network.for_int8(_sample(pretrained))
+        else:
+            raise TlkitError(f"--precision int8 is for the fast path, which {pretrained.name} does not take. Leave it out.")
         return network
 
     def autocast(self) -> AbstractContextManager[Any]:
         # No cache of cast weights: each is used once in a pass, and a CUDA graph must cast them anew.
-        half = self.precision != "fp32"
+        half = self.dtype != torch.float32
         return torch.autocast(self.device.type, self.dtype if half else None, enabled=half, cache_enabled=False)
 
     @contextmanager
@@ -134,7 +147,7 @@ class Runtime:
                 with patch_environment(**LAUNCHER_SETTLED):
                     accelerator = Accelerator(
                         cpu=self.device.type == "cpu",
-                        mixed_precision="no" if self.precision == "fp32" else self.precision,
+                        mixed_precision="no" if self.dtype == torch.float32 else self.precision,
                         device_placement=False,
                         log_with=log_to if self.processes.is_main_process else None,
                         project_dir=out / LOGS,
@@ -154,6 +167,17 @@ class Runtime:
             for state, old in zip(states, saved, strict=True):
                 state.clear()
                 state.update(old)
+
+
+def _sample(pretrained: PretrainedModel) -> list[Window]:
+    """Return windows of ordinary text, on which to find the sizes of a model's states."""
+    tokens, windows, total = pretrained.tokens(None), [], 0
+    for ids in tokens.texts(SAMPLE_TEXT.read_text(encoding="utf-8").splitlines()):
+        if total < SAMPLE_TOKENS:
+            framed = tokens.frame(ids[: tokens.capacity()])
+            windows.append(Window(framed, np.arange(len(framed))))
+            total += len(framed)
+    return windows
 
 
 def _check_launcher() -> None:

@@ -79,9 +79,7 @@ class Predictor:
     def network(self) -> Network | list[Network]:
         if self.probed:
             return self._stack.networks(self.runtime, self.probed.probe.design.layers)
-        network = self.runtime.network(self.pretrained.load(self.task.head), self.task.head)
-        network.for_inference(self.runtime.dtype)
-        return network
+        return self.runtime.frozen(self.pretrained, self.task.head)
 
     def read(self, reader: Reader, source: Any, *, labels: bool) -> Split:
         """Read data by the columns that the run was trained on, if it has them and the user has named no others."""

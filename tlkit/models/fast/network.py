@@ -16,7 +16,7 @@ from transformers.modeling_outputs import BaseModelOutputWithPastAndCrossAttenti
 
 from tlkit.data.text.windows import Window, separated
 from tlkit.models.batch import Batch, as_batch, task_arrays
-from tlkit.models.fast import attention, dropout, linear
+from tlkit.models.fast import attention, dropout, int8, linear
 from tlkit.models.language import DecoderNetwork, Seq2SeqNetwork
 from tlkit.models.network import Network
 from tlkit.models.pretrained import Head
@@ -94,6 +94,12 @@ class PackedNetwork(Network):
                 _prepack(block, dtype)
         else:
             super().for_inference(dtype)
+
+    def for_int8(self, sample: Sequence[Window]) -> None:
+        """Multiply in 8 bits from now on. `sample` is some ordinary text."""
+        self.requires_grad_(False)
+        int8.quantize(self._blocks, lambda: self(self.collate(sample)))
+        self._prepacked = True
 
     def collate(self, windows: Sequence[Window]) -> Batch:
         windows = separated(windows)

@@ -1,0 +1,99 @@
+"""Linear layers that multiply in 8 bits, for inference on x86 CPUs.
+
+Each token has a scale and a zero point of its own, so its result does not depend on the rest of its batch. A few columns
+of a Transformer's states are far larger than the others, and would use up that scale. They are found on a sample of text,
+and their size is moved into the weights (Xiao et al. 2023).
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+
+import torch
+from torch import nn
+
+LEVELS = 255
+SMOOTHING = 0.5  # the share of a column's size that is moved into the weights
+
+
+@cache
+def weight_levels() -> int:
+    """Without VNNI, two products are summed in 16 bits, which weights of more than 7 bits would overflow."""
+    processor = torch.cpu.get_capabilities()
+    return 127 if any(processor.get(name) for name in ("avx512_vnni", "avx_vnni", "amx_int8")) else 63
+
+
+@cache
+def int8_works() -> bool:
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        return False
+    try:
+        layer, states = nn.Linear(8, 8, device="meta").to_empty(device="cpu"), torch.eye(8)
+        nn.init.ones_(layer.weight), nn.init.ones_(layer.bias)
+        Quantized(layer, Quantizer(states, [layer]))(states)
+    except (RuntimeError, AttributeError):
+        return False
+    return True
+
+
+class Quantizer:
+    """Turns states into bytes. Layers that read the same states, as query, key and value do, share one."""
+
+    def __init__(self, sample: torch.Tensor, layers: list[nn.Linear]) -> None:
+        sample, weights = sample.flatten(0, -2), torch.cat([layer.weight.detach() for layer in layers])
+        self.readers, self.centres = len(layers), sample.mean(0)
+        sizes, reaches = (x.square().mean(0).sqrt() for x in (sample - self.centres, weights))
+        sizes, reaches = (x.clamp(min=x.median().item() + 1e-12) for x in (sizes, reaches))
+        self.spreads = sizes**SMOOTHING / reaches ** (1 - SMOOTHING)
+        self._factors, self._shifts = 1 / self.spreads, -self.centres / self.spreads
+        self._last: tuple[torch.Tensor, tuple[torch.Tensor, ...]] | None = None
+
+    def __call__(self, states: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """Return the bytes, and for each token the value of one step and of the byte 0."""
+        if (last := self._last) and last[0] is states:
+            return last[1]
+        rows = torch.addcmul(self._shifts, states.flatten(0, -2), self._factors)
+        lowest, highest = rows.amin(1, keepdim=True), rows.amax(1, keepdim=True)
+        steps = ((highest - lowest) / LEVELS).clamp_(min=1e-20)
+        result = torch.addcmul(0.5 - lowest / steps, rows, 1 / steps, out=rows).to(torch.uint8), steps, lowest
+        self._last = (states, result) if self.readers > 1 else None
+        return result
+
+
+class Quantized(nn.Module):
+    def __init__(self, layer: nn.Linear, quantizer: Quantizer) -> None:
+        super().__init__()
+        weight, self._quantizer = layer.weight.detach() * quantizer.spreads, quantizer
+        self._scales = (weight.abs().amax(1) / weight_levels()).clamp(min=1e-20)
+        whole = (weight / self._scales[:, None]).round()
+        self._weight = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), None)
+        self._zeros = torch.zeros(len(weight), dtype=torch.long)
+        self._sums = whole.sum(1) * self._scales
+        self._bias = layer.weight.detach() @ quantizer.centres + (0 if layer.bias is None else layer.bias.detach())
+
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        rows, steps, lowest = self._quantizer(states)
+        products = torch.ops.onednn.qlinear_pointwise(
+            rows, 1.0, 0, self._weight, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        outputs = torch.addcmul(self._bias, products, steps, out=products).addcmul_(lowest, self._sums)
+        return outputs.unflatten(0, states.shape[:-1])
+
+
+@torch.no_grad()
+def quantize(blocks: list[nn.Module], run_sample: Callable[[], object]) -> None:
+    """Replace the linear layers of `blocks`. `run_sample` passes some text through them."""
+    layers = {child: (parent, name) for x in blocks for parent in x.modules() for name, child in parent.named_children() if isinstance(child, nn.Linear)}
+    inputs: dict[nn.Linear, torch.Tensor] = {}
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_pre_hook(lambda own, given: inputs.update({own: given[0]})))
+        run_sample()
+    readers = defaultdict(list)
+    for layer, states in inputs.items():
+        readers[id(states)].append(layer)
+    for group in readers.values():
+        quantizer = Quantizer(inputs[group[0]], group)
+        for layer in group:
+            setattr(*layers[layer], Quantized(layer, quantizer))
