@@ -9,8 +9,8 @@ import torch
 from accelerate.utils import parse_flag_from_env
 
 from tlkit.console import warn
-from tlkit.models.fast.int8 import int8_works
 from tlkit.errors import TlkitError, first_line
+from tlkit.models.fast.int8 import int8_works
 
 LAUNCHED_PRECISIONS = {"no": "fp32", "bf16": "bf16", "fp16": "fp16"}
 OVERFLOW_IN_FP16 = ("t5", "mt5", "umt5", "longt5", "deberta-v2")  # The last is mDeBERTa's model type too.

@@ -14,12 +14,12 @@ from accelerate.state import AcceleratorState, GradientState, PartialState
 from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs, parse_flag_from_env, patch_environment
 
 from tlkit.config.settings import ModelSettings, OptimizerSettings, TrainSettings
+from tlkit.data.text.windows import Window
 from tlkit.engine import devices
 from tlkit.engine.distributed.process_group import ProcessGroup, current_processes
 from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError, first_line
 from tlkit.models.fast.network import PackedNetwork, make_network
-from tlkit.data.text.windows import Window
 from tlkit.models.network import Network
 from tlkit.models.pretrained import Head, PretrainedModel
 
@@ -57,7 +57,9 @@ class Runtime:
         if trains := isinstance(settings, OptimizerSettings):
             _check_launcher()
         if precision == "int8" and (isinstance(settings, TrainSettings) or settings.compile or not settings.fast):
-            raise TlkitError("--precision int8 is for a frozen model on the fast path, with no --compile. Leave it out.")
+            raise TlkitError(
+                "--precision int8 is for a frozen model on the fast path, with no --compile. Leave it out."
+            )
         shards = trains and processes.size > 1 and parse_flag_from_env("ACCELERATE_USE_FSDP")
         if settings.compile:
             _check_compiler(device)
@@ -107,7 +109,9 @@ class Runtime:
         elif isinstance(network, PackedNetwork):
             network.for_int8(_sample(pretrained))
         else:
-            raise TlkitError(f"--precision int8 is for the fast path, which {pretrained.name} does not take. Leave it out.")
+            raise TlkitError(
+                f"--precision int8 is for the fast path, which {pretrained.name} does not take. Leave it out."
+            )
         return network
 
     def autocast(self) -> AbstractContextManager[Any]:

@@ -14,7 +14,7 @@ class Embedder(embedder.Embedder):
         revision: str | None = None,
         max_length: int | None = None,
         device: str = "auto",
-        precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto",
+        precision: Literal["auto", "bf16", "fp16", "fp32", "int8"] = "auto",
         fast: bool = True,
         compile: bool = False,
         batch_tokens: int | None = None,

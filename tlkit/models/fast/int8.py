@@ -29,9 +29,9 @@ def int8_works() -> bool:
     if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         return False
     try:
-        layer, states = nn.Linear(8, 8, device="meta").to_empty(device="cpu"), torch.eye(8)
-        nn.init.ones_(layer.weight), nn.init.ones_(layer.bias)
-        Quantized(layer, Quantizer(states, [layer]))(states)
+        with torch.random.fork_rng([]):
+            layer = nn.Linear(8, 8)
+        Quantized(layer, Quantizer(torch.eye(8), [layer]))(torch.eye(8))
     except (RuntimeError, AttributeError):
         return False
     return True
@@ -84,7 +84,13 @@ class Quantized(nn.Module):
 @torch.no_grad()
 def quantize(blocks: list[nn.Module], run_sample: Callable[[], object]) -> None:
     """Replace the linear layers of `blocks`. `run_sample` passes some text through them."""
-    layers = {child: (parent, name) for x in blocks for parent in x.modules() for name, child in parent.named_children() if isinstance(child, nn.Linear)}
+    layers = {
+        child: (parent, name)
+        for x in blocks
+        for parent in x.modules()
+        for name, child in parent.named_children()
+        if isinstance(child, nn.Linear)
+    }
     inputs: dict[nn.Linear, torch.Tensor] = {}
     with ExitStack() as hooks:
         for layer in layers:
