@@ -10,12 +10,14 @@ MODULES = [path for path in ROOT.rglob("*.py") if path.name != "__init__.py"]
 
 
 def test_no_code_outside_tasks_asks_which_task_it_has():
-    """A column of tags may happen to be called ner."""
+    """A column of tags may happen to be called ner, and a feature store has the key spans."""
     classes = {cls.__name__ for task in TASKS.values() for cls in task.__mro__ if "tlkit.tasks" in cls.__module__}
     for path in (path for path in MODULES if "tasks" not in path.relative_to(ROOT).parts):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             is_name = isinstance(node, ast.Constant) and node.value in TASKS
-            assert not is_name or path.name == "columns.py", f"{path}:{node.lineno}"
+            assert not is_name or path.name == "columns.py" or (node.value, path.name) == ("spans", "store.py"), (
+                f"{path}:{node.lineno}"
+            )
             if isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "issubclass"):
                 assert not classes & {x.id for x in ast.walk(node.args[1]) if isinstance(x, ast.Name)}, path
 

@@ -90,6 +90,7 @@ OF_SOME_TASKS = {
     "offsets",
     "pair_column",
     "positive_label",
+    "sentence_column",
     "unit",
 }
 

@@ -16,7 +16,8 @@ def test_every_packaged_recipe_is_valid(name):
     data = {"train" if recipe.command == "pretrain" else "data": "somewhere"}
     data |= {"corpus": "somewhere"} if recipe.command.startswith("adapt") else {}
     settings = recipe.settings.parse(recipe.merged({"out": "run", **data}))
-    assert recipe.recipe.description and settings.model.count("/") == 1
+    models = [settings.model] if isinstance(settings.model, str) else settings.model
+    assert recipe.recipe.description and all(name.count("/") == 1 for name in models)
 
 
 def test_each_glue_task_has_a_recipe():

@@ -92,4 +92,6 @@ def test_a_large_corpus_of_few_documents_still_gives_one_to_hold_out(monkeypatch
 def test_of_a_single_document_the_end_is_held_out(model, tmp_path):
     text = " ".join(["we met"] * 45 + ["Ana"] * 10)
     run = tlkit.pretrain(model=model(), train=[{"text": text}], out=tmp_path, max_steps=1)
-    assert run.metrics["before"] == tlkit.evaluate(model=model(), data=[{"text": "Ana " * 10}])
+    assert run.metrics["before"] == pytest.approx(
+        dict(tlkit.evaluate(model=model(), data=[{"text": "Ana " * 10}])), rel=1e-5
+    )

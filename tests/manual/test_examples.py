@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[2]
 # These need the Hub, GPUs, Slurm or hours. Only their tlkit flags are checked.
 NOT_RUN = re.compile(r"^(hf |accelerate |srun |first=|python -m benchmarks)|--push-to-hub|--stream|--max-tokens")
 EARLIER = {
+    "data": ["runs/topics", "runs/ner"],
     "experiments": ["runs/lora", "runs/large"],
     "export": ["runs/topics", "runs/ner"],
     "prediction": ["runs/topics", "runs/ner", "runs/glue"],

@@ -71,7 +71,8 @@ def test_confusions_and_the_order_of_errors():
     assert confusions.matrix["counts"] == confusion_matrix(list("abbcca"), list("aabbca")).tolist()
     assert [error["confidence"] for error in errors.errors] == ["0.3", "0.1"]
     row = {"gold": ["B-PER", "I-PER", "B-LOC"], "tags": ["B-PER", "O", "B-ORG"], "confidence": [0.99, 0.6, 0.8]}
-    confusions, errors = TASKS["ner"].report_sections([row | {"words": ["Ana", "Lee", "Oslo"]}])
+    kinds, confusions, errors = TASKS["ner"].report_sections([row | {"words": ["Ana", "Lee", "Oslo"]}])
+    assert [line[:2] for line in kinds.tables[0][1:] if line[1] != "0"] == [["boundary", "1"], ["type", "1"]]
     assert confusions.matrix["names"] == ["PER", "LOC", "ORG", "(none)"]
     assert confusions.matrix["counts"] == [[0, 0, 0, 1], [0, 0, 1, 0], [0, 0, 0, 0], [1, 0, 0, 0]]
     assert [error["confidence"] for error in errors.errors] == ["0.8"]

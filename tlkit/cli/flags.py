@@ -49,6 +49,8 @@ def with_flags(
         many = any(get_origin(part) is list for part in (parsed, *get_args(parsed)))
         default = inspect.Parameter.empty if field.is_required() else field.default
         negatable, help = default is True or parsed == bool | None, field.description
+        if many and isinstance(default, str):  # cyclopts would check it against the flag's type
+            default, help = None, f"{help} [default: {default}]"
         if preset and name in preset:  # not as the default, which cyclopts would check against the flag's type
             negatable, help = parsed is bool or negatable, f"{help} [recipe: {preset[name]}]"
             parsed, default = parsed | None, None

@@ -10,13 +10,13 @@ from tlkit.data.findings import Remark
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tag_spellings import LEAST_OUTSIDE, data_spellings
 from tlkit.data.tags import Span, spans
+from tlkit.data.text.words import script_of
 from tlkit.errors import TlkitError, quoted
 
 NUMBER = re.compile(r"\d{1,12}([-.]\d+)?")
-AFFIXES = {
-    re.compile(r"^[a-z][a-z-]{1,11}:(?=.)"): "the language before each",  # as in WikiANN
-    re.compile(r"(?<=^.)\d{1,2}$"): "the position after each character",  # as in Weibo NER
-}
+LANGUAGE = re.compile(r"^[a-z][a-z-]{1,11}:(?=.)")  # as in WikiANN
+POSITION = re.compile(r"(?<=^.)\d{1,2}$")  # as in Weibo NER, which is Chinese
+AFFIXES = {LANGUAGE: "the language before each", POSITION: "the position after each character"}
 CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP", "NC", "VC", "PC"}
 MOSTLY = 0.9
 FEWEST_WITH_AFFIX = 3
@@ -79,7 +79,8 @@ def find_layout(sample: Sample, header: list[str], columns: Columns, kind: Label
     elif kind and word < width - 1:
         tags = [width - 1]
     words = [row[word] for rows in sample for row in rows]
-    affix = next((x for x in AFFIXES if all(map(x.search, words))), None) if len(words) >= FEWEST_WITH_AFFIX else None
+    usual = [LANGUAGE, *[POSITION] * any(script_of(word[0]) for word in words)] * (len(words) >= FEWEST_WITH_AFFIX)
+    affix = next((pattern for pattern in usual if all(map(pattern.search, words))), None)
     counting = {role: at for role, at in counting.items() if at < word}
     return Layout(width, word, tags, counting.get("number"), counting.get("sentence"), affix, remarks)
 

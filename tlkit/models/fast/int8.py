@@ -1,8 +1,8 @@
 """Linear layers that multiply in 8 bits, for inference on x86 CPUs.
 
-Each token has a scale and a zero point of its own, so its result does not depend on the rest of its batch. A few columns
-of a Transformer's states are far larger than the others, and would use up that scale. They are found on a sample of text,
-and their size is moved into the weights (Xiao et al. 2023).
+Each token has a scale and a zero point of its own, so its result does not depend on the rest of its batch. A few
+columns of a Transformer's states are far larger than the others, and would use up that scale. They are found on a
+sample of text, and their size is moved into the weights (Xiao et al. 2023).
 """
 
 from collections import defaultdict
