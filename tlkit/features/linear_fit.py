@@ -21,7 +21,7 @@ STRONGEST, WEAKEST, STEP = 10.0, 0.01, 4  # The first penalty is this many times
 LEAST_PENALTIES = 4
 FEW_ROWS, CLEAR_GAIN, PATIENCE = 10_000, 0.02, 2
 # A fit ends when its next step would lower the objective by less than about this share.
-ROUGH, EXACT = 1e-3, 1e-6
+ROUGH, EXACT, EXACT_FOR_MANY = 1e-3, 1e-6, 1e-5
 MOST_ITERATIONS, HISTORY = 300, 12
 
 Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]  # of each row, from outputs and targets
@@ -188,5 +188,5 @@ def fit_linear(
             at += 1
     fit.penalty, fit.weight, fit.bias = fits[best].penalty, fits[best].weight, fits[best].bias
     if exact:
-        solver.solve(train, train.count, fit.penalty, EXACT)
+        solver.solve(train, train.count, fit.penalty, EXACT if train.count <= FEW_ROWS else EXACT_FOR_MANY)
     return fit

@@ -11,7 +11,7 @@ from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, quoted
 
 WIDE = re.compile("[\U00010000-\U0010ffff]")  # These take two units in UTF-16.
-LABEL_KEYS = ("label", "labels", "type", "entity", "tag")
+LABEL_KEYS = ("label", "labels", "type", "entity")
 OUT_OF_RANGE = 10  # edges that a span beyond the end of its text counts for
 
 

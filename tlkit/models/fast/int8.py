@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 LEVELS = 255
-SMOOTHING = 0.5  # the share of a column's size that is moved into the weights
+SMOOTHING = 0.35  # the share of a column's size that is moved into the weights; at 0.5, 7-bit weights lose too much
 
 
 @cache
