@@ -25,6 +25,7 @@ from tlkit.models.pretrained import Head, PretrainedModel
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32, "int8": torch.float32}
 SAMPLE_TEXT, SAMPLE_TOKENS = Path(__file__).parents[1] / "data/sample/corpus.txt", 256
+INT8_BATCH_TOKENS = 512  # With more, the allocator gives its larger temporaries back to the system after each layer.
 NOT_SUPPORTED = {
     "DeepSpeed": "ACCELERATE_USE_DEEPSPEED",
     "Megatron-LM": "ACCELERATE_USE_MEGATRON_LM",
@@ -68,7 +69,8 @@ class Runtime:
             precision,
             settings.fast and not shards,  # The fast path calls parts of a layer, and FSDP gathers for whole ones.
             settings.compile,
-            settings.batch_tokens or (1024 if device.type == "cpu" else 16384),
+            settings.batch_tokens
+            or (INT8_BATCH_TOKENS if precision == "int8" else 1024 if device.type == "cpu" else 16384),
             processes,
             shards,
         )
