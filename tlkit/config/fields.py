@@ -39,6 +39,11 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def are_paths(value: object) -> bool:
+    """Tell a list of paths from any other value, such as a list of rows."""
+    return isinstance(value, list) and bool(value) and all(map(is_path, value))
+
+
 def _expanded(value: Any) -> Any:
     # Not through Path, which would drop the "./" that tells a folder from a Hub name.
     return os.path.expanduser(value) if is_path(value) else value  # noqa: PTH111
@@ -46,7 +51,7 @@ def _expanded(value: Any) -> Any:
 
 def _data(value: Any) -> Any:
     """A list of one path is that path, as a flag gives it."""
-    if not (isinstance(value, list | tuple) and value and all(map(is_path, value))):
+    if not are_paths(list(value) if isinstance(value, tuple) else value):
         return _expanded(value)
     return _expanded(value[0]) if len(value) == 1 else list(map(_expanded, value))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from tlkit.config.fields import Location, Settings, is_path
+from tlkit.config.fields import Location, Settings, are_paths, is_path
 from tlkit.config.migrations import FORMAT_VERSION, migrate
 from tlkit.config.settings import NO_DEV
 from tlkit.errors import TlkitError, quoted, suggestion
@@ -171,7 +171,7 @@ def map_locations(
     """Apply `change` to every path or Hub name. Data that is held in memory becomes None."""
 
     def mapped(value: Any, location: Location) -> Any:
-        if isinstance(value, list) and value and all(map(is_path, value)):
+        if are_paths(value):
             return [change(os.fspath(item), location) for item in value]
         return change(os.fspath(value), location) if is_path(value) else None
 

@@ -12,11 +12,11 @@ from tlkit.data.examples import Split, Table
 from tlkit.data.formats.conll import looks_like_conll
 from tlkit.data.formats.parallel import Aligned, has_bars, read_aligned, read_barred
 from tlkit.data.formats.records import read_memory, read_parquet, read_saved
-from tlkit.data.formats.standoff.brat import annotations_of
+from tlkit.data.formats.standoff.brat import annotations_of, text_of
 from tlkit.data.formats.table import EXTENSIONS, FORMATS, UNREAD_EXTENSIONS, File, extension, file_format
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.splits.finding import Shards, is_saved_dataset, no_file, one_split
-from tlkit.data.splits.folders import labels_beside
+from tlkit.data.splits.folders import label_files, labels_beside
 from tlkit.data.splits.several import Files
 from tlkit.data.tables.word_tables import by_sentence
 from tlkit.errors import TlkitError, listing, quoted
@@ -32,15 +32,9 @@ def _files(source: Any) -> list[Path]:
         return source.paths if isinstance(source, Shards) else []
     if (path := Path(source)).is_dir():
         return [file for file in sorted(path.rglob("*")) if file.is_file()]
-    beside = (annotations_of(path), labels_beside(path), labels_beside(path, by_word=True))
-    return list(dict.fromkeys([_text_of(path), *filter(None, beside)]))
-
-
-def _text_of(path: Path) -> Path:
-    text = path.with_suffix(".txt") if path.suffix.lower() == ".ann" else path
-    if not text.is_file():
+    if not (text := text_of(path)).is_file():
         raise no_file(text)
-    return text
+    return list(dict.fromkeys(filter(None, [text, annotations_of(path), *label_files(path)])))
 
 
 @dataclass(frozen=True)
@@ -102,9 +96,8 @@ class Reader:
                 raise TlkitError(
                     f"{bare[0]} has no {bare[0].stem}.ann beside it. An empty one says that it has no entities."
                 )
-            by_line = {path for path in files.paths if labels_beside(path) or labels_beside(path, by_word=True)}
             return files.without_label_files().joined(
-                lambda path: (self if path in by_line else reader)._read(path, labels, str(path))
+                lambda path: (self if label_files(path) else reader)._read(path, labels, str(path))
             )
 
         def labelled(path: Path) -> Split:

@@ -1,11 +1,11 @@
 """The summary at the top of a job of several runs."""
 
-import re
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
 from tlkit.config.recipes import RECIPE, recipe_text, stored_values
+from tlkit.data.splits.folders import in_natural_order
 from tlkit.files import final_path, read_json
 from tlkit.metrics.criterion import Criterion
 from tlkit.reports.card import command_line, fact_rows, origin, summary_card
@@ -114,14 +114,10 @@ def write_summary(
     (staging / "README.md").write_text(
         summary_card(name, lead, sections + last, record, metrics, task), encoding="utf-8"
     )
-    below = sorted((path.parent for depth in (1, 2) for path in folder.glob("[!.]*/" * depth + REPORT)), key=_natural)
+    below = in_natural_order([path.parent for depth in (1, 2) for path in folder.glob("[!.]*/" * depth + REPORT)])
     reports = [path.relative_to(folder).as_posix() for path in below]
     last.append(Section("Each run's report", runs=reports))
     (staging / REPORT).write_text(report_page(name, lead, sections + last), encoding="utf-8")
-
-
-def _natural(path: Path) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(10), path.as_posix())
 
 
 def collapsed(runs: list[Path], top: Path) -> list[str]:

@@ -11,7 +11,7 @@ from tlkit.config.fields import is_path
 from tlkit.console import warn
 from tlkit.data.formats.standoff.brat import annotations_of
 from tlkit.data.formats.table import EXTENSIONS, UNREAD_EXTENSIONS, extension
-from tlkit.data.splits.folders import NOT_DATA, TEXT_ENDINGS, labels_beside
+from tlkit.data.splits.folders import NOT_DATA, TEXT_ENDINGS, label_files
 from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
 
 SPLIT_NAMES = {
@@ -171,13 +171,13 @@ def _folder(folder: Path) -> dict[str, Any]:
         else:
             parts[path.name] = path
     files = [path for path in parts.values() if isinstance(path, Path) and path.is_file()]
-    labels = {labels_beside(path, by_word=by_word) for path in files for by_word in (False, True)}
+    labels = {file for path in files for file in label_files(path)}
     in_files = {split_name(path.name) for path in files} - {None}
     # Beside train.csv, a folder called train holds what its rows refer to.
     referred_to = {
         x for x in folder.iterdir() if x.is_dir() and split_name(x.name) in in_files and not is_saved_dataset(x)
     }
-    unread = {path.name for path in labels | referred_to if path}
+    unread = {path.name for path in labels | referred_to}
     return {name: part for name, part in parts.items() if name not in unread}
 
 

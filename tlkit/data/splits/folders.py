@@ -57,3 +57,8 @@ def labels_beside(path: Path, *, by_word: bool = False) -> Path | None:
     endings = ("tags", "out", "labels", "label") if by_word else ("labels", "label")
     names = [TEXTS_IN_A_NAME.sub(ending, path.name) for ending in endings] + ["label"] * (path.name == "seq.in")
     return next((other for name in names if (other := path.with_name(name)).is_file()), None)
+
+
+def label_files(path: Path) -> list[Path]:
+    """List the files beside a file of texts that have its labels, of either kind."""
+    return [found for by_word in (False, True) if (found := labels_beside(path, by_word=by_word))]

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.fields import is_path
+from tlkit.config.fields import are_paths, is_path
 from tlkit.console import warn
 from tlkit.data.examples import Example, Split
 from tlkit.data.findings import Finding
-from tlkit.data.formats.standoff.brat import annotations_of
+from tlkit.data.formats.standoff.brat import annotations_of, text_of
 from tlkit.data.formats.table import EXTENSIONS, extension
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.splits.finding import is_saved_dataset, no_file, one_split
-from tlkit.data.splits.folders import data_files, labels_beside
+from tlkit.data.splits.folders import data_files, label_files, labels_beside
 from tlkit.errors import TlkitError, listing
 
 UNLABELLED_FOLDERS = {"unsup", "unlabeled", "unlabelled"}
@@ -36,7 +36,7 @@ class Files:
         """Return the files of a folder or a list, or None for any other source. `besides` is the job's own output."""
         if is_path(source) and Path(source).is_dir() and not is_saved_dataset(Path(source)):
             source = [source]
-        if not (isinstance(source, list) and source and all(map(is_path, source))):
+        if not are_paths(source):
             return None
         given, paths, skipped = list(map(Path, source)), [], []
         for path in given:
@@ -46,8 +46,7 @@ class Files:
             paths += [path / name for name in read]
             skipped += [path / name for name in others]
         own = besides and os.path.abspath(besides)  # noqa: PTH100
-        texts = (path.with_suffix(".txt") if path.suffix == ".ann" else path for path in paths)
-        distinct = {os.path.abspath(path): path for path in texts}  # noqa: PTH100
+        distinct = {os.path.abspath(path): path for path in map(text_of, paths)}  # noqa: PTH100
         paths = [path for whole, path in distinct.items() if whole != own]
         name = ", ".join(map(str, given[:NAMES_SHOWN])) + f", and {len(given) - NAMES_SHOWN:,} more" * (
             len(given) > NAMES_SHOWN
@@ -71,7 +70,7 @@ class Files:
 
     def without_label_files(self) -> "Files":
         """Those are read with their texts."""
-        labels = {labels_beside(path, by_word=by_word) for path in self.paths for by_word in (False, True)}
+        labels = {file for path in self.paths for file in label_files(path)}
         return replace(self, paths=[path for path in self.paths if path not in labels])
 
     def by_class(self, kind: LabelKind) -> "Files | None":
@@ -125,8 +124,7 @@ def named_sets(
 
     Each file or folder of a list is a set, and each file of a folder, unless the files are single documents.
     """
-    is_list = isinstance(source, list) and source and all(map(is_path, source))
-    sources = [one_split(item, split, subset) for item in (source if is_list else [source])]
+    sources = [one_split(item, split, subset) for item in (source if are_paths(source) else [source])]
     if len(sources) == 1 and (files := Files.of(sources[0], besides)):
         whole: Any = files
         if kind.has_labels and not files.by_class(kind):

@@ -151,10 +151,10 @@ class WordTask(WeightedClasses):
             lengths += [after - first for first, after in pairwise([*starts, len(places)]) if first < after]
         return lengths
 
-    def _stretches(self, example: Example) -> list[tuple[int, int]]:
+    def _stretches(self, example: Example, words: int) -> list[tuple[int, int]]:
         """Return the runs of words that may share a window, as the first word and the end of each."""
         if example.words is not None or self.context == "document":
-            return [(0, sum(len(self.splitter.words(sentence)) for sentence in example.sentences))]
+            return [(0, words)]
         places = self.splitter.word_spans(example.text)
         return list(pairwise([*self.starts(example.text, places), len(places)]))
 
@@ -177,7 +177,7 @@ class WordTask(WeightedClasses):
                 pieces, [first + at for first, x in firsts for at in self.splitter.continuing(x)]
             )
             if not training:
-                runs = (pieces.of_words(*stretch) for stretch in self._stretches(example))
+                runs = (pieces.of_words(*stretch) for stretch in self._stretches(example, sum(map(len, own))))
                 encoded.append([window for run in runs for window in word_windows(run, self.tokens, None)])
                 continue
             targets = np.concatenate(list(map(self.word_targets, example.sentences)))

@@ -20,6 +20,11 @@ OTHER = re.compile(r"([REAMN]\S*|[#*]\S*)\s")  # relations, events, attributes, 
 CONFIGURATION = "annotation.conf"
 
 
+def text_of(path: Path) -> Path:
+    """Return the text of a document that is named by its .ann file. Any other path stays as it is."""
+    return path.with_suffix(".txt") if path.suffix.lower() == ".ann" else path
+
+
 def annotations_of(path: Path) -> Path | None:
     found = (path.with_suffix(ending) for ending in (".ann", ".ANN") if path.suffix.lower() in (".txt", ".ann"))
     return next((other for other in found if other.is_file()), None)
@@ -39,7 +44,7 @@ def _mentions(path: Path, encoding: str) -> Iterator[Mention]:
 
 def read_document(path: Path, encoding: str, kind: LabelKind | None, unit: str | None = None) -> list[Example]:
     """Read a whole file as one text, with the entities of its .ann file if `kind` asks for them."""
-    path = path.with_suffix(".txt") if path.suffix.lower() == ".ann" else path
+    path = text_of(path)
     whole, annotations = read_whole(path, encoding), annotations_of(path)
     text = whole.removeprefix("\ufeff")
     row = Document(text=text)
