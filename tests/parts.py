@@ -13,7 +13,7 @@ from tlkit.config.settings import TrainSettings
 from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
 from tlkit.engine.runtime import Runtime
-from tlkit.engine.step import Stepper
+from tlkit.engine.steps.stepper import Stepper
 from tlkit.engine.training import _Loop
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.base.task import TrainingData

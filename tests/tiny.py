@@ -12,7 +12,6 @@ from tokenizers import decoders, models, pre_tokenizers, processors, trainers
 
 FAMILIES = ["bert", "roberta", "distilbert", "xlm-roberta", "modernbert"]
 OTHER_FAMILIES = ["deberta-v2", "electra", "albert", "xlnet"]
-FAST_FAMILIES = FAMILIES[:4]
 BART_SIZES = {"layers": 2, "attention_heads": 2, "ffn_dim": 64}
 WRITERS = {
     "gpt2": ("AutoModelForCausalLM", {"n_embd": 32, "n_layer": 4, "n_head": 2, "initializer_range": 0.1}),
@@ -33,6 +32,7 @@ SENTENCE_PIECES = {
 }
 OWN_OPTIONS = {
     "deberta-v2": {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "pooler_hidden_size": 32},
+    "modernbert": {"local_attention": 8},
     "electra": {"embedding_size": 16},
     "albert": {"embedding_size": 16},
 }

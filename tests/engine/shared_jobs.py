@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 import tlkit
 from tests import parts, tiny
 from tlkit.engine import inference
-from tlkit.engine.step import Stepper
+from tlkit.engine.steps.stepper import Stepper
 
 PLAIN = {"device": "cpu", "precision": "fp32", "quiet": True}
 # Sentences of 2 and 30 words. Of 13 at a batch of 6, the last step has one, so a process goes without.

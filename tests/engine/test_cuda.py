@@ -5,8 +5,8 @@ import torch
 import tlkit
 from tests import parts, tiny
 from tlkit.engine.devices import has_native_bf16
-from tlkit.engine.optimizer import make_schedule
-from tlkit.engine.step import Stepper
+from tlkit.engine.steps.optimizer import make_schedule
+from tlkit.engine.steps.stepper import Stepper
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 needs_graphs = pytest.mark.skipif(

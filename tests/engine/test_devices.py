@@ -10,7 +10,7 @@ from tests import parts, tiny
 from tlkit import TlkitError
 from tlkit.engine import devices
 from tlkit.engine.devices import choose_device  # as it is before conftest.py makes "auto" the CPU
-from tlkit.engine.step import Stepper
+from tlkit.engine.steps.stepper import Stepper
 from tlkit.models.network import Network
 from tlkit.reports.record import read_record
 

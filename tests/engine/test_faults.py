@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
-from tlkit.engine.step import Stepper
+from tlkit.engine.steps.stepper import Stepper
 from tlkit.models.fast.network import PackedNetwork
 
 

@@ -5,8 +5,8 @@ import transformers
 
 from tests import parts, tiny
 from tlkit.config.settings import TrainSettings
-from tlkit.engine.graphs import filled
-from tlkit.engine.optimizer import make_optimizer, make_schedule
+from tlkit.engine.steps.graphs import filled
+from tlkit.engine.steps.optimizer import make_optimizer, make_schedule
 
 
 def plain_step(folder, name):

@@ -12,7 +12,7 @@ from tests import tiny
 from tests.parts import record, recording, weights
 from tlkit.engine import training
 from tlkit.engine.batching import passes, shares
-from tlkit.engine.plan import Plan
+from tlkit.engine.steps.plan import Plan
 
 
 def test_the_seed_alone_decides_a_run_and_no_global_state_changes(model, tmp_path):
@@ -44,14 +44,14 @@ def test_training_stops_early_and_keeps_the_best_weights(model, tmp_path):
 
 @pytest.mark.parametrize("limit", [0.01, 0])
 def test_the_optimizer_gets_a_clipped_gradient(model, tmp_path, limit):
-    from torch.optim.optimizer import register_optimizer_step_pre_hook
+    from torch.optim.optimizer import register_optimizer_step_post_hook
 
     norms = []
 
     def record(optimizer, *_):
         norms.append(torch.cat([p.grad.flatten() for group in optimizer.param_groups for p in group["params"]]).norm())
 
-    with register_optimizer_step_pre_hook(record):
+    with register_optimizer_step_post_hook(record):
         tlkit.finetune("ner", model=model(), train=tiny.tagged(50), out=tmp_path, max_steps=3, max_grad_norm=limit)
     assert len(norms) == 3
     assert norms == pytest.approx([limit] * 3, rel=1e-3) if limit else min(norms) > 0.1

@@ -74,7 +74,7 @@ def test_three_classes_reload_in_a_new_process_with_another_seed(model, tmp_path
     assert str(tmp_path.parent) not in (run.path / "adapter/adapter_config.json").read_text()
 
 
-@pytest.mark.parametrize("family", tiny.FAST_FAMILIES)
+@pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_the_fast_path_gives_the_adapters_the_ordinary_gradient(model, family):
     (loss, gradient), (plain_loss, plain) = (
         parts.step(model(family), "ner", lora_rank=2, fast=x) for x in (True, False)

@@ -14,7 +14,7 @@ EARLY = (MAIN, "Task")
 LATE = ("Reading the data", "Training", "Optimizer", "Ways to transfer", "Scores", "Several runs", "Model", RUNNING)
 ELSEWHERE = {
     **dict.fromkeys(FIRST, MAIN),
-    **dict.fromkeys(("device", "precision", "fast", "compile", "batch_tokens", "quiet", "overwrite"), RUNNING),
+    **dict.fromkeys(("device", "precision", "fast", "batch_tokens", "quiet", "overwrite"), RUNNING),
     **dict.fromkeys(("micro_batch_size", "save_every", "log_to", "push_to_hub", "gradient_checkpointing"), RUNNING),
     **dict.fromkeys(("epochs", "learning_rate", "patience", "seed"), "Training"),
     "split": "Reading the data",

@@ -10,6 +10,7 @@ IMPLIED_BEFORE: dict[int, dict[str, Any]] = {
     2: {"long_text": "cut", "start_share": 0.0, "mask_split": "80/10/10"}
     | dict.fromkeys(("few_shot", "calibrate", "refit", "sampled_softmax", "select", "vary_windows", "solve"), False)
 }
+REMOVED = ("compile",)  # settings that never changed a result
 # The recipe of `adapt` holds only the settings of its stages that were given. Version 1 had these for the rest.
 STAGE: dict[str, Any] = {"epochs": 3, "learning_rate": 5e-5, "batch_size": 16, "mask_rate": 0.15}
 STAGE |= {"mask_split": "80/10/10", "sampled_softmax": False, "start_share": 0.0}
@@ -21,6 +22,7 @@ def migrate(kind: type[Settings], values: dict[str, Any], version: int) -> dict[
 
     tlkit writes every setting of a run. A recipe that a user wrote leaves some to the defaults, and is not changed.
     """
+    values = {name: value for name, value in values.items() if name not in REMOVED}
     for newer in range(version + 1, FORMAT_VERSION + 1) if "adam_epsilon" in values else ():
         values = {name: x for name, x in IMPLIED_BEFORE[newer].items() if name in kind.model_fields} | values
     if version == 1 and "adam_epsilon" in values and "mask_rate" in values:

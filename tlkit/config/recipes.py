@@ -21,7 +21,6 @@ NOT_STORED = ("cache", "callbacks", "task", "overwrite", "quiet", "push_to_hub",
 # How a run is carried out, as against what it learns. A resumed run, or another seed, may differ in these.
 RUNTIME_SETTINGS = (
     "batch_tokens",
-    "compile",
     "device",
     "fast",
     "gradient_checkpointing",

@@ -61,7 +61,6 @@ class ModelSettings(TrustSettings):
         "auto", description="auto follows `accelerate launch` or the hardware. int8 is for a frozen model on a CPU."
     )
     fast: bool = Field(True, description="Run without padding where the model and the hardware allow it.")
-    compile: bool = Field(False, description="Run the layers through torch.compile, for long jobs on a GPU.")
     batch_tokens: int | None = Field(
         None, ge=1, description="Tokens in an inference batch. Default: 1,024 on a CPU (512 in int8), 16,384 on a GPU."
     )

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from tlkit.engine.checkpoints import Checkpoints, read_tensors
-from tlkit.engine.step import Stepper
+from tlkit.engine.steps.stepper import Stepper
 from tlkit.metrics.criterion import Criterion
 
 WEIGHTS, OPTIMIZER, BEST = "weights.safetensors", "optimizer.safetensors", "best.safetensors"

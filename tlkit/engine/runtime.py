@@ -18,7 +18,7 @@ from tlkit.data.text.windows import Window
 from tlkit.engine import devices
 from tlkit.engine.distributed.process_group import ProcessGroup, current_processes
 from tlkit.engine.tracking import LOGS
-from tlkit.errors import TlkitError, first_line
+from tlkit.errors import TlkitError
 from tlkit.models.fast.network import PackedNetwork, make_network
 from tlkit.models.network import Network
 from tlkit.models.pretrained import Head, PretrainedModel
@@ -45,7 +45,6 @@ class Runtime:
     device: torch.device
     precision: str
     fast: bool
-    compile: bool
     batch_tokens: int
     processes: ProcessGroup
     shards: bool = False  # whether training divides the model among the processes
@@ -57,18 +56,13 @@ class Runtime:
         precision = devices.choose_precision(settings.precision, device, pretrained.config.model_type)
         if trains := isinstance(settings, OptimizerSettings):
             _check_launcher()
-        if precision == "int8" and (isinstance(settings, TrainSettings) or settings.compile or not settings.fast):
-            raise TlkitError(
-                "--precision int8 is for a frozen model on the fast path, with no --compile. Leave it out."
-            )
+        if precision == "int8" and (isinstance(settings, TrainSettings) or not settings.fast):
+            raise TlkitError("--precision int8 is for a frozen model on the fast path. Leave it out.")
         shards = trains and processes.size > 1 and parse_flag_from_env("ACCELERATE_USE_FSDP")
-        if settings.compile:
-            _check_compiler(device)
         return cls(
             device,
             precision,
             settings.fast and not shards,  # The fast path calls parts of a layer, and FSDP gathers for whole ones.
-            settings.compile,
             settings.batch_tokens
             or (INT8_BATCH_TOKENS if precision == "int8" else 1024 if device.type == "cpu" else 16384),
             processes,
@@ -94,9 +88,7 @@ class Runtime:
         return f"{self.device} ({self.hardware}), {self.precision}"
 
     def network(self, model: Any, head: Head, layers: Sequence[int] = ()) -> Network:
-        return make_network(
-            model, head, layers, device=self.device, dtype=self.dtype, fast=self.fast, compile=self.compile
-        )
+        return make_network(model, head, layers, device=self.device, dtype=self.dtype, fast=self.fast)
 
     def encoder(self, pretrained: PretrainedModel, layers: Sequence[int]) -> Network:
         """Return a frozen network that gives the hidden states of `layers`."""
@@ -194,13 +186,3 @@ def _check_launcher() -> None:
                 f"Accelerate is set up for {name}, which tlkit does not support. In `accelerate config`, choose plain "
                 "multi-GPU, or FSDP with no offloading for a model that needs more memory."
             )
-
-
-def _check_compiler(device: torch.device) -> None:
-    try:
-        torch.compile(lambda values: values + 1)(torch.zeros(2, device=device))
-    except RuntimeError as error:
-        raise TlkitError(
-            f"--compile does not work here: {first_line(error)} "
-            "Install a C++ compiler and, for CUDA, Triton, or leave the flag out."
-        ) from error

@@ -16,11 +16,11 @@ from tlkit.data.text.windows import Window
 from tlkit.engine.callbacks import Event
 from tlkit.engine.distributed.steppers import stepper_class
 from tlkit.engine.memory import mark_trained
-from tlkit.engine.plan import Plan
 from tlkit.engine.progress import Checkpointer, Evaluation, Progress, Resumption
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.signals import Signals, signals
-from tlkit.engine.step import Stepper
+from tlkit.engine.steps.plan import Plan
+from tlkit.engine.steps.stepper import Stepper
 from tlkit.engine.task import BaseTask
 from tlkit.engine.tracking import tracking
 from tlkit.engine.window_store import WindowStore

@@ -16,7 +16,6 @@ from tlkit.data.text.windows import Window, separated
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.heads.output import output_layer
 from tlkit.models.pretrained import Head
-from tlkit.models.stack import blocks
 
 MPS_LENGTH_MULTIPLE = 32  # MPS compiles a graph for each shape, and keeps its memory.
 
@@ -27,7 +26,7 @@ class Network(nn.Module):
     pads = True
     on_mps = False
 
-    def __init__(self, model: Any, head: Head, layers: Sequence[int] = (), *, compile: bool = False) -> None:
+    def __init__(self, model: Any, head: Head, layers: Sequence[int] = ()) -> None:
         super().__init__()
         self.model = model
         self.head = head
@@ -42,10 +41,6 @@ class Network(nn.Module):
         self._hooked = threading.Lock()
         if head in ("sequence", "token", "span", "multiple_choice"):
             _keep_in_fp32(output_layer(model))
-        if compile:
-            # Layer by layer: they share one compiled graph, which is ready far sooner than the whole model's.
-            for block in blocks(model) or [model.base_model]:
-                block.compile(dynamic=True)
 
     def collate(self, windows: Sequence[Window]) -> Batch:
         windows = separated(windows)
@@ -105,6 +100,10 @@ class Network(nn.Module):
         if self.head == "span":
             return torch.cat([output.start_logits, output.end_logits], dim=1)
         return output.logits.flatten(1)
+
+    def gradient_writers(self) -> list[Any]:
+        """Return the layers that can write over their weight's gradient, which then need not be cleared."""
+        return []
 
     def for_training(self) -> None:
         """On MPS, the fused attention refuses dropout where nothing before it is trained."""

@@ -22,7 +22,7 @@ def test_a_column_of_outliers_does_not_drown_the_others():
     assert (found - expected).norm() < 0.03 * (expected - expected.mean(0)).norm()
 
 
-@pytest.mark.parametrize("family", tiny.FAST_FAMILIES)
+@pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_vectors_are_near_those_of_fp32_and_do_not_depend_on_their_batch(model, family):
     exact, quick = (tlkit.Embedder(model(family), precision=name, layers="1,3") for name in ("fp32", "int8"))
     expected, found = (torch.from_numpy(np.concatenate(x.words(SENTENCES))) for x in (exact, quick))

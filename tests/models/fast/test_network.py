@@ -13,13 +13,13 @@ from tlkit.models.fast.dropout import dropout
 from tlkit.models.fast.network import PackedNetwork
 
 
-@pytest.mark.parametrize("family", tiny.FAMILIES)
+@pytest.mark.parametrize("family", [*tiny.FAMILIES, "electra"])
 def test_the_fast_path_is_the_default_where_it_applies(model, family):
-    assert isinstance(parts.set_up(model(family), "ner")[0], PackedNetwork) == (family in tiny.FAST_FAMILIES)
+    assert isinstance(parts.set_up(model(family), "ner")[0], PackedNetwork) == (family in tiny.FAMILIES)
     assert not isinstance(parts.set_up(model(family), "ner", fast=False)[0], PackedNetwork)
 
 
-@pytest.mark.parametrize("family", tiny.FAST_FAMILIES)
+@pytest.mark.parametrize("family", tiny.FAMILIES)
 @pytest.mark.parametrize("task", ["classify", "ner", "mlm"])
 def test_outputs_agree_with_the_ordinary_path(model, family, task):
     outputs = []
@@ -29,7 +29,7 @@ def test_outputs_agree_with_the_ordinary_path(model, family, task):
     torch.testing.assert_close(*outputs, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("family", tiny.FAST_FAMILIES)
+@pytest.mark.parametrize("family", tiny.FAMILIES)
 @pytest.mark.parametrize("rate", [0, 0.3])
 def test_packed_windows_never_see_each_other(model, family, rate):
     rows = [{"tokens": ["Ana"] * size, "tags": ["B-PER"] * size} for size in (7, 5, 5, 5, 2)]
@@ -83,7 +83,7 @@ def test_bf16_stays_close_to_fp32(model, family):
     )
 
 
-@pytest.mark.parametrize("family", tiny.FAST_FAMILIES)
+@pytest.mark.parametrize("family", tiny.FAMILIES)
 @pytest.mark.parametrize("group_cost", [0, 400, 10**6])
 def test_attention_with_dropout_agrees_with_the_ordinary_path(model, family, group_cost, monkeypatch):
     monkeypatch.setattr(attention, "GROUP_COST", group_cost)
@@ -137,12 +137,13 @@ def test_inference_keeps_the_models_activation(model, activation, onednn, monkey
         np.testing.assert_allclose(fast, ordinary, atol=1e-5)
 
 
-@pytest.mark.parametrize("family", tiny.FAST_FAMILIES)
+@pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_lora_gets_the_same_gradient_on_both_paths(model, family):
     gradients = []
     for fast in (True, False):
         network, task, windows, _, runtime = parts.set_up(model(family), "ner", fast=fast)
         targets = ["q_lin", "lin1"] if family == "distilbert" else ["query", "intermediate.dense"]
+        targets = ["Wqkv", "Wi"] if family == "modernbert" else targets
         with runtime.own_randomness(0):
             peft.inject_adapter_in_model(
                 peft.LoraConfig(target_modules=targets, init_lora_weights=False), network.model
@@ -155,23 +156,15 @@ def test_lora_gets_the_same_gradient_on_both_paths(model, family):
     assert parts.distance(*gradients) < 1e-5
 
 
-@pytest.mark.parametrize(("family", "fast"), [("bert", True), ("distilbert", True), ("bert", False)])
-def test_compiled_layers_give_the_same_gradient(model, family, fast):
-    graphs = []
-
-    def backend(graph, inputs):
-        graphs.append(graph)
-        return graph.forward
-
-    with torch.compiler.set_stance(force_backend=backend):
-        _, found = parts.step(model(family), "ner", fast=fast, compile=True)
-    assert any("gelu" in graph.code for graph in graphs)
-    assert parts.distance(found, parts.step(model(family), "ner")[1]) < 1e-5
+@pytest.mark.parametrize("pooling", ["cls", "mean"])
+@pytest.mark.parametrize("task", ["classify", "choice", "qa"])
+def test_modernberts_heads_and_local_attention_give_the_ordinary_gradient(model, task, pooling, monkeypatch):
+    monkeypatch.setattr(attention, "LOCAL_QUERIES", 7)
+    folder = model("modernbert", classifier_pooling=pooling)
+    (found_loss, found), (loss, gradient) = (parts.step(folder, task, fast=fast) for fast in (True, False))
+    assert found_loss == pytest.approx(loss, rel=1e-5) and parts.distance(found, gradient) < 1e-4
 
 
-def test_a_missing_compiler_is_named(model):
-    def backend(graph, inputs):
-        raise FileNotFoundError("no g++")
-
-    with torch.compiler.set_stance(force_backend=backend), pytest.raises(tlkit.TlkitError, match="--compile does not"):
-        tlkit.Embedder(model(), compile=True)
+def test_a_bf16_step_in_several_passes_does_not_keep_the_step_before(model):
+    once = parts.step(model(), "ner", precision="bf16", micro_batch_size=4)[1]
+    assert torch.equal(parts.step(model(), "ner", repeats=2, precision="bf16", micro_batch_size=4)[1], once)

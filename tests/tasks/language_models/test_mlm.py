@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import tlkit
 from tests import tiny
 from tlkit.data.examples import Example
-from tlkit.engine.step import Stepper
+from tlkit.engine.steps.stepper import Stepper
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.tasks.language_models.mlm import Mlm
 

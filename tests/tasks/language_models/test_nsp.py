@@ -51,7 +51,7 @@ def test_half_of_the_pairs_follow_and_the_rest_come_from_another_document(bert, 
 @pytest.mark.parametrize("fast", [True, False])
 def test_the_loss_is_that_of_transformers(bert, fast):
     task, windows = drawn(bert, 1)
-    options = {"device": torch.device("cpu"), "dtype": torch.float32, "compile": False}
+    options = {"device": torch.device("cpu"), "dtype": torch.float32}
     network = make_network(task.load_model(PretrainedModel(bert)), task.head, fast=fast, **options)
     batch = network.collate(windows)
     found = task.loss(network(batch), batch["targets"]).double() @ torch.tensor(

@@ -9,10 +9,10 @@ import torch
 from torch import nn
 
 from tlkit.data.text.windows import Window
-from tlkit.engine.loss import Loss
 from tlkit.engine.memory import is_out_of_memory
 from tlkit.engine.runtime import Runtime
-from tlkit.engine.step import Pass, Stepper
+from tlkit.engine.steps.loss import Loss
+from tlkit.engine.steps.stepper import Pass, Stepper
 from tlkit.errors import TlkitError
 from tlkit.models.stack import blocks
 

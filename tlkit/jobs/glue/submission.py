@@ -15,7 +15,7 @@ from tlkit.reports.record import model_folder, read_record
 from tlkit.runs.commands import settings_class
 from tlkit.runs.folder import result_file
 
-FOR_PREDICTION = {"device", "precision", "fast", "compile", "batch_tokens", "trust_remote_code"}
+FOR_PREDICTION = {"device", "precision", "fast", "batch_tokens", "trust_remote_code"}
 
 
 def check_replaceable(path: Path) -> None:

@@ -15,6 +15,7 @@ from tlkit.models.fast import dropout as cheap
 NAME = "tlkit_packed"
 # On a CPU, one more group of windows costs about as much as this many padded pairs of tokens.
 GROUP_COST = 4096
+LOCAL_QUERIES = 128
 
 
 def packed_attention(
@@ -27,30 +28,49 @@ def packed_attention(
     dropout: float,
     scaling: float,
     packed: Batch,
+    sliding_window: int | None = None,
     **unused: Any,
 ) -> tuple[torch.Tensor, None]:
     """Return from three tensors (1, heads, tokens, head width) to one (1, tokens, heads, head width)."""
     query, key, value = (states.transpose(1, 2).squeeze(0) for states in (query, key, value))
+    reach = None if sliding_window is None else sliding_window - 1  # tokens to each side
     if query.is_cuda:
-        return _flash(query, key, value, packed["bounds"], packed.longest, dropout, scaling)[None], None
+        return _flash(query, key, value, packed["bounds"], packed.longest, dropout, scaling, reach)[None], None
     if dropout:
-        return _with_dropout(query * scaling, key, value, packed.lengths, dropout)[None], None
+        return _with_dropout(query * scaling, key, value, packed.lengths, dropout, reach)[None], None
     # The engine sorts windows by length, and each run of one length is a batch with nothing to mask.
     runs = [(len(list(same)), length) for length, same in groupby(packed.lengths)]
     sizes = [count * length for count, length in runs]
     outputs = []
     for run, *parts in zip(runs, query.split(sizes), key.split(sizes), value.split(sizes), strict=True):
         q, k, v = (part.unflatten(0, run).transpose(1, 2) for part in parts)
-        outputs.append(scaled_dot_product_attention(q, k, v, scale=scaling).transpose(1, 2).flatten(0, 1))
+        outputs.append(_within_reach(q, k, v, scaling, reach).transpose(1, 2).flatten(0, 1))
     return _joined(outputs)[None], None
 
 
-def _joined(parts: list[torch.Tensor]) -> torch.Tensor:
-    return torch.cat(parts) if len(parts) > 1 else parts[0]
+def _joined(parts: list[torch.Tensor], dim: int = 0) -> torch.Tensor:
+    return torch.cat(parts, dim) if len(parts) > 1 else parts[0]
+
+
+def _within_reach(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scaling: float, reach: int | None
+) -> torch.Tensor:
+    """Local attention goes in blocks of queries, so that its cost grows with the length and not with its square."""
+    length = query.shape[2]
+    if reach is None or length <= reach + 1:
+        return scaled_dot_product_attention(query, key, value, scale=scaling)
+    places, parts = torch.arange(length), []
+    for start in range(0, length, LOCAL_QUERIES):
+        own, seen = slice(start, start + LOCAL_QUERIES), slice(max(0, start - reach), start + LOCAL_QUERIES + reach)
+        near = (places[own, None] - places[seen]).abs() <= reach
+        parts.append(
+            scaled_dot_product_attention(query[:, :, own], key[:, :, seen], value[:, :, seen], near, scale=scaling)
+        )
+    return _joined(parts, 2)
 
 
 def _with_dropout(
-    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, lengths: list[int], rate: float
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, lengths: list[int], rate: float, reach: int | None
 ) -> torch.Tensor:
     """The CPU's fused kernel has no dropout, and small products are slow, so near lengths are padded together."""
     sources, places, masks = _padded_layout(tuple(lengths), query.shape[1])
@@ -59,8 +79,11 @@ def _with_dropout(
     outputs = []
     for mask, *parts in zip(masks, *padded, strict=True):
         q, k, v = (part.unflatten(0, (len(mask), -1)) for part in parts)
-        weights = (q @ k.transpose(1, 2)).add_(mask.to(q.dtype)).softmax(-1)
-        outputs.append((cheap.dropout(weights, rate) @ v).flatten(0, 1))
+        scores = (q @ k.transpose(1, 2)).add_(mask.to(q.dtype))
+        if reach is not None:  # The mask is finite, as a row of padding may have no real token within reach.
+            steps = torch.arange(q.shape[1])
+            scores.add_(((steps[:, None] - steps).abs() > reach) * -1e9)
+        outputs.append((cheap.dropout(scores.softmax(-1), rate) @ v).flatten(0, 1))
     return _joined(outputs).index_select(0, places).view(query.shape)
 
 
@@ -111,10 +134,23 @@ def _flash(
     longest: int,
     dropout: float,
     scaling: float,
+    reach: int | None = None,
 ) -> torch.Tensor:
     # The operator behind torch.nn.attention.varlen, whose wrapper has no dropout.
     return torch.ops.aten._flash_attention_forward(
-        query, key, value, bounds, bounds, longest, longest, dropout, False, False, scale=scaling
+        query,
+        key,
+        value,
+        bounds,
+        bounds,
+        longest,
+        longest,
+        dropout,
+        False,
+        False,
+        scale=scaling,
+        window_size_left=reach,
+        window_size_right=reach,
     )[0]
 
 

@@ -14,6 +14,7 @@ import torch
 from torch import nn
 
 LEVELS = 255
+USUAL_ROWS = 512  # that oneDNN lays the weights out for
 SMOOTHING = 0.35  # the share of a column's size that is moved into the weights; at 0.5, 7-bit weights lose too much
 
 
@@ -37,6 +38,12 @@ def int8_works() -> bool:
     return True
 
 
+def whole_rows(matrix: torch.Tensor, levels: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return a matrix as whole numbers from -`levels` to `levels`, and the scale of each row."""
+    scales = (matrix.abs().amax(1) / levels).clamp(min=1e-20)
+    return (matrix / scales[:, None]).round_().to(torch.int8), scales
+
+
 class Quantizer:
     """Turns states into bytes. Layers that read the same states, as query, key and value do, share one."""
 
@@ -46,17 +53,25 @@ class Quantizer:
         sizes, reaches = (x.square().mean(0).sqrt() for x in (sample - self.centres, weights))
         sizes, reaches = (x.clamp(min=x.median().item() + 1e-12) for x in (sizes, reaches))
         self.spreads = sizes**SMOOTHING / reaches ** (1 - SMOOTHING)
-        self._factors, self._shifts = 1 / self.spreads, -self.centres / self.spreads
+        self.factors, self.shifts = 1 / self.spreads, -self.centres / self.spreads
         self._last: tuple[torch.Tensor, tuple[torch.Tensor, ...]] | None = None
+
+    def weights_of(self, layer: nn.Linear, levels: int) -> tuple[torch.Tensor, ...]:
+        """Return a layer's matrix in bytes, and for each output its scale, the sum of its weights and its bias."""
+        weight = layer.weight.detach()
+        whole, scales = whole_rows(weight * self.spreads, levels)
+        bias = weight @ self.centres + (0 if layer.bias is None else layer.bias.detach())
+        return whole, scales, whole.sum(1) * scales, bias
 
     def __call__(self, states: torch.Tensor) -> tuple[torch.Tensor, ...]:
         """Return the bytes, and for each token the value of one step and of the byte 0."""
         if (last := self._last) and last[0] is states:
             return last[1]
-        rows = torch.addcmul(self._shifts, states.flatten(0, -2), self._factors)
+        rows = torch.addcmul(self.shifts, states.flatten(0, -2), self.factors)
         lowest, highest = rows.amin(1, keepdim=True), rows.amax(1, keepdim=True)
         steps = ((highest - lowest) / LEVELS).clamp_(min=1e-20)
-        result = torch.addcmul(0.5 - lowest / steps, rows, 1 / steps, out=rows).to(torch.uint8), steps, lowest
+        # Each of these four passes is vectorised, which one `addcmul` and one cast would not be.
+        result = rows.mul_(1 / steps).add_(0.5 - lowest / steps).to(torch.int16).to(torch.uint8), steps, lowest
         self._last = (states, result) if self.readers > 1 else None
         return result
 
@@ -64,13 +79,10 @@ class Quantizer:
 class Quantized(nn.Module):
     def __init__(self, layer: nn.Linear, quantizer: Quantizer) -> None:
         super().__init__()
-        weight, self._quantizer = layer.weight.detach() * quantizer.spreads, quantizer
-        self._scales = (weight.abs().amax(1) / weight_levels()).clamp(min=1e-20)
-        whole = (weight / self._scales[:, None]).round()
-        self._weight = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), None)
-        self._zeros = torch.zeros(len(weight), dtype=torch.long)
-        self._sums = whole.sum(1) * self._scales
-        self._bias = layer.weight.detach() @ quantizer.centres + (0 if layer.bias is None else layer.bias.detach())
+        self._quantizer = quantizer
+        whole, self._scales, self._sums, self._bias = quantizer.weights_of(layer, weight_levels())
+        self._weight = torch.ops.onednn.qlinear_prepack(whole, [USUAL_ROWS, whole.shape[1]])
+        self._zeros = torch.zeros(len(whole), dtype=torch.long)
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
         rows, steps, lowest = self._quantizer(states)
@@ -82,8 +94,12 @@ class Quantized(nn.Module):
 
 
 @torch.no_grad()
-def quantize(blocks: list[nn.Module], run_sample: Callable[[], object]) -> None:
-    """Replace the linear layers of `blocks`. `run_sample` passes some text through them."""
+def quantize(
+    blocks: list[nn.Module],
+    run_sample: Callable[[], object],
+    kind: Callable[[nn.Linear, Quantizer], nn.Module] = Quantized,
+) -> None:
+    """Replace the linear layers of `blocks` with those of `kind`. `run_sample` passes some text through them."""
     layers = {
         child: (parent, name)
         for x in blocks
@@ -102,4 +118,4 @@ def quantize(blocks: list[nn.Module], run_sample: Callable[[], object]) -> None:
     for group in readers.values():
         quantizer = Quantizer(inputs[group[0]], group)
         for layer in group:
-            setattr(*layers[layer], Quantized(layer, quantizer))
+            setattr(*layers[layer], kind(layer, quantizer))

@@ -21,6 +21,15 @@ TRAINING_ROWS = 16
 
 
 @cache
+def keep_freed_memory() -> None:
+    """Have glibc keep a pass's temporaries for the next, where it would return them to the system after each layer.
+
+    It keeps twice the largest block that it has unmapped, if that was under 32 MB (mallopt's manual page).
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
+@cache
 def onednn_works(dtype: torch.dtype) -> bool:
     """Tell whether this processor and this build of PyTorch run oneDNN's linear operator."""
     if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
@@ -51,14 +60,25 @@ class Prepacked(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(states, self._weight, self._bias, *self._after)[..., :rows, :]
 
 
-def linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+def linear(
+    input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, layer: "Linear | None" = None
+) -> torch.Tensor:
     dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else weight.dtype
-    return _Product.apply(input.to(dtype).flatten(0, -2), weight, bias).unflatten(0, input.shape[:-1])
+    return _Product.apply(input.to(dtype).flatten(0, -2), weight, bias, layer).unflatten(0, input.shape[:-1])
 
 
 class Linear(nn.Linear):
+    is_stale = False  # whether `weight.grad` is of an earlier step, so that the next backward pass replaces it
+    _cast: torch.Tensor | None = None
+
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return linear(input, self.weight, self.bias)
+        return linear(input, self.weight, self.bias, self)
+
+    def cast_weight(self, dtype: torch.dtype) -> torch.Tensor:
+        """Return the weight as `dtype`, in memory that this layer keeps, so that one cast serves both passes."""
+        if self._cast is None or (self._cast.dtype, self._cast.shape) != (dtype, self.weight.shape):
+            self._cast = torch.empty_like(self.weight, dtype=dtype)
+        return self._cast.copy_(self.weight)
 
 
 class Embedding(nn.Embedding):
@@ -98,28 +118,35 @@ def _gradient(weight: torch.Tensor) -> torch.Tensor:
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    def forward(
+        context: Any, states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, layer: Linear | None
+    ) -> torch.Tensor:
         context.save_for_backward(states if weight.requires_grad else None)
-        context.weight, dtype = weight, states.dtype
+        context.weight, context.layer, dtype = weight, layer, states.dtype
+        keeps_cast = dtype != weight.dtype and weight.numel() <= BLOCK and any(context.needs_input_grad)
+        context.matrix = layer.cast_weight(dtype) if layer and keeps_cast else weight
         product, context.product = _products(dtype)
         parts = [
-            product(states, weight[block].to(dtype), None if bias is None else bias[block].to(dtype))
+            product(states, context.matrix[block].to(dtype), None if bias is None else bias[block].to(dtype))
             for block in _blocks(weight)
         ]
         return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
 
     @staticmethod
-    def backward(context: Any, gradient: torch.Tensor) -> tuple[Any, None, Any]:
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[Any, None, Any, None]:
         (states,), weight, product = context.saved_tensors, context.weight, context.product
-        parts = []
+        parts, is_stale = [], context.layer is not None and context.layer.is_stale
         for block in _blocks(weight):
             part = gradient[:, block].contiguous()
             if weight.requires_grad:
-                _gradient(weight)[block] += product(part.T, states.T)
+                held = _gradient(weight)[block]
+                (held.copy_ if is_stale else held.add_)(product(part.T, states.T))
             if context.needs_input_grad[0]:
-                parts.append(product(part, weight[block].to(part.dtype).T))
+                parts.append(product(part, context.matrix[block].to(part.dtype).T))
+        if is_stale:
+            context.layer.is_stale = False
         for_states = torch.stack(parts).sum(0) if len(parts) > 1 else next(iter(parts), None)
-        return for_states, None, gradient.sum(0) if context.needs_input_grad[2] else None
+        return for_states, None, gradient.sum(0) if context.needs_input_grad[2] else None, None
 
 
 class _Lookup(torch.autograd.Function):

@@ -12,22 +12,15 @@ import numpy as np
 import torch
 from torch import nn
 from transformers.activations import GELUActivation
-from transformers.modeling_outputs import BaseModelOutputWithPastAndCrossAttentions
 
 from tlkit.data.text.windows import Window, separated
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.fast import attention, dropout, int8, linear
+from tlkit.models.fast.families import FAMILIES
 from tlkit.models.language import DecoderNetwork, Seq2SeqNetwork
 from tlkit.models.network import Network
 from tlkit.models.pretrained import Head
 
-# Model type: the name of its stack of layers, and whether its positions start after the padding id.
-FAMILIES = {
-    "bert": ("encoder", False),
-    "roberta": ("encoder", True),
-    "xlm-roberta": ("encoder", True),
-    "distilbert": ("transformer", False),
-}
 CPU_LAYERS = {nn.Dropout: dropout.Dropout, nn.Linear: linear.Linear, nn.Embedding: linear.Embedding}
 
 
@@ -39,13 +32,12 @@ def make_network(
     device: torch.device,
     dtype: torch.dtype,
     fast: bool,
-    compile: bool,
 ) -> Network:
     """Return the fast path where the model and the hardware allow it, and else the ordinary one."""
     stock = type(model).__module__.startswith("transformers.models.")  # a checkpoint's own code may call itself BERT
     usual = PackedNetwork if fast and stock and _can_pack(model.config, device, dtype) else Network
     kind = {"causal_lm": DecoderNetwork, "seq2seq_lm": Seq2SeqNetwork}.get(head, usual)
-    return kind(model.to(device), head, layers, compile=compile).eval()
+    return kind(model.to(device), head, layers).eval()
 
 
 def _can_pack(config: Any, device: torch.device, dtype: torch.dtype) -> bool:
@@ -62,36 +54,29 @@ class PackedNetwork(Network):
     pads = False
     _prepacked = False
 
-    def __init__(self, model: Any, head: Head, layers: Sequence[int] = (), *, compile: bool = False) -> None:
+    def __init__(self, model: Any, head: Head, layers: Sequence[int] = ()) -> None:
         super().__init__(model, head, layers)
-        stack_name, self._offset_positions = FAMILIES[model.config.model_type]
-        stack = getattr(model.base_model, stack_name)
-        stack.forward = self._run_stack
-        self._blocks = list(stack.layer)
-        self._is_bert = stack_name == "encoder"  # DistilBERT's block has other parts, and runs as one piece
+        self._family = FAMILIES[model.config.model_type](model, head)
+        self._blocks = self._family.blocks
         config = copy.copy(model.config)
         config._attn_implementation = attention.NAME
-        for module in [model.base_model, *stack.modules()]:
+        for module in model.base_model.modules():
             if hasattr(module, "config"):
                 module.config = config
-        self._own_layers = model.device.type == "cpu" and not compile
-        if compile:
-            # The parts that treat each token alone, whose only changing size is the number of tokens.
-            for block in self._blocks:
-                parts = [block.attention.output, block.intermediate, block.output] if self._is_bert else [block.ffn]
-                for part in parts:
-                    part.compile(dynamic=True)
+        self._own_layers = model.device.type == "cpu"
         if self._own_layers:
+            linear.keep_freed_memory()
             for module in model.modules():
                 module.__class__ = CPU_LAYERS.get(type(module), type(module))
-        for block in self._blocks:
-            (block.attention.self if self._is_bert else block.attention).register_forward_pre_hook(_cast_once)
+
+    def gradient_writers(self) -> list[linear.Linear]:
+        return [module for block in self._blocks for module in block.modules() if type(module) is linear.Linear]
 
     def for_inference(self, dtype: torch.dtype) -> None:
         self._prepacked = self._own_layers and linear.onednn_works(dtype)
         if self._prepacked:
             for block in self._blocks[: self.layers[-1] if self.layers else None]:
-                _prepack(block, dtype)
+                _prepack(block, dtype, fuses_gelu=self._family.fuses_gelu)
         else:
             super().for_inference(dtype)
 
@@ -113,10 +98,10 @@ class PackedNetwork(Network):
         tokens = self._token_arrays([*windows, *fillers])
         ids = tokens["input_ids"]
         # RoBERTa gives no position to its padding token, even where a text spells one out.
-        counted = ids != self.pad_id if self._offset_positions else np.ones(len(ids), dtype=bool)
+        counted = ids != self.pad_id if self._family.offsets_positions else np.ones(len(ids), dtype=bool)
         seen = np.concatenate([[0], np.cumsum(counted)])
         ordinal = (seen[1:] - np.repeat(seen[bounds[:-1]], lengths)) * counted
-        tokens["position_ids"] = ordinal + (self.pad_id if self._offset_positions else -1)
+        tokens["position_ids"] = ordinal + (self.pad_id if self._family.offsets_positions else -1)
         arrays = {**tokens, **task_arrays(windows, bounds[: len(windows)].tolist()), "bounds": bounds.astype(np.int32)}
         return as_batch(arrays, lengths, max(lengths))
 
@@ -126,48 +111,16 @@ class PackedNetwork(Network):
         if self.head == "multiple_choice":
             inputs["input_ids"] = inputs["input_ids"][None]
         if self.head != "none":
-            return self._logits(self.model(**inputs, packed=batch))
-        return torch.stack(self._states(self.model.embeddings(**inputs), batch, self.layers), dim=1)
-
-    def _run_stack(self, hidden_states: torch.Tensor, *unused: Any, packed: Batch, **others: Any) -> Any:
-        """Run the layers.
-
-        Each position leaves as a sequence of one token, which every head takes: (positions, 1, width).
-        """
-        (top,) = self._states(hidden_states, packed, [len(self._blocks)])
-        return BaseModelOutputWithPastAndCrossAttentions(last_hidden_state=top[:, None])
-
-    def _states(self, hidden: torch.Tensor, batch: Batch, layers: list[int]) -> list[torch.Tensor]:
-        """Return the selected rows of each of `layers`, which ascend. Nothing above the last is computed."""
-
-        def selected(states: torch.Tensor) -> torch.Tensor:
-            return states.index_select(1, batch["positions"])
-
-        kept = [selected(hidden)] if layers[0] == 0 else []
-        for number, block in enumerate(self._blocks[: layers[-1]], 1):
-            if number == layers[-1] and self._is_bert:
-                # After attention no token reads another, so three quarters of this block is for positions alone.
-                context = block.attention.self(hidden, packed=batch)[0]
-                kept.append(block.feed_forward_chunk(block.attention.output(selected(context), selected(hidden))))
-            else:
-                hidden = block(hidden, packed=batch)
-                if number in layers:
-                    kept.append(selected(hidden))
-        return [states.squeeze(0) for states in kept]
+            return self._logits(self.model(**inputs, **self._family.head_inputs(batch), packed=batch))
+        return torch.stack(self._family.states(self._family.embedded(inputs), batch, self.layers), dim=1)
 
 
-def _cast_once(module: nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
-    """Autocast would cast, and keep, a copy for each of query, key and value."""
-    kind = inputs[0].device.type
-    return (inputs[0].to(torch.get_autocast_dtype(kind)), *inputs[1:]) if torch.is_autocast_enabled(kind) else inputs
-
-
-def _prepack(block: nn.Module, dtype: torch.dtype) -> None:
+def _prepack(block: nn.Module, dtype: torch.dtype, *, fuses_gelu: bool) -> None:
     for parent in list(block.modules()):
         children: dict[str, Any] = dict(parent.named_children())
         layers = [name for name, child in children.items() if type(child) is linear.Linear]
         # The feed-forward part's activation follows the first layer beside it, and oneDNN applies it for free.
-        gelu = next((name for name, child in children.items() if type(child) is GELUActivation), None)
+        gelu = next((name for name, child in children.items() if fuses_gelu and type(child) is GELUActivation), None)
         for name in layers:
             fused = gelu is not None and name == layers[0]
             setattr(parent, name, linear.Prepacked(children[name].weight, children[name].bias, dtype, gelu=fused))

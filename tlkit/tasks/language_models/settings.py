@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 OBJECTIVES: dict[str, type[LanguageModel]] = {"mlm": Mlm, "mlm+nsp": MlmNsp, "clm": Clm}
 # Pretraining takes these from `adapt` itself. All else starts from the defaults of `pretrain`.
 INHERITED = {"model", "general_dev", "trust_remote_code", "encoding", "precision", "quiet", "log_to", "processes"}
-INHERITED |= {"device", "fast", "compile", "batch_tokens", "gradient_checkpointing", "callbacks"}
+INHERITED |= {"device", "fast", "batch_tokens", "gradient_checkpointing", "callbacks"}
 NOT_OF_A_STAGE = {"model", "train", "dev", "general_dev", "out", "overwrite", "push_to_hub", "trust_remote_code"}
 NOT_OF_A_STAGE |= {"processes", "device", "revision", "like"}
 

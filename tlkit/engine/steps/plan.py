@@ -9,7 +9,7 @@ from torch import nn
 from tlkit.config.settings import TrainSettings
 from tlkit.data.text.windows import Window
 from tlkit.engine.batching import epoch_steps
-from tlkit.engine.optimizer import make_schedule
+from tlkit.engine.steps.optimizer import make_schedule
 from tlkit.engine.task import BaseTask
 from tlkit.engine.window_store import WindowStore
 from tlkit.models.network import Network

@@ -12,11 +12,11 @@ from tlkit.config.settings import TrainSettings
 from tlkit.console import warn
 from tlkit.data.text.windows import Window
 from tlkit.engine.batching import PASS_COST, passes, shares
-from tlkit.engine.graphs import Graphed
-from tlkit.engine.loss import Loss
 from tlkit.engine.memory import is_out_of_memory, release_memory
-from tlkit.engine.optimizer import make_optimizer
 from tlkit.engine.runtime import Runtime
+from tlkit.engine.steps.graphs import Graphed
+from tlkit.engine.steps.loss import Loss
+from tlkit.engine.steps.optimizer import make_optimizer
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
 from tlkit.models.batch import Batch
@@ -24,6 +24,7 @@ from tlkit.models.network import Network
 
 # Without --micro-batch-size, a larger step is accumulated in parts of this many tokens.
 PASS_TOKENS = {"cpu": 2048, "cuda": 8192, "mps": 2048}
+NORM_BLOCK = 2**20  # numbers; a longer sum in fp32 would lose digits
 ALIGNMENT = 16  # numbers; fused kernels are slower on tensors that start off such a boundary
 
 Pass = list[tuple[Window, np.ndarray]]  # windows, each with the weights of its targets
@@ -82,15 +83,21 @@ class Stepper:
 
     def _prepare(self) -> None:
         """The gradients lie in one tensor, so they are cleared at once and keep their places, as a CUDA graph needs."""
-        sizes = [-(-parameter.numel() // ALIGNMENT) * ALIGNMENT for parameter in self._training]
+        self._writers = [layer for layer in self.network.gradient_writers() if layer.weight.requires_grad]
+        written = {layer.weight for layer in self._writers}
+        in_order = sorted(self._training, key=written.__contains__)
+        sizes = [-(-parameter.numel() // ALIGNMENT) * ALIGNMENT for parameter in in_order]
         self._gradients = torch.zeros(sum(sizes), device=self.runtime.device)
-        for parameter, part in zip(self._training, self._gradients.split(sizes), strict=True):
+        self._cleared = self._gradients[: sum(sizes[: len(in_order) - len(written)])]
+        for parameter, part in zip(in_order, self._gradients.split(sizes), strict=True):
             parameter.grad = part[: parameter.numel()].view_as(parameter)
         self._prepared = self._prepared or self.accelerator.prepare(Loss(self.network, self.task, []))
         self._run = self._runner()
 
     def _clear(self) -> None:
-        self._gradients.zero_()
+        self._cleared.zero_()
+        for layer in self._writers:
+            layer.is_stale = True
 
     def _runner(self) -> Callable[[Batch], torch.Tensor]:
         device = self.runtime.device
@@ -144,12 +151,20 @@ class Stepper:
 
     def combine(self) -> torch.Tensor:
         """Complete the gradient with those of the other processes, and give the step's loss."""
+        for layer in self._writers:
+            if layer.is_stale:  # No pass has used it.
+                layer.weight.grad.zero_()
+                layer.is_stale = False
         return self._loss.clone()
 
     def update(self, share_of_peak: float) -> None:
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak"] * share_of_peak
-        if self.settings.max_grad_norm:
+        if self.settings.max_grad_norm and self.runtime.device.type == "cpu" and self.processes.size == 1:
+            # The fused optimizer divides by this as it goes, which saves a pass over all gradients.
+            norm = torch.stack([part @ part for part in self._gradients.split(NORM_BLOCK)]).sum().sqrt()
+            self.optimizer.optimizer.grad_scale = ((norm + 1e-6) / self.settings.max_grad_norm).clamp(min=1)
+        elif self.settings.max_grad_norm:
             self.accelerator.clip_grad_norm_(self._training, self.settings.max_grad_norm)
         self.optimizer.step()
 

@@ -1,0 +1,1 @@
+"""One optimizer step: its plan, its loss, its passes and its update."""
