@@ -17,7 +17,7 @@ import tlkit
 import tlkit.jobs.extract.command
 import tlkit.jobs.finetune
 import tlkit.jobs.pretrain
-import tlkit.metrics.modules
+import tlkit.metrics.scores
 from benchmarks import feature_peers, training_peers
 from benchmarks.works import BLOCK, DEV_ROWS, Job
 

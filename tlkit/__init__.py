@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from tlkit.signatures.pretrain import pretrain
     from tlkit.signatures.probe import probe
     from tlkit.signatures.search import search
+    from tlkit.signatures.serve import serve
     from tlkit.tasks.base.task import Task
 
 __all__ = [
@@ -55,19 +56,19 @@ __all__ = [
     "recipes",
     "run",
     "search",
+    "serve",
     "tasks",
 ]
 
 # Imported on first use, because torch and transformers take seconds to load.
 _HOMES = {
     **{name: f"jobs.{name}" for name in ("attention", "check", "compare", "demo", "export", "finetune")},
-    **{name: f"jobs.{name}" for name in ("pretrain", "run", "search")},
-    **{name: f"jobs.{name}.command" for name in ("adapt", "evaluate", "extract", "glue", "predict", "probe")},
+    **{name: f"jobs.{name}" for name in ("load", "pretrain", "run", "search")},
+    **{name: f"jobs.{name}.command" for name in ("adapt", "evaluate", "extract", "glue", "predict", "probe", "serve")},
     "Embedder": "jobs.extract.embedder",
     "Event": "engine.callbacks",
     "Run": "reports.results",
     "Task": "tasks.base.task",
-    "load": "jobs.predict.predictor",
     "open_features": "features.store",
     "recipes": "jobs.run",
 }

@@ -12,6 +12,8 @@ from typing import Any
 from tlkit.errors import TlkitError
 
 MANIFEST = ".tlkit-files"  # lists what tlkit wrote in a folder, and so all that it may remove
+CHECKPOINTS = "checkpoints"
+OUR_CHECKPOINTS = ".tlkit-checkpoints"  # says that the step-N folders beside it may be removed
 REPLACEMENT = ".tlkit-next-"  # begins the name of a folder in which several runs are made to replace a result
 
 

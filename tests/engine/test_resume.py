@@ -79,7 +79,7 @@ def test_a_run_stopped_in_its_second_epoch_keeps_its_best_score_and_patience(wor
 
 
 def test_a_stop_during_a_dev_score_loses_neither_the_step_nor_the_score(model, tmp_path, monkeypatch):
-    from tlkit.training.scoring import Scorer
+    from tlkit.prediction.scoring import Scorer
 
     rows = [{**row, "label": [row["label"], "film"][: at % 3]} for at, row in enumerate(tiny.reviews(40))]
     flags = {"model": model(), "train": rows, "dev": rows, "test": rows, "multi_label": True, "learning_rate": 3e-3}

@@ -14,7 +14,7 @@ import pytest
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
-from tlkit.engine import inference
+from tlkit.engine import runtime
 from tlkit.jobs import export
 
 TRAINING = {"train": "train.jsonl", "dev": "dev.jsonl", "max_steps": 2}
@@ -110,7 +110,7 @@ def assert_same_result(folder, expected):
 def midway(command, action):
     """Call `action` once, where this thread's job has done some of its work: for several runs, the first of them."""
     thread, calls, skipped = threading.current_thread(), [], int(command in ("seeds", "folds", "search", "adapt"))
-    forward, check = inference._forward, export._check
+    forward, check = runtime._forward, export._check
 
     def hooked(function):
         def replacement(*arguments):
@@ -129,7 +129,7 @@ def midway(command, action):
         return replacement
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(inference, "_forward", hooked(forward))
+        patch.setattr(runtime, "_forward", hooked(forward))
         patch.setattr(export, "_check", hooked(check))
         yield calls
 

@@ -93,3 +93,4 @@ def test_an_export_gives_its_runs_labels(expected):
     (logits,) = session.run(None, {entry.name: tokens[entry.name] for entry in session.get_inputs()})
     labels = json.loads(Path("export/export.json").read_text())["labels"]
     assert labels[logits.argmax()] == expected["classifier"]["predictions"][0]["label"]
+    assert tlkit.load("export").predict(jobs.TEXTS[:1])[0]["label"] == labels[logits.argmax()]

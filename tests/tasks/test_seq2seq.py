@@ -9,7 +9,7 @@ import transformers
 import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
-from tlkit.metrics.scoring import built_in
+from tlkit.metrics.scores import text_scores
 from tlkit.models.sampling import sampler
 from tlkit.tasks.table import TASKS
 
@@ -124,15 +124,13 @@ def test_t5_learns_to_write_characters_that_it_lacked(model, tmp_path, capsys):
 
 
 def test_uncased_match_forgives_case_and_spacing_alone():
-    found = built_in(
-        "Outputs", ["SELECT a  FROM b;", "SELECT a;", "a", "a"], ["select a from b;", "select a", "a", "b"]
-    )
+    found = text_scores(["SELECT a  FROM b;", "SELECT a;", "a", "a"], ["select a from b;", "select a", "a", "b"])
     assert (found["exact_match"], found["uncased_match"]) == (1 / 4, 2 / 4)
 
 
 def test_scores_are_sacrebleus_also_when_worked_out_from_stored_rows():
     outputs, targets = ["the cat sat on the mat", "Öl  fließt", ""], ["the cat sat on a mat", "Öl fließt", "none"]
-    found = built_in("Outputs", outputs, targets)
+    found = text_scores(outputs, targets)
     assert found["bleu"] == sacrebleu.corpus_bleu(outputs, [targets]).score
     assert found["chrf"] == sacrebleu.corpus_chrf(outputs, [targets]).score
     by_hand = {"rouge1": (5 / 6 + 1) / 3, "rouge2": (3 / 5 + 1) / 3, "rouge_l": (5 / 6 + 1) / 3, "exact_match": 1 / 3}

@@ -32,7 +32,8 @@ HELP = {
     "extract": "Write contextual vectors from chosen layers to a feature store.",
     "probe": "Find the layers of a frozen model that suit a task, and keep the best probe.",
     "attention": "Write a page on which to browse a model's attention over a text.",
-    "export": "Write a classifier, a tagger or a feature extractor as ONNX.",
+    "export": "Write a model as ONNX, to predict without PyTorch.",
+    "serve": "Answer requests for predictions over HTTP.",
 }
 
 
@@ -50,7 +51,7 @@ def _execute(command: str, task: Any, flags: dict[str, Any], as_json: bool) -> N
 
         return launch(_print_predictions, settings)
     result = call(command, task, flags)
-    if is_first_process():
+    if is_first_process() and result is not None:
         print_result(command, result, as_json)
     if command == "check" and result["errors"]:
         sys.exit(2)

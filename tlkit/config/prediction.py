@@ -1,4 +1,4 @@
-"""The settings of `evaluate`, `predict` and `tlkit.load`."""
+"""The settings of `evaluate`, `predict`, `serve` and `tlkit.load`."""
 
 from typing import Self
 
@@ -19,7 +19,7 @@ from tlkit.config.settings import ColumnSettings, InferenceSettings, ProcessSett
 
 class LoadSettings(InferenceSettings):
     section = "Model"
-    model: ModelName = Field(description="A run folder, or anyone's checkpoint by Hub name or folder.")
+    model: ModelName = Field(description="A run folder, an export, or anyone's checkpoint by Hub name or folder.")
     label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
     task: OwnTask = Field(None, description="The class of a task of your own, as MODULE:CLASS.")
     seed: int = Field(1, ge=0, lt=2**32, description="Seeds sampling, and the choice of --shots.")
@@ -32,6 +32,16 @@ class AbstainSettings(Settings):
 
 class PredictorSettings(AbstainSettings, LoadSettings):
     pass
+
+
+class ServeSettings(PredictorSettings):
+    section = "Main"
+    host: str = Field(
+        "127.0.0.1", description="The address to listen on. 0.0.0.0 lets in other machines, with no password."
+    )
+    port: int = Field(8000, ge=0, le=65535, description="The port to listen on; 0 takes a free one.")
+    max_inputs: int = Field(1000, ge=1, description="The most inputs in a request.")
+    max_bytes: int = Field(1_000_000, ge=1, description="The largest body of a request.")
 
 
 class EvaluateSettings(ScoreSettings, ColumnSettings, ProcessSettings, LoadSettings):

@@ -1,7 +1,7 @@
 """The settings that commands share, and those of the commands that train or check training data."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -24,6 +24,7 @@ from tlkit.config.fields import (
 from tlkit.config.transfer import TransferSettings
 
 DEFAULT_MODEL = "FacebookAI/roberta-base"
+DEFAULT_STUDENT = "sentence-transformers/all-MiniLM-L6-v2"
 
 CHOSEN = ("learning_rate", "epochs", "batch_size", "eval_every", "patience", "few_shot", "refit")  # where left open
 NO_DEV = "none"
@@ -244,6 +245,25 @@ class ChosenSettings(Settings):
 
 class FinetuneSettings(ChosenSettings, BestSettings, LabelledSettings, TrainSettings):  # type: ignore[misc]
     pass
+
+
+class TeacherSettings(Settings):
+    section = "Distillation"
+    teacher: OptionalModelName = Field(
+        None, description="A trained model that labels --unlabelled. --model is then the student, by default MiniLM."
+    )
+    unlabelled: Files = Field(None, description="Text for --teacher to label: one or more files, or a folder.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _small_student(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {"model": DEFAULT_STUDENT, **values} if values.get("teacher") else values
+
+    @model_validator(mode="after")
+    def _both_or_neither(self) -> Self:
+        if (self.teacher is None) != (self.unlabelled is None):
+            raise ValueError("--teacher and --unlabelled go together: the one labels the other.")
+        return self
 
 
 class SeedsSettings(Settings):

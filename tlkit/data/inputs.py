@@ -15,6 +15,8 @@ def as_examples(inputs: Any, kind: LabelKind) -> list[Example]:
         raise TlkitError(f"Give a list of inputs, even for one: [{quoted(inputs)}].")
     is_table = hasattr(inputs, "columns") or hasattr(inputs, "features")
     items: Any = inputs if is_table else list(inputs)
+    if not is_table and len({isinstance(item, Mapping) for item in items}) > 1:
+        raise TlkitError("Some inputs are rows with named columns and some are not. Give all in one form.")
     if is_table or (items and isinstance(items[0], dict)):
         return list(Reader(kind).read(items, labels=False, name="the input"))
     return [kind.rows.from_input(item, kind, f"input {number}") for number, item in enumerate(items, 1)]

@@ -14,11 +14,9 @@ from safetensors.torch import save_file
 
 from tlkit.console import warn
 from tlkit.errors import TlkitError, first_line
-from tlkit.files import check_version, checksum, follow_umask, read_json, write_json
+from tlkit.files import CHECKPOINTS, OUR_CHECKPOINTS, check_version, checksum, follow_umask, read_json, write_json
 
 FORMAT_VERSION = 1
-FOLDER = "checkpoints"
-OURS = ".tlkit-checkpoints"  # says that the step-N folders beside it may be removed
 STATE = "state.json"  # written last, with the other files' checksums
 KEPT = 2
 
@@ -27,8 +25,8 @@ class Checkpoints:
     """The checkpoints in a run folder. Only the process that holds that folder's lock uses this."""
 
     def __init__(self, run: Path) -> None:
-        self.folder = run / FOLDER
-        if self._steps() and not (self.folder / OURS).exists():
+        self.folder = run / CHECKPOINTS
+        if self._steps() and not (self.folder / OUR_CHECKPOINTS).exists():
             raise TlkitError(f"{self.folder} holds checkpoints that tlkit did not write. Choose another --out.")
 
     def _steps(self) -> list[Path]:
@@ -55,7 +53,7 @@ class Checkpoints:
         path = self.folder / f"step-{step}"
         try:
             self.folder.mkdir(exist_ok=True)
-            (self.folder / OURS).touch()
+            (self.folder / OUR_CHECKPOINTS).touch()
             shutil.rmtree(path, ignore_errors=True)
             path.mkdir()
             for name, tensors in files.items():
@@ -86,7 +84,7 @@ class Checkpoints:
     def remove(self) -> None:
         for path in self._steps():
             shutil.rmtree(path)
-        (self.folder / OURS).unlink(missing_ok=True)
+        (self.folder / OUR_CHECKPOINTS).unlink(missing_ok=True)
         with suppress(OSError):  # it is absent, or holds files of the user's
             self.folder.rmdir()
 

@@ -1,22 +1,34 @@
 """The inference loop."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-import torch
 
 from tlkit.console import progress
 from tlkit.data.examples import Example, chunks
 from tlkit.data.text.windows import Window
 from tlkit.engine.batching import PASS_COST, passes
-from tlkit.engine.memory import is_out_of_memory, release_memory
-from tlkit.engine.runtime import Runtime
+from tlkit.engine.distributed.process_group import ProcessGroup
 from tlkit.engine.task import BaseTask, SideBySide
-from tlkit.errors import TlkitError
-from tlkit.models.network import Network
+
+
+class Runner(Protocol):
+    """What runs a network: PyTorch on some device, or ONNX Runtime."""
+
+    @property
+    def processes(self) -> ProcessGroup: ...
+
+    @property
+    def batch_tokens(self) -> int: ...
+
+    @property
+    def device_type(self) -> str: ...
+
+    def start(self, network: Any, task: BaseTask, batches: list[list[Window]]) -> Callable[[], list[np.ndarray]]:
+        """Start a pass for each batch, and return the function that waits for what `task` keeps of their outputs."""
 
 
 @dataclass(frozen=True)
@@ -27,10 +39,10 @@ class Result:
 
 
 def infer(
-    network: Network | Sequence[Network],
+    network: Any,
     task: BaseTask,
     examples: Iterable[Example],
-    runtime: Runtime,
+    runtime: Runner,
     *,
     batch_size: int | None = None,
     total: int | None = None,
@@ -43,7 +55,7 @@ def infer(
     Processes take whole chunks in turn, so neither their number nor skipping changes a batch, and with it a result.
     Unless `everywhere`, only the writing process gets results, though each must run the iterator to its end.
     """
-    networks = [x.eval() for x in (network if isinstance(network, Sequence) else [network])]
+    networks = network if isinstance(network, Sequence) else [network]
     members = list(zip(networks, task.members if isinstance(task, SideBySide) else [task], strict=True))
     processes, wanted = runtime.processes, _after(chunks(task.gather(examples)), skip)
     with progress(title, total and total - skip, "examples") as advance:
@@ -62,7 +74,7 @@ def infer(
             own = turn[processes.rank][0] if processes.rank < len(turn) else []
             running.append((turn, [_Chunk(*member, own, runtime, batch_size) for member in members]))
             # A GPU works on one chunk while the host decodes the one before and encodes the next.
-            if len(running) > (runtime.device.type == "cuda"):
+            if len(running) > (runtime.device_type == "cuda"):
                 yield from finish(*running.pop(0))
         for waiting in running:
             yield from finish(*waiting)
@@ -91,26 +103,22 @@ class _Chunk:
     """Starts the forward passes for some examples. `decoded` waits for them."""
 
     def __init__(
-        self, network: Network, task: BaseTask, examples: list[Example], runtime: Runtime, batch_size: int | None
+        self, network: Any, task: BaseTask, examples: list[Example], runtime: Runner, batch_size: int | None
     ) -> None:
         self.task, self.examples = task, examples
         self.encoded = task.encode(examples, training=False) if examples else []
         self.windows = [window for windows in self.encoded for window in windows]
         lengths = [len(window.ids) for window in self.windows]
         self.tokens = sum(lengths)
-        cost = PASS_COST[runtime.device.type] if network.pads else None
+        cost = PASS_COST[runtime.device_type] if network.pads else None
         self.groups = passes(lengths, max_tokens=runtime.batch_tokens, max_windows=batch_size, pass_cost=cost)
-        self.outputs = [_forward(network, task, [self.windows[i] for i in group], runtime) for group in self.groups]
-        on_gpu = runtime.device.type == "cuda"
-        self.done = torch.cuda.current_stream(runtime.device).record_event() if on_gpu else None
+        self.outputs = runtime.start(network, task, [[self.windows[i] for i in group] for group in self.groups])
 
     def decoded(self) -> Iterator[tuple[Any, bool]]:
         """Yield each example's prediction, and whether it was cut."""
-        if self.done:
-            self.done.synchronize()
         by_window: dict[int, np.ndarray] = {}
-        for group, output in zip(self.groups, self.outputs, strict=True):
-            rows, start = output.numpy(), 0
+        for group, rows in zip(self.groups, self.outputs(), strict=True):
+            start = 0
             for index in group:
                 by_window[index] = rows[start : start + self.windows[index].outputs]
                 start += len(by_window[index])
@@ -118,23 +126,3 @@ class _Chunk:
         for example, windows in zip(self.examples, self.encoded, strict=True):
             prediction = self.task.decode(example, windows, [next(in_order) for _ in windows])
             yield prediction, any(window.truncated for window in windows)
-
-
-@torch.no_grad()
-def _forward(network: Network, task: BaseTask, windows: list[Window], runtime: Runtime) -> torch.Tensor:
-    """A batch that does not fit in memory is run in halves."""
-    try:
-        batch = network.collate(windows).to(runtime.device)
-        with runtime.autocast():
-            outputs = task.run(network, batch)
-        return task.reduce(outputs, batch).to("cpu", non_blocking=runtime.device.type == "cuda")
-    except (RuntimeError, MemoryError) as error:
-        if not is_out_of_memory(error):
-            raise
-    if len(windows) == 1:
-        raise TlkitError(f"Out of memory on one window of {len(windows[0].ids)} tokens. Lower --max-length.")
-    release_memory()
-    halves = [_forward(network, task, x, runtime) for x in (windows[: len(windows) // 2], windows[len(windows) // 2 :])]
-    if runtime.device.type == "cuda":
-        torch.cuda.synchronize(runtime.device)
-    return torch.cat(halves)

@@ -14,18 +14,13 @@ import torch
 from tlkit.engine.checkpoints import Checkpoints, read_tensors
 from tlkit.engine.steps.stepper import Stepper
 from tlkit.metrics.criterion import Criterion
+from tlkit.metrics.evaluation import Evaluation
 
 WEIGHTS, OPTIMIZER, BEST = "weights.safetensors", "optimizer.safetensors", "best.safetensors"
 SECONDS_BETWEEN_SAVES = 600
 # By default, a dev score brings a checkpoint only after a second's work for each this many bytes in it.
 BYTES_FOR_A_SECOND = 10e6
 CURVE_POINTS = 128
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    scores: dict[str, Any]
-    predictions: list[Any]
 
 
 @dataclass

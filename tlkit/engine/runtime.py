@@ -1,7 +1,7 @@
 """The device and the precision of a job, and its share of process-wide state."""
 
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,8 @@ from tlkit.config.settings import ModelSettings, OptimizerSettings, TrainSetting
 from tlkit.data.text.windows import Window
 from tlkit.engine import devices
 from tlkit.engine.distributed.process_group import ProcessGroup, current_processes
+from tlkit.engine.memory import is_out_of_memory, release_memory
+from tlkit.engine.task import BaseTask
 from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError
 from tlkit.models.fast.network import PackedNetwork, make_network
@@ -70,6 +72,10 @@ class Runtime:
         )
 
     @property
+    def device_type(self) -> str:
+        return self.device.type
+
+    @property
     def dtype(self) -> torch.dtype:
         return DTYPES[self.precision]
 
@@ -107,6 +113,18 @@ class Runtime:
                 f"--precision int8 is for the fast path, which {pretrained.name} does not take. Leave it out."
             )
         return network
+
+    def start(self, network: Network, task: BaseTask, batches: list[list[Window]]) -> Callable[[], list[np.ndarray]]:
+        network.eval()
+        outputs = [_forward(network, task, windows, self) for windows in batches]
+        done = torch.cuda.current_stream(self.device).record_event() if self.device.type == "cuda" else None
+
+        def wait() -> list[np.ndarray]:
+            if done:
+                done.synchronize()
+            return [output.numpy() for output in outputs]
+
+        return wait
 
     def autocast(self) -> AbstractContextManager[Any]:
         # No cache of cast weights: each is used once in a pass, and a CUDA graph must cast them anew.
@@ -165,6 +183,26 @@ class Runtime:
             for state, old in zip(states, saved, strict=True):
                 state.clear()
                 state.update(old)
+
+
+@torch.no_grad()
+def _forward(network: Network, task: BaseTask, windows: list[Window], runtime: Runtime) -> torch.Tensor:
+    """Run a batch, in halves if it does not fit in memory."""
+    try:
+        batch = network.collate(windows).to(runtime.device)
+        with runtime.autocast():
+            outputs = task.run(network, batch)
+        return task.reduce(outputs, batch).to("cpu", non_blocking=runtime.device.type == "cuda")
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+    if len(windows) == 1:
+        raise TlkitError(f"Out of memory on one window of {len(windows[0].ids)} tokens. Lower --max-length.")
+    release_memory()
+    halves = [_forward(network, task, x, runtime) for x in (windows[: len(windows) // 2], windows[len(windows) // 2 :])]
+    if runtime.device.type == "cuda":
+        torch.cuda.synchronize(runtime.device)
+    return torch.cat(halves)
 
 
 def _sample(pretrained: PretrainedModel) -> list[Window]:

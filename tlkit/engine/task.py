@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 class BaseTask:
     """Turns each example into windows, and their outputs back into one prediction."""
+
+    activation: ClassVar[Literal["softmax", "sigmoid"] | None] = "softmax"  # what `reduce` applies to the outputs
 
     def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
         """Join examples that share windows. For one with `parts`, `decode` gives a list: a prediction for each."""
@@ -46,7 +48,24 @@ class BaseTask:
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         """Return what `decode` needs of a batch's outputs, made small while it is still on the device."""
-        return outputs.float().softmax(-1)
+        outputs = outputs.float()
+        return (
+            outputs.softmax(-1) if self.activation == "softmax" else outputs.sigmoid() if self.activation else outputs
+        )
+
+    def reduce_array(self, outputs: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
+        """Do as `reduce` does, for an export or a probe. Only a task with its own `reduce` needs PyTorch here."""
+        if type(self).reduce is not BaseTask.reduce:
+            import torch
+
+            from tlkit.models.batch import Batch
+
+            lengths = [len(window.ids) for window in windows]
+            return self.reduce(torch.from_numpy(outputs), Batch({}, lengths, max(lengths, default=0))).numpy()
+        if self.activation == "softmax":
+            powers = np.exp(outputs - outputs.max(-1, keepdims=True))
+            return powers / powers.sum(-1, keepdims=True)
+        return np.exp(-np.logaddexp(0, -outputs)) if self.activation else outputs
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
         raise NotImplementedError

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from accelerate.tracking import LOGGER_TYPE_TO_CLASS, get_available_trackers
-
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 
 LOGS = "logs"  # below --out, for trackers that write files
@@ -13,6 +11,8 @@ LOGS = "logs"  # below --out, for trackers that write files
 
 def check_trackers(names: list[str] | None) -> None:
     """Refuse a tracker that is not installed, which Accelerate would skip in silence."""
+    from accelerate.tracking import LOGGER_TYPE_TO_CLASS, get_available_trackers
+
     for name in names or []:
         if name not in LOGGER_TYPE_TO_CLASS:
             known = sorted(LOGGER_TYPE_TO_CLASS)

@@ -16,7 +16,7 @@ from tlkit.data.text.windows import Window
 from tlkit.engine.callbacks import Event
 from tlkit.engine.distributed.steppers import stepper_class
 from tlkit.engine.memory import mark_trained
-from tlkit.engine.progress import Checkpointer, Evaluation, Progress, Resumption
+from tlkit.engine.progress import Checkpointer, Progress, Resumption
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.signals import Signals, signals
 from tlkit.engine.steps.plan import Plan
@@ -27,6 +27,7 @@ from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import final_path
 from tlkit.metrics.criterion import Criterion
+from tlkit.metrics.evaluation import Evaluation
 from tlkit.models.network import Network
 from tlkit.reports.tables import score_title
 

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from tlkit.config.settings import TrustSettings
 from tlkit.data.text.tokens import Tokens
 from tlkit.engine.runtime import Runtime
+from tlkit.features.probe_design import ENCODER_FOLDER
 from tlkit.models.network import Network
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.saving import save_model
-
-FOLDER = "encoder-{}"  # below a run's, for the second model and each after it
 
 
 @dataclass(frozen=True)
@@ -22,12 +21,14 @@ class ModelStack:
     tokens: list[Tokens]
 
     @classmethod
-    def stored(cls, first: PretrainedModel, tokens: Tokens, settings: Any) -> "ModelStack":
+    def stored(
+        cls, first: PretrainedModel, tokens: Tokens, max_length: int | None, settings: TrustSettings
+    ) -> "ModelStack":
         """Open those of the probe that `first` is the folder of."""
         entries = first.record.get("stack", [])
-        folders = (Path(first.name, FOLDER.format(number)) for number in range(2, len(entries) + 2))
+        folders = (Path(first.name, ENCODER_FOLDER.format(number)) for number in range(2, len(entries) + 2))
         others = [PretrainedModel(str(folder), settings.trust_remote_code) for folder in folders]
-        lengths = (x.tokens(settings.max_length, entry["max_length"]) for x, entry in zip(others, entries, strict=True))
+        lengths = (x.tokens(max_length, entry["max_length"]) for x, entry in zip(others, entries, strict=True))
         return cls([first, *others], [tokens, *lengths])
 
     @property
@@ -43,14 +44,16 @@ class ModelStack:
         return sum(model.skeleton().num_parameters() for model in self.models)
 
     def networks(self, runtime: Runtime, layers: Sequence[int]) -> list[Network]:
-        above = [model.config.num_hidden_layers - self.depth for model in self.models]
-        return [
-            runtime.encoder(model, [layer and layer + more for layer in layers])
-            for model, more in zip(self.models, above, strict=True)
-        ]
+        return [runtime.encoder(model, self.own_layers(model, layers)) for model in self.models]
+
+    def own_layers(self, model: PretrainedModel, layers: Sequence[int]) -> list[int]:
+        return [layer and layer + model.config.num_hidden_layers - self.depth for layer in layers]
 
     def save(self, folder: Path) -> None:
         for number, model in enumerate(self.models, 1):
             save_model(
-                folder / FOLDER.format(number) if number > 1 else folder, model.load("none"), model.tokenizer, {}
+                folder / ENCODER_FOLDER.format(number) if number > 1 else folder,
+                model.load("none"),
+                model.tokenizer,
+                {},
             )

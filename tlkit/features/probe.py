@@ -1,7 +1,7 @@
 """A small head on frozen features, and the network that trains it from a feature store."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch import nn
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError, first_line
 from tlkit.features.pooling import pool_groups
+from tlkit.features.probe_design import MIX_GAIN, WEIGHTS, Design
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.bilstm import BiLstm
 from tlkit.models.fast.dropout import Dropout
@@ -21,24 +22,7 @@ from tlkit.models.hub import opening
 from tlkit.models.network import Network
 from tlkit.models.pretrained import PretrainedModel
 
-WEIGHTS = "probe.safetensors"
-MIX_GAIN = 10  # Adam moves a weight by about the rate in a step, which would leave the layers' shares nearly equal
 ROWS_TO_STANDARDISE_BY = 8192
-
-
-@dataclass(frozen=True)
-class Design:
-    """All that rebuilds a head. It is stored under `probe` in tlkit.json."""
-
-    how: str
-    layers: list[int]
-    width: int  # of a layer
-    outputs: int
-    head: str
-    hidden_size: int
-    dropout: float
-    pool: str | None  # how the rows of a text make one; None gives an output for each row
-    dtype: str  # that the features were stored in
 
 
 class ProbeHead(nn.Module):
@@ -104,6 +88,10 @@ class ProbeHead(nn.Module):
                 sizes = torch.tensor(lengths, device=rows.device)
                 rows = pool_groups(rows, sizes, "max" if self.design.pool == "max" else "mean")
             return rows
+
+    @torch.no_grad()
+    def logits(self, states: np.ndarray, lengths: list[int]) -> np.ndarray:
+        return self(torch.from_numpy(states).to(self.mean.device), lengths).cpu().numpy()
 
     def save(self, path: Path) -> None:
         save_file({name: tensor.detach().cpu().clone() for name, tensor in self.state_dict().items()}, path)

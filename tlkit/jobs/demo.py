@@ -9,7 +9,7 @@ from tlkit.console import quietly, say
 from tlkit.jobs.evaluate.command import evaluate
 from tlkit.jobs.extract.command import extract
 from tlkit.jobs.finetune import finetune
-from tlkit.jobs.predict.predictor import load
+from tlkit.jobs.load import load
 from tlkit.jobs.pretrain import pretrain
 from tlkit.jobs.signatures import with_settings
 from tlkit.tasks.ner import Ner

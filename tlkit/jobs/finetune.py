@@ -102,6 +102,7 @@ class Repeated(MultiRun):
         self.settings = settings = self.with_defaults(settings)
         check_transfer(settings, self.setup.pretrained)
         self.inputs = contents(self.setup.pretrained, splits, {*splits, "dev", "test"})
+        self.inputs |= {"teacher": self.setup.teacher.digest} if self.setup.teacher else {}
 
     def with_defaults(self, settings: Any) -> Any:
         """Choose the open settings once, so that all runs have the same."""

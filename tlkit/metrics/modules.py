@@ -1,135 +1,22 @@
-"""The built-in metrics, as `evaluate` modules that need no download."""
+"""Running the `evaluate` modules that --metric names."""
 
-import warnings
-from statistics import fmean
+import tempfile
+from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
-import datasets
-import evaluate
-import numpy as np
-from scipy import stats
-from seqeval.metrics import classification_report
-from seqeval.scheme import IOB2
-from sklearn import metrics
-
-from tlkit.metrics.texts import answer_scores, corpus_metrics, output_scores
+from tlkit.errors import TlkitError, first_line
 
 
-def _info(description: str, feature: Any, reference: Any = None) -> Any:
-    features = datasets.Features({"predictions": feature, "references": reference or feature})
-    return evaluate.MetricInfo(description=description, citation="", features=features)
+def from_module(name: str, predictions: Sequence[Any], references: Sequence[Any]) -> dict[str, float]:
+    """Return the numbers that a module gives, by its Hub name or path."""
+    import evaluate
 
-
-def _row(precision: float, recall: float, f1: float, support: int) -> dict[str, Any]:
-    return {"precision": float(precision), "recall": float(recall), "f1": float(f1), "support": int(support)}
-
-
-class Classification(evaluate.Metric):
-    def _info(self) -> Any:
-        return _info("Accuracy, F1 and Matthews correlation of class indices.", datasets.Value("int64"))
-
-    def _compute(
-        self, predictions: list[int], references: list[int], names: list[str], positive: int | None
-    ) -> dict[str, Any]:
-        gold, predicted = np.array(references), np.array(predictions)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a set that has one class
-            table = metrics.precision_recall_fscore_support(gold, predicted, labels=range(len(names)), zero_division=0)
-            rows = [_row(*row) for row in zip(*table, strict=True)]
-            binary = {} if positive is None else {name: rows[positive][name] for name in ("f1", "precision", "recall")}
-            present = np.union1d(gold, predicted).tolist()
-            accuracy = float(metrics.accuracy_score(gold, predicted))
-            return {
-                "accuracy": accuracy,
-                **binary,
-                "macro_f1": float(np.mean([rows[index]["f1"] for index in present])),
-                **({"micro_f1": accuracy} if positive is None else {"positive_label": names[positive]}),
-                "matthews": float(metrics.matthews_corrcoef(gold, predicted)),
-                "by_class": {names[index]: rows[index] for index in present},
-            }
-
-
-class Regression(evaluate.Metric):
-    def _info(self) -> Any:
-        return _info("Correlations, and the mean squared error as `loss`.", datasets.Value("float64"))
-
-    def _compute(self, predictions: list[float], references: list[float]) -> dict[str, float]:
-        defined = len(set(predictions)) > 1 and len(set(references)) > 1
-        return {
-            "pearson": float(stats.pearsonr(predictions, references)[0]) if defined else 0.0,
-            "spearman": float(stats.spearmanr(predictions, references)[0]) if defined else 0.0,
-            "loss": float(np.mean(np.square(np.subtract(predictions, references)))),
-        }
-
-
-class Entities(evaluate.Metric):
-    def _info(self) -> Any:
-        return _info("seqeval's entity scores.", datasets.List(datasets.Value("string")))
-
-    def _compute(
-        self, predictions: list[list[str]], references: list[list[str]], strict: bool = False
-    ) -> dict[str, Any]:
-        mode = {"mode": "strict", "scheme": IOB2} if strict else {}
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a set with no entity
-            report = classification_report(references, predictions, output_dict=True, zero_division=0, **mode)
-        rows = {name: _row(x["precision"], x["recall"], x["f1-score"], x["support"]) for name, x in report.items()}
-        overall = rows.pop("micro avg")
-        del rows["macro avg"], rows["weighted avg"]
-        scores = {name: overall[name] for name in ("f1", "precision", "recall")}
-        return {**scores, "entities": overall["support"], "by_type": rows}
-
-
-class LabelSets(evaluate.Metric):
-    def _info(self) -> Any:
-        return _info("F1 of multi-label predictions, each a row of 0 and 1.", datasets.List(datasets.Value("int8")))
-
-    def _compute(self, predictions: list[list[int]], references: list[list[int]], names: list[str]) -> dict[str, Any]:
-        gold, predicted = np.array(references), np.array(predictions)
-        precision, recall, f1, _ = metrics.precision_recall_fscore_support(
-            gold, predicted, average="micro", zero_division=0
-        )
-        table = zip(*metrics.precision_recall_fscore_support(gold, predicted, zero_division=0), strict=True)
-        rows = {
-            name: _row(*row) for name, row, seen in zip(names, table, (gold | predicted).any(0), strict=True) if seen
-        }
-        return {
-            "micro_f1": float(f1),
-            "macro_f1": float(np.mean([row["f1"] for row in rows.values()] or [0])),
-            "precision": float(precision),
-            "recall": float(recall),
-            "exact_match": float(metrics.accuracy_score(gold, predicted)),
-            "by_class": rows,
-        }
-
-
-def _means(rows: list[dict[str, float]]) -> dict[str, float]:
-    return {name: fmean(row[name] for row in rows) for name in rows[0]}
-
-
-class Answers(evaluate.Metric):
-    def _info(self) -> Any:
-        text = datasets.Value("string")
-        return _info(
-            "SQuAD's exact match and F1. No answer is an empty text, or an empty list.", text, datasets.List(text)
-        )
-
-    def _compute(self, predictions: list[str], references: list[list[str]]) -> dict[str, float]:
-        rows = list(map(answer_scores, predictions, references))
-        scores = _means(rows)
-        if any(references) and not all(references):
-            answered, silent = (
-                [x for x, gold in zip(rows, references, strict=True) if bool(gold) == has] for has in (1, 0)
-            )
-            scores |= {f"has_answer_{name}": value for name, value in _means(answered).items()}
-            scores["no_answer_accuracy"] = _means(silent)["exact_match"]
-        return scores
-
-
-class Outputs(evaluate.Metric):
-    def _info(self) -> Any:
-        return _info("sacrebleu's BLEU and chrF, from 0 to 100; ROUGE and exact match.", datasets.Value("string"))
-
-    def _compute(self, predictions: list[str], references: list[str]) -> dict[str, Any]:
-        corpus = corpus_metrics()
-        scores = {name: float(metric.corpus_score(predictions, [references]).score) for name, metric in corpus.items()}
-        signatures = {name: str(metric.get_signature()) for name, metric in corpus.items()}
-        return scores | _means(list(map(output_scores, predictions, references))) | {"signatures": signatures}
+    # By default all processes share one cache file, and jobs that score at the same time collide in it.
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            module = evaluate.load(name, cache_dir=folder, keep_in_memory=True)
+            scores = module.compute(predictions=predictions, references=references)
+        except Exception as error:  # the module is the user's, and may raise anything
+            raise TlkitError(f"--metric {name} failed: {first_line(error)}") from error
+    return {key: float(value) for key, value in scores.items() if isinstance(value, Real)}

@@ -1,10 +1,9 @@
 """A peft adapter's folder, whoever wrote it: the model that it belongs to, and the head that it brings."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import read_json
@@ -42,7 +41,7 @@ class Adapter:
         if peft.PeftConfig.from_pretrained(name, revision=revision).is_prompt_learning:
             raise TlkitError(f"{name} is a prompt, which can't be merged into a model. tlkit opens LoRA adapters.")
         tensors = peft.load_peft_weights(name, device="cpu", revision=revision)
-        self.shapes: dict[str, torch.Size] = {key.removeprefix(PREFIX): x.shape for key, x in tensors.items()}
+        self.shapes: dict[str, Sequence[int]] = {key.removeprefix(PREFIX): x.shape for key, x in tensors.items()}
         named = (stored.get("auto_mapping") or {}).get("base_model_class")
         self.architecture: str | None = ARCHITECTURE_ENDS.get(stored.get("task_type"), named)
 

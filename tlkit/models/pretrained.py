@@ -4,14 +4,13 @@ import copy
 import re
 import zlib
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import torch
 import transformers
 from accelerate.utils import patch_environment
 
 from tlkit.console import say, warn
-from tlkit.data.text.tokens import Tokens
 from tlkit.errors import TlkitError, listing
 from tlkit.files import checksum
 from tlkit.models import adapter
@@ -19,11 +18,8 @@ from tlkit.models.adapter import Adapter
 from tlkit.models.heads.mean_pooling import MARK, without_pooling_layer
 from tlkit.models.hub import check_reachable, find_file, opening
 from tlkit.models.pretrained_files import WEIGHT_FILES, check_embeddings, open_config, open_tokenizer, stored_tensors
+from tlkit.models.stored import USUAL_LENGTH, Head, StoredModel, head_of, is_export
 from tlkit.reports.record import RECORD, model_folder, read_record
-
-Head = Literal[
-    "sequence", "token", "span", "multiple_choice", "masked_lm", "pretraining", "causal_lm", "seq2seq_lm", "none"
-]
 
 AUTO_CLASSES = {
     "sequence": "AutoModelForSequenceClassification",
@@ -36,16 +32,6 @@ AUTO_CLASSES = {
     "pretraining": "AutoModelForPreTraining",
     "none": "AutoModel",
 }
-ARCHITECTURE_HEADS: dict[str, Head] = {
-    "ForSequenceClassification": "sequence",
-    "ForTokenClassification": "token",
-    "ForQuestionAnswering": "span",
-    "ForQuestionAnsweringSimple": "span",
-    "ForMultipleChoice": "multiple_choice",
-    "ForMaskedLM": "masked_lm",
-    "ForPreTraining": "masked_lm",
-}
-USUAL_LENGTH = 512
 # DeBERTa's checkpoints store their masked language model's head under names that transformers does not read.
 STORED_AS = {"cls.predictions.transform.": "lm_predictions.lm_head.", "cls.predictions.": "lm_predictions.lm_head."}
 
@@ -54,7 +40,7 @@ class LacksWeights(TlkitError):
     pass
 
 
-class PretrainedModel:
+class PretrainedModel(StoredModel):
     """A model or an adapter. `name` is what was asked for, and `source` the model that holds the weights.
 
     An encoder-decoder is refused unless the job can use one, and says so with `seq2seq`.
@@ -66,6 +52,8 @@ class PretrainedModel:
         self.local, self._trust = Path(name).is_dir(), trust_remote_code
         self.name = str(model_folder(Path(name))) if self.local else name
         self.new_weights: set[str] = set()  # those of the model that was last loaded which the checkpoint lacks
+        if is_export(name):
+            raise TlkitError(f"{name} is an export, which is for `predict`, `evaluate` and `serve`. Name its run here.")
         if self.local and revision:
             raise TlkitError(f"--revision is for a model on the Hub, and {name} is a folder.")
         with opening(self.name):
@@ -134,7 +122,6 @@ class PretrainedModel:
         return find_file(self.source, name, self._revision)
 
     def fingerprint(self) -> str:
-        """Return a digest of the weights and the tokenizer, wherever they lie."""
         total = zlib.crc32(self.tokenizer.backend_tokenizer.to_str().encode())
         folders = [Path(name) for name in dict.fromkeys((self.name, self.source)) if Path(name).is_dir()]
         for path in (path for folder in folders for path in sorted(folder.iterdir())):
@@ -144,10 +131,8 @@ class PretrainedModel:
 
     @property
     def head(self) -> Head:
-        """The head that the checkpoint was saved with."""
-        architecture = (self.config.architectures or [""])[0]
         usual: Head = "seq2seq_lm" if self.config.is_encoder_decoder else "causal_lm" if self.is_decoder else "none"
-        return next((head for end, head in ARCHITECTURE_HEADS.items() if architecture.endswith(end)), usual)
+        return head_of(self.config.architectures, usual)
 
     @property
     def is_decoder(self) -> bool:
@@ -193,6 +178,9 @@ class PretrainedModel:
         with torch.device("meta"), opening(self.name):
             return transformers.AutoModel.from_config(copy.deepcopy(self.config), trust_remote_code=self._trust)
 
+    def size(self) -> int:
+        return 4 * self.skeleton().num_parameters()
+
     def length_limit(self) -> int:
         """Return the longest window. Many tokenizers state none, and RoBERTa's first positions are not for tokens."""
         positions = getattr(self.config, "max_position_embeddings", None)
@@ -201,12 +189,6 @@ class PretrainedModel:
         table = getattr(getattr(self.skeleton(), "embeddings", None), "position_embeddings", None)
         reserved = getattr(table, "padding_idx", None)
         return positions if reserved is None else positions - reserved - 1
-
-    def tokens(self, max_length: int | None, default: int = USUAL_LENGTH) -> Tokens:
-        limit = self.length_limit()
-        if max_length is not None and max_length > limit:
-            raise TlkitError(f"--max-length {max_length} is more than {self.name} can read. Its limit is {limit}.")
-        return Tokens(self.tokenizer, max_length or min(default, limit))
 
     def load(self, head: Head, *, may_be_new: bool = False, quiet: bool = False, **changes: Any) -> Any:
         """Return the model in fp32, with `changes` to its config. Only with `may_be_new` can its head lack weights."""

@@ -12,7 +12,7 @@ from tlkit.config.fields import Location, Settings, flag
 from tlkit.config.recipes import NOT_STORED, map_locations
 from tlkit.errors import printable
 from tlkit.reports.pages import Section
-from tlkit.reports.summaries import selection_line
+from tlkit.reports.summaries import distillation_rows, selection_line
 from tlkit.reports.tables import Rows, cell, probe_tables, score_title, split_tables, with_baseline
 
 REPEATS = "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run."
@@ -167,6 +167,7 @@ def card(name: str, record: dict[str, Any], metrics: dict[str, Any], task: CardT
         *(_probing(metrics) if "probe" in record else []),
         "## Scores",
         *map(markdown_table, split_tables(with_baseline(metrics, record))),
+        *(["## Beside the teacher", markdown_table(distillation_rows(record))] if "distillation" in record else []),
         *_usage(record, task),
         "## Training",
         _indented(record["command"]),
@@ -181,6 +182,8 @@ def summary_card(
 ) -> str:
     """Write the card of several runs. `record` is that of the run which the folder opens as."""
     parts = [*_heading(name, record, metrics), escaped(lead), *map(escaped, record["notes"])]
+    if "distillation" in record:
+        sections = [Section("The best run beside the teacher", tables=[distillation_rows(record)]), *sections]
     for section in sections:
         parts += [f"## {section.title}", *map(escaped, section.paragraphs), *map(markdown_table, section.tables)]
         parts += [_indented(section.command), REPEATS] if section.command else []

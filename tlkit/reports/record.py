@@ -2,6 +2,7 @@
 
 import platform
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -51,5 +52,8 @@ def model_folder(folder: Path) -> Path:
 
 
 def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("torch", "transformers", "accelerate")}
+    """Return the versions of the libraries that train a model or, where PyTorch is absent, of the one that runs it."""
+    libraries = {
+        x: version(x) for x in (("torch", "transformers", "accelerate") if find_spec("torch") else ("onnxruntime",))
+    }
     return {"tlkit": __version__, **libraries, "python": platform.python_version()}

@@ -140,3 +140,23 @@ def search_advice(metrics: dict[str, Any], recipe: str) -> str:
         f"The best of {len(metrics['trials'])} trials owes part of its dev score to luck, and test was not read. "
         f"Confirm it with `tlkit run {recipe} --seeds 3 --out DIR`."
     )
+
+
+def distillation_rows(record: dict[str, Any]) -> Rows:
+    """Set a student's score, size and speed beside its teacher's."""
+    models, score = record["distillation"], record["training"]["best_by"]
+    splits = [name for name, scores in models["student"]["scores"].items() if score in scores]
+    rows = [["model", *(f"{split} {score}" for split in splits), "MB", "examples a second"]]
+    for role, model in models.items():
+        name = f"{role}: {model.get('name', record['base_model']['name'])}"
+        scores, speed = (cell(model["scores"][split].get(score)) for split in splits), model["examples_per_second"]
+        rows.append([name, *scores, f"{model['bytes'] / 1e6:,.0f}", f"{speed:,.0f}" if speed else ""])
+    return rows
+
+
+def distillation_line(record: dict[str, Any]) -> str:
+    (_, *titles), (_, *teacher), (_, *student) = distillation_rows(record)
+    figures = (
+        f"{title} {own} against {other}" for title, other, own in zip(titles, teacher, student, strict=True) if own
+    )
+    return f"The student beside its teacher: {'; '.join(figures)}."

@@ -15,6 +15,7 @@ INFERENCE: dict[str, type[Settings]] = {
     "load": prediction.PredictorSettings,
     "evaluate": prediction.EvaluateSettings,
     "predict": prediction.PredictSettings,
+    "serve": prediction.ServeSettings,
 }
 OTHERS: dict[str, tuple[type[Settings], ...]] = {
     "pretrain": (PretrainSettings,),
@@ -32,7 +33,7 @@ def _parts(command: str, task: type[Task]) -> tuple[type[Settings], ...] | None:
     training = (task.Options, task.DataOptions, settings.FinetuneSettings)
     can_adapt = task.head not in ("seq2seq_lm", "causal_lm")
     parts: dict[str, Any] = {
-        "finetune": (settings.RepeatSettings, *training),
+        "finetune": (settings.RepeatSettings, *[settings.TeacherSettings] * task.can_be_taught, *training),
         "check": (task.DataOptions, settings.CheckSettings),
         "probe": task.ProbeOptions and (task.ProbeOptions, task.DataOptions, probe.ProbeSettings),
         "adapt": (AdaptSettings, *training) if can_adapt else None,
@@ -68,4 +69,4 @@ def settings_class(command: str, task: str | type[Task] | None = None) -> type[S
 def recipe_commands() -> list[str]:
     """List the commands that a recipe can name, as they are typed."""
     with_tasks = [f"{command} {name}" for command in TASK_COMMANDS for name in task_names(command)]
-    return [*with_tasks, *(command for command in (*OTHERS, *INFERENCE) if command not in ("demo", "load"))]
+    return [*with_tasks, *(command for command in (*OTHERS, *INFERENCE) if command not in ("demo", "load", "serve"))]

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.data.formats.standoff.brat import CONFIGURATION
-from tlkit.engine import checkpoints
 from tlkit.features.store import META
 from tlkit.features.writer import STATE
-from tlkit.files import MANIFEST, REPLACEMENT, checksum, read_json, write_json
+from tlkit.files import CHECKPOINTS, MANIFEST, OUR_CHECKPOINTS, REPLACEMENT, checksum, read_json, write_json
 from tlkit.reports.record import RECORD, read_record
 
 UNFINISHED = ".tlkit-unfinished"  # the work that a stopped `extract` or `probe` goes on from
@@ -57,7 +56,7 @@ def listed_files(folder: Path) -> set[Path]:
 
 
 def checkpoint_files(folder: Path) -> set[Path]:
-    marker = folder / checkpoints.FOLDER / checkpoints.OURS
+    marker = folder / CHECKPOINTS / OUR_CHECKPOINTS
     files = set(marker.parent.glob("step-*/*")) if marker.exists() else set()
     return files | {marker} if files else set()
 

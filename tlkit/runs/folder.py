@@ -23,7 +23,7 @@ from tlkit.runs.locks import exclusive_lock, is_being_written
 from tlkit.runs.swap import finish_swap, refuse_foreign, staging_folder, swap
 
 OUTPUTS = ("out", "cache", "submission")
-MODELS = ("model",)
+MODELS = ("model", "teacher")
 
 
 @contextmanager

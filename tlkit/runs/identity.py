@@ -11,7 +11,7 @@ from tlkit.data.cache import remembered
 from tlkit.data.examples import Split
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError, quoted
-from tlkit.models.pretrained import PretrainedModel
+from tlkit.models.stored import StoredModel
 from tlkit.version import __version__
 
 # `auto` differs between machines, and another precision is the remedy for an overflow. Test is read only at the end.
@@ -23,6 +23,7 @@ CONTENT = {
     "test": "the test data",
     "general": "the general text",
     "space": "what is searched",
+    "teacher": "the teacher or the unlabelled text",
     "corpus": "the corpus",
     "pretraining": "the settings of pretraining",
 }
@@ -47,12 +48,12 @@ def fingerprint(*parts: Any) -> str:
     return blake2b(ascii([__version__, *parts]).encode(), digest_size=16).hexdigest()
 
 
-def contents(pretrained: PretrainedModel, splits: dict[str, Split], names: Iterable[str]) -> dict[str, Any]:
+def contents(pretrained: StoredModel, splits: dict[str, Split], names: Iterable[str]) -> dict[str, Any]:
     return {"model": pretrained.fingerprint()} | {x: digest(splits[x]) if x in splits else None for x in names}
 
 
 def identity(
-    command: str, settings: TrainSettings, pretrained: PretrainedModel, splits: dict[str, Split]
+    command: str, settings: TrainSettings, pretrained: StoredModel, splits: dict[str, Split]
 ) -> dict[str, Any]:
     """Return all that decides what a run learns, as JSON values."""
     kept = {name for name, _ in settings if name not in MAY_CHANGE and not settings.marker(name, Location)}
@@ -82,6 +83,6 @@ def check_same_everywhere(job: dict[str, Any]) -> None:
             )
 
 
-def check_same_input(pretrained: PretrainedModel, data: Split) -> None:
+def check_same_input(pretrained: StoredModel, data: Split) -> None:
     if current_processes().size > 1:
         check_same_everywhere({"model": pretrained.fingerprint(), "data": digest(data)})

@@ -18,9 +18,9 @@ from tlkit.config.recipes import (
 )
 from tlkit.config.settings import TrainSettings
 from tlkit.console import is_first_process, quietly, say
-from tlkit.engine.checkpoints import FOLDER, STATE
+from tlkit.engine.checkpoints import STATE
 from tlkit.errors import TlkitError
-from tlkit.files import read_json
+from tlkit.files import CHECKPOINTS, read_json
 from tlkit.models.hub import stored_revision
 from tlkit.reports.record import RECORD, read_record
 from tlkit.runs.contents import read_job, replacements
@@ -101,7 +101,7 @@ def _begun_with(
         if runs and (folder / RECORD).is_file() and (stored := read_stored_recipe(folder, kind))["command"] == command:
             record = read_record(folder)
             yield folder, stored, record.get("inputs", {}).get("model", ""), record["training"].get("chosen", [])
-        for path in folder.glob(f"{FOLDER}/step-*/{STATE}"):
+        for path in folder.glob(f"{CHECKPOINTS}/step-*/{STATE}"):
             with suppress(TlkitError):  # Resuming warns of a damaged checkpoint.
                 job = (state := read_json(path)).get("job", {})
                 if job.get("command") == command:

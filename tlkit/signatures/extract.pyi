@@ -16,7 +16,6 @@ def extract(
     device: str = "auto",
     precision: Literal["auto", "bf16", "fp16", "fp32", "int8"] = "auto",
     fast: bool = True,
-    compile: bool = False,
     batch_tokens: int | None = None,
     quiet: bool = False,
     batch_size: int | None = None,

@@ -18,7 +18,6 @@ def glue(
     device: str = "auto",
     precision: Literal["auto", "bf16", "fp16", "fp32", "int8"] = "auto",
     fast: bool = True,
-    compile: bool = False,
     batch_tokens: int | None = None,
     quiet: bool = False,
     processes: int = 1,

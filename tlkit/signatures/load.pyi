@@ -3,7 +3,7 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
 
-from tlkit.jobs.predict.predictor import Predictor
+from tlkit.prediction.predictor import Predictor
 from tlkit.tasks.base.task import Task
 
 def load(
@@ -15,7 +15,6 @@ def load(
     device: str = "auto",
     precision: Literal["auto", "bf16", "fp16", "fp32", "int8"] = "auto",
     fast: bool = True,
-    compile: bool = False,
     batch_tokens: int | None = None,
     quiet: bool = False,
     batch_size: int | None = None,
@@ -42,4 +41,4 @@ def load(
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
     context: Literal["sentence", "document"] | None = None,
 ) -> Predictor:
-    """Open a run folder or anyone's checkpoint."""
+    """Open a run folder, an export or anyone's checkpoint."""

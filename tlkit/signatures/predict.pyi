@@ -19,7 +19,6 @@ def predict(
     device: str = "auto",
     precision: Literal["auto", "bf16", "fp16", "fp32", "int8"] = "auto",
     fast: bool = True,
-    compile: bool = False,
     batch_tokens: int | None = None,
     quiet: bool = False,
     batch_size: int | None = None,

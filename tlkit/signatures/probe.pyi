@@ -22,7 +22,6 @@ def probe(
     device: str = "auto",
     precision: Literal["auto", "bf16", "fp16", "fp32", "int8"] = "auto",
     fast: bool = True,
-    compile: bool = False,
     batch_tokens: int | None = None,
     quiet: bool = False,
     epochs: int = 10,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -21,7 +22,6 @@ from tlkit.engine.task import BaseTask
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.metrics.calibration import calibration_error, coverage_curve, logit_scale
-from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import (
     Item,
     Row,
@@ -45,6 +45,8 @@ from tlkit.tasks.few_shot import class_counts, class_sample, is_few_shot, trains
 from tlkit.tasks.multilabel import MultiLabel
 
 if TYPE_CHECKING:
+    import torch
+
     from tlkit.models.pretrained import PretrainedModel
 
 
@@ -83,6 +85,12 @@ def _has_one_label_a_row(read: Callable[[], Split]) -> bool:
     return True
 
 
+class SoftLabel(str):
+    """A teacher's likeliest class, with its probability of each."""
+
+    probabilities: dict[str, float]
+
+
 class _Probabilities(BaseTask):
     """Gives a classifier's probability of every class, whatever its `decode` makes of them."""
 
@@ -103,7 +111,7 @@ class Classify(SequenceTask, WeightedClasses):
     label_kind = kinds.CLASS
     best_by = "macro_f1"
     lower_is_better = ("ece",)
-    abstains = True
+    abstains = can_be_taught = True
     Options = ClassifyOptions
     PredictOptions: ClassVar[type[Settings]] = ClassPredictOptions
     ProbeOptions = ClassProbeOptions
@@ -115,6 +123,7 @@ class Classify(SequenceTask, WeightedClasses):
     has_class_numbers: bool | None = None
     _checks_numbers = False
     few_shot = calibrate = False
+    _has_soft_targets = False
     _new_classes: Sequence[int] = ()  # those whose outputs are to start from their mean vectors
     _expected_scale: float | None = None  # of the logits, where no dev set can calibrate them
 
@@ -139,6 +148,7 @@ class Classify(SequenceTask, WeightedClasses):
         self._choose_positive(data.all_train or data.train)  # so that it is the same in every fold
         super().initialize(data)
         self.few_shot, self.calibrate = is_few_shot(data), data.settings.get("calibrate", False)
+        self._has_soft_targets = bool(data.settings.get("teacher"))
         windows = data.windows(self)
         self.weigh_targets(windows)
         if self.weights is None:
@@ -182,7 +192,7 @@ class Classify(SequenceTask, WeightedClasses):
         model = load_with_labels(pretrained, self.head, self.labels, kept=kept, **changes)
         if self.few_shot and not kept:
             pool_by_mean(model)
-        if self.few_shot or kept:
+        if (self.few_shot or kept) and not self._has_soft_targets:
             self._new_classes = [index for index in range(len(self.labels)) if index not in kept]
         return model
 
@@ -248,8 +258,27 @@ class Classify(SequenceTask, WeightedClasses):
                 f"which is which with --label-map. What fits its predictions best is --label-map {names}."
             )
 
-    def target(self, label: str) -> int:
-        return self.index[label]
+    @classmethod
+    def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:
+        label = SoftLabel(cls.rename(prediction["label"], names))
+        label.probabilities = {cls.rename(x["label"], names): x["score"] for x in prediction["top"]}
+        return replace(example, label=label)
+
+    def target(self, label: str) -> Any:
+        """Return the class's number or, for a student, a probability for each class."""
+        if not self._has_soft_targets:
+            return self.index[label]
+        given = getattr(label, "probabilities", {label: 1.0})
+        probabilities = np.array([given.get(name, 0) for name in self.labels], np.float32)
+        return probabilities / probabilities.sum()
+
+    def target_counts(self, windows: WindowStore) -> np.ndarray:
+        if not self._has_soft_targets:
+            return super().target_counts(windows)
+        return np.sum([x.reshape(-1, len(self.labels)).sum(0, dtype=float) for x in windows.values("targets")], 0)
+
+    def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return super().loss(outputs, targets.view_as(outputs) if self._has_soft_targets else targets)
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
         probabilities = self.probabilities(outputs)
@@ -282,9 +311,11 @@ class Classify(SequenceTask, WeightedClasses):
         return [self.index[prediction["label"]] for prediction in predictions], [self.index[name] for name in gold]
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
+        from tlkit.metrics.scores import class_scores
+
         positive = None if self.positive_label is None else self.index[self.positive_label]
         predicted, expected = self.metric_inputs(predictions, gold)
-        scores = built_in("Classification", predicted, expected, names=self.labels, positive=positive)
+        scores = class_scores(predicted, expected, names=self.labels, positive=positive)
         ece = calibration_error(
             [prediction["score"] for prediction in predictions], np.equal(predicted, expected).tolist()
         )

@@ -31,7 +31,12 @@ def is_few_shot(data: TrainingData) -> bool:
     settings = data.settings
     if settings.get("few_shot", False) is not None:
         return bool(settings.get("few_shot"))
-    if trains_by_layer(settings) or data.pretrained.is_decoder or next(iter(data.train)).pair is not None:
+    if (
+        settings.get("teacher")
+        or trains_by_layer(settings)
+        or data.pretrained.is_decoder
+        or next(iter(data.train)).pair is not None
+    ):
         return False
     is_few = median(class_counts(data.train).values()) <= FEW
     if is_few and (settings.get("epochs") or settings.get("max_steps")):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import listing
-from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import (
     Item,
     Row,
@@ -37,7 +37,6 @@ from tlkit.tasks.base.tfidf import fit_tfidf
 if TYPE_CHECKING:
     import torch
 
-    from tlkit.models.batch import Batch
     from tlkit.models.pretrained import PretrainedModel
 
 
@@ -46,6 +45,8 @@ class MultiLabel(SequenceTask, WeightedClasses):
 
     name = "multilabel"
     label_kind = kinds.CLASSES
+    activation = "sigmoid"
+    can_be_taught = True
     best_by = "micro_f1"
     export_entries = ("thresholds", "pairs")
     Options = ClassOptions
@@ -97,6 +98,10 @@ class MultiLabel(SequenceTask, WeightedClasses):
     def align_labels(self, gold: Split) -> Split:
         return self.align_known_labels(gold, self.labels, "labels", "LABEL_0=joy")
 
+    @classmethod
+    def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:
+        return replace(example, label=cls.rename(prediction["labels"], names))
+
     def target(self, label: list[str]) -> np.ndarray:
         return np.isin(self.labels, label).astype(np.float32)
 
@@ -106,9 +111,6 @@ class MultiLabel(SequenceTask, WeightedClasses):
         return torch.nn.functional.binary_cross_entropy_with_logits(
             outputs.float(), targets.view_as(outputs), pos_weight=self.weights_on(outputs), reduction="none"
         ).mean(1)
-
-    def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
-        return outputs.float().sigmoid()
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
         """A long text has a label if any of its windows does."""
@@ -151,7 +153,9 @@ class MultiLabel(SequenceTask, WeightedClasses):
         return ticks(prediction["labels"] for prediction in predictions), ticks(gold)
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        return built_in("LabelSets", *self.metric_inputs(predictions, gold), names=self._names(gold))
+        from tlkit.metrics.scores import label_set_scores
+
+        return label_set_scores(*self.metric_inputs(predictions, gold), names=self._names(gold))
 
     def baseline(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
         shares = np.asarray(sum(np.asarray(window.targets) for window in windows)) / len(windows)

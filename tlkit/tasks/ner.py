@@ -21,7 +21,6 @@ from tlkit.data.tag_spellings import usual_spelling
 from tlkit.data.tags import Span, iob2, spans, split_tag
 from tlkit.data.text.sentences import line_starts
 from tlkit.data.text.words import Splitter, located
-from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import (
     Item,
     Row,
@@ -30,7 +29,7 @@ from tlkit.tasks.base.entity_task import EntityTask, entity
 from tlkit.tasks.base.word_task import WordOptions, WordProbeOptions
 
 if TYPE_CHECKING:
-    from tlkit.models.pretrained import PretrainedModel
+    from tlkit.models.stored import StoredModel
 
 
 DECODING = "word takes each word's likeliest tag; sequence takes the likeliest legal run of tags."
@@ -65,7 +64,7 @@ class Ner(EntityTask):
         return ["O", *(f"{prefix}-{kind}" for kind in sorted(cls.label_places(train)) for prefix in "BI")]
 
     @classmethod
-    def model_labels(cls, pretrained: PretrainedModel) -> list[str]:
+    def model_labels(cls, pretrained: StoredModel) -> list[str]:
         return usual_spelling(pretrained.labels)
 
     @classmethod
@@ -133,6 +132,17 @@ class Ner(EntityTask):
     def marked(cls, gold: Example) -> list[tuple[int, int]]:
         return list((gold.offsets or {}).values())
 
+    @classmethod
+    def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:
+        if "tags" in prediction:
+            return replace(example, label=cls.rename(prediction["tags"], names))
+        text, marked = of_prediction(prediction)
+        places = divided(Splitter().word_spans(text), (edge for span in marked for edge in span[1:]))
+        own = in_words(marked, places)
+        offsets = {new[1:]: old[1:] for new, old in zip(own, marked, strict=True)}
+        label = cls.rename(iob2(own, len(places)), names)
+        return replace(example, words=[text[slice(*x)] for x in places], label=label, offsets=offsets)
+
     def as_trained(self, gold: Example) -> Example:
         if gold.offsets is None or gold.words is None:
             return gold
@@ -183,8 +193,10 @@ class Ner(EntityTask):
         return [prediction["tags"] for prediction in predictions], references
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
+        from tlkit.metrics.scores import entity_scores
+
         tags, references = self.metric_inputs(predictions, gold)
-        scores = built_in("Entities", tags, references, strict=self.strict)
+        scores = entity_scores(tags, references, strict=self.strict)
         rows = [{"tags": ours, "gold": theirs} for ours, theirs in zip(tags, references, strict=True)]
         counts = {name: scores.pop(name) for name in ("entities", "by_type")}
         return scores | {"partial_f1": self.tally(rows).scores()["partial_f1"]} | counts

@@ -1,24 +1,29 @@
 """A task in two halves: a frozen encoder that gives features, and a head that reads them."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from tlkit.data.examples import Example
 from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.windows import Window
 from tlkit.engine.task import BaseTask, SideBySide
 from tlkit.errors import TlkitError
-from tlkit.features.pooling import pool_groups
-from tlkit.features.probe import ProbeHead
-from tlkit.models.batch import Batch
 from tlkit.tasks.base.sequence import FIRST, SequenceTask
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.base.word_task import WordTask
+
+if TYPE_CHECKING:
+    import torch
+
+    from tlkit.features.probe import ProbeHead
+    from tlkit.features.probe_design import ArrayHead
+    from tlkit.models.batch import Batch
 
 
 class Frozen(BaseTask):
@@ -45,9 +50,17 @@ class Frozen(BaseTask):
         return replace(window, positions=np.arange(len(window.ids)), groups=groups)
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
+        from tlkit.features.pooling import pool_groups
+
         if "groups" not in batch.tensors:
             return outputs.float()
         return pool_groups(outputs.float().flatten(1), batch["groups"], self.pool or "").unflatten(1, outputs.shape[1:])
+
+    def reduce_array(self, outputs: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
+        if windows[0].groups is None:
+            return outputs
+        runs = np.split(outputs, np.cumsum([len(window.positions) for window in windows])[:-1])
+        return np.stack([run.max(0) if self.pool == "max" else run.mean(0) for run in runs])
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
         rows = np.concatenate(outputs) if outputs else np.zeros(0, np.float32)
@@ -84,20 +97,33 @@ class Stacked(SideBySide):
 class Probed(Stacked):
     """Both halves: a saved probe, which predicts as `task` does."""
 
-    def __init__(self, task: Task, tokens: Sequence[Tokens], probe: ProbeHead) -> None:
+    def __init__(self, task: Task, tokens: Sequence[Tokens], probe: ProbeHead | ArrayHead) -> None:
         super().__init__(task, tokens, probe.design.head, probe.design.pool)
         self.probe = probe
 
-    @torch.no_grad()
     def join(self, example: Example, decoded: Sequence[Any]) -> Any:
         rows, outputs = super().join(example, decoded), []
         if len(rows := np.concatenate(rows) if example.parts else rows):
-            dtype = getattr(torch, self.probe.design.dtype)  # rounded as in training
-            states, limit = torch.from_numpy(rows), torch.finfo(dtype).max
+            limit = np.finfo(self.probe.design.dtype).max
+            states = rows.clip(-limit, limit).astype(self.probe.design.dtype)  # rounded as in training
             lengths = self.task.sentence_lengths(example) if isinstance(self.task, WordTask) else [len(states)]
-            logits = self.probe(states.clamp(-limit, limit).to(self.probe.mean.device, dtype), lengths)
-            outputs = [self.task.reduce(logits, Batch({}, lengths, max(lengths))).cpu().numpy()]
+            outputs = [self.task.reduce_array(self.probe.logits(states, lengths), [])]
         return self.task.decode(example, [], outputs)
+
+
+class MeanLogits(BaseTask):
+    """A linear probe of texts that was exported as one graph. It pools a text's windows before it decides."""
+
+    activation = None
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
+        return self.task.encode(examples, training=training)
+
+    def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
+        return self.task.decode(example, [], [self.task.reduce_array(np.mean(outputs, 0), [])])
 
 
 class Stored(BaseTask):

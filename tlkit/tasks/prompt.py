@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import torch
 
     from tlkit.models.batch import Batch
-    from tlkit.models.pretrained import PretrainedModel
+    from tlkit.models.stored import StoredModel
 
 SLOT = re.compile(r"\{(text|pair)\}")
 
@@ -74,7 +74,7 @@ class Prompted(Classify):
         return ["prompt", "top_k"]
 
     @classmethod
-    def from_pretrained(cls, pretrained: PretrainedModel, settings: Any) -> Self:
+    def from_pretrained(cls, pretrained: StoredModel, settings: Any) -> Self:
         task = cls(pretrained.tokens(settings.max_length, pretrained.record.get("max_length", cls.foreign_length)))
         words = label_words(settings.labels)
         task.take_labels(list(words), settings.label_map or {}, spelled_as=[])

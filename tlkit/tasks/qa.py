@@ -18,7 +18,6 @@ from tlkit.data.tables import kinds
 from tlkit.data.text.tokens import touched
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError, quoted
-from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import Item, Row
 from tlkit.metrics.texts import answer_scores, answer_words
 from tlkit.metrics.thresholds import best_cutoff
@@ -234,7 +233,9 @@ class Qa(SoftmaxOverPositions):
         return [prediction["answer"] for prediction in predictions], self._texts(gold)
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        return built_in("Answers", *self.metric_inputs(predictions, gold))
+        from tlkit.metrics.scores import question_scores
+
+        return question_scores(*self.metric_inputs(predictions, gold))
 
     @classmethod
     def example_scores(cls, row: Row) -> dict[str, float]:

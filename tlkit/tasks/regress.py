@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
-from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import Row, Tally, number_tally
 from tlkit.tasks.base.sequence import SequenceProbeOptions, SequenceTask
 from tlkit.tasks.base.task import TrainingData
@@ -22,7 +22,6 @@ from tlkit.tasks.base.task import TrainingData
 if TYPE_CHECKING:
     import torch
 
-    from tlkit.models.batch import Batch
     from tlkit.models.pretrained import PretrainedModel
 
 FLAT = 0.01  # Predictions that vary by less than this share of the labels' spread have collapsed.
@@ -41,6 +40,8 @@ class Regress(SequenceTask):
 
     name = "regress"
     label_kind = kinds.NUMBER
+    activation = None
+    can_be_taught = True
     best_by = "loss"
     baseline_name = "the mean"
     ProbeOptions = SequenceProbeOptions
@@ -76,14 +77,15 @@ class Regress(SequenceTask):
         """Return bands a quarter as wide as their values, which suit any scale."""
         return [(example.label > 0, round(math.log(abs(example.label), 1.25))) if example.label else 0]
 
+    @classmethod
+    def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:
+        return replace(example, label=prediction["score"])
+
     def target(self, label: float) -> float:
         return (label - self.mean) / self.spread
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         return (outputs.float().squeeze(1) - targets).square()
-
-    def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
-        return outputs.float()
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
         return {**self.echo(example), "score": float(np.mean(outputs)) * self.spread + self.mean}
@@ -92,7 +94,9 @@ class Regress(SequenceTask):
         return [prediction["score"] for prediction in predictions], gold
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        return built_in("Regression", *self.metric_inputs(predictions, gold))
+        from tlkit.metrics.scores import number_scores
+
+        return number_scores(*self.metric_inputs(predictions, gold))
 
     def baseline(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
         return [self.decode(example, [], [np.zeros((1, 1))]) for example in dev]  # The labels are standardised.

@@ -17,7 +17,6 @@ from tlkit.data.tables import kinds
 from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.windows import Window, with_target
 from tlkit.errors import TlkitError, listing
-from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import Item, Row, Tally, output_tally
 from tlkit.tasks.base.analysis import CHARACTERS_SHOWN, ItemAnalysis
 from tlkit.tasks.base.task import Task, TrainingData, ranked_row
@@ -222,7 +221,9 @@ class Seq2Seq(Task, ItemAnalysis):
         return [prediction["output"] for prediction in predictions], gold
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        scores = built_in("Outputs", *self.metric_inputs(predictions, gold))
+        from tlkit.metrics.scores import text_scores
+
+        scores = text_scores(*self.metric_inputs(predictions, gold))
         return scores | {"unfinished": sum(not prediction["finished"] for prediction in predictions)}
 
     @classmethod

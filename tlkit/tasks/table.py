@@ -25,7 +25,7 @@ from tlkit.tasks.spans.task import Spans
 from tlkit.tasks.tag import Tag
 
 if TYPE_CHECKING:
-    from tlkit.models.pretrained import PretrainedModel
+    from tlkit.models.stored import StoredModel
 
 TASKS: dict[str, type[Task]] = {
     task.name: task for task in (Classify, MultiLabel, Regress, Ner, Spans, Tag, Qa, Choice, Seq2Seq, Mlm, Clm)
@@ -38,6 +38,7 @@ FOR_TRAINING_ALONE |= {
     "learning_rate",
     "pretraining_texts",
     "start_head",
+    "taught",
     "target",
     "target_weights",
     "weigh_targets",
@@ -117,7 +118,7 @@ def recorded_task(
     return TASKS[record["task"]]
 
 
-def task_of(pretrained: PretrainedModel, given: str | type[Task] | None = None, prompted: bool = False) -> type[Task]:
+def task_of(pretrained: StoredModel, given: str | type[Task] | None = None, prompted: bool = False) -> type[Task]:
     """Return the task that a checkpoint was trained for or, if it is `prompted`, the one that asks it."""
     if prompted:
         if pretrained.head not in (PromptedDecoder.head, PromptedSeq2Seq.head):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tlkit.data.examples import Example, Split
 from tlkit.data.tables import kinds
-from tlkit.metrics.scoring import built_in
 from tlkit.metrics.tallies import (
     Item,
     Row,
@@ -27,6 +27,7 @@ class Tag(WordTask):
     name = "tag"
     label_kind = kinds.WORD_LABELS
     best_by = "accuracy"
+    can_be_taught = True
 
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
@@ -38,6 +39,11 @@ class Tag(WordTask):
 
     def align_labels(self, gold: Split) -> Split:
         return self.align_known_labels(gold, self.labels, "labels", "LABEL_0=NOUN")
+
+    @classmethod
+    def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:
+        words = prediction["words"]
+        return replace(example, text=" ".join(words), words=words, label=cls.rename(prediction["tags"], names))
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         tags = [self.labels[at] for at in self.chosen(probabilities)]
@@ -60,8 +66,10 @@ class Tag(WordTask):
         return [index[tag] for x in predictions for tag in x["tags"]], [index[tag] for tags in gold for tag in tags]
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
+        from tlkit.metrics.scores import class_scores
+
         predicted, expected = self.metric_inputs(predictions, gold)
-        scores = built_in("Classification", predicted, expected, names=self._names(gold), positive=None)
+        scores = class_scores(predicted, expected, names=self._names(gold), positive=None)
         return {**scores, "words": len(expected)}
 
     @classmethod

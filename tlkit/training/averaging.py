@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from tlkit.console import say, silently
-from tlkit.engine.progress import Evaluation
+from tlkit.metrics.evaluation import Evaluation
 from tlkit.training.setup import TrainingSetup
 
 # Of the fall in held-out loss. Weights that went far from their start have no good average with it.
@@ -21,7 +21,7 @@ def average_with_start(
     model: Any, setup: TrainingSetup, share: float, before: float, after: Evaluation, score: Callable[[], Evaluation]
 ) -> Evaluation:
     """Give the starting weights their `share` of `model`, and return the dev scores of the weights that it then has."""
-    with silently(True), setup.scorer.runtime.own_randomness(0):
+    with silently(True), setup.runtime.own_randomness(0):
         start = dict(setup.scorer.task.load_model(setup.pretrained).named_parameters())
     moved = {
         tensor: start[name]

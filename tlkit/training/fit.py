@@ -13,7 +13,11 @@ from tlkit.engine.progress import Resumption
 from tlkit.engine.tracking import check_trackers
 from tlkit.metrics.tallies import Row
 from tlkit.models.saving import mark_token_types, save_model
+from tlkit.prediction.rows import write_predictions
+from tlkit.prediction.scoring import warn_of_caveats, warn_of_counts
+from tlkit.reports.record import write_record
 from tlkit.reports.results import Run
+from tlkit.reports.summaries import distillation_line
 from tlkit.runs.contents import RUN
 from tlkit.runs.folder import result_folder
 from tlkit.runs.identity import check_same_everywhere, digest, identity
@@ -25,10 +29,8 @@ from tlkit.training.run_files import (
     RUN_FILES,
     run_record,
     write_adapter,
-    write_predictions,
     write_reports,
 )
-from tlkit.training.scoring import warn_of_caveats, warn_of_counts
 from tlkit.training.setup import TrainingSetup
 from tlkit.training.trained_model import TrainedModel, train_model
 from tlkit.training.transfer import check_transfer
@@ -100,8 +102,9 @@ class Fit:
         check_transfer(self.settings, setup.pretrained)
         for name, split in setup.splits.items():
             say(f"{name}: {split.name}: {setup.counts[name].examples:,} examples ({split.description})")
-        say(f"model: {setup.pretrained.name}, {task.describe(setup.splits['train'])}, on {setup.scorer.runtime}")
-        job = identity(self.command, self.settings, setup.pretrained, setup.splits)
+        say(f"model: {setup.pretrained.name}, {task.describe(setup.splits['train'])}, on {setup.runtime}")
+        job = identity(self.command, self.settings, setup.pretrained, setup.known_by)
+        job |= {"teacher": setup.teacher.digest} if setup.teacher else {}
         check_same_everywhere(job | {"test": [digest(x) for name, x in setup.splits.items() if name not in job]})
         start = resumption(self.out, job, self.settings)
         start.notes["chosen"] = start.stored.get("chosen", []) if start.stored else self.chosen
@@ -137,4 +140,9 @@ class Fit:
             write_adapter(staging, self.out, trained.lora, setup.pretrained, task, record)
             trained.lora.merge()
         save_model(staging, model, setup.pretrained.tokenizer, task.extra_tensors(setup.pretrained, model))
+        if setup.teacher:
+            write_record(staging, record)
+            scored = {name: split for name, split in setup.splits.items() if name in metrics}
+            record["distillation"] = setup.teacher.beside(staging, scored)
+            say(distillation_line(record))
         write_reports(staging, self.out, self.command, self.settings, record, metrics, dev, task)

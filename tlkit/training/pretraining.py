@@ -11,10 +11,10 @@ from tlkit.data.checks.counts import ExampleCounts, count_examples
 from tlkit.data.examples import Split, chunks
 from tlkit.engine.runtime import Runtime
 from tlkit.models.pretrained import PretrainedModel
+from tlkit.prediction.scoring import Scorer
 from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.language_models.settings import PretrainSettings
 from tlkit.training.defaults import DEV_SCORES, learning_rate, smallness
-from tlkit.training.scoring import Scorer
 from tlkit.training.setup import TrainingSetup
 from tlkit.training.speed import tokens_per_second
 
@@ -57,9 +57,8 @@ def set_up_pretraining(
 ) -> TrainingSetup:
     task = settings.task_for(pretrained)
     task.initialize(data := TrainingData(splits["train"], pretrained, dict(settings)))
-    return TrainingSetup(
-        pretrained, Scorer(task, Runtime.of(settings, pretrained)), splits, counts, task.criterion(task.best_by), data
-    )
+    runtime = Runtime.of(settings, pretrained)
+    return TrainingSetup(pretrained, Scorer(task, runtime), runtime, splits, counts, task.criterion(task.best_by), data)
 
 
 def pretraining_speed(settings: PretrainSettings, corpus: Split) -> float:

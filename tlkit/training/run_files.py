@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tlkit.config.fields import Location
 from tlkit.config.recipes import RECIPE, recipe_text, relative_path, stored_values
-from tlkit.data.examples import Split
-from tlkit.data.splits.groups import document_numbers
-from tlkit.files import final_path, json_line
+from tlkit.files import final_path
 from tlkit.metrics.tallies import Row
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.saving import save_tokenizer
@@ -37,17 +35,6 @@ MODEL_FILES = [
 RUN_FILES = [METRICS, REPORT, "README.md", RECIPE, "model*.safetensors*", "predictions/*.jsonl", *MODEL_FILES]
 
 
-def write_predictions(staging: Path, name: str, split: Split, predictions: list[dict[str, Any]]) -> list[Row]:
-    rows, documents = [], document_numbers(split)
-    for at, (example, prediction) in enumerate(zip(split, predictions, strict=True)):
-        known = {"gold": prediction.get("gold", example.label), "document": documents and documents[at]}
-        rows.append(example.origin | prediction | {key: value for key, value in known.items() if value is not None})
-    (staging / "predictions").mkdir(exist_ok=True)
-    with (staging / "predictions" / f"{name}.jsonl").open("w", encoding="utf-8") as file:
-        file.writelines(map(json_line, rows))
-    return rows
-
-
 def write_adapter(
     staging: Path, out: Path, lora: "Lora", base: PretrainedModel, task: Task, record: dict[str, Any]
 ) -> None:
@@ -59,7 +46,7 @@ def write_adapter(
 
 def run_record(command: str, settings: Any, setup: TrainingSetup, training: dict[str, Any]) -> dict[str, Any]:
     """Return the content of tlkit.json."""
-    task, runtime, pretrained = setup.scorer.task, setup.scorer.runtime, setup.pretrained
+    task, runtime, pretrained = setup.scorer.task, setup.runtime, setup.pretrained
     return {
         "task": task.name,
         "pipeline": task.pipeline,

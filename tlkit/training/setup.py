@@ -10,14 +10,15 @@ from tlkit.data.checks.lengths import unreadable_text
 from tlkit.data.examples import Split
 from tlkit.data.splits.groups import text_key
 from tlkit.data.splits.holdout import SHARE, TooFewToHoldOut, hold_out
-from tlkit.engine.progress import Evaluation
 from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.metrics.criterion import Criterion
+from tlkit.metrics.evaluation import Evaluation
 from tlkit.models.pretrained import PretrainedModel
+from tlkit.prediction.scoring import Scorer
 from tlkit.tasks.base.task import Task, TrainingData
-from tlkit.training.scoring import Scorer
 from tlkit.training.splits import checked
+from tlkit.training.teacher import Teacher
 
 OPTIONS = {"best_by", "best_is", "metric", "label_separator"}  # the settings that are keywords of `set_up`
 # A held-out set of fewer rows than this, or than this for each class, is too small to choose a checkpoint by.
@@ -29,16 +30,23 @@ PILOT_SHARE = 0.2
 class TrainingSetup:
     pretrained: PretrainedModel
     scorer: Scorer
+    runtime: Runtime
     splits: dict[str, Split]  # train, dev, and any others to score at the end
     counts: dict[str, ExampleCounts]
     criterion: Criterion
     data: TrainingData
     held_out: bool = False  # whether dev was taken from train
     pilot_train: Split | None = None  # With --refit, train holds the dev rows too, and this is train without them.
+    teacher: Teacher | None = None
 
     @property
     def best_by(self) -> str:
         return self.criterion.name
+
+    @property
+    def known_by(self) -> dict[str, Split]:
+        """The splits by which a stopped run is recognised. A teacher's labels may differ between machines."""
+        return self.splits | ({"train": self.teacher.labelled} if self.teacher else {})
 
     def train_for(self, name: str) -> Split:
         """Return the training data of the model that is scored on the split `name`."""
@@ -80,6 +88,7 @@ def set_up(
     pretrained.check_suits(kind.head)
     runtime = Runtime.of(settings, pretrained)
     tokens = pretrained.tokens(settings.max_length, kind.default_length)
+    teacher = Teacher(settings, kind, splits) if getattr(settings, "teacher", None) else None
     given, pilot_train = list(splits.values()), None
     if held_out := "dev" not in splits and not getattr(settings, "has_no_dev", False):
         size = kind.training_size(splits["train"]) or counts["train"].examples
@@ -87,6 +96,12 @@ def set_up(
         counts |= {
             name: count_examples(splits[name], labels=True, warns=False) for name in splits.keys() & {"train", "dev"}
         }
+    if teacher:
+        splits, pilot_train = (
+            splits | {"train": teacher.extended(splits["train"])},
+            pilot_train and teacher.extended(pilot_train),
+        )
+        counts |= {"train": count_examples(splits["train"], labels=True, warns=False)}
     task, data = kind(tokens), TrainingData(splits["train"], pretrained, dict(settings), all_train)
     task.initialize(data)
     for split in given:
@@ -104,7 +119,7 @@ def set_up(
         if is_usual
         else _criterion(scorer, splits.get("dev", splits["train"]), best_by, best_is)
     )
-    return TrainingSetup(pretrained, scorer, splits, counts, criterion, data, held_out, pilot_train)
+    return TrainingSetup(pretrained, scorer, runtime, splits, counts, criterion, data, held_out, pilot_train, teacher)
 
 
 def _with_dev(
@@ -115,7 +130,7 @@ def _with_dev(
     if refit is None:
         classes = labels if kind.label_kind.one_class else 0
         is_small = SHARE * examples < max(ROWS_TO_CHOOSE_BY, ROWS_OF_A_CLASS * classes)
-        refit = is_small and not (settings.epochs or settings.max_steps)
+        refit = is_small and not (settings.epochs or settings.max_steps or getattr(settings, "teacher", None))
     try:
         rest, dev = hold_out(train, kind.strata, PILOT_SHARE if refit else SHARE)
     except TooFewToHoldOut:

@@ -13,9 +13,10 @@ from tlkit.console import quietly, say
 from tlkit.data.text.windows import Window
 from tlkit.engine.inference import infer
 from tlkit.engine.memory import release_trained
-from tlkit.engine.progress import Evaluation, Progress, Resumption
+from tlkit.engine.progress import Progress, Resumption
 from tlkit.engine.training import train
 from tlkit.engine.window_store import WindowStore
+from tlkit.metrics.evaluation import Evaluation
 from tlkit.models.heads.output import output_layer, rescale_output
 from tlkit.tasks.base.task import Task, TrainingData
 from tlkit.training.averaging import average_with_start
@@ -32,7 +33,7 @@ class TrainedModel:
     """A model that is loaded to be trained on the windows of `store`."""
 
     def __init__(self, settings: TrainSettings, out: Path, setup: TrainingSetup, store: WindowStore) -> None:
-        self.setup, self.store, self.task, self.runtime = setup, store, setup.scorer.task, setup.scorer.runtime
+        self.setup, self.store, self.task, self.runtime = setup, store, setup.scorer.task, setup.runtime
         loop = settings.sized(store.tokens / len(store), self.task.tokens.max_length)
         sizes = setup.counts["train"].examples, len(setup.data.windows(self.task)), self.task.examples_in_a_step
         self.batch_size = loop.batch_size or self.task.batch_size(*sizes)

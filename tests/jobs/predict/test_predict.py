@@ -12,7 +12,7 @@ from tests import tiny
 from tlkit import TlkitError
 from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
-from tlkit.engine import inference
+from tlkit.engine import inference, runtime
 from tlkit.runs.journal import Journal
 
 ROWS = [
@@ -105,8 +105,8 @@ def test_a_killed_job_goes_on_unless_its_data_changed(tagger, tmp_path, monkeypa
         journal.write(b'{"prediction": {"te')
     assert not (tmp_path / "a.csv").exists()
     rows[0]["text"] += " Oslo" * changed
-    forward = inference._forward
-    monkeypatch.setattr(inference, "_forward", lambda *arguments: passes.append(1) or forward(*arguments))
+    forward = runtime._forward
+    monkeypatch.setattr(runtime, "_forward", lambda *arguments: passes.append(1) or forward(*arguments))
     resumed, resumed_passes = tlkit.predict(**flags, data=rows, out=tmp_path / "a.csv"), len(passes)
     assert ("starts over" if changed else "after the 60 of 100") in capsys.readouterr().err
     assert resumed.read_bytes() == tlkit.predict(**flags, data=rows, out=tmp_path / "b.csv").read_bytes()

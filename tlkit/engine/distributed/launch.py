@@ -12,13 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-import cloudpickle
-import torch
-from accelerate.utils import parse_flag_from_env
-
 from tlkit.console import is_quiet, quietly, warn
-from tlkit.engine.devices import device_among, has_gpus_for
-from tlkit.engine.distributed.process_group import MEETING_PLACE, PARENT, ProcessLost, end_with_launcher, joined
+from tlkit.engine.distributed.process_group import MEETING_PLACE, PARENT, ProcessLost, end_with_launcher
 from tlkit.engine.signals import signals
 from tlkit.errors import TlkitError
 
@@ -37,6 +32,8 @@ def started_processes() -> int:
 
 def launch_apart(job: Callable[..., T], settings: Any, count: int, *arguments: Any) -> T:
     """Have `count` processes each run the job alone, on a device of their own, and return the first result."""
+    from tlkit.engine.devices import has_gpus_for
+
     on_gpus = has_gpus_for(settings.device, count)
     visible = os.environ.get(GPUS, ",".join(map(str, range(count)))).split(",")
     own = [{GPUS: visible[rank]} if on_gpus else {} for rank in range(count)]
@@ -48,11 +45,14 @@ def launch(job: Callable[..., T], settings: Any, *arguments: Any) -> T:
     started = started_processes()
     with quietly(settings.quiet):
         if started == 1 and settings.processes == 1:
-            if parse_flag_from_env("ACCELERATE_USE_CPU") and os.environ.get("MASTER_ADDR"):
+            if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true" and os.environ.get("MASTER_ADDR"):
                 warn("On a CPU, `accelerate launch` starts one process. For more, give --processes, or use torchrun.")
             return job(settings, *arguments)
         if started == 1:
             return _supervise(job, settings, arguments)
+        from tlkit.engine.devices import device_among
+        from tlkit.engine.distributed.torch_group import joined
+
         if "TORCHELASTIC_RUN_ID" in os.environ:
             end_with_launcher()
         with joined(device_among(settings.device, int(os.environ.get("LOCAL_RANK", "0")))):
@@ -68,6 +68,8 @@ def _supervise(
 
     cloudpickle sends a class or a function from that script, or from a notebook, by value.
     """
+    import cloudpickle
+
     count, workers = len(apart) or settings.processes, []
     with tempfile.TemporaryDirectory(prefix="tlkit-") as name, signals():
         folder = Path(name)
@@ -91,6 +93,8 @@ def _supervise(
 
 
 def _environment(rank: int, count: int, folder: Path, apart: Sequence[dict[str, str]]) -> dict[str, str]:
+    import torch
+
     defaults = {"OMP_NUM_THREADS": max(1, torch.get_num_threads() // count)}
     if sys.platform in LOOPBACK:  # no port is opened to the network
         defaults |= dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), LOOPBACK[sys.platform])  # type: ignore[arg-type]

@@ -1,28 +1,21 @@
 """The processes that share a job. Each runs the whole job on its share of the windows, and the first one writes."""
 
-import atexit
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
-from datetime import timedelta
 from typing import Any, TypeVar
 
 import psutil
-import torch
-import torch.distributed as dist
 
-from tlkit.console import silently
-from tlkit.errors import TlkitError, first_line
+from tlkit.errors import TlkitError
 
 T = TypeVar("T")
 
 # Set by `--processes`. Under torchrun, the processes meet at MASTER_ADDR.
 MEETING_PLACE, PARENT = "TLKIT_MEETING_PLACE", "TLKIT_PARENT"
-# A process that ends is noticed at once. This is for one that is busy, such as the first with a large file.
-PATIENCE = timedelta(hours=12)
 
 
 class ProcessLost(TlkitError):
@@ -30,12 +23,9 @@ class ProcessLost(TlkitError):
 
 
 class ProcessGroup:
-    """Messages go over a group of their own on the CPU, so they never make a GPU wait, and fail if a peer ends."""
+    """The group of a job that has one process. `TorchGroup` is that of several."""
 
-    def __init__(self, group: Any = None) -> None:
-        self._group = group
-        self.rank, self.size = (dist.get_rank(), dist.get_world_size()) if group else (0, 1)
-        self.local_rank = int(os.environ.get("LOCAL_RANK", 0)) if group else 0
+    rank, local_rank, size = 0, 0, 1
 
     @property
     def is_main_process(self) -> bool:
@@ -43,102 +33,32 @@ class ProcessGroup:
 
     def broadcast(self, value: T) -> T:
         """Return the first process's `value`."""
-        values = [value]
-        self._call(dist.broadcast_object_list, values, 0)
-        return values[0]
+        return value
 
     def gather(self, value: T, *, everywhere: bool = True) -> list[T]:
         """Return each process's `value`.
 
         Unless `everywhere`, only the first gets them, and the others an empty list.
         """
-        values = [value] * self.size if everywhere or self.is_main_process else []
-        if everywhere:
-            self._call(dist.all_gather_object, values, value)
-        else:
-            self._call(dist.gather_object, value, values or None, 0)
-        return values
+        return [value]
 
     def all_reduce_max(self, number: float) -> float:
         """Return the largest of all processes' numbers, once every process has called this."""
-        value = torch.tensor(number, dtype=torch.float64)
-        self._call(dist.all_reduce, value, dist.ReduceOp.MAX)
-        return value.item()
+        return number
 
-    @contextmanager
-    def exchange(self) -> Iterator[None]:
-        """Enter a block that exchanges tensors between devices, which would wait for ever for a lost peer.
+    def exchange(self) -> AbstractContextManager[None]:
+        """Return a block that exchanges tensors between devices."""
+        return nullcontext()
 
-        So the processes first meet, and a failure of the exchange itself gets the message of the one that caused it.
-        """
-        self.all_reduce_max(0)
-        try:
-            yield
-        except RuntimeError as error:
-            if isinstance(error, dist.DistError) or "gloo" in str(error):
-                raise self._lost(error) from None
-            raise
-
-    def broadcast_tensors(self, tensors: list[torch.Tensor]) -> None:
-        with self.exchange():
-            for tensor in tensors if self.size > 1 else ():
-                dist.broadcast(tensor.detach(), 0)
-
-    def _call(self, collective: Callable[..., Any], *arguments: Any) -> None:
-        if self.size == 1:
-            return
-        try:
-            collective(*arguments, group=self._group)
-        except RuntimeError as error:
-            raise self._lost(error) from None
-
-    def _lost(self, error: RuntimeError) -> ProcessLost:
-        message = f"Another process of this job has ended, or can't be reached: {first_line(error)}"
-        with suppress(RuntimeError):  # the store may have ended with it
-            store = self._group.get_group_store()
-            message = store.get("failure").decode() if store.check(["failure"]) else message
-        return ProcessLost(message)
-
-    def leave(self, failure: BaseException | None) -> None:
-        """Closing the group is what ends the others' wait. They then give this process's message."""
-        if failure is not None and not isinstance(failure, ProcessLost):
-            reason = str(failure) if isinstance(failure, TlkitError) else f"{type(failure).__name__}: {failure}"
-            message = f"failed. {reason}" if isinstance(failure, Exception) else "was stopped."
-            with suppress(RuntimeError):
-                self._group.get_group_store().compare_set("failure", "", f"Process {self.rank} {message}")
-        dist.destroy_process_group(self._group)
-        self._group = None
+    def broadcast_tensors(self, tensors: list[Any]) -> None:
+        """Give each tensor the first process's values."""
 
 
-_current: ContextVar[ProcessGroup | None] = ContextVar("processes", default=None)
+CURRENT: ContextVar[ProcessGroup | None] = ContextVar("processes", default=None)
 
 
 def current_processes() -> ProcessGroup:
-    return _current.get() or ProcessGroup()
-
-
-@contextmanager
-def joined(device: torch.device) -> Iterator[ProcessGroup]:
-    """Meet the other processes that a launcher started. The default group stays, for later jobs and Accelerate."""
-    if not dist.is_initialized():
-        place = {"rank": int(os.environ["RANK"]), "world_size": int(os.environ["WORLD_SIZE"])}
-        if device.type == "cuda":
-            torch.cuda.set_device(device)
-        backend = "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
-        dist.init_process_group(backend, os.environ.get(MEETING_PLACE, "env://"), **place)  # type: ignore[arg-type]
-        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
-    processes = ProcessGroup(dist.new_group(backend="gloo", timeout=PATIENCE))
-    token, failure = _current.set(processes), None
-    try:
-        with silently(not processes.is_main_process):
-            yield processes
-        processes.all_reduce_max(0)
-    except BaseException as error:
-        failure = error
-        raise
-    finally:
-        _current.reset(token)
-        processes.leave(failure)
+    return CURRENT.get() or ProcessGroup()
 
 
 def end_with_launcher(clean_up: Callable[[], object] = lambda: None) -> None:

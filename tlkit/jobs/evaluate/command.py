@@ -17,14 +17,14 @@ from tlkit.engine.distributed.launch import launch
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
 from tlkit.jobs.evaluate.files import EVALUATION_FILES, Scored, write_evaluation
-from tlkit.jobs.predict.predictor import Predictor
 from tlkit.jobs.signatures import with_settings
+from tlkit.prediction.predictor import Predictor
+from tlkit.prediction.scoring import Scorer, warn_of_caveats
 from tlkit.reports.results import Scores
 from tlkit.runs.commands import settings_class
 from tlkit.runs.contents import EVALUATION
 from tlkit.runs.folder import result_folder
 from tlkit.runs.identity import check_same_input
-from tlkit.training.scoring import Scorer, warn_of_caveats
 from tlkit.training.splits import relabel
 
 

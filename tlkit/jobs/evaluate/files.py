@@ -8,13 +8,13 @@ from tlkit.config.fields import Location
 from tlkit.config.prediction import EvaluateSettings
 from tlkit.data.examples import Split
 from tlkit.data.splits.finding import split_name
-from tlkit.engine.progress import Evaluation
-from tlkit.jobs.predict.predictor import Predictor
+from tlkit.metrics.evaluation import Evaluation
+from tlkit.prediction.predictor import Predictor
+from tlkit.prediction.rows import write_predictions
 from tlkit.reports.card import command_line, public_name
 from tlkit.reports.record import METRICS, versions, write_record
 from tlkit.reports.tables import BREAKDOWNS
 from tlkit.tasks.base.task import Task
-from tlkit.training.run_files import write_predictions
 
 EVALUATION_FILES = [METRICS, "predictions/*.jsonl"]
 

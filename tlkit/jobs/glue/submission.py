@@ -9,8 +9,8 @@ from tlkit.console import say, warn
 from tlkit.errors import TlkitError
 from tlkit.files import atomic_file
 from tlkit.jobs.glue.leaderboard import ENTRIES, HEADER, check_test, read_test, spelled
-from tlkit.jobs.predict.predictor import Predictor
 from tlkit.jobs.run import OpenRecipe
+from tlkit.prediction.predictor import Predictor
 from tlkit.reports.record import model_folder, read_record
 from tlkit.runs.commands import settings_class
 from tlkit.runs.folder import result_file

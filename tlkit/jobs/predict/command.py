@@ -22,15 +22,15 @@ from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
 from tlkit.jobs.predict.files import BRAT, check_output, with_entities, write_predictions
 from tlkit.jobs.predict.least_sure import least_sure
-from tlkit.jobs.predict.predictor import Predictor
 from tlkit.jobs.signatures import with_settings
+from tlkit.prediction.predictor import Predictor
+from tlkit.prediction.scoring import warn_of_caveats
 from tlkit.reports.results import Predictions
 from tlkit.runs.commands import settings_class
 from tlkit.runs.contents import ANNOTATIONS, edited_files
 from tlkit.runs.folder import result_file, result_folder
 from tlkit.runs.identity import check_same_input, digest, fingerprint
 from tlkit.runs.journal import journal_for
-from tlkit.training.scoring import warn_of_caveats
 
 STANDARD_INPUT = "-"
 

@@ -8,7 +8,7 @@ from tlkit.console import say
 from tlkit.data.examples import Example, Split
 from tlkit.data.text.near_copies import DistinctTexts, character_runs
 from tlkit.errors import TlkitError
-from tlkit.jobs.predict.predictor import Predictor
+from tlkit.prediction.predictor import Predictor
 
 CANDIDATES_AT_A_TIME = 10_000
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from tlkit.console import quietly, warning_once
 from tlkit.errors import TlkitError
-from tlkit.features.model_stack import FOLDER
 from tlkit.features.probe import WEIGHTS
+from tlkit.features.probe_design import ENCODER_FOLDER
 from tlkit.jobs.finetune import needs_dev
 from tlkit.jobs.probe.probing import Probing
 from tlkit.jobs.probe.ranking import rank_models
@@ -31,7 +31,7 @@ def probe(task: str | type[Task], **flags: Any) -> Run:
     out, unfinished = settings.out, settings.out / UNFINISHED
     if settings.cache and settings.cache.resolve() == out.resolve():
         raise TlkitError("--cache and --out are the same folder. Give the cache one of its own.")
-    stacked = [f"{FOLDER.format('*')}/*"] * settings.stack
+    stacked = [f"{ENCODER_FOLDER.format('*')}/*"] * settings.stack
     folder = result_folder(out, RUN, [*RUN_FILES, WEIGHTS, PROBE_PLOT, *stacked], settings)
     with (
         quietly(settings.quiet),

@@ -51,7 +51,7 @@ def encoder_features(
     setup: TrainingSetup, stack: ModelStack, frozen: Stacked, layers: list[int], settings: ProbeSettings, work: Path
 ) -> Features:
     """Each encoder runs once over train and dev, unless `work` holds the result."""
-    runtime, task, shape = setup.scorer.runtime, frozen.task, (len(layers), stack.width)
+    runtime, task, shape = setup.runtime, frozen.task, (len(layers), stack.width)
     reading = [task.state(), [x.max_length for x in stack.tokens], frozen.pool and (frozen.pool, frozen.head)]
     data = [digest(setup.splits[name]) for name in SPLITS]
     models = [model.fingerprint() for model in stack.models]

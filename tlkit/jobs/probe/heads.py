@@ -15,7 +15,7 @@ from tlkit.data.examples import Split, chunks
 from tlkit.data.text.windows import Window
 from tlkit.engine.checkpoints import Checkpoints
 from tlkit.engine.memory import release_trained
-from tlkit.engine.progress import Evaluation, Progress, Resumption
+from tlkit.engine.progress import Progress, Resumption
 from tlkit.engine.training import train
 from tlkit.engine.window_store import WindowStore
 from tlkit.features.choices import Choice
@@ -24,6 +24,7 @@ from tlkit.features.probe import WEIGHTS, Design, ProbeHead, StoreNetwork
 from tlkit.files import read_json, write_json
 from tlkit.jobs.probe.features import SPLITS, Features
 from tlkit.jobs.probe.solving import Part, in_parts, solve_head
+from tlkit.metrics.evaluation import Evaluation
 from tlkit.runs.identity import digest, fingerprint
 from tlkit.runs.resume import resumption
 from tlkit.tasks.probed import Stored
@@ -69,13 +70,13 @@ class ProbeTrainer:
             settings.model_dump(include=SCORING),
             settings.is_solved,
             setup.best_by,
-            setup.scorer.runtime.precision,
+            setup.runtime.precision,
         ]
         self._job = [features.key, data, setup.scorer.task.labels, how]
 
     def _network(self, head: ProbeHead, split: str) -> StoreNetwork:
         columns = list(map(self.features.layers.index, head.design.layers))
-        return StoreNetwork(head, self.features.stores[split].features, columns, self.setup.scorer.runtime.device)
+        return StoreNetwork(head, self.features.stores[split].features, columns, self.setup.runtime.device)
 
     def score(self, head: ProbeHead) -> Evaluation:
         scorer = replace(self.setup.scorer, through=self.task, reads_raw_text=False)
@@ -119,14 +120,14 @@ class ProbeTrainer:
         def merit() -> float:
             return self.setup.criterion.merit(self.score(head).scores[self.setup.best_by])
 
-        with self.setup.scorer.runtime.own_randomness(0):
+        with self.setup.runtime.own_randomness(0):
             fit = solve_head([network, self._network(head, "dev")], self._parts, self.task.loss, merit, folder)
         dev, progress = self.score(head).scores, Progress(steps=fit.passes, best_step=fit.passes)
         progress.seconds = time.monotonic() - started
         return dev, progress.summary() | {"penalty": fit.penalty, "penalties": fit.path}
 
     def _train(self, design: Design, folder: Path) -> None:
-        setup, runtime, slow = self.setup, self.setup.scorer.runtime, design.head == "bilstm"
+        setup, runtime, slow = self.setup, self.setup.runtime, design.head == "bilstm"
         release_trained()
         with runtime.own_randomness(self.settings.seed):
             head = ProbeHead(design)

@@ -17,13 +17,14 @@ from tlkit.jobs.probe.control import control_splits
 from tlkit.jobs.probe.features import encoder_features, static_features
 from tlkit.jobs.probe.heads import ProbeTrainer, Trained
 from tlkit.models.pretrained import PretrainedModel
+from tlkit.prediction.rows import write_predictions
 from tlkit.reports.card import public_name
 from tlkit.reports.plots import PROBE_PLOT, draw_probes
 from tlkit.reports.tables import score_title
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.probed import Probed, Stacked
 from tlkit.training.baseline import majority_scores
-from tlkit.training.run_files import run_record, write_predictions, write_reports
+from tlkit.training.run_files import run_record, write_reports
 from tlkit.training.setup import OPTIONS, set_up
 
 FEWEST_DEV_ROWS = 10
@@ -51,7 +52,7 @@ class Probing:
         for name, split in setup.splits.items():
             say(f"{name}: {split.name}: {setup.counts[name].examples:,} examples ({split.description})")
         reading = self.task.describe(setup.splits["train"])
-        say(f"model: {' + '.join(x.name for x in stack.models)}, frozen, {reading}, on {setup.scorer.runtime}")
+        say(f"model: {' + '.join(x.name for x in stack.models)}, frozen, {reading}, on {setup.runtime}")
         frozen = Stacked(self.task, stack.tokens, settings.head, getattr(settings, "sentence_pool", None))
         vectors = settings.static_vectors
         self.static = static_features(setup, frozen, vectors.expanduser(), work) if vectors else None
@@ -106,7 +107,7 @@ class Probing:
 
     def write(self, staging: Path, command: str, settings: ProbeSettings, more: dict[str, Any]) -> dict[str, Any]:
         """Write the best probe as a run of the job that has these `settings`, with `more` in its metrics."""
-        setup, task, runtime, best, table = self.setup, self.task, self.setup.scorer.runtime, self.best, self.table
+        setup, task, runtime, best, table = self.setup, self.task, self.setup.runtime, self.best, self.table
         head, metrics, rows = best.head().to(runtime.device), {}, {}
         task.gives_confidence = True
         for name, split in list(setup.splits.items())[1:]:  # dev comes first, and sets any thresholds

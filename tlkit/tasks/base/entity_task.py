@@ -26,7 +26,7 @@ class EntityTask(WordTask):
     best_by = "f1"
     answers = "entities"
     marks_agreement = True
-    abstains = True
+    abstains = can_be_taught = True
 
     @classmethod
     def marked(cls, gold: Example) -> list[tuple[int, int]]:

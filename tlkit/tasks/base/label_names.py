@@ -13,6 +13,7 @@ from tlkit.errors import TlkitError, listing
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import Head, PretrainedModel
+    from tlkit.models.stored import StoredModel
 
 
 class LabelNames:
@@ -54,12 +55,12 @@ class LabelNames:
         return places
 
     @classmethod
-    def model_labels(cls, pretrained: PretrainedModel) -> list[str]:
+    def model_labels(cls, pretrained: StoredModel) -> list[str]:
         """Return the labels of a checkpoint's head as this task spells them."""
         return pretrained.labels if cls.head in ("sequence", "token") else []
 
     @classmethod
-    def model_outputs(cls, pretrained: PretrainedModel) -> list[str]:
+    def model_outputs(cls, pretrained: StoredModel) -> list[str]:
         """Return the outputs of a checkpoint's head as this task spells them."""
         return cls.model_labels(pretrained)
 

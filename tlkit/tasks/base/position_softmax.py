@@ -27,6 +27,8 @@ def position_targets(positions: int, *winners: int) -> np.ndarray:
 class SoftmaxOverPositions(Task, ItemAnalysis):
     """A task with a softmax over each window's positions. Each window weighs the same."""
 
+    activation = None
+
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         import torch
 
@@ -39,6 +41,3 @@ class SoftmaxOverPositions(Task, ItemAnalysis):
 
     def target_weights(self, windows: Sequence[Window]) -> list[np.ndarray]:
         return [np.full(len(window.positions), 1 / len(windows)) for window in windows]
-
-    def reduce(self, outputs: torch.Tensor, batch: object) -> torch.Tensor:
-        return outputs.float()

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tlkit.data.text.tokens import Tokens
     from tlkit.data.text.windows import Window
     from tlkit.models.pretrained import Head, PretrainedModel
+    from tlkit.models.stored import StoredModel
 
 ECHOED = ("text", "pair", "question", "context", "choices")  # the keys of a prediction that repeat its input
 
@@ -95,6 +96,7 @@ class Task(BaseTask, Analysis, LabelNames):
     examples_in_a_step: ClassVar[int] = 16
     abstains: ClassVar[bool] = False  # whether `decode` leaves out an answer whose score is below `min_score`
     min_score = 0.0
+    can_be_taught: ClassVar[bool] = False  # whether it has `taught`, and so takes --teacher
 
     # Each field of these classes is a flag, a YAML key and a keyword, and becomes an attribute of the task.
     Options: ClassVar[type[Settings]] = Settings  # for finetune, adapt and search; it may change common defaults
@@ -152,7 +154,7 @@ class Task(BaseTask, Analysis, LabelNames):
         """Take back what `state` and `record_entries` gave. `record` is empty for other people's checkpoints."""
 
     @classmethod
-    def from_pretrained(cls, pretrained: PretrainedModel, settings: Any) -> Self:
+    def from_pretrained(cls, pretrained: StoredModel, settings: Any) -> Self:
         """Return the task of a trained model, ready to predict."""
         record = pretrained.record
         # A model does best on the window that it was trained with.
@@ -189,6 +191,11 @@ class Task(BaseTask, Analysis, LabelNames):
     def training_size(cls, train: Split) -> int | None:
         """Return how many examples the data is worth, for a task in which one may be a whole document."""
         return None
+
+    @classmethod
+    def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:
+        """Return an example with a teacher's prediction as its label. `names` spells the teacher's labels anew."""
+        raise NotImplementedError
 
     def as_trained(self, gold: Example) -> Example:
         """Return a gold example divided as the model reads it."""

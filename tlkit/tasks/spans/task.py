@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import torch
 
     from tlkit.models.pretrained import PretrainedModel
+    from tlkit.models.stored import StoredModel
 
 THRESHOLD = 0.4  # F1 is highest where about half of itself is asked for.
 RARE_OVERLAP = 0.005  # of the entities; an overlap that is rarer is taken for slips in the labels
@@ -48,6 +49,7 @@ class Spans(EntityTask):
 
     name = "spans"
     label_kind = kinds.SPANS
+    activation = None
     card_facts = ("context", "overlap")
     export_entries = ("pairs", "outputs")
     error_note = "Each line has the entities around the surest error that the other line lacks."
@@ -86,11 +88,11 @@ class Spans(EntityTask):
         return head.output_names(self.labels)
 
     @classmethod
-    def model_labels(cls, pretrained: PretrainedModel) -> list[str]:
+    def model_labels(cls, pretrained: StoredModel) -> list[str]:
         return [name.removeprefix("start-") for name in pretrained.labels if name.startswith("start-")]
 
     @classmethod
-    def model_outputs(cls, pretrained: PretrainedModel) -> list[str]:
+    def model_outputs(cls, pretrained: StoredModel) -> list[str]:
         return pretrained.labels
 
     @classmethod
@@ -111,6 +113,10 @@ class Spans(EntityTask):
     @classmethod
     def marked(cls, gold: Example) -> list[tuple[int, int]]:
         return [(start, end) for start, end, _ in gold.label] if gold.words is None else []
+
+    @classmethod
+    def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:
+        return replace(example, label=cls.rename(as_label(of_prediction(prediction)[1]), names))
 
     def as_trained(self, gold: Example) -> Example:
         return gold if gold.words is not None else replace(gold, words=self.splitter.words(gold), offsets={})
@@ -145,9 +151,6 @@ class Spans(EntityTask):
         return head.span_loss(outputs, targets, len(self.labels), min(self.longest, TRAINED_LONGEST))
 
     # Predicting
-
-    def reduce(self, outputs: torch.Tensor, batch: object) -> torch.Tensor:
-        return outputs.float()
 
     def decoded(self, sentence: Example, outputs: np.ndarray) -> dict[str, Any]:
         scored = head.scored_spans(outputs, len(self.labels), self.longest, max(THRESHOLD, self.min_score))

@@ -1,18 +1,16 @@
 """Scoring a network on a split: the same code in training, after it, and in `evaluate`."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tlkit.console import warn
 from tlkit.data.examples import Split
-from tlkit.engine.inference import Result, infer
-from tlkit.engine.progress import Evaluation
-from tlkit.engine.runtime import Runtime
+from tlkit.engine.inference import Result, Runner, infer
 from tlkit.engine.task import BaseTask
-from tlkit.metrics.scoring import from_module
-from tlkit.models.network import Network
+from tlkit.metrics.evaluation import Evaluation
+from tlkit.metrics.modules import from_module
 from tlkit.tasks.base.task import Task
 
 
@@ -39,15 +37,13 @@ def marked(result: Result) -> Result:
 @dataclass(frozen=True)
 class Scorer:
     task: Task
-    runtime: Runtime
+    runtime: Runner
     modules: list[str] | None = None
     batch_size: int | None = None
     through: BaseTask | None = None  # what the network is run with, if not `task` itself
     reads_raw_text: bool = True  # false for stored features, which are of the words that the gold tags are for
 
-    def __call__(
-        self, network: Network | Sequence[Network], split: Split, total: int, *, tune: bool = False
-    ) -> Evaluation:
+    def __call__(self, network: Any, split: Split, total: int, *, tune: bool = False) -> Evaluation:
         """A split without labels gets predictions and no scores."""
         predictions, gold, truncated = [], [], 0
         options: dict[str, Any] = {"batch_size": self.batch_size, "total": total, "title": "Scoring"}

@@ -1,7 +1,6 @@
-"""Writing a model as ONNX, and running that file."""
+"""Writing a model as ONNX."""
 
 import logging
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +8,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -32,6 +30,8 @@ class Exported(nn.Module):
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask}
         if token_type_ids is not None:
             inputs["token_type_ids"] = token_type_ids
+        if type(self.model).__name__.endswith("ForMultipleChoice"):  # Each row is a question with one choice.
+            inputs = {name: tensor[:, None] for name, tensor in inputs.items()}
         return self._pick(self.model(**inputs, output_hidden_states=self._hidden_states), attention_mask)
 
 
@@ -42,7 +42,7 @@ def check_installed() -> None:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter and the quantizer remark on much that a user can't act on. The result is checked instead."""
+    """The exporter remarks on much that a user can't act on. The result is checked instead."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
@@ -52,9 +52,9 @@ def _quietly() -> Iterator[None]:
         logging.disable(before)
 
 
-def write_onnx(path: Path, module: Exported, sample: dict[str, torch.Tensor], output: str, *, int8: bool) -> None:
+def write_onnx(path: Path, module: Exported, sample: dict[str, torch.Tensor], output: str) -> None:
     """Export a module to ONNX, with its batch size and length left open."""
-    large = sum(tensor.nbytes for tensor in module.parameters()) > LARGEST_FILE
+    large = sum(tensor.nbytes for tensor in module.state_dict().values()) > LARGEST_FILE
     with _quietly(), torch.no_grad():
         try:
             program = torch.onnx.export(
@@ -70,20 +70,4 @@ def write_onnx(path: Path, module: Exported, sample: dict[str, torch.Tensor], ou
         assert program is not None
         for node in program.model.graph.all_nodes():
             node.metadata_props.clear()  # stack traces, with this machine's paths
-        if not int8:
-            program.save(path, external_data=large)
-            return
-        from onnxruntime.quantization import quantize_dynamic
-
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            program.save(Path(scratch, path.name), external_data=large)
-            # Seven bits of range, since x86 processors without VNNI overflow on all eight.
-            options = {"per_channel": True, "reduce_range": True, "use_external_data_format": large}
-            quantize_dynamic(Path(scratch, path.name), path, **options)
-
-
-def onnx_runner(path: Path) -> Callable[[dict[str, torch.Tensor]], np.ndarray]:
-    import onnxruntime
-
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    return lambda inputs: session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})[0]
+        program.save(path, external_data=large)

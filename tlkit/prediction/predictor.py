@@ -1,6 +1,5 @@
-"""`tlkit.load`."""
+"""What `tlkit.load` returns."""
 
-import os
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,20 +16,24 @@ from tlkit.data.inputs import as_examples
 from tlkit.data.labels import are_placeholders
 from tlkit.data.reader import Reader
 from tlkit.engine.inference import Result, infer
-from tlkit.engine.runtime import Runtime
+from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError, listing
-from tlkit.features.model_stack import ModelStack
-from tlkit.features.probe import ProbeHead
-from tlkit.jobs.signatures import with_settings
-from tlkit.models.network import Network
-from tlkit.models.pretrained import PretrainedModel
+from tlkit.models.stored import StoredModel, is_export
+from tlkit.prediction.scoring import marked, warn_of_counts
 from tlkit.reports.results import Predictions
-from tlkit.runs.commands import settings_class
-from tlkit.tasks.probed import Probed
-from tlkit.tasks.table import FOR_INFERENCE, task_of
-from tlkit.training.scoring import marked, warn_of_counts
+from tlkit.tasks.table import FOR_INFERENCE
 
 ROLES = ("text", "pair", "label", "document", "sentence")  # that a flag names a column for
+
+
+def _backend(settings: Any) -> Any:
+    if is_export(settings.model):
+        from tlkit.prediction.onnx import OnnxBackend
+
+        return OnnxBackend(settings)
+    from tlkit.prediction.pytorch import PyTorchBackend
+
+    return PyTorchBackend(settings)
 
 
 class Predictor:
@@ -38,10 +41,9 @@ class Predictor:
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
-        self.pretrained = PretrainedModel.of(settings, seq2seq=True, reads_stacks=True)
-        self.runtime = Runtime.of(settings, self.pretrained)
-        kind = task_of(self.pretrained, settings.task, prompted=bool(getattr(settings, "prompt", None)))
-        self.pretrained.check_suits(kind.head)
+        self._backend = _backend(settings)
+        self.pretrained: StoredModel = self._backend.model
+        self.runtime, kind = self._backend.runtime, self._backend.kind
         own = kind.PredictOptions.model_fields | kind.ScoreOptions.model_fields
         for task in FOR_INFERENCE:
             for name, option in (task.PredictOptions.model_fields | task.ScoreOptions.model_fields).items():
@@ -65,21 +67,22 @@ class Predictor:
         return self.task.labels
 
     @cached_property
-    def probed(self) -> Probed | None:
-        """The encoder and the head together, for a folder that `probe` wrote."""
-        if "probe" not in self.pretrained.record:
-            return None
-        return Probed(self.task, self._stack.tokens, ProbeHead.of(self.pretrained).to(self.runtime.device))
+    def _loaded(self) -> tuple[Any, BaseTask | None]:
+        return self._backend.load(self.task)
 
-    @cached_property
-    def _stack(self) -> ModelStack:
-        return ModelStack.stored(self.pretrained, self.task.tokens, self.settings)
+    @property
+    def network(self) -> Any:
+        """The network, or one for each encoder of a probe. Its weights load when it is first asked for."""
+        return self._loaded[0]
 
-    @cached_property
-    def network(self) -> Network | list[Network]:
-        if self.probed:
-            return self._stack.networks(self.runtime, self.probed.probe.design.layers)
-        return self.runtime.frozen(self.pretrained, self.task.head)
+    @property
+    def probed(self) -> BaseTask | None:
+        """What a probe's networks are run with."""
+        return self._loaded[1]
+
+    def unload(self) -> None:
+        """Let go of the weights until they are needed again."""
+        vars(self).pop("_loaded", None)
 
     def read(self, reader: Reader, source: Any, *, labels: bool) -> Split:
         """Read data by the columns that the run was trained on, if it has them and the user has named no others."""
@@ -119,12 +122,17 @@ class Predictor:
         A question comes as (question, context), and a multiple choice as (text, [choices]). A `datasets.Dataset`, a
         pandas frame or a list of dicts serves too.
         """
+        examples = self.examples(inputs)
+        with quietly(self.settings.quiet):
+            return Predictions(self.stream(examples, len(examples), "the input"))
+
+    def examples(self, inputs: Any) -> list[Example]:
+        """Return inputs as examples, or refuse those that this model can't read."""
         examples = as_examples(inputs, self.task.label_kind)
         for pairs in {example.pair is not None for example in examples}:
             self.check_pairs(pairs)
         self.task.check_inputs(examples)
-        with quietly(self.settings.quiet):
-            return Predictions(self.stream(examples, len(examples), "the input"))
+        return examples
 
     def results(self, examples: Iterable[Example], total: int, **options: Any) -> Iterator[Result]:
         self.check_predicts()
@@ -139,11 +147,3 @@ class Predictor:
             caveats.update(self.task.caveats(result.prediction))
             yield result.example.origin | result.prediction
         warn_of_counts(caveats, total, name)
-
-
-@with_settings("load")
-def load(model: str | os.PathLike[str], **flags: Any) -> Predictor:
-    """Open a run folder or anyone's checkpoint."""
-    predictor = Predictor(settings_class("load", flags.get("task")).parse({"model": model, **flags}))
-    predictor.network  # noqa: B018  (a broken checkpoint should fail here, not at first use)
-    return predictor

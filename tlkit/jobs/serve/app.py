@@ -1,0 +1,91 @@
+"""The server's routes and its limits."""
+
+import asyncio
+import json
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from tlkit.data.examples import Example
+from tlkit.errors import TlkitError, first_line, listing
+from tlkit.jobs.serve.batcher import Batcher
+from tlkit.prediction.predictor import Predictor
+
+MOST_REQUESTS = 256  # that are being read or wait for the model
+SECONDS_TO_SEND = 30
+FORM = 'Send a JSON object such as {"inputs": ["A text."]}.'
+
+
+def application(predictor: Predictor, hosts: list[str] | None) -> Starlette:
+    """Return the server. With `hosts`, it answers to those names alone, so that no web page can pose as one."""
+    batcher, settings, places = Batcher(predictor), predictor.settings, asyncio.Semaphore(MOST_REQUESTS)
+
+    async def health(request: Request) -> Response:
+        limits = {"max_inputs": settings.max_inputs, "max_bytes": settings.max_bytes}
+        return _json({"status": "ok", "task": predictor.task.name, "labels": predictor.labels, **limits})
+
+    async def predict(request: Request) -> Response:
+        if places.locked():
+            raise HTTPException(503, f"{MOST_REQUESTS} requests are waiting. Try again soon.", {"Retry-After": "1"})
+        async with places:
+            examples = await run_in_threadpool(_examples, predictor, await _body(request, settings.max_bytes))
+            return _json(await batcher.predict(examples))
+
+    return Starlette(
+        routes=[Route("/health", health), Route("/predict", predict, methods=["POST"])],
+        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)] if hosts else [],
+        exception_handlers={HTTPException: _refusal, TlkitError: _refusal, Exception: _failure},
+    )
+
+
+def _json(value: Any, status: int = 200, headers: Any = None) -> Response:
+    return Response(json.dumps(value), status, headers, "application/json")
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return _json({"error": error.detail}, error.status_code, error.headers)
+    return _json({"error": str(error)}, 422)
+
+
+def _failure(request: Request, error: Exception) -> Response:
+    return _json({"error": "The server failed on this request. Its log has the cause."}, 500)
+
+
+async def _body(request: Request, most: int) -> bytes:
+    body, too_large = bytearray(), f"The body is over the limit of {most:,} bytes (--max-bytes). Send less at a time."
+    if int(request.headers.get("content-length", 0)) > most:
+        raise HTTPException(413, too_large)
+    try:
+        async with asyncio.timeout(SECONDS_TO_SEND):
+            async for part in request.stream():
+                body += part
+                if len(body) > most:
+                    raise HTTPException(413, too_large)
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, f"The body did not arrive whole within {SECONDS_TO_SEND} seconds.") from None
+    return bytes(body)
+
+
+def _examples(predictor: Predictor, body: bytes) -> list[Example]:
+    try:
+        given = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"The body is not JSON: {first_line(error)}. {FORM}") from None
+    if not isinstance(given, dict) or not isinstance(inputs := given.get("inputs"), list):
+        raise TlkitError(f"The body has no list of inputs. {FORM}")
+    if others := sorted(given.keys() - {"inputs"}):
+        raise TlkitError(f"The body has {listing(others)} beside the inputs. Options are flags of `tlkit serve`.")
+    if len(inputs) > (most := predictor.settings.max_inputs):
+        raise HTTPException(413, f"{len(inputs):,} inputs are over the limit of {most:,} (--max-inputs).")
+    examples = predictor.examples(inputs)
+    if len(examples) != len(inputs):
+        raise TlkitError(f"{len(inputs):,} inputs were read as {len(examples):,} examples. Give one example in each.")
+    return examples

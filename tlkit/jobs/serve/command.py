@@ -1,0 +1,48 @@
+"""`tlkit serve`."""
+
+import ipaddress
+import socket
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import Any
+
+from tlkit.console import quietly, say, warn
+from tlkit.errors import TlkitError
+from tlkit.jobs.signatures import with_settings
+from tlkit.prediction.predictor import Predictor
+from tlkit.runs.commands import settings_class
+
+
+@with_settings("serve")
+def serve(**flags: Any) -> None:
+    """Answer requests for predictions over HTTP, until SIGTERM or Ctrl-C."""
+    settings: Any = settings_class("serve", flags.get("task")).parse(flags)
+    if not all(map(find_spec, ("starlette", "uvicorn"))):
+        raise TlkitError("`serve` needs two more packages: pip install starlette uvicorn")
+    import uvicorn
+
+    from tlkit.jobs.serve.app import application
+
+    with quietly(settings.quiet), _listening(settings.host, settings.port) as listener:
+        predictor = Predictor(settings)
+        predictor.check_predicts()
+        predictor.network  # noqa: B018  (a broken model should fail here, not at the first request)
+        address, port = listener.getsockname()[:2]
+        host = f"[{address}]" if ":" in address else address
+        if not (is_local := ipaddress.ip_address(address).is_loopback):
+            warn(f"Anyone who can reach {host}:{port} can use this model, as the server asks for no password.")
+        app = application(predictor, ["localhost", host, settings.host] if is_local else None)
+        say(f"model: {predictor.pretrained.name}: {predictor.task.name}, on {predictor.runtime}")
+        print(f"http://{host}:{port}", flush=True)
+        # uvicorn raises the signal again once its requests are answered, and for a server that is the normal end.
+        with suppress(KeyboardInterrupt, SystemExit):
+            uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False)).run([listener])
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        raise TlkitError(f"Can't listen on {host}:{port}: {error}. Choose another --port or --host.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Without it, each answer waits 40 ms.
+    return listener

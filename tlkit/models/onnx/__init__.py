@@ -1,0 +1,1 @@
+"""Writing a model as ONNX, which needs PyTorch, and running it, which does not."""

@@ -1,0 +1,115 @@
+"""A folder that `export` wrote, opened with `tokenizers` and ONNX Runtime alone."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from tlkit.console import warn
+from tlkit.data.text.windows import Window, separated
+from tlkit.errors import TlkitError, first_line
+from tlkit.files import check_version, checksum, read_json
+from tlkit.models.stored import EXPORT_META, Head, StoredModel, head_of
+
+FORMAT_VERSION = 1
+MODEL = "model.onnx"
+NO_RUNTIME = "An export runs on ONNX Runtime, which is not installed: pip install onnxruntime"
+
+
+@dataclass(frozen=True)
+class PlainTokenizer:
+    """What `Tokens` needs of one of transformers' tokenizers."""
+
+    backend_tokenizer: Tokenizer
+    special_tokens_map: dict[str, str]
+
+    def __getattr__(self, name: str) -> int | None:
+        if not name.endswith("_token_id"):
+            raise AttributeError(name)
+        token = self.special_tokens_map.get(name.removesuffix("_id"))
+        return None if token is None else self.backend_tokenizer.token_to_id(token)
+
+
+class ExportedModel(StoredModel):
+    def __init__(self, name: str) -> None:
+        self.name, self.folder = name, Path(name)
+        self.meta = meta = read_json(self.folder / EXPORT_META)
+        check_version(meta, FORMAT_VERSION, self.folder / EXPORT_META)
+        self.revision = meta["revision"]
+        self.config = SimpleNamespace(**{"architectures": None} | read_json(self.folder / "config.json"))
+        stored = read_json(self.folder / "tokenizer_config.json")
+        try:
+            backend = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+        except Exception as error:  # tokenizers raises no narrower kind
+            raise TlkitError(f"{self.folder / 'tokenizer.json'} is missing or damaged: {first_line(error)}") from error
+        self.tokenizer = PlainTokenizer(backend, {x: y for x, y in stored.items() if x.endswith("_token") and y})
+        self.record = meta.get(
+            "record", {x: meta[x] for x in meta.keys() & {"task", "max_length", "pairs", "thresholds", "labels"}}
+        )
+        if "record" not in meta and "labels" in meta:
+            warn(f"{name} does not say how its run reads texts, so its answers may differ. Export the run again.")
+
+    @property
+    def head(self) -> Head:
+        return head_of(self.config.architectures, "none")
+
+    @property
+    def labels(self) -> list[str]:
+        names = getattr(self.config, "id2label", None) or {"0": "LABEL_0", "1": "LABEL_1"}  # transformers' default
+        return [str(names[str(index)]) for index in range(len(names))]
+
+    def fingerprint(self) -> str:
+        files = sorted(
+            x for pattern in (f"{MODEL}*", "*.safetensors", "tokenizer.json") for x in self.folder.rglob(pattern)
+        )
+        return f"{reduce(lambda total, path: checksum(path, total), files, 0):08x}"
+
+    def size(self) -> int:
+        return self.meta["bytes"]
+
+    def length_limit(self) -> int:
+        return self.meta.get("length_limit", self.meta["max_length"])
+
+    def network(self) -> "OnnxNetwork":
+        return OnnxNetwork(self.folder / MODEL, getattr(self.config, "pad_token_id", None) or 0)
+
+
+class OnnxNetwork:
+    """Gives one row of output for each position of some windows, as `Network` does."""
+
+    pads = True
+
+    def __init__(self, path: Path, pad_id: int = 0) -> None:
+        try:
+            import onnxruntime
+        except ImportError:
+            raise TlkitError(NO_RUNTIME) from None
+        options, threads = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
+        options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
+        options.log_severity_level = 3
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors have no narrower base
+            raise TlkitError(f"{path} is missing or damaged: {first_line(error)}") from error
+        self._pad_id = pad_id
+
+    def run(self, inputs: dict[str, Any]) -> np.ndarray:
+        return self._session.run(None, {x.name: np.asarray(inputs[x.name]) for x in self._session.get_inputs()})[0]
+
+    def __call__(self, windows: Sequence[Window]) -> np.ndarray:
+        windows = separated(windows)
+        lengths = np.array([len(window.ids) for window in windows])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        ids, types = np.full(mask.shape, self._pad_id, np.int64), np.zeros(mask.shape, np.int64)
+        ids[mask] = np.concatenate([window.ids for window in windows])
+        types[mask] = np.concatenate([np.zeros_like(x.ids) if x.types is None else x.types for x in windows])
+        outputs = self.run({"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": types})
+        if outputs.ndim == 2:
+            return outputs
+        return np.concatenate([rows[x.positions] for rows, x in zip(outputs, windows, strict=True)])

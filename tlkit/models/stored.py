@@ -1,0 +1,67 @@
+"""What a task reads of a stored model, whether that is a checkpoint or an export. This needs no PyTorch."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from tlkit.data.text.tokens import Tokens
+from tlkit.errors import TlkitError
+
+Head = Literal[
+    "sequence", "token", "span", "multiple_choice", "masked_lm", "pretraining", "causal_lm", "seq2seq_lm", "none"
+]
+
+ARCHITECTURE_HEADS: dict[str, Head] = {
+    "ForSequenceClassification": "sequence",
+    "ForTokenClassification": "token",
+    "ForQuestionAnswering": "span",
+    "ForQuestionAnsweringSimple": "span",
+    "ForMultipleChoice": "multiple_choice",
+    "ForMaskedLM": "masked_lm",
+    "ForPreTraining": "masked_lm",
+}
+USUAL_LENGTH = 512
+EXPORT_META = "export.json"
+
+
+def is_export(name: str) -> bool:
+    return Path(name, EXPORT_META).is_file()
+
+
+def head_of(architectures: list[str] | None, otherwise: Head) -> Head:
+    architecture = (architectures or [""])[0]
+    return next((head for end, head in ARCHITECTURE_HEADS.items() if architecture.endswith(end)), otherwise)
+
+
+class StoredModel:
+    name: str
+    revision: str | None
+    record: dict[str, Any]  # the content of tlkit.json, which is empty for other people's checkpoints
+    config: Any
+    tokenizer: Any
+
+    @property
+    def head(self) -> Head:
+        """The head that the model was saved with."""
+        raise NotImplementedError
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of that head's outputs."""
+        raise NotImplementedError
+
+    def fingerprint(self) -> str:
+        """Return a digest of the weights and the tokenizer, wherever they lie."""
+        raise NotImplementedError
+
+    def size(self) -> int:
+        """Return the bytes of the weights as they are held in memory."""
+        raise NotImplementedError
+
+    def length_limit(self) -> int:
+        raise NotImplementedError
+
+    def tokens(self, max_length: int | None, default: int = USUAL_LENGTH) -> Tokens:
+        limit = self.length_limit()
+        if max_length is not None and max_length > limit:
+            raise TlkitError(f"--max-length {max_length} is more than {self.name} can read. Its limit is {limit}.")
+        return Tokens(self.tokenizer, max_length or min(default, limit))

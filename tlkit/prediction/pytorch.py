@@ -1,0 +1,33 @@
+"""Predicting with a checkpoint, on PyTorch."""
+
+from typing import Any
+
+from tlkit.engine.runtime import Runtime
+from tlkit.engine.task import BaseTask
+from tlkit.features.model_stack import ModelStack
+from tlkit.features.probe import ProbeHead
+from tlkit.models.pretrained import PretrainedModel
+from tlkit.tasks.base.task import Task
+from tlkit.tasks.probed import Probed
+from tlkit.tasks.table import task_of
+
+
+class PyTorchBackend:
+    def __init__(self, settings: Any) -> None:
+        self._settings = settings
+        self.model = PretrainedModel.of(settings, seq2seq=True, reads_stacks=True)
+        self.runtime = Runtime.of(settings, self.model)
+        self.kind = task_of(self.model, settings.task, prompted=bool(getattr(settings, "prompt", None)))
+        self.model.check_suits(self.kind.head)
+
+    def load(self, task: Task) -> tuple[Any, BaseTask | None]:
+        """Return the network or networks, and what to run them with if that is not `task` itself."""
+        if "probe" not in self.model.record:
+            return self.runtime.frozen(self.model, task.head), None
+        stack, head = (
+            ModelStack.stored(self.model, task.tokens, self._settings.max_length, self._settings),
+            ProbeHead.of(self.model),
+        )
+        return stack.networks(self.runtime, head.design.layers), Probed(
+            task, stack.tokens, head.to(self.runtime.device)
+        )

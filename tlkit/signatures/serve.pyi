@@ -1,0 +1,47 @@
+# Written by `python -m tools.write_stubs` from the settings. Change those, and not this.
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal
+
+from tlkit.tasks.base.task import Task
+
+def serve(
+    *,
+    model: str | PathLike[str],
+    trust_remote_code: bool = False,
+    revision: str | None = None,
+    max_length: int | None = None,
+    device: str = "auto",
+    precision: Literal["auto", "bf16", "fp16", "fp32", "int8"] = "auto",
+    fast: bool = True,
+    batch_tokens: int | None = None,
+    quiet: bool = False,
+    batch_size: int | None = None,
+    label_map: Mapping[Any, Any] | str | Sequence[str] | None = None,
+    task: str | type[Task] | None = None,
+    seed: int = 1,
+    min_score: float | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    max_inputs: int = 1000,
+    max_bytes: int = 1000000,
+    prefix: str | None = None,
+    beams: int | None = None,
+    length_penalty: float | None = None,
+    max_new_tokens: int | None = None,
+    no_answer_threshold: float | None = None,
+    max_answer_tokens: int | None = None,
+    long_text: Literal["windows", "cut"] | None = None,
+    top_k: int | None = None,
+    prompt: str | None = None,
+    labels: str | Sequence[str] | None = None,
+    shots: int = 0,
+    shots_from: Any = None,
+    temperature: float | None = None,
+    top_p: float | None = None,
+    n_best: int | None = None,
+    choice_columns: str | Sequence[str] | None = None,
+    answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
+    context: Literal["sentence", "document"] | None = None,
+) -> None:
+    """Answer requests for predictions over HTTP, until SIGTERM or Ctrl-C."""

@@ -1,0 +1,151 @@
+"""Distillation: a trained model labels text, and a smaller one learns from that beside the labelled data.
+
+The teacher's predictions are of words and characters, so the two models need not share a tokenizer.
+"""
+
+import json
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.fields import Location
+from tlkit.console import quietly, say
+from tlkit.data.cache import entry, is_current, make_room, write_private
+from tlkit.data.checks.counts import count_examples
+from tlkit.data.columns import Columns
+from tlkit.data.content import derived
+from tlkit.data.examples import Example, Split
+from tlkit.data.reader import Reader
+from tlkit.data.splits.groups import text_key
+from tlkit.engine.distributed.process_group import ProcessGroup
+from tlkit.errors import TlkitError
+from tlkit.models.stored import is_export
+from tlkit.prediction.predictor import Predictor
+from tlkit.prediction.scoring import Scorer
+from tlkit.reports.card import public_name
+from tlkit.runs.commands import settings_class
+from tlkit.runs.identity import digest, settings_digest
+from tlkit.tasks.base.task import Task
+
+SHARED_SETTINGS = ("device", "precision", "batch_tokens", "trust_remote_code", "quiet")
+FIRST_DOCUMENT = 2**40  # of the unlabelled text, so that none has the number of a labelled one
+MOST_CLASSES = 20  # whose probabilities are kept for a text
+
+
+class Teacher:
+    def __init__(self, settings: Any, kind: type[Task], splits: dict[str, Split]) -> None:
+        self._settings, self._kind, self._splits = settings, kind, splits
+        self.predictor = open_like(settings, settings.teacher, kind)
+        self.labelled = train = splits["train"]
+        task = self.predictor.task
+        if task.name != kind.name:
+            raise TlkitError(f"--teacher {settings.teacher} is for the task {task.name}, and this is {kind.name}.")
+        self.predictor.check_predicts()
+        self._names: dict[str, str] = {}
+        for given, matched in zip(train, task.align_labels(train), strict=True):
+            self._names |= zip(task.label_names(matched), task.label_names(given), strict=False)
+        self._text = self._read()
+        pairs = count_examples(self._text, labels=False).pairs
+        if pairs != (next(iter(train)).pair is not None):
+            raise TlkitError("Only one of train and --unlabelled has pairs of texts. Give both the same columns.")
+        self.predictor.check_pairs(pairs)
+
+    def _read(self) -> Split:
+        """Read the text by the columns of train where it has them, and else by its own."""
+        reader, source = (
+            replace(Reader.of(self._kind.label_kind, self._settings), format=None),
+            self._settings.unlabelled,
+        )
+        with suppress(TlkitError):
+            next(iter(text := reader.read(source, labels=False, name="unlabelled", split="train")), None)
+            return text
+        return replace(reader, columns=Columns(), sheet=None).read(
+            source, labels=False, name="unlabelled", split="train"
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        return settings_digest(self.predictor.pretrained.fingerprint(), digest(self._text))
+
+    @cached_property
+    def _predictions(self) -> Path:
+        """A file with a line for each text. The cache keeps it for other seeds, and for a run that goes on."""
+        predictor, text, self._scratch = self.predictor, self._text, tempfile.TemporaryDirectory(prefix="tlkit-")
+        how = (self.digest, predictor.runtime.precision, predictor.task.state(), predictor.task.tokens.max_length)
+        path = entry([text], lambda: how, ".json") or Path(self._scratch.name, "predictions")
+        if predictor.runtime.processes.all_reduce_max(not path.exists()):
+            total = count_examples(text, labels=False, warns=False).examples
+            say(f"Labelling {total:,} texts with {predictor.pretrained.name}.")
+            lines = (f"{json.dumps(x.prediction)}\n".encode() for x in predictor.results(text, total))
+            write_private(path, lambda file: file.writelines(lines))
+            predictor.unload()
+            make_room(besides=path)
+            if not is_current([text]) and path.suffix:
+                path.unlink()
+                raise TlkitError(f"{text.name} changed while it was being labelled. Run the command again.")
+        return path
+
+    def extended(self, train: Split) -> Split:
+        """Return `train` with the teacher's examples after it. No text of train, dev or test is among those."""
+        known, path = {text_key(x) for split in self._splits.values() for x in split}, self._predictions
+
+        def taught() -> Iterator[Example]:
+            with path.open(encoding="utf-8") as lines:
+                for example, line in zip(self._text, lines, strict=True):
+                    if example.text.strip() and text_key(example) not in known:
+                        document = None if example.document is None else FIRST_DOCUMENT + example.document
+                        own = replace(example, document=document, source=None)
+                        yield self._kind.taught(own, json.loads(line), self._names)
+
+        names, count = dict.fromkeys(train.class_names), 0
+        for example in taught():
+            names |= dict.fromkeys(self._kind.label_names(example))
+            count += 1
+        if not count:
+            raise TlkitError(
+                f"{self._text.name} has no text that the labelled data lacks, so there is nothing to teach."
+            )
+        sources = [train.read, self._text.read, *(split.read for split in self._splits.values())]
+        return replace(
+            train,
+            read=derived(
+                lambda: (x for part in (train, taught()) for x in part), sources, "taught", path.name, self.digest
+            ),
+            description=f"{train.description}; with {count:,} texts of {self._text.public_name}, model-labelled",
+            class_names=list(names) if train.class_names else [],
+        )
+
+    def beside(self, student: Path, splits: dict[str, Split]) -> dict[str, Any]:
+        """Return the scores, size and speed of the teacher and of the saved `student`, each as `evaluate` runs it."""
+        with quietly():
+            own = open_like(self._settings, student, self._kind)
+            name = public_name(self.predictor.pretrained.name, Location(hub=True))
+            return {"teacher": {"name": name} | _measured(self.predictor, splits), "student": _measured(own, splits)}
+
+
+def open_like(settings: Any, model: Any, kind: type[Task]) -> Predictor:
+    """Open a trained model on the job's device. An export has a device and a precision of its own."""
+    own = None if kind.__module__.startswith("tlkit.") else kind
+    flags = {name: getattr(settings, name) for name in SHARED_SETTINGS}
+    flags |= {"device": "auto", "precision": "auto"} if is_export(str(model)) else {}
+    predictor = Predictor(settings_class("load", own).parse({"model": model, "task": own, **flags}))
+    predictor.task.configure({"top_k": MOST_CLASSES})
+    return predictor
+
+
+def _measured(predictor: Predictor, splits: dict[str, Split]) -> dict[str, Any]:
+    alone = replace(predictor.runtime, processes=ProcessGroup())  # Only the process that writes is here.
+    scorer, network = Scorer(predictor.task, alone, through=predictor.probed), predictor.network
+    scores, seconds, examples = {}, 0.0, 0
+    for name, split in splits.items():
+        gold = predictor.task.align_labels(split)
+        total, started = count_examples(gold, labels=True, warns=False).examples, time.perf_counter()
+        scores[name] = {x: y for x, y in scorer(network, gold, total).scores.items() if isinstance(y, float)}
+        seconds, examples = seconds + time.perf_counter() - started, examples + total
+    speed = examples / seconds if examples else None
+    return {"scores": scores, "bytes": predictor.pretrained.size(), "examples_per_second": speed}
