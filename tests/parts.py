@@ -32,13 +32,13 @@ ROWS = {
 }
 
 
-def set_up(folder, name, rows=None, **flags):
+def set_up(folder, name, rows=None, task_flags=None, **flags):
     settings = TrainSettings.parse({"model": folder, "out": "unused", "dropout": 0, **flags})
     kind, checkpoint = TASKS[name], PretrainedModel(folder, seq2seq=True)
     runtime = Runtime.of(settings, checkpoint)
     split = Reader(kind.label_kind).read(rows or ROWS[name], labels=name != "mlm")
     task = kind(checkpoint.tokens(None))
-    task.initialize(TrainingData(split, checkpoint, flags))
+    task.initialize(TrainingData(split, checkpoint, flags | (task_flags or {})))
     with runtime.own_randomness(0):
         model = task.load_model(checkpoint, **checkpoint.dropout_changes(settings.dropout))
         apply_transfer(model, settings)

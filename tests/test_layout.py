@@ -24,3 +24,11 @@ def test_no_code_outside_tasks_asks_which_task_it_has():
 
 def test_no_folder_has_more_than_twenty_modules():
     assert max(Counter(path.parent for path in MODULES).values()) <= 20
+
+
+def test_the_lab_uses_the_public_interface_alone():
+    for path in (ROOT / "lab").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("tlkit") and "tlkit.lab" not in node.module:
+                public = {"tlkit": tlkit.__all__, "tlkit.tasks": tlkit.tasks.__all__}.get(node.module, [])
+                assert {alias.name for alias in node.names} <= set(public), f"{path}:{node.lineno}"

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tlkit.features.store import open_features
     from tlkit.jobs.run import recipes, run
     from tlkit.reports.results import Run
+    from tlkit.signatures.ablate import ablate
     from tlkit.signatures.adapt import adapt
     from tlkit.signatures.attention import attention
     from tlkit.signatures.check import check
@@ -38,6 +39,7 @@ __all__ = [
     "Task",
     "TlkitError",
     "__version__",
+    "ablate",
     "adapt",
     "attention",
     "check",
@@ -62,7 +64,7 @@ __all__ = [
 
 # Imported on first use, because torch and transformers take seconds to load.
 _HOMES = {
-    **{name: f"jobs.{name}" for name in ("attention", "check", "compare", "demo", "export", "finetune")},
+    **{name: f"jobs.{name}" for name in ("ablate", "attention", "check", "compare", "demo", "export", "finetune")},
     **{name: f"jobs.{name}" for name in ("load", "pretrain", "run", "search")},
     **{name: f"jobs.{name}.command" for name in ("adapt", "evaluate", "extract", "glue", "predict", "probe", "serve")},
     "Embedder": "jobs.extract.embedder",

@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
@@ -26,6 +27,7 @@ HELP = {
     "glue": "Fine-tune and score on the GLUE tasks.",
     "adapt": "Measure whether pretraining on your text helps a task.",
     "search": "Find good settings for fine-tuning, on dev.",
+    "ablate": "Train a recipe and named changes to it, and say which changes matter.",
     "compare": "Say whether runs differ by more than examples and seeds explain.",
     "evaluate": "Score a run, or anyone's checkpoint, on labelled data.",
     "predict": "Give a model's output for each text, on standard output or in a file beside their columns.",
@@ -43,9 +45,11 @@ def _app(name: str, help: str, **options: Any) -> App:
 
 def _execute(command: str, task: Any, flags: dict[str, Any], as_json: bool) -> None:
     from tlkit.jobs.run import call
-    from tlkit.runs.commands import settings_class
+    from tlkit.runs.commands import INFERENCE, inference_settings, settings_class
 
-    settings: Any = settings_class(command, task or flags.get("task")).parse(flags)
+    settings: Any = (
+        inference_settings(command, flags) if command in INFERENCE else settings_class(command, task).parse(flags)
+    )
     if command == "predict" and not settings.out and not as_json:
         from tlkit.engine.distributed.launch import launch
 
@@ -127,13 +131,20 @@ def _cache(*, clear: Annotated[bool, Parameter(negative=())] = False, json: JSON
         print(printable(f"{folder}: {size / 1e6:,.1f} MB") if folder else "TLKIT_CACHE turns the cache off.")
 
 
-def _add_flags(app: App, command: str, after: str) -> None:
+def _value(flag: str, arguments: Sequence[str]) -> str | None:
+    """Return a flag's value before the command line is parsed, for a flag that decides which others there are."""
+    words = (part for word in arguments for part in (word.split("=", 1) if word.startswith(f"{flag}=") else [word]))
+    return next((value for word, value in pairwise(words) if word == flag), None)
+
+
+def _add_flags(app: App, command: str, after: str, arguments: Sequence[str]) -> None:
     """Give a command its flags or its tasks. `after` is the next word, and only the task that it names gets flags."""
-    from tlkit.runs.commands import TASK_COMMANDS, settings_class, task_for, task_names
+    from tlkit.runs.commands import INFERENCE, TASK_COMMANDS, lab_task, settings_class, task_for, task_names
     from tlkit.tasks.table import TASKS
 
     if command not in TASK_COMMANDS:
-        app.default(with_flags(settings_class(command), partial(_execute, command, None)))
+        own = (_value("--task", arguments) or lab_task(_value("--model", arguments))) if command in INFERENCE else None
+        app.default(with_flags(settings_class(command, own), partial(_execute, command, None)))
         return
     of_some_kinds = {name for task in TASKS.values() for name in task.label_kind.settings}
     for rank, name in enumerate([*task_names(command), *[after] * (":" in after)]):
@@ -153,7 +164,7 @@ def build(arguments: Sequence[str]) -> App:
         app.command(_app(name, help, sort_key=rank))
     command, after, *_ = [*(word for word in arguments if not word.startswith("-")), "", ""]
     if command in HELP:
-        _add_flags(app[command], command, after)
+        _add_flags(app[command], command, after, arguments)
     app.command(_run, name="run", sort_key=len(HELP))
     app.command(_recipes, name="recipes", sort_key=len(HELP) + 1)
     app.command(_cache, name="cache", sort_key=len(HELP) + 2)

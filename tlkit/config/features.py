@@ -101,7 +101,13 @@ class AttentionSettings(TrustSettings):
     section = "Main"
     model: ModelName = Field(DEFAULT_MODEL, description="A Hub name or a folder.")
     text: str = Field(description="The text. Write --text=... for one that starts with -.")
-    pair: str | None = Field(None, description="A second text, read together with the first.")
+    pair: str | None = Field(
+        None, description="A second text, read with the first. For an encoder-decoder, the output. Default: its own."
+    )
+    source_language: str | None = Field(None, description="For mBART and NLLB, the code of the text's language.")
+    target_language: str | None = Field(
+        None, description="For those and multilingual Marian, the code of the output's."
+    )
     out: Output = Field(description="The .html file to write.")
     overwrite: bool = Field(False, description="Replace --out if it exists.")
     quiet: bool = Field(False, description="Print only results and warnings.")

@@ -101,6 +101,7 @@ ModelNames = Annotated[
 OptionalModelName = Annotated[str | None, BeforeValidator(_expanded), Location(hub=True), Hint(f"{_PATH} | None")]
 Output = Annotated[Path, BeforeValidator(_expanded), Location(), Hint(_PATH)]
 OptionalOutput = Annotated[Path | None, BeforeValidator(_expanded), Location(), Hint(f"{_PATH} | None")]
+Folder = OptionalOutput  # that is read
 LabelMap = Annotated[dict[str, str] | None, BeforeValidator(_label_map), Flag(list[str]), _PAIRS]
 Assignments = Annotated[
     dict[str, str] | None, BeforeValidator(lambda x: _label_map(x, "NAME=VALUE")), Flag(list[str]), _PAIRS

@@ -7,7 +7,7 @@ from typing import Any
 from tlkit.config.fields import is_path
 from tlkit.config.settings import ReadSettings
 from tlkit.data.columns import TWO_FILES, Columns
-from tlkit.data.content import Content
+from tlkit.data.content import Content, derived
 from tlkit.data.examples import Split, Table
 from tlkit.data.formats.conll import looks_like_conll
 from tlkit.data.formats.parallel import Aligned, has_bars, read_aligned, read_barred
@@ -71,6 +71,9 @@ class Reader:
             source = one_split(source, split, self.config, self.streams)
         if isinstance(source, Split):
             return source
+        if self.kind.is_implicit and labels is not False:
+            texts = self.read(source, labels=False, name=name)
+            return replace(texts, read=derived(lambda: (replace(x, label=1) for x in texts), [texts.read], "implicit"))
         source = Files.of(source, self.out) or source
         found = self._read(source, labels, name)
         if self.streams or not self.kind.rows.__module__.startswith("tlkit."):  # A user's code may change at any time.

@@ -110,7 +110,7 @@ class _Chunk:
         self.windows = [window for windows in self.encoded for window in windows]
         lengths = [len(window.ids) for window in self.windows]
         self.tokens = sum(lengths)
-        cost = PASS_COST[runtime.device_type] if network.pads else None
+        cost = PASS_COST[runtime.device_type] * network.pass_cost if network.pads else None
         self.groups = passes(lengths, max_tokens=runtime.batch_tokens, max_windows=batch_size, pass_cost=cost)
         self.outputs = runtime.start(network, task, [[self.windows[i] for i in group] for group in self.groups])
 

@@ -58,7 +58,9 @@ class Runtime:
         precision = devices.choose_precision(settings.precision, device, pretrained.config.model_type)
         if trains := isinstance(settings, OptimizerSettings):
             _check_launcher()
-        if precision == "int8" and (isinstance(settings, TrainSettings) or not settings.fast):
+        if precision == "int8" and (
+            isinstance(settings, TrainSettings) or not settings.fast or pretrained.head == "own"
+        ):
             raise TlkitError("--precision int8 is for a frozen model on the fast path. Leave it out.")
         shards = trains and processes.size > 1 and parse_flag_from_env("ACCELERATE_USE_FSDP")
         return cls(

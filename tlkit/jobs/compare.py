@@ -30,7 +30,7 @@ from tlkit.runs.contents import RUN_FOLDER
 from tlkit.runs.folder import result_file, write_page
 from tlkit.runs.summary import about_class, collapsed, runs_in
 from tlkit.tasks.base.task import Task
-from tlkit.tasks.table import FOR_COMPARING, TASKS, recorded_task
+from tlkit.tasks.table import FOR_COMPARING, TASKS, is_of_the_lab, recorded_task
 
 
 @with_settings("compare")
@@ -161,7 +161,7 @@ def comparison(
         "test" if all("test" in x and not run.name.startswith("fold") for run, x in metrics.items()) else "dev"
     )
     task = recorded_task(records[first], first, own_task, FOR_COMPARING)
-    tasks = {run: task if x["task"] == task.name else TASKS.get(x["task"]) for run, x in records.items()}
+    tasks = {run: task if x["task"] == task.name else _known_task(x) for run, x in records.items()}
     for run, other in tasks.items():
         if other is not task and not (other and task.answers and other.answers == task.answers):
             raise TlkitError(f"{first} is for the task {task.name}, and {run} for {records[run]['task']}.")
@@ -198,6 +198,10 @@ def comparison(
     notes = [note for name, runs in systems.items() for note in collapsed(runs, folders[name].parent)]
     named = {"split": split, "score": score} | ({"positive_label": positive} if positive else {})
     return named | {"examples": len(reference.keys), "systems": rows, "notes": notes}
+
+
+def _known_task(record: dict[str, Any]) -> type[Task] | None:
+    return recorded_task(record, "") if is_of_the_lab(record.get("task_class")) else TASKS.get(record["task"])
 
 
 def _check_same_data(first: _Sample, other: _Sample, split: str) -> None:

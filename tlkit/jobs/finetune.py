@@ -15,7 +15,7 @@ from tlkit.errors import TlkitError
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.results import Run
 from tlkit.runs.commands import settings_class, task_for
-from tlkit.runs.identity import contents
+from tlkit.runs.identity import contents, digest
 from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import summarise
@@ -103,6 +103,8 @@ class Repeated(MultiRun):
         check_transfer(settings, self.setup.pretrained)
         self.inputs = contents(self.setup.pretrained, splits, {*splits, "dev", "test"})
         self.inputs |= {"teacher": self.setup.teacher.digest} if self.setup.teacher else {}
+        if (extended := kind.training_data(splits["train"], settings)) is not splits["train"]:
+            self.inputs |= {"corpus": digest(extended)}
 
     def with_defaults(self, settings: Any) -> Any:
         """Choose the open settings once, so that all runs have the same."""

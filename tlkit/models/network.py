@@ -24,6 +24,7 @@ class Network(nn.Module):
     """Gives logits (positions, classes) or, for the head "none", hidden states (positions, layers, width)."""
 
     pads = True
+    pass_cost = 1  # as a multiple of what the start of a pass usually costs on its device
     on_mps = False
 
     def __init__(self, model: Any, head: Head, layers: Sequence[int] = ()) -> None:

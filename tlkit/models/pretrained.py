@@ -11,6 +11,7 @@ import transformers
 from accelerate.utils import patch_environment
 
 from tlkit.console import say, warn
+from tlkit.data.text.tokens import serialised
 from tlkit.errors import TlkitError, listing
 from tlkit.files import checksum
 from tlkit.models import adapter
@@ -18,7 +19,7 @@ from tlkit.models.adapter import Adapter
 from tlkit.models.heads.mean_pooling import MARK, without_pooling_layer
 from tlkit.models.hub import check_reachable, find_file, opening
 from tlkit.models.pretrained_files import WEIGHT_FILES, check_embeddings, open_config, open_tokenizer, stored_tensors
-from tlkit.models.stored import USUAL_LENGTH, Head, StoredModel, head_of, is_export
+from tlkit.models.stored import USUAL_LENGTH, Head, StoredModel, head_of, is_export, is_own
 from tlkit.reports.record import RECORD, model_folder, read_record
 
 AUTO_CLASSES = {
@@ -54,6 +55,8 @@ class PretrainedModel(StoredModel):
         self.new_weights: set[str] = set()  # those of the model that was last loaded which the checkpoint lacks
         if is_export(name):
             raise TlkitError(f"{name} is an export, which is for `predict`, `evaluate` and `serve`. Name its run here.")
+        if is_own(name):
+            raise TlkitError(f"{name} holds a model of its own task, and this job needs one of transformers'.")
         if self.local and revision:
             raise TlkitError(f"--revision is for a model on the Hub, and {name} is a folder.")
         with opening(self.name):
@@ -122,7 +125,7 @@ class PretrainedModel(StoredModel):
         return find_file(self.source, name, self._revision)
 
     def fingerprint(self) -> str:
-        total = zlib.crc32(self.tokenizer.backend_tokenizer.to_str().encode())
+        total = zlib.crc32(serialised(self.tokenizer))
         folders = [Path(name) for name in dict.fromkeys((self.name, self.source)) if Path(name).is_dir()]
         for path in (path for folder in folders for path in sorted(folder.iterdir())):
             if path.suffix in (".safetensors", ".bin"):
@@ -224,7 +227,11 @@ class PretrainedModel(StoredModel):
                 trust_remote_code=self._trust,
                 revision=self._revision,
             )
-        for parameter in model.parameters():
+        for name, parameter in model.named_parameters():
+            if name in (
+                model._keys_to_ignore_on_save or ()
+            ):  # Marian's sinusoids load as trainable, and are not saved.
+                parameter.requires_grad_(False)
             # A .bin file keeps the strides of transposed matrices, which fused AdamW would pair with wrong gradients.
             parameter.data = parameter.data.contiguous()
         absent = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}

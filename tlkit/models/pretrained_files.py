@@ -1,5 +1,6 @@
 """Opening a checkpoint's configuration, tokenizer and tensors, also where its files leave something unsaid."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,10 @@ def open_config(name: str, revision: str | None, trust_remote_code: bool) -> Any
 def open_tokenizer(name: str, revision: str | None, trust_remote_code: bool, config: Any) -> Any:
     """Open the tokenizer. Where no file says whether it lower-cases, its vocabulary decides."""
     options = {"revision": revision, "trust_remote_code": trust_remote_code, "config": config}
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
-    if not hasattr(tokenizer, "backend_tokenizer"):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*sacremoses")  # Marian's tokenizer recommends it, and does not use it.
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    if not hasattr(tokenizer, "backend_tokenizer") and config.model_type != "marian":
         raise TlkitError(f"{name} has no fast tokenizer (tokenizer.json), which aligning words needs.")
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes up an empty one
         raise TlkitError(f"{name} has no tokenizer files. Save the tokenizer in the same folder as the model.")

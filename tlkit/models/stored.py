@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from tlkit.data.text.tokens import Tokens
+from tlkit.data.text.tokens import Tokens, tokens_of
 from tlkit.errors import TlkitError
+from tlkit.reports.record import model_folder, read_record
 
 Head = Literal[
-    "sequence", "token", "span", "multiple_choice", "masked_lm", "pretraining", "causal_lm", "seq2seq_lm", "none"
+    "sequence", "token", "span", "multiple_choice", "masked_lm", "pretraining", "causal_lm", "seq2seq_lm", "own", "none"
 ]
 
 ARCHITECTURE_HEADS: dict[str, Head] = {
@@ -25,6 +26,11 @@ EXPORT_META = "export.json"
 
 def is_export(name: str) -> bool:
     return Path(name, EXPORT_META).is_file()
+
+
+def is_own(name: str) -> bool:
+    """Tell whether a folder holds a run of a task that brings its own module."""
+    return Path(name).is_dir() and read_record(model_folder(Path(name))).get("head") == "own"
 
 
 def head_of(architectures: list[str] | None, otherwise: Head) -> Head:
@@ -64,4 +70,4 @@ class StoredModel:
         limit = self.length_limit()
         if max_length is not None and max_length > limit:
             raise TlkitError(f"--max-length {max_length} is more than {self.name} can read. Its limit is {limit}.")
-        return Tokens(self.tokenizer, max_length or min(default, limit))
+        return tokens_of(self.tokenizer, max_length or min(default, limit))

@@ -20,9 +20,9 @@ def unknown_characters(tokens: Tokens, batches: Iterable[list[str]]) -> list[str
 
     T5 lacks { } < and others.
     """
-    normalizer, seen = tokens.tokenizer.backend_tokenizer.normalizer, set[str]()
+    seen = set[str]()
     for texts in batches:
-        seen.update(normalizer.normalize_str(" ".join(texts)) if normalizer else " ".join(texts))
+        seen.update(tokens.normalised(" ".join(texts)))
     characters = sorted(character for character in seen if not character.isspace())
     return [
         x for x, ids in zip(characters, tokens.texts(characters), strict=True) if tokens.tokenizer.unk_token_id in ids
@@ -34,7 +34,8 @@ def add_characters(tokenizer: Any, characters: list[str]) -> list[int]:
 
     They join the SentencePiece vocabulary itself: after an added token, decoding would put a space.
     """
-    backend = tokenizer.backend_tokenizer
+    if not (backend := getattr(tokenizer, "backend_tokenizer", None)):
+        return []
     model = json.loads(backend.to_str())["model"]
     if model["type"] != "Unigram" or len(model["vocab"]) != len(tokenizer):
         return []

@@ -1,12 +1,15 @@
 """Predicting with a checkpoint, on PyTorch."""
 
-from typing import Any
+from typing import Any, cast
 
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.task import BaseTask
 from tlkit.features.model_stack import ModelStack
 from tlkit.features.probe import ProbeHead
+from tlkit.models.own import OwnCheckpoint
 from tlkit.models.pretrained import PretrainedModel
+from tlkit.models.stored import is_own
+from tlkit.tasks.base.from_scratch import FromScratch
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.probed import Probed
 from tlkit.tasks.table import task_of
@@ -15,13 +18,20 @@ from tlkit.tasks.table import task_of
 class PyTorchBackend:
     def __init__(self, settings: Any) -> None:
         self._settings = settings
-        self.model = PretrainedModel.of(settings, seq2seq=True, reads_stacks=True)
+        self.model = (
+            OwnCheckpoint(settings.model)
+            if is_own(settings.model)
+            else PretrainedModel.of(settings, seq2seq=True, reads_stacks=True)
+        )
         self.runtime = Runtime.of(settings, self.model)
         self.kind = task_of(self.model, settings.task, prompted=bool(getattr(settings, "prompt", None)))
         self.model.check_suits(self.kind.head)
 
     def load(self, task: Task) -> tuple[Any, BaseTask | None]:
         """Return the network or networks, and what to run them with if that is not `task` itself."""
+        if task.head == "own":
+            with self.runtime.own_randomness(0):
+                return self.runtime.network(cast(FromScratch, task).trained_model(self.model), task.head), None
         if "probe" not in self.model.record:
             return self.runtime.frozen(self.model, task.head), None
         stack, head = (

@@ -36,6 +36,8 @@ def public_name(value: str, location: Location) -> str:
 def public_values(kind: type[Settings], values: dict[str, Any]) -> dict[str, Any]:
     """Return the settings with each path cut down to its last part."""
     values = map_locations(kind, values, public_name)
+    for name in (name for name in ("changes", "shared") if values.get(name)):  # They hold settings as NAME=VALUE.
+        values[name] = [re.sub(r"=(/|~|\.\./)[^=]*/", "=", text) for text in values[name]]
     if modules := values.get("metric"):
         values["metric"] = [Path(x).name if x.startswith((".", "/", "~")) or Path(x).exists() else x for x in modules]
     return values
@@ -133,7 +135,7 @@ def model_index(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> l
 def _heading(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> list[str]:
     base = record["base_model"]
     metadata = {
-        "library_name": "transformers",
+        "library_name": "tlkit" if record.get("head") == "own" else "transformers",
         "pipeline_tag": "feature-extraction" if "probe" in record else record["pipeline"],
         "tags": ["tlkit", record["task"]],
         **({"base_model": base["name"]} if base["revision"] else {}),
@@ -186,5 +188,6 @@ def summary_card(
         sections = [Section("The best run beside the teacher", tables=[distillation_rows(record)]), *sections]
     for section in sections:
         parts += [f"## {section.title}", *map(escaped, section.paragraphs), *map(markdown_table, section.tables)]
+        parts += [f"![{section.plot[1]}]({section.picture})"] if section.plot and section.picture else []
         parts += [_indented(section.command), REPEATS] if section.command else []
     return "\n\n".join(parts + _usage(record, task)) + "\n"

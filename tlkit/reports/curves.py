@@ -2,6 +2,7 @@
 
 import base64
 import io
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -54,6 +55,27 @@ def training_curves(training: dict[str, Any], before: float | None, title: str) 
     return _url(figure), f"The training loss and the dev {title}, by step"
 
 
+def learning_curves(arms: dict[str, list[dict[str, Any]]], score: str, path: Path) -> tuple[str, str]:
+    """Draw each seed's training loss and dev score, in a colour and a dash for its arm, and save that as `path` too."""
+    figure = Figure(figsize=(10, 4.4), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    for at, (name, trainings) in enumerate(arms.items()):
+        style = {"color": COLOURS[(at - 1) % len(COLOURS)] if at else "black", "linewidth": 1.1 if at else 2}
+        style["linestyle"] = ("-", "--", ":", "-.")[max(at - 1, 0) // len(COLOURS) % 4]
+        for seed, training in enumerate(trainings):
+            steps = [entry["step"] for entry in training["history"]]
+            left.plot(steps, [entry["loss"] for entry in training["history"]], marker=".", **style)
+            scores = [entry["dev"].get(score) for entry in training["history"]]
+            right.plot(steps, scores, marker=".", label=None if seed else name, **style)
+    for axes, title in ((left, "Training loss since the last dev score"), (right, f"Dev {printable(score)}")):
+        axes.set_title(f"{title}, for each seed", parse_math=False)
+        axes.set_xlabel("step")
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right upper", frameon=False, handlelength=3)
+    figure.savefig(path, dpi=100, metadata={"Software": None})
+    return _url(figure), "The training loss and the dev score of each run, by step"
+
+
 def comparison_plot(comparison: dict[str, Any]) -> tuple[str, str]:
     figure, left, right = _panels()
     systems = comparison["systems"]
@@ -67,7 +89,9 @@ def comparison_plot(comparison: dict[str, Any]) -> tuple[str, str]:
     names = [printable(system["name"]) for system in systems]
     left.set_title(printable(f"Each seed's {compared_score(comparison)}, and the mean"), parse_math=False)
     right.set_title(f"Difference from {names[0]}, with its 95% interval", parse_math=False)
+    slant = {"rotation": 40, "ha": "right"} if sum(map(len, names)) > 45 else {}
+    figure.subplots_adjust(bottom=0.34 if slant else None)
     for axes, first in ((left, 0), (right, 1)):
-        axes.set_xticks(range(first, len(systems)), names[first:], parse_math=False)
+        axes.set_xticks(range(first, len(systems)), names[first:], parse_math=False, **slant)
         axes.set_xlim(first - 0.5, len(systems) - 0.5)
     return _url(figure), "Each seed's score, and the differences with their intervals"

@@ -18,6 +18,7 @@ class Section:
     paragraphs: list[str] = field(default_factory=list)
     tables: list[Rows] = field(default_factory=list)
     plot: tuple[str, str] | None = None  # a data URL, and the plot in words
+    picture: str = ""  # a file with that plot, for a card
     matrix: dict[str, Any] | None = None
     errors: list[dict[str, Any]] = field(default_factory=list)
     command: str = ""

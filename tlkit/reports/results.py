@@ -89,10 +89,8 @@ class Run(Shown):
         if "tasks" in metrics:
             return [glue_rows(metrics)]
         if "comparison" in metrics:
-            return [
-                summaries.pretraining_rows(metrics["pretraining"]),
-                summaries.comparison_rows(metrics["comparison"]),
-            ]
+            stages = [summaries.pretraining_rows(metrics["pretraining"])] if "pretraining" in metrics else []
+            return [*stages, summaries.comparison_rows(metrics["comparison"])]
         if "trials" in metrics:
             return [summaries.trial_rows(metrics)]
         if "runs" in metrics:
@@ -103,7 +101,7 @@ class Run(Shown):
     def notes(self) -> list[str]:
         metrics, notes = self.metrics, []
         if "comparison" in metrics:
-            notes += summaries.verdicts(metrics["comparison"], summaries.ARMS)
+            notes += summaries.verdicts(metrics["comparison"], summaries.ARMS if "pretraining" in metrics else None)
             notes.append(f"Best on dev: {model_folder(self.path)}")
             notes += metrics.get("advice", {}).get("lines", [])
         if "trials" in metrics:

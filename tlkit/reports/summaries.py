@@ -53,16 +53,44 @@ def compared_score(comparison: dict[str, Any]) -> str:
 def comparison_rows(comparison: dict[str, Any]) -> Rows:
     """Return a row for each system. Columns that nothing fills are left out."""
     title = compared_score(comparison)
-    rows = [["", "seeds", title, "std", "difference", "95% interval", "verdict", "dev", "minutes", "published"]]
+    rows = [
+        [
+            "",
+            "seeds",
+            title,
+            "std",
+            "difference",
+            "95% interval",
+            "verdict",
+            "dev",
+            "parameters",
+            "minutes",
+            "published",
+        ]
+    ]
     for system in comparison["systems"]:
         row = [system["name"], cell(len(system["scores"])), cell(system["mean"]), cell(system["std"]), "", "", ""]
         if "verdict" in system:
             low, high = system["interval"]
             row[4:] = [f"{system['difference']:+.4f}", f"{low:+.4f} to {high:+.4f}", system["verdict"]]
         dev = cell(system["dev"]) if comparison["split"] != "dev" else ""
-        rows.append([*row, dev, f"{system['minutes']:,.1f}", system.get("published") or ""])
+        rows.append(
+            [*row, dev, cell(system.get("parameters")), f"{system['minutes']:,.1f}", system.get("published") or ""]
+        )
     filled = [at for at in range(len(rows[0])) if any(row[at] for row in rows[1:])]
     return [[row[at] for at in filled] for row in rows]
+
+
+def other_score_rows(arms: dict[str, Any], comparison: dict[str, Any]) -> Rows:
+    """Return each arm's mean score on further test sets, and for the other ways in which its task scores it."""
+    score, usual = comparison["score"], ("dev", comparison["split"])
+    rows = [
+        [name, split, spread(metrics[split][score], metrics["std"][split][score])]
+        for name, metrics in arms.items()
+        for split in metrics["std"]
+        if split not in usual and score in metrics[split]
+    ]
+    return [["", "scored as", score], *rows]
 
 
 def comparison_records(comparison: dict[str, Any]) -> list[dict[str, Any]]:

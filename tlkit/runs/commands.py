@@ -1,14 +1,16 @@
 """The settings class of each command. For a command that takes a task, it is made from the task's own options."""
 
+from pathlib import Path
 from typing import Any
 
 from tlkit.config import experiments, features, prediction, probe, settings
-from tlkit.config.fields import Settings, combined
+from tlkit.config.fields import Settings, combined, is_path
 from tlkit.errors import TlkitError, listing, quoted
+from tlkit.reports.record import model_folder, read_record
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.classify import ClassifierOptions
 from tlkit.tasks.language_models.settings import AdaptSettings, PretrainSettings
-from tlkit.tasks.table import FOR_INFERENCE, TASKS, named_task
+from tlkit.tasks.table import FOR_INFERENCE, TASKS, is_of_the_lab, named_task
 
 TASK_COMMANDS = ("finetune", "check", "probe", "adapt", "search")
 INFERENCE: dict[str, type[Settings]] = {
@@ -20,6 +22,7 @@ INFERENCE: dict[str, type[Settings]] = {
 OTHERS: dict[str, tuple[type[Settings], ...]] = {
     "pretrain": (PretrainSettings,),
     "glue": (ClassifierOptions, settings.GlueSettings),
+    "ablate": (experiments.AblateSettings,),
     "compare": (experiments.CompareSettings,),
     "extract": (features.ExtractSettings,),
     "attention": (features.AttentionSettings,),
@@ -31,7 +34,7 @@ OTHERS: dict[str, tuple[type[Settings], ...]] = {
 def _parts(command: str, task: type[Task]) -> tuple[type[Settings], ...] | None:
     """Return the classes that make up a command's settings for `task`, or None if it does not take that task."""
     training = (task.Options, task.DataOptions, settings.FinetuneSettings)
-    can_adapt = task.head not in ("seq2seq_lm", "causal_lm")
+    can_adapt = task.head not in ("seq2seq_lm", "causal_lm", "own")
     parts: dict[str, Any] = {
         "finetune": (settings.RepeatSettings, *[settings.TeacherSettings] * task.can_be_taught, *training),
         "check": (task.DataOptions, settings.CheckSettings),
@@ -64,6 +67,18 @@ def settings_class(command: str, task: str | type[Task] | None = None) -> type[S
     if not (parts := _parts(command, chosen)):
         raise TlkitError(f"`{command}` does not take {quoted(chosen.name)}. It takes {listing(task_names(command))}.")
     return combined(*parts)
+
+
+def lab_task(model: Any) -> str | None:
+    """Return the name of a run's task, if that is one of the lab's."""
+    folder = Path(model).expanduser() if is_path(model) else None
+    name = read_record(model_folder(folder)).get("task_class") if folder and folder.is_dir() else None
+    return name if is_of_the_lab(name) else None
+
+
+def inference_settings(command: str, flags: dict[str, Any]) -> Any:
+    """Parse the flags of `load` or its kin, among which may be the options of the model's own task."""
+    return settings_class(command, flags.get("task") or lab_task(flags.get("model"))).parse(flags)
 
 
 def recipe_commands() -> list[str]:

@@ -18,7 +18,14 @@ from tlkit.reports.record import METRICS, RECORD
 from tlkit.runs.contents import listed_files
 from tlkit.runs.swap import link_files
 
-TOKENIZER = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+TOKENIZER = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    "*.spm",
+    "vocab.json",
+    "target_vocab.json",
+)
 UPLOADED = (
     *("README.md", RECORD, METRICS, RECIPE),
     *("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json", *TOKENIZER),

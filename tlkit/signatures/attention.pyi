@@ -10,6 +10,8 @@ def attention(
     trust_remote_code: bool = False,
     revision: str | None = None,
     pair: str | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Path:

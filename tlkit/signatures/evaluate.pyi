@@ -44,6 +44,8 @@ def evaluate(
     overwrite: bool = False,
     strict: bool = False,
     prefix: str | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
     beams: int | None = None,
     length_penalty: float | None = None,
     max_new_tokens: int | None = None,

@@ -23,6 +23,8 @@ def load(
     seed: int = 1,
     min_score: float | None = None,
     prefix: str | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
     beams: int | None = None,
     length_penalty: float | None = None,
     max_new_tokens: int | None = None,

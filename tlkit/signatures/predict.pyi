@@ -46,6 +46,8 @@ def predict(
     overwrite: bool = False,
     least_sure: int | None = None,
     prefix: str | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
     beams: int | None = None,
     length_penalty: float | None = None,
     max_new_tokens: int | None = None,

@@ -100,6 +100,8 @@ def search(
     choice_columns: str | Sequence[str] | None = None,
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
     prefix: str | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
     beams: int | None = None,
     length_penalty: float | None = None,
     max_new_tokens: int | None = None,

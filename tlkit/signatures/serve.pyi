@@ -26,6 +26,8 @@ def serve(
     max_inputs: int = 1000,
     max_bytes: int = 1000000,
     prefix: str | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
     beams: int | None = None,
     length_penalty: float | None = None,
     max_new_tokens: int | None = None,

@@ -7,19 +7,18 @@ import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from tlkit.console import say, warn
 from tlkit.data.examples import Example, Split, chunks
-from tlkit.data.tables import kinds
 from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.windows import Window, with_target
 from tlkit.errors import TlkitError, listing
-from tlkit.metrics.tallies import Item, Row, Tally, output_tally
-from tlkit.tasks.base.analysis import CHARACTERS_SHOWN, ItemAnalysis
-from tlkit.tasks.base.task import Task, TrainingData, ranked_row
+from tlkit.tasks.base.task import Task, TrainingData
+from tlkit.tasks.base.text_outputs import TextOutputs
+from tlkit.tasks.language_codes import LanguageCodes
 from tlkit.tasks.seq2seq_options import DecodingOptions, Seq2SeqOptions
 
 if TYPE_CHECKING:
@@ -27,8 +26,10 @@ if TYPE_CHECKING:
 
     from tlkit.models.batch import Batch
     from tlkit.models.pretrained import PretrainedModel
+    from tlkit.models.stored import StoredModel
 
 STORED = ("prefix", "beams", "length_penalty", "max_new_tokens")
+LANGUAGES = ("source_language", "target_language")
 SAMPLING = ("temperature", "top_k", "top_p")
 USUAL_BEAMS = 4
 DECODINGS: dict[str, dict[str, Any]] = {
@@ -39,20 +40,17 @@ DECODINGS: dict[str, dict[str, Any]] = {
 ABSENT = -1
 
 
-class Seq2Seq(Task, ItemAnalysis):
+class Seq2Seq(TextOutputs):
     """A text for each text, such as its translation or its summary."""
 
     name = "seq2seq"
     head = "seq2seq_lm"
-    label_kind = kinds.TARGET
-    pipeline = "text2text-generation"
-    best_by = "chrf"  # BLEU is 0 for outputs of under four words
-    truncates = True
-    card_facts = STORED
-    answer_noun, answers_are_data = "output", True
+    card_facts = (*STORED, *LANGUAGES)
     Options = Seq2SeqOptions
     PredictOptions = DecodingOptions
     prefix = ""
+    source_language: str | None = None
+    target_language: str | None = None
     beams: int | None = None  # None is the model's own setting
     length_penalty: float | None = None
     max_new_tokens: int | None = None
@@ -63,11 +61,10 @@ class Seq2Seq(Task, ItemAnalysis):
     seed = 1
     label_smoothing = 0.0
     compare_decodings = False
+    codes = LanguageCodes()
 
     def __init__(self, tokens: Tokens, labels: Sequence[str] = ()) -> None:
         super().__init__(tokens)
-        if hasattr(tokens.tokenizer, "src_lang"):
-            raise TlkitError("This model needs codes for its two languages, which tlkit does not set. Try mT5.")
         self._new_ids: list[int] = []
         self._models_beams: int | None = None  # known once it is loaded for training
 
@@ -75,11 +72,16 @@ class Seq2Seq(Task, ItemAnalysis):
     def option_names(cls) -> list[str]:
         """Unfinished predictions are known by these values in this order."""
         usual = [*STORED, *SAMPLING, "n_best", "seed", "label_smoothing", "compare_decodings"]
-        return [name for name in dict.fromkeys([*usual, *super().option_names()]) if name != "score_before"]
+        return [
+            name
+            for name in dict.fromkeys([*usual, *super().option_names()])
+            if name not in ("score_before", *LANGUAGES)
+        ]
 
     def initialize(self, data: TrainingData) -> None:
-        self.configure({"prefix": data.pretrained.record.get("prefix")})
+        self.configure({name: data.pretrained.record.get(name) for name in ("prefix", *LANGUAGES)})
         super().initialize(data)
+        self._take_languages()
         self.score_before = bool(data.settings.get("score_before"))
         is_frozen = bool(data.settings.get("lora_rank")) or data.settings.get("freeze_layers") is not None
         self._extend_vocabulary(data.train, frozen=is_frozen)
@@ -88,10 +90,22 @@ class Seq2Seq(Task, ItemAnalysis):
 
     def configure(self, settings: Mapping[str, Any]) -> None:
         super().configure(settings)
+        for name in LANGUAGES:
+            setattr(self, name, settings.get(name) or getattr(self, name))
         if (self.max_new_tokens or 0) > self.tokens.max_length:
             if settings.get("max_new_tokens"):
                 raise TlkitError(f"--max-new-tokens can't be more than --max-length, {self.tokens.max_length}.")
             self.max_new_tokens = self.tokens.max_length
+
+    @classmethod
+    def from_pretrained(cls, pretrained: StoredModel, settings: Any) -> Self:
+        task = super().from_pretrained(pretrained, settings)
+        task._take_languages()
+        return task
+
+    def _take_languages(self) -> None:
+        self.codes = LanguageCodes.of(self.tokens.tokenizer, self.source_language, self.target_language)
+        self.tokens = type(self.tokens)(self.tokens.tokenizer, self.tokens.max_length)  # Its frame has the new code.
 
     def _extend_vocabulary(self, train: Split, *, frozen: bool) -> None:
         from tlkit.models.vocabulary import add_characters, unknown_characters
@@ -107,10 +121,12 @@ class Seq2Seq(Task, ItemAnalysis):
             warn(f"The model can neither read nor write {listing(unknown)}. {remedy}")
 
     def state(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in STORED}
+        return {name: getattr(self, name) for name in STORED} | {
+            x: getattr(self, x) for x in LANGUAGES if getattr(self, x)
+        }
 
     def restore(self, record: dict[str, Any]) -> None:
-        self.configure({name: record.get(name) for name in STORED if name != "max_new_tokens"})
+        self.configure({name: record.get(name) for name in (*STORED, *LANGUAGES) if name != "max_new_tokens"})
         self.max_new_tokens = record.get("max_new_tokens")
 
     @property
@@ -135,6 +151,7 @@ class Seq2Seq(Task, ItemAnalysis):
         from tlkit.models.vocabulary import add_to_model
 
         model = pretrained.load(self.head, **changes)
+        self.codes.steer(model.generation_config)
         self._models_beams = model.generation_config.num_beams or 1
         if self._new_ids:  # each starts from a rare token of its own, as equal rows are slow to part
             special = set(self.tokens.tokenizer.all_special_ids)
@@ -144,8 +161,8 @@ class Seq2Seq(Task, ItemAnalysis):
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         capacity, lead = self.tokens.capacity(), self.prefix.strip()
-        sources = self.tokens.texts([f"{lead} {example.text.strip()}" for example in examples])
-        targets = self.tokens.texts([example.label if training else "" for example in examples])
+        sources = self.tokens.texts([f"{self.codes.lead}{lead} {example.text.strip()}" for example in examples])
+        targets = self.tokens.targets([example.label if training else "" for example in examples])
         encoded = []
         for source, target in zip(sources, targets, strict=True):
             cut, ids = max(len(source), len(target)) > capacity, self.tokens.frame(source[:capacity])
@@ -153,7 +170,7 @@ class Seq2Seq(Task, ItemAnalysis):
                 encoded.append([Window(ids, np.zeros(self.n_best or 1, np.int32), truncated=cut)])
                 continue
             # A target that is cut gets no end, which would teach the model to stop in mid-sentence.
-            whole = self.tokens.frame(target)
+            whole = self.codes.as_target(self.tokens.frame(target))
             encoded.append([with_target(ids, whole[: self.tokens.max_length], cut)])
         return encoded
 
@@ -174,6 +191,7 @@ class Seq2Seq(Task, ItemAnalysis):
         from tlkit.models.language import sources_of
         from tlkit.models.sampling import sampler
 
+        self.codes.steer(network.model.generation_config)
         count, rows = self.n_best or 1, batch["sources"]
         options: dict[str, Any] = {"max_new_tokens": self._longest, "max_length": None}
         if self.samples:
@@ -200,40 +218,6 @@ class Seq2Seq(Task, ItemAnalysis):
         candidates = []
         for row in outputs[0]:
             ids = row[1:][row[1:] != ABSENT].astype(int).tolist()
-            text = self.tokens.tokenizer.backend_tokenizer.decode(ids, skip_special_tokens=True).strip()
+            text = self.tokens.text_of(ids)
             candidates.append({"output": text, "score": math.exp(row[0]), "finished": len(ids) < self._longest})
         return {"text": example.text, **candidates[0], **({"top": candidates} if self.n_best else {})}
-
-    def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
-        is_cut_short = prediction.get("finished") is False
-        return super().caveats(prediction) + ["reached --max-new-tokens, and may be incomplete."] * is_cut_short
-
-    def sureness(self, prediction: Mapping[str, Any]) -> float:
-        return prediction["score"]
-
-    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        return [ranked_row(prediction, ("output", "score", "finished"))]
-
-    def perfect(self, label: Any) -> dict[str, Any]:
-        return {"output": label, "finished": True}
-
-    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        return [prediction["output"] for prediction in predictions], gold
-
-    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        from tlkit.metrics.scores import text_scores
-
-        scores = text_scores(*self.metric_inputs(predictions, gold))
-        return scores | {"unfinished": sum(not prediction["finished"] for prediction in predictions)}
-
-    @classmethod
-    def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
-        return {Item(" ".join(row["output"].split()), 0)}, {Item(" ".join(row["gold"].split()), 0)}
-
-    @classmethod
-    def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
-        return output_tally([row["output"] for row in rows], [row["gold"] for row in rows])
-
-    @classmethod
-    def show_error(cls, row: Row) -> dict[str, Any]:
-        return {"gold": row["gold"][:CHARACTERS_SHOWN], "predicted": row["output"]}

@@ -11,6 +11,10 @@ from tlkit.tasks.base.top_k import TopKOptions
 class GenerationOptions(Settings):
     section = "Generation"
     prefix: str | None = Field(None, description="Words to put before each source.")
+    source_language: str | None = Field(None, description="For mBART and NLLB, the code of the sources' language.")
+    target_language: str | None = Field(
+        None, description="For those and multilingual Marian, the code of the outputs'."
+    )
     beams: int | None = Field(
         None, ge=1, le=100, description="The width of beam search; 1 is greedy. Default: the model's."
     )
@@ -21,7 +25,9 @@ class GenerationOptions(Settings):
 
 
 class Seq2SeqOptions(GenerationOptions):
-    model: ModelName = Field("google/flan-t5-base", description="A Hub name or a folder: T5, BART or their kin.")
+    model: ModelName = Field(
+        "google/flan-t5-base", description="A Hub name or a folder: T5, BART, mBART, NLLB or Marian."
+    )
     learning_rate: float = Field(
         1e-4, gt=0, description="The peak learning rate. T5 often does best at 3e-4, BART at 3e-5."
     )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tlkit.config.fields import Location
 from tlkit.data.labels import are_placeholders
 from tlkit.data.tags import TAG
 from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
@@ -31,6 +33,7 @@ TASKS: dict[str, type[Task]] = {
     task.name: task for task in (Classify, MultiLabel, Regress, Ner, Spans, Tag, Qa, Choice, Seq2Seq, Mlm, Clm)
 }
 FOR_INFERENCE: list[type[Task]] = [*TASKS.values(), Prompted]
+LAB = "tlkit.lab"  # Its tasks are tlkit's own code, so a run or a recipe may name them.
 # A subclass that overrides only these can be loaded as the built-in task that it comes from.
 FOR_TRAINING_ALONE = {"Options", "best_by", "batch_size", "draw", "initialize", "load_model", "loss", "strata"}
 FOR_TRAINING_ALONE |= {
@@ -78,18 +81,26 @@ def _imported(name: str) -> Any:
 
 def command_name(task: type[Task]) -> str:
     """Return the word that names `task` in a command."""
-    return task.name if task in TASKS.values() else f"{task.__module__}:{task.__qualname__}"
+    module = LAB if task.__module__.startswith(f"{LAB}.") else task.__module__
+    return task.name if task in TASKS.values() else f"{module}:{task.__qualname__}"
+
+
+def is_of_the_lab(name: object) -> bool:
+    return bool(re.fullmatch(rf"{re.escape(LAB)}:[A-Z]\w*", str(name)))
 
 
 def own_task_entries(task: Task) -> dict[str, Any]:
     """Return what tlkit.json says about a user's own task: its class, what that overrides, and its own options."""
-    classes = [cls for cls in type(task).__mro__ if cls is not object and not cls.__module__.startswith("tlkit.")]
+    classes = [
+        cls for cls in type(task).__mro__ if cls is not object and not re.match(r"tlkit\.(?!lab\.)", cls.__module__)
+    ]
     if not classes:
         return {}
     base = next(cls for cls in type(task).__mro__ if cls not in classes and issubclass(cls, Task))
     members = {name for cls in classes for name in vars(cls) if not name.startswith("__")}
     overrides = {name for name in members if name == "name" or hasattr(base, name)}
-    options = {name: getattr(task, name) for name in task.option_names() if name not in base.option_names()}
+    paths = {name for name, x in task.option_fields().items() if any(isinstance(y, Location) for y in x.metadata)}
+    options = {name: getattr(task, name) for name in task.option_names() if name not in {*base.option_names(), *paths}}
     plain = {
         name: x if isinstance(x, str | int | float | list | dict | None) else str(x) for name, x in options.items()
     }
@@ -103,6 +114,8 @@ def recorded_task(
 
     `uses` holds the members that the caller relies on. By default, those are all that are not for training alone.
     """
+    if given is None and is_of_the_lab(record.get("task_class")):
+        given = record["task_class"]
     if given is not None:
         task = named_task(given, list(TASKS))
         if task.name != record["task"]:

@@ -35,6 +35,8 @@ def learning_rate(at_base_size: float, smaller: float) -> float:
 def with_defaults(settings: Any, setup: TrainingSetup) -> tuple[Any, list[str]]:
     """Return the settings with each that was left open filled in, and the names of those."""
     task, config = setup.scorer.task, setup.pretrained.config
+    if task.head == "own":  # Its options state its defaults.
+        return settings, []
     smaller = smallness(config.hidden_size, config.num_hidden_layers)
     values: dict[str, Any] = {"refit": setup.pilot_train is not None, **task.chosen_settings()}
     few_shot, has_pairs = values.get("few_shot", False), task.head == "sequence" and setup.counts["train"].pairs

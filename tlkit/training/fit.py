@@ -127,6 +127,7 @@ class Fit:
         if store[0].types is not None:
             mark_token_types(setup.pretrained.tokenizer, model)
         training = {"batch_size": trained.batch_size, "windows": len(store), "truncated": store.truncated}
+        training["parameters"] = model.num_parameters()
         training |= {name: start.notes[name] for name in ("changes", "chosen")} | trained.summary
         record = run_record(self.command, self.settings, setup, training) | self.recorded
         if task.label_kind.has_labels:

@@ -28,6 +28,8 @@ MODEL_FILES = [
     "tokenizer*",
     "vocab.*",
     "merges.txt",
+    "*.spm",
+    "target_vocab.json",
     "*_tokens*.json",
     "generation_config.json",
     "chat_template.jinja",

@@ -84,7 +84,7 @@ def set_up(
             warn(str(finding))
     if errors := [str(finding) for finding in findings if finding.stops]:
         raise TlkitError("\n".join(errors))
-    pretrained = PretrainedModel.of(settings, seq2seq=True)
+    pretrained = kind.open_model(settings, kind.training_data(splits["train"], settings))
     pretrained.check_suits(kind.head)
     runtime = Runtime.of(settings, pretrained)
     tokens = pretrained.tokens(settings.max_length, kind.default_length)
@@ -96,12 +96,13 @@ def set_up(
         counts |= {
             name: count_examples(splits[name], labels=True, warns=False) for name in splits.keys() & {"train", "dev"}
         }
-    if teacher:
-        splits, pilot_train = (
-            splits | {"train": teacher.extended(splits["train"])},
-            pilot_train and teacher.extended(pilot_train),
-        )
-        counts |= {"train": count_examples(splits["train"], labels=True, warns=False)}
+
+    def extended(train: Split) -> Split:
+        return kind.training_data(teacher.extended(train) if teacher else train, settings)
+
+    if (train := extended(splits["train"])) is not splits["train"]:
+        splits, pilot_train = splits | {"train": train}, pilot_train and extended(pilot_train)
+        counts |= {"train": count_examples(train, labels=True, warns=False)}
     task, data = kind(tokens), TrainingData(splits["train"], pretrained, dict(settings), all_train)
     task.initialize(data)
     for split in given:

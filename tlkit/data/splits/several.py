@@ -130,7 +130,7 @@ def named_sets(
         if kind.has_labels and not files.by_class(kind):
             sources = files.without_label_files().paths
     else:
-        whole = Files.of(sources) or sources[0]
+        whole = (len(sources) > 1 and Files.of(sources)) or sources[0]
     if (
         not 1 < len(sources) <= MOST_TEST_SETS
         or not all(map(is_path, sources))

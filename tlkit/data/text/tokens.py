@@ -31,6 +31,14 @@ def touched(places: np.ndarray, start: int, end: int) -> np.ndarray:
     return np.flatnonzero((places[:, 0] < end) & (places[:, 1] > start) & (places[:, 0] < places[:, 1]))
 
 
+def serialised(tokenizer: Any) -> bytes:
+    """Return all that decides a tokenizer's ids. Marian's is the one that is not from `tokenizers`."""
+    if hasattr(tokenizer, "backend_tokenizer"):
+        return tokenizer.backend_tokenizer.to_str().encode()
+    models = (x.serialized_model_proto() for x in (tokenizer.spm_source, tokenizer.spm_target))
+    return b"".join([*models, ascii(tokenizer.get_vocab()).encode()])
+
+
 class Tokens:
     """A tokenizer with a window length. It never truncates or pads: tasks decide what fits."""
 
@@ -52,7 +60,7 @@ class Tokens:
 
     @property
     def digest(self) -> str:
-        return sha256(self._backend.to_str().encode()).hexdigest()
+        return sha256(serialised(self.tokenizer)).hexdigest()
 
     def __repr__(self) -> str:
         """Tell apart, for the cache, any two that could give different ids."""
@@ -91,6 +99,17 @@ class Tokens:
         """Tokenize texts, without the spaces around each, which a byte-level tokenizer would make into tokens."""
         encodings = self._backend.encode_batch_fast([text.strip() for text in texts], add_special_tokens=False)
         return [np.array(encoding.ids, dtype=np.int32) for encoding in encodings]
+
+    def targets(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """Tokenize the texts that a model is to write."""
+        return self.texts(texts)
+
+    def text_of(self, ids: Sequence[int]) -> str:
+        """Return what a model has written, without its special tokens."""
+        return self._backend.decode(ids, skip_special_tokens=True).strip()
+
+    def normalised(self, text: str) -> str:
+        return self._backend.normalizer.normalize_str(text) if self._backend.normalizer else text
 
     def encodings(self, texts: Sequence[str]) -> list[Any]:
         """Tokenize texts, keeping each token's characters as `offsets`."""
@@ -166,3 +185,36 @@ class Tokens:
             parts[at] = (ids, np.full(len(ids), parts[at][1][0], dtype=np.int32))
         ids, types = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         return self._never_empty(ids), types if len(ids) else np.zeros(1, dtype=np.int32)
+
+
+class MarianTokens(Tokens):
+    """Marian has a SentencePiece model for each side and no fast tokenizer, so it serves whole texts alone."""
+
+    def __init__(self, tokenizer: Any, max_length: int) -> None:
+        self.tokenizer, self.max_length = tokenizer, max_length
+        none, end = np.zeros(0, np.int32), np.array([tokenizer.eos_token_id], np.int32)
+        self._templates = [[(none, none), (none, none), (end, end * 0)]]
+
+    def _ids(self, side: str, texts: Sequence[str]) -> list[np.ndarray]:
+        encoded = (
+            self.tokenizer(**{side: [text.strip() for text in texts]}, add_special_tokens=False, verbose=False)
+            if texts
+            else {"input_ids": []}
+        )
+        return [np.array(ids, np.int32) for ids in encoded["input_ids"]]
+
+    def texts(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return self._ids("text", texts)
+
+    def targets(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return self._ids("text_target", texts)
+
+    def text_of(self, ids: Sequence[int]) -> str:
+        return self.tokenizer.decode(ids, skip_special_tokens=True).strip()
+
+    def normalised(self, text: str) -> str:
+        return text
+
+
+def tokens_of(tokenizer: Any, max_length: int) -> Tokens:
+    return (Tokens if hasattr(tokenizer, "backend_tokenizer") else MarianTokens)(tokenizer, max_length)

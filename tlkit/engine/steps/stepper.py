@@ -111,7 +111,7 @@ class Stepper:
     def _passes(self, windows: Sequence[Window], weights: list[np.ndarray], rank: int) -> list[Pass]:
         """Return one process's passes. DDP and FSDP take the mean over processes, which the weights make up for."""
         own = shares([len(window.ids) for window in windows], self.processes.size)[rank]
-        cost = PASS_COST[self.runtime.device.type] if self.network.pads else None
+        cost = PASS_COST[self.runtime.device.type] * self.network.pass_cost if self.network.pads else None
         lengths = [len(windows[index].ids) for index in own]
         groups = passes(lengths, max_tokens=self._max_tokens, max_windows=self._max_windows, pass_cost=cost)
         return [[(windows[own[at]], weights[own[at]] * self.processes.size) for at in group] for group in groups]

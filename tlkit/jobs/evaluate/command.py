@@ -21,7 +21,7 @@ from tlkit.jobs.signatures import with_settings
 from tlkit.prediction.predictor import Predictor
 from tlkit.prediction.scoring import Scorer, warn_of_caveats
 from tlkit.reports.results import Scores
-from tlkit.runs.commands import settings_class
+from tlkit.runs.commands import inference_settings
 from tlkit.runs.contents import EVALUATION
 from tlkit.runs.folder import result_folder
 from tlkit.runs.identity import check_same_input
@@ -31,7 +31,7 @@ from tlkit.training.splits import relabel
 @with_settings("evaluate")
 def evaluate(**flags: Any) -> Scores:
     """Score a run or anyone's checkpoint on labelled data. Several sets give their scores by name."""
-    return Scores(launch(_evaluate, settings_class("evaluate", flags.get("task")).parse(flags)))
+    return Scores(launch(_evaluate, inference_settings("evaluate", flags)))
 
 
 def _evaluate(settings: EvaluateSettings) -> dict[str, Any]:

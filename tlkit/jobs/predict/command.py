@@ -26,7 +26,7 @@ from tlkit.jobs.signatures import with_settings
 from tlkit.prediction.predictor import Predictor
 from tlkit.prediction.scoring import warn_of_caveats
 from tlkit.reports.results import Predictions
-from tlkit.runs.commands import settings_class
+from tlkit.runs.commands import inference_settings
 from tlkit.runs.contents import ANNOTATIONS, edited_files
 from tlkit.runs.folder import result_file, result_folder
 from tlkit.runs.identity import check_same_input, digest, fingerprint
@@ -38,7 +38,7 @@ STANDARD_INPUT = "-"
 @with_settings("predict")
 def predict(**flags: Any) -> Predictions | Path:
     """Return the predictions in input order or, with `out`, the file that holds them."""
-    return launch(_predict, settings_class("predict", flags.get("task")).parse(flags))
+    return launch(_predict, inference_settings("predict", flags))
 
 
 def _predict(settings: PredictSettings) -> Predictions | Path:

@@ -10,13 +10,13 @@ from tlkit.console import quietly, say, warn
 from tlkit.errors import TlkitError
 from tlkit.jobs.signatures import with_settings
 from tlkit.prediction.predictor import Predictor
-from tlkit.runs.commands import settings_class
+from tlkit.runs.commands import inference_settings
 
 
 @with_settings("serve")
 def serve(**flags: Any) -> None:
     """Answer requests for predictions over HTTP, until SIGTERM or Ctrl-C."""
-    settings: Any = settings_class("serve", flags.get("task")).parse(flags)
+    settings: Any = inference_settings("serve", flags)
     if not all(map(find_spec, ("starlette", "uvicorn"))):
         raise TlkitError("`serve` needs two more packages: pip install starlette uvicorn")
     import uvicorn

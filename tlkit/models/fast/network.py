@@ -19,6 +19,7 @@ from tlkit.models.fast import attention, dropout, int8, linear
 from tlkit.models.fast.families import FAMILIES
 from tlkit.models.language import DecoderNetwork, Seq2SeqNetwork
 from tlkit.models.network import Network
+from tlkit.models.own import OwnNetwork
 from tlkit.models.pretrained import Head
 
 CPU_LAYERS = {nn.Dropout: dropout.Dropout, nn.Linear: linear.Linear, nn.Embedding: linear.Embedding}
@@ -36,7 +37,7 @@ def make_network(
     """Return the fast path where the model and the hardware allow it, and else the ordinary one."""
     stock = type(model).__module__.startswith("transformers.models.")  # a checkpoint's own code may call itself BERT
     usual = PackedNetwork if fast and stock and _can_pack(model.config, device, dtype) else Network
-    kind = {"causal_lm": DecoderNetwork, "seq2seq_lm": Seq2SeqNetwork}.get(head, usual)
+    kind = {"causal_lm": DecoderNetwork, "seq2seq_lm": Seq2SeqNetwork, "own": OwnNetwork}.get(head, usual)
     return kind(model.to(device), head, layers).eval()
 
 

@@ -83,7 +83,7 @@ class ExportedModel(StoredModel):
 class OnnxNetwork:
     """Gives one row of output for each position of some windows, as `Network` does."""
 
-    pads = True
+    pads, pass_cost = True, 1
 
     def __init__(self, path: Path, pad_id: int = 0) -> None:
         try:

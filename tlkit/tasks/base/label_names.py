@@ -57,7 +57,7 @@ class LabelNames:
     @classmethod
     def model_labels(cls, pretrained: StoredModel) -> list[str]:
         """Return the labels of a checkpoint's head as this task spells them."""
-        return pretrained.labels if cls.head in ("sequence", "token") else []
+        return pretrained.labels if cls.head in ("sequence", "token", "own") else []
 
     @classmethod
     def model_outputs(cls, pretrained: StoredModel) -> list[str]:

@@ -110,14 +110,14 @@ class Task(BaseTask, Analysis, LabelNames):
 
     def __init__(self, tokens: Tokens, labels: Sequence[str] = ()) -> None:
         self.tokens, self.labels = tokens, list(labels)
-        for name, option in self._option_fields().items():
+        for name, option in self.option_fields().items():
             if not hasattr(self, name):
                 setattr(self, name, option.default)
 
     # Setting up
 
     @classmethod
-    def _option_fields(cls) -> dict[str, Any]:
+    def option_fields(cls) -> dict[str, Any]:
         fields = cls.Options.model_fields | cls.ScoreOptions.model_fields | cls.PredictOptions.model_fields
         others = FinetuneSettings.model_fields | cls.DataOptions.model_fields
         return {name: option for name, option in fields.items() if name not in others}
@@ -125,12 +125,24 @@ class Task(BaseTask, Analysis, LabelNames):
     @classmethod
     def option_names(cls) -> list[str]:
         """List the settings that become attributes."""
-        return list(cls._option_fields())
+        return list(cls.option_fields())
 
     @classmethod
     def for_data(cls, settings: Settings, read_train: Callable[[LabelKind], Split]) -> type[Task]:
         """Return the task that this training data needs, which is usually this one."""
         return cls
+
+    @classmethod
+    def training_data(cls, train: Split, settings: Any) -> Split:
+        """Return what to train on, once dev has been taken from `train`."""
+        return train
+
+    @classmethod
+    def open_model(cls, settings: Any, train: Split) -> PretrainedModel:
+        """Return the checkpoint that training starts from."""
+        from tlkit.models.pretrained import PretrainedModel
+
+        return PretrainedModel.of(settings, seq2seq=True)
 
     def initialize(self, data: TrainingData) -> None:
         """Get ready to train: find the labels, take the options, and learn whatever else the data has to tell."""

@@ -1,0 +1,107 @@
+"""`tlkit ablate`."""
+
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.experiments import BASE, AblateSettings
+from tlkit.config.recipes import caller_only
+from tlkit.errors import TlkitError, listing, quoted
+from tlkit.jobs.compare import comparison, comparison_section
+from tlkit.jobs.finetune import Repeated, needs_dev
+from tlkit.jobs.run import SPLIT_FILES, OpenRecipe
+from tlkit.jobs.signatures import with_settings
+from tlkit.reports.pages import Section
+from tlkit.reports.record import read_record
+from tlkit.reports.results import Run
+from tlkit.reports.summaries import other_score_rows
+from tlkit.runs.commands import settings_class, task_for
+from tlkit.runs.folder import summary_folder
+from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
+from tlkit.runs.summary import best_of, runs_in, with_seeds, write_summary
+from tlkit.tasks.table import is_of_the_lab
+
+CURVES = "curves.png"
+PASSED_ON = ("device", "trust_remote_code", "quiet", "notes", "data", *SPLIT_FILES)
+
+
+@with_settings("ablate")
+def ablate(**flags: Any) -> Run:
+    """Train a recipe and named changes to it with the same seeds, and set each change against the recipe."""
+    return run_multiple(_Ablation, AblateSettings.parse(flags))
+
+
+def _arm(settings: AblateSettings, recipe: OpenRecipe, name: str, changes: dict[str, Any]) -> Repeated:
+    """A change may name another task. It then takes those of the recipe's settings that this task has."""
+    task = changes.pop("task", None)
+    if task and ":" in task and not is_of_the_lab(task):
+        raise TlkitError(f"The change {name} names the task {quoted(task)}, and a change can't run code.")
+    for setting, effect in caller_only(changes).items():
+        raise TlkitError(f"{name} sets `{setting}`, but a change or --shared can't {effect}.")
+    kind = task_for("finetune", task or recipe.task)
+    own = settings_class("finetune", kind)
+    given = {x: getattr(settings, x) for x in PASSED_ON if x in settings.model_fields_set and getattr(settings, x)}
+    common = {x: value for x, value in settings.arms[BASE].items() if x in recipe.settings.model_fields}
+    values = recipe.merged(given | common | {"out": settings.out})
+    values = {x: value for x, value in values.items() if x in own.model_fields}
+    if "train" in changes and "data" in values:
+        raise TlkitError(f"The change {name} sets train, so give --train, --dev and --test in place of --data.")
+    values |= {"max_steps": None} if "epochs" in changes else {}
+    values |= {x: value for x, value in changes.items() if x in own.model_fields or common.get(x, own) != value}
+    values |= {"seed": settings.seed, "seeds": settings.seeds, "folds": None, "fold": None}
+    parsed: Any = own.parse(values, where=name)
+    needs_dev(parsed, "`ablate`")
+    return Repeated(parsed, kind)
+
+
+class _Ablation(MultiRun):
+    summary_files = (*MultiRun.summary_files, CURVES)
+
+    def __init__(self, settings: AblateSettings) -> None:
+        super().__init__(settings)
+        recipe = OpenRecipe.of(settings.base, settings.task)
+        if recipe.command != "finetune":
+            raise TlkitError(f"--base needs a recipe of `finetune`, and {settings.base} is of `{recipe.command}`.")
+        self.arms = {name: _arm(settings, recipe, name, changes) for name, changes in settings.arms.items()}
+        self.base = base = self.arms[BASE]
+        task = base.setup.scorer.task
+        for name, arm in self.arms.items():
+            if arm.trained_task is not base.trained_task and not (
+                task.answers and arm.trained_task.answers == task.answers
+            ):
+                raise TlkitError(
+                    f"The change {name} is for {arm.trained_task.name}, which can't be compared with {task.name}."
+                )
+        if settings.by and settings.by != base.setup.best_by:
+            labels = [example.label for example in base.setup.splits["dev"]]
+            if settings.by not in (known := task.tally([task.perfect(x) | {"gold": x} for x in labels]).scores()):
+                raise TlkitError(f"--by {quoted(settings.by)} is not one of {listing(known)}.")
+
+    def list_runs(self) -> list[RunSpec]:
+        for name, arm in self.arms.items():
+            arm.settings = arm.settings.model_copy(update={"out": self.out / name})
+            arm.work_in(self.out / name)
+        return [run for runs in zip(*(arm.runs for arm in self.arms.values()), strict=True) for run in runs]
+
+    def summarise(self) -> dict[str, Any]:
+        from tlkit.reports.curves import learning_curves
+
+        arms, task = {name: arm.summarise() for name, arm in self.arms.items()}, self.base.trained_task
+        records = {name: [read_record(run) for run in runs_in(self.out / name)] for name in arms}
+        compared = comparison({name: self.out / name for name in arms}, None, self.settings.by, task)
+        for system in compared["systems"]:
+            system["parameters"] = records[system["name"]][0]["training"]["parameters"]
+        criterion = self.base.setup.criterion
+        best = best_of(
+            {name: x["dev"][criterion.name] for name, x in arms.items() if criterion.name in x["dev"]}, criterion
+        )
+        metrics = {**arms[best], "best": best, "arms": arms, "comparison": compared}
+        settings = with_seeds(self.settings, compared["systems"][0]["seeds"])
+        with summary_folder(self.out) as staging:
+            trainings = {name: [record["training"] for record in own] for name, own in records.items()}
+            plot = learning_curves(trainings, compared["score"], Path(staging, CURVES))
+            sections = [comparison_section(compared), Section("Learning curves", plot=plot, picture=CURVES)]
+            if len(others := other_score_rows(arms, compared)) > 1:
+                sections.append(Section("The same models, used in other ways", tables=[others]))
+            chosen = f"{best}/{arms[best]['best']}"
+            write_summary(staging, self.arms[best].trained_task, chosen, metrics, sections, "ablate", settings)
+        return metrics

@@ -1,0 +1,1 @@
+"""Aligning images and sentences, and describing images (Karpathy and Fei-Fei 2015)."""
