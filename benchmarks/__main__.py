@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from statistics import median
 from typing import Any, Literal
 
 import cyclopts
+import numpy as np
 import torch
 
 from benchmarks import contenders, feature_peers
@@ -32,16 +34,29 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def run_once(name: str, job: Job, flair_python: Path | None) -> tuple[float, int]:
+    """Return the seconds and the peak bytes. Any vectors are kept beside the data, under the contender's name."""
     with tempfile.TemporaryDirectory() as out:
-        if name != "flair":
-            return in_new_process(contenders.measure, name, replace(job, out=Path(out)))
-        command = [flair_python, Path(__file__).with_name("flair_peer.py"), job.model, job.data, out, job.device]
-        return json.loads(subprocess.check_output(list(map(str, command)), text=True).splitlines()[-1])
+        if name == "flair":
+            command = [flair_python, Path(__file__).with_name("flair_peer.py"), job.model, job.data, out, job.device]
+            return json.loads(subprocess.check_output(list(map(str, command)), text=True).splitlines()[-1])
+        measured = in_new_process(contenders.measure, name, replace(job, out=Path(out)))
+        for vectors in Path(out).glob("features.npy"):
+            shutil.move(vectors, job.data.with_name(f"{name}.npy"))
+        return measured
+
+
+def cosines(folder: Path, name: str) -> str:
+    """Return the mean and the lowest cosine of a contender's vectors to tlkit's in fp32."""
+    exact = folder / ("tlkit-fp32.npy" if (folder / "tlkit-fp32.npy").exists() else "tlkit.npy")
+    if not (own := folder / f"{name}.npy").exists():
+        return ""
+    values = torch.cosine_similarity(*(torch.from_numpy(np.load(path)) for path in (own, exact)))
+    return f"{values.mean():.4f}, {values.min():.3f}"
 
 
 def lineup(job: Job, skip: list[str], flair_python: Path | None) -> list[str]:
     names = [*contenders.CONTENDERS[job.work], *(["flair"] if job.work == "words" and flair_python else [])]
-    skipped = {*skip, *(["onnx", "tlkit-fp32"] if job.device == "cuda" else [])}
+    skipped = {*skip, *(contenders.ON_A_CPU if job.device == "cuda" else [])}
     if not job.half:
         skipped.add("tlkit-fp32")  # it is the default then
     for name in names:
@@ -59,7 +74,9 @@ def main(
     skip: list[str] | None = None,
     rounds: int = 3,
     scale: float = 1.0,
+    model: str | None = None,
     models: Path | None = None,
+    converted: Path | None = None,
     flair_python: Path | None = None,
     markdown: Path | None = None,
 ) -> None:
@@ -75,6 +92,10 @@ def main(
         Contenders to leave out.
     scale
         Multiplies the number of rows.
+    model
+        Another model for every work.
+    converted
+        A folder that keeps the peers' converted models between calls.
     models
         A folder with bert-base-cased/ and roberta-base/, for a machine that can't reach the Hub.
     flair_python
@@ -91,23 +112,25 @@ def main(
     parts = [heading]
     for work in (WORKS[name] for name in works or WORKS):
         with tempfile.TemporaryDirectory() as scratch:
-            model = str(models / Path(work.model).name) if models else work.model
-            job = Job(work.name, model, Path(scratch, "rows.jsonl"), Path(), device, work.batch_size[device], half)
-            tokens = write_rows(work, data, model, round(work.rows[device] * scale), job.data)
+            source = model or (str(models / Path(work.model).name) if models else work.model)
+            places = Path(scratch, "rows.jsonl"), Path()
+            job = Job(work.name, source, *places, device, work.batch_size[device], converted or Path(scratch), half)
+            tokens = write_rows(work, data, source, round(work.rows[device] * scale), job.data)
             names = lineup(job, skip or [], flair_python)
-            if "onnx" in names:
-                in_new_process(feature_peers.export_onnx, job)
+            for name in filter(contenders.CONVERTED.__contains__, names):
+                in_new_process(feature_peers.convert, job, name)
             runs = [{name: run_once(name, job, flair_python) for name in names} for _ in range(rounds)]
-        limit = rate / operations_per_token(work, model)
+            accuracy = {name: cosines(Path(scratch), name) for name in names}
+        limit = rate / operations_per_token(work, source)
         title = f"{work.name}, {tokens:,} tokens"
-        rows = [[title, "seconds", "range", "tokens/s", "tlkit's gain", "peak MB", "of the limit"]]
+        rows = [[title, "seconds", "range", "tokens/s", "tlkit's gain", "peak MB", "of the limit", "cosine"]]
         for name in names:
             times = [run[name][0] for run in runs]
             gain, speed = median(run[name][0] / run["tlkit"][0] for run in runs), tokens / median(times)
             peak = median(run[name][1] for run in runs) / 1e6
             spread = f"{min(times):.1f}-{max(times):.1f}"
             figures = [f"{speed:,.0f}", f"{gain:.2f}x", f"{peak:,.0f}", f"{speed / limit:.1%}"]
-            rows.append([name, f"{median(times):.2f}", spread, *figures])
+            rows.append([name, f"{median(times):.2f}", spread, *figures, accuracy[name]])
         print()
         print_tables([rows])
         sys.stdout.flush()

@@ -28,7 +28,7 @@ PRELOADED = [transformers.Trainer, transformers.BertModel, transformers.RobertaM
 def with_tlkit(job: Job, **changes: Any) -> None:
     flags = {"model": job.model, "out": job.out, "device": job.device, "quiet": True, **changes}
     if job.work == "words":
-        tlkit.extract(data=job.data, map=False, **flags)  # the peers' work
+        tlkit.extract(data=job.data, map=False, dtype="float32", **flags)  # the peers' work
     elif job.work == "sentences":
         tlkit.extract(data=job.data, level="sentence", layers="-1", map=False, **flags)
     else:
@@ -52,14 +52,20 @@ _FEATURES = {
     "loop-stock": partial(feature_peers.loop, tuned=False),
     "loop-tuned": partial(feature_peers.loop, tuned=True),
 }
+CONVERTED = {
+    **{name: partial(feature_peers.onnx_runtime, name=name) for name in ("onnx", "onnx-int8")},
+    **{name: partial(feature_peers.open_vino, name=name) for name in ("openvino-int8", "openvino-dynamic")},
+}
+ON_A_CPU = {f"tlkit-{name}": partial(with_tlkit, precision=name) for name in ("fp32", "int8")} | CONVERTED
 CONTENDERS: dict[str, dict[str, Callable[[Job], None]]] = {
     "ner": _TRAINING,
     "mrpc": _TRAINING,
     "mlm": _TRAINING,
-    "words": {**_FEATURES, "tlkit-fp32": partial(with_tlkit, precision="fp32"), "onnx": feature_peers.onnx_runtime},
+    "words": {**_FEATURES, **ON_A_CPU},
     "sentences": {**_FEATURES, "sentence-transformers": feature_peers.sentence_transformers},
 }
-NEEDS = {"onnx": "onnxruntime", "sentence-transformers": "sentence_transformers"}
+NEEDS = {name: "onnxruntime" if name.startswith("onnx") else "openvino" for name in CONVERTED}
+NEEDS["sentence-transformers"] = "sentence_transformers"
 
 
 def measure(name: str, job: Job) -> tuple[float, int]:

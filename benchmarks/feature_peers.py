@@ -1,4 +1,4 @@
-"""Feature extraction with plain transformers, sentence-transformers and ONNX Runtime."""
+"""Feature extraction with plain transformers, sentence-transformers, ONNX Runtime and OpenVINO."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,13 +11,15 @@ import transformers
 from benchmarks.works import Job
 
 STOCK_BATCH_SIZE = 32
+CALIBRATION_ROWS = 64
 
 
 def _extract(job: Job, run: Callable[[Any], torch.Tensor], *, tuned: bool) -> None:
     """`run` gives a vector for each token of a padded batch."""
-    tokenizer, rows = transformers.AutoTokenizer.from_pretrained(job.model), job.rows()
-    by_word = job.work == "words"
-    encoded = tokenizer([row["tokens" if by_word else "text"] for row in rows], is_split_into_words=by_word)
+    by_word, rows = job.work == "words", job.rows()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(job.model, add_prefix_space=by_word)
+    texts = [row["tokens" if by_word else "text"] for row in rows]
+    encoded = tokenizer(texts, is_split_into_words=by_word, return_token_type_ids=False)
     order = sorted(range(len(rows)), key=lambda at: -len(encoded.input_ids[at])) if tuned else list(range(len(rows)))
     size = job.batch_size if tuned else STOCK_BATCH_SIZE
     found: dict[int, np.ndarray] = {}
@@ -44,10 +46,8 @@ class _Features(torch.nn.Module):
         self.model = transformers.AutoModel.from_pretrained(job.model, dtype=dtype)
         self.by_word = job.work == "words"
 
-    def forward(self, input_ids: Any, token_type_ids: Any, attention_mask: Any) -> torch.Tensor:
-        output = self.model(
-            input_ids, attention_mask=attention_mask, token_type_ids=token_type_ids, output_hidden_states=self.by_word
-        )
+    def forward(self, input_ids: Any, attention_mask: Any) -> torch.Tensor:
+        output = self.model(input_ids, attention_mask=attention_mask, output_hidden_states=self.by_word)
         return torch.cat(output.hidden_states[-4:], dim=-1) if self.by_word else output.last_hidden_state
 
 
@@ -65,27 +65,57 @@ def sentence_transformers(job: Job) -> None:
     np.save(job.out / "features.npy", model.encode([row["text"] for row in job.rows()], batch_size=job.batch_size))
 
 
-def _onnx_file(job: Job) -> Path:
-    return job.data.with_suffix(".onnx")
+def _file(job: Job, name: str) -> Path:
+    return job.converted / f"{Path(job.model).name}-{name}"
 
 
-def export_onnx(job: Job) -> None:
-    """Done once and not timed."""
-    names = ["input_ids", "token_type_ids", "attention_mask"]
-    sample = tuple(torch.ones(2, 5, dtype=torch.long).tril(3) for _ in names)
-    axes = {name: {0: "batch", 1: "length"} for name in names}
-    model = _Features(job, torch.float32).eval()
-    torch.onnx.export(model, sample, _onnx_file(job), input_names=names, dynamic_axes=axes, dynamo=False)
+def convert(job: Job, name: str) -> None:
+    """Make the model that the peer `name` runs, once and not timed. Each gets its makers' recipe for a Transformer."""
+    exact, names = _file(job, "onnx"), ["input_ids", "attention_mask"]
+    if not exact.exists():
+        sample = tuple(torch.ones(2, 5, dtype=torch.long).tril(3) for _ in names)
+        axes = {name: {0: "batch", 1: "length"} for name in names}
+        torch.onnx.export(
+            _Features(job, torch.float32).eval(), sample, exact, input_names=names, dynamic_axes=axes, dynamo=False
+        )
+    if name == "onnx-int8" and not _file(job, name).exists():
+        from onnxruntime.quantization import quantize_dynamic
+
+        quantize_dynamic(exact, _file(job, name), per_channel=True, reduce_range=True)
+    elif name.startswith("openvino") and not _file(job, f"{name}.xml").exists():
+        import nncf
+        import openvino
+
+        model = openvino.Core().read_model(exact)
+        if name == "openvino-int8":
+            tokenizer = transformers.AutoTokenizer.from_pretrained(job.model)
+            encoded = (
+                tokenizer([" ".join(row["tokens"])], return_tensors="np") for row in job.rows()[-CALIBRATION_ROWS:]
+            )
+            data = nncf.Dataset([{name: x[name] for name in names} for x in encoded])
+            model = nncf.quantize(model, data, model_type=nncf.ModelType.TRANSFORMER, subset_size=CALIBRATION_ROWS)
+        else:
+            model = nncf.compress_weights(model, mode=nncf.CompressWeightsMode.INT8_ASYM)
+        openvino.save_model(model, _file(job, f"{name}.xml"), compress_to_fp16=False)
 
 
-def onnx_runtime(job: Job) -> None:
+def _with_arrays(job: Job, run: Callable[[dict[str, np.ndarray]], np.ndarray]) -> None:
+    _extract(job, lambda inputs: torch.from_numpy(run({name: x.numpy() for name, x in inputs.items()})), tuned=True)
+
+
+def onnx_runtime(job: Job, name: str) -> None:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(_onnx_file(job), options)
+    session = onnxruntime.InferenceSession(_file(job, name), options)
+    _with_arrays(job, lambda inputs: session.run(None, inputs)[0])
 
-    def run(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        return torch.from_numpy(session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})[0])
 
-    _extract(job, run, tuned=True)
+def open_vino(job: Job, name: str) -> None:
+    """With 8-bit weights alone, OpenVINO quantizes the states as it goes, if the rest is in fp32."""
+    import openvino
+
+    options = {"INFERENCE_PRECISION_HINT": "f32"} if name == "openvino-dynamic" else {}
+    compiled = openvino.Core().compile_model(_file(job, f"{name}.xml"), "CPU", options)
+    _with_arrays(job, lambda inputs: compiled(inputs)[0])

@@ -24,7 +24,7 @@ SHAPES = {
 }
 WORDS = ["".join(letters) for letters in islice(product(string.ascii_lowercase, repeat=4), 28_000)]  # a token each
 TRAINING = ["ner", "mrpc", "mlm"]
-SCALE_ON_A_CPU = 0.2
+SCALE_ON_A_CPU = 0.08
 
 
 def write_models(folder: Path) -> None:

@@ -8,7 +8,7 @@ import cyclopts
 from tlkit.reports.record import METRICS, RECORD
 
 CARDS = Path(__file__).parents[1] / "cards"
-KEPT = ["README.md", RECORD, METRICS, "probe.png", f"seed-*/{RECORD}"]
+KEPT = ["README.md", RECORD, METRICS, "probe.png", "curves.png", f"seed-*/{RECORD}"]
 
 
 def main(run: Path, name: str, *, cards: Path = CARDS) -> None:

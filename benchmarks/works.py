@@ -27,11 +27,11 @@ class Work:
 WORKS = {
     work.name: work
     for work in [
-        Work("ner", "google-bert/bert-base-cased", {"cpu": 384, "cuda": 14041}, {"cpu": 32, "cuda": 32}),
-        Work("mrpc", "google-bert/bert-base-cased", {"cpu": 160, "cuda": 3668}, {"cpu": 32, "cuda": 32}),
-        Work("mlm", "FacebookAI/roberta-base", {"cpu": 48, "cuda": 3200}, {"cpu": 8, "cuda": 32}),
-        Work("words", "google-bert/bert-base-cased", {"cpu": 384, "cuda": 3250}, {"cpu": 32, "cuda": 256}, False),
-        Work("sentences", "google-bert/bert-base-cased", {"cpu": 384, "cuda": 14041}, {"cpu": 32, "cuda": 256}, False),
+        Work("ner", "google-bert/bert-base-cased", {"cpu": 960, "cuda": 14041}, {"cpu": 32, "cuda": 32}),
+        Work("mrpc", "google-bert/bert-base-cased", {"cpu": 320, "cuda": 3668}, {"cpu": 32, "cuda": 32}),
+        Work("mlm", "FacebookAI/roberta-base", {"cpu": 128, "cuda": 3200}, {"cpu": 8, "cuda": 32}),
+        Work("words", "google-bert/bert-base-cased", {"cpu": 1200, "cuda": 3250}, {"cpu": 32, "cuda": 256}, False),
+        Work("sentences", "google-bert/bert-base-cased", {"cpu": 1200, "cuda": 14041}, {"cpu": 32, "cuda": 256}, False),
     ]
 }
 
@@ -44,6 +44,7 @@ class Job:
     out: Path
     device: str
     batch_size: int
+    converted: Path  # a folder for the models that peers convert beforehand
     half: bool  # whether tuned contenders use bf16
 
     def rows(self) -> list[dict[str, Any]]:

@@ -1,7 +1,8 @@
-description: Changes to a small Transformer, with a GRU and Mask-Predict beside it. Give it --data.
+description: Changes to a small Transformer, with a GRU and Mask-Predict beside it. It needs lab-data/.
 command: ablate
 base: lab/small
 seeds: 2
+data: lab-data/short
 changes:
   no-encoder-ff: {feed_forward: decoder}
   no-decoder-ff: {feed_forward: encoder}

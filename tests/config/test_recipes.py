@@ -16,6 +16,11 @@ def test_every_packaged_recipe_is_valid(name):
     data = {"train" if recipe.command == "pretrain" else "data": "somewhere"}
     data |= {"corpus": "somewhere"} if recipe.command.startswith("adapt") else {}
     settings = recipe.settings.parse(recipe.merged({"out": "run", **data}))
+    if name.startswith("lab/"):
+        for changes in getattr(settings, "arms", {}).values():
+            kind = settings_class("finetune", changes.pop("task", OpenRecipe.of(settings.base).task))
+            kind.parse({"train": "somewhere", "out": "run"} | changes)
+        return
     models = [settings.model] if isinstance(settings.model, str) else settings.model
     assert recipe.recipe.description and all(name.count("/") == 1 for name in models)
 

@@ -229,7 +229,9 @@ def test_back_translation_trains_on_the_models_own_greedy_output():
         "positions": torch.tensor([1, 1]),
         "targets": torch.tensor([5, 8]),
     }
-    found = model(batch | {"source": SOURCE, "through": torch.tensor([BACK, PAD])})
+    found = model(
+        batch | {"source": SOURCE, "through": torch.tensor([BACK, PAD]), "allowed": torch.ones(2, 9, dtype=torch.bool)}
+    )
     made = torch.tensor([[id for id in ids[1:] if id != END] + [END]])
     expected = [
         -model.logits(states(model, x, WRITTEN[at, None])[0, 1]).log_softmax(-1)[id]

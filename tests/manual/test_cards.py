@@ -14,7 +14,8 @@ from tlkit.cli import main as cli
 from tlkit.config.fields import Location
 from tlkit.runs.commands import settings_class
 
-CARDS = sorted(path.parent for path in keep_card.CARDS.glob("*/README.md"))
+LAB_CARDS = sorted(keep_card.CARDS.glob("lab-*"))
+CARDS = sorted({path.parent for path in keep_card.CARDS.glob("*/README.md")} - set(LAB_CARDS))
 STAND_INS = {
     "text-classification": ("bert", "AutoModelForSequenceClassification", ("bad", "good")),
     "token-classification": ("bert", "AutoModelForTokenClassification", ("O", "B-PER", "I-PER")),
@@ -55,6 +56,16 @@ def test_a_recipe_still_has_the_settings_of_its_card(reference, monkeypatch):
     (command,) = re.findall(r"^    (tlkit .*)", text, re.MULTILINE)
     recipe = f"tlkit run {reference.recipe} {reference.flags} --data somewhere --out run"
     assert settings_of(recipe, monkeypatch) == settings_of(command, monkeypatch)
+
+
+@pytest.mark.parametrize("folder", LAB_CARDS, ids=lambda folder: folder.name)
+def test_a_card_of_the_lab_has_its_recipes_settings_and_no_path(folder, monkeypatch):
+    text = (folder / "README.md").read_text(encoding="utf-8")
+    (command,) = re.findall(r"^    (tlkit .*)", text, re.MULTILINE)
+    data = "" if command.startswith("tlkit ablate") else "--data somewhere"
+    recipe = f"tlkit run lab/{folder.name.removeprefix('lab-')} {data} --out run"
+    assert settings_of(recipe, monkeypatch) == settings_of(command, monkeypatch)
+    assert not re.search(r"[\s\"'(=](/|\.\./|~/)\w+/", text + (folder / "metrics.json").read_text(encoding="utf-8"))
 
 
 def test_the_tables_are_those_of_the_cards():

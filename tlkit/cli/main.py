@@ -1,5 +1,7 @@
 """The `tlkit` command. A job's module, and with it torch, loads only once its flags are known to be good."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -174,6 +176,10 @@ def build(arguments: Sequence[str]) -> App:
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, also through a pipe on Windows
+    if arguments is None:  # The process is this command's own.
+        # Importing torch makes a million lasting objects, which the collector would go through again and again.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         arguments = sys.argv[1:] if arguments is None else arguments
         # A flag with several values would take a lone hyphen for the next flag.

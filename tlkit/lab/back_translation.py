@@ -18,9 +18,10 @@ from tlkit.lab.layers import END, PAD, padded
 from tlkit.lab.search import beam_search
 from tlkit.lab.transformer import Transformer, TransformerModel, TransformerOptions
 from tlkit.lab.translation import BACK, START
-from tlkit.tasks import Example, Files, Reader, Split, Window, kinds
+from tlkit.tasks import Example, Files, Reader, Split, TrainingData, Window, kinds
 
 DROPPED, FARTHEST_MOVE = 0.1, 3  # Lample et al.'s noise
+LEAST_SHARE = 0.05  # of a token's occurrences that must be in a language
 SIDES = {"source_text": BACK, "target_text": START}  # each option, with the tag of its language
 
 
@@ -29,15 +30,17 @@ class BackTranslatingModel(TransformerModel):
         """`batch["through"]` has the tag of the language that a row's source is first translated into, or PAD."""
         source, through = batch["source"], batch["through"]
         if (rows := through != PAD).any():
-            source = self.translated(source, rows, through[rows])
+            source = self.translated(source, rows, through[rows], batch["allowed"])
         return self.losses(batch, *self.encode(source))
 
     @torch.no_grad()
-    def translated(self, source: Tensor, rows: Tensor, tags: Tensor) -> Tensor:
+    def translated(self, source: Tensor, rows: Tensor, tags: Tensor, allowed: Tensor) -> Tensor:
+        """Only the tokens that are `allowed` in a language are written, or a new model would just copy its source."""
         was_training, longest = self.training, (source[rows] != PAD).sum(1) + 3
         self.eval()
         longest = longest.clamp(max=self.longest - 1)
-        outputs = iter(beam_search(self.stepper(source[rows], tags), longest, 1, 0))
+        step, penalties = self.stepper(source[rows], tags), allowed[tags - START].float().log()
+        outputs = iter(beam_search(lambda own, prefixes: step(own, prefixes) + penalties[own], longest, 1, 0))
         self.train(was_training)
         ids = [[*next(outputs).ids, END] if is_new else old for old, is_new in zip(source.tolist(), rows, strict=True)]
         return torch.from_numpy(padded(list(map(np.array, ids)))).to(source.device)
@@ -69,6 +72,7 @@ class BackTranslation(Transformer):
     pair_copies: int
     back_from: int
     denoising: float
+    allowed = np.zeros(0, bool)  # for each of the two languages, the tokens that its text has
 
     @classmethod
     def training_data(cls, train: Split, settings: Any) -> Split:
@@ -88,6 +92,14 @@ class BackTranslation(Transformer):
         names = " and ".join(text.public_name for text in texts.values())
         how = f"{train.description}; with {names}" if settings.pair_copies else f"not trained on; {names} were"
         return replace(train, read=read, description=how)
+
+    def initialize(self, data: TrainingData) -> None:
+        super().initialize(data)
+        counts = np.zeros((2, len(self.tokens.tokenizer)))
+        for window in data.windows(self):
+            np.add.at(counts[window.ids[np.asarray(window.segments)[0]] - START], np.asarray(window.targets), 1)
+        self.allowed = counts > LEAST_SHARE * counts.sum(0)
+        self.allowed[:, END] = True
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         if not training:
@@ -116,7 +128,7 @@ class BackTranslation(Transformer):
 
     def collate(self, windows: Sequence[Window]) -> dict[str, np.ndarray]:
         through = np.array([PAD if window.slots is None else window.slots[0] for window in windows], np.int64)
-        return super().collate(windows) | {"through": through}
+        return super().collate(windows) | {"through": through, "allowed": self.allowed}
 
 
 def noisy(ids: np.ndarray, random: np.random.Generator) -> np.ndarray:

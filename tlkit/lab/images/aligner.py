@@ -45,18 +45,23 @@ def best_alignment(products: np.ndarray, beta: float) -> list[int]:
 
 
 class AlignerModel(nn.Module):
-    def __init__(self, tokens: int, region_width: int, width: int, dropout: float) -> None:
+    def __init__(self, tokens: int, region_width: int, width: int, dropout: float, recurrent: bool) -> None:
         super().__init__()
         self.embedding, self.dropout = nn.Embedding(tokens, width), nn.Dropout(dropout)
         nn.init.normal_(self.embedding.weight, std=0.1)
-        self.onward, self.backward = (nn.RNN(width, width, nonlinearity="relu", batch_first=True) for _ in range(2))
+        self.ways = nn.ModuleList(
+            nn.RNN(width, width, nonlinearity="relu", batch_first=True) for _ in range(2 * recurrent)
+        )
         self.region, self.word = Linear(region_width, width), Linear(width, width)
 
     def vectors(self, batch: Any) -> tuple[Tensor, Tensor]:
-        embedded = self.dropout(self.embedding(batch["words"]))
-        onward, backward = in_both_directions(self.onward, self.backward, embedded, batch["words"] != PAD)
+        states = self.dropout(self.embedding(batch["words"]))
+        if self.ways:
+            states = self.dropout(
+                torch.add(*in_both_directions(self.ways[0], self.ways[1], states, batch["words"] != PAD))
+            )
         regions = self.region(self.dropout(batch["regions"])) * self.word.out_features**-0.5
-        return regions.float(), self.word(self.dropout(onward + backward)).relu().float()
+        return regions.float(), self.word(states).relu().float()
 
     def forward(self, batch: Any) -> Tensor:
         """Each window's pairs are ranked against each other."""
@@ -77,6 +82,9 @@ class Aligner(ImageTask):
         ranked_together: int = Field(
             100, ge=2, description="Pairs in a window, each of which is ranked against the others."
         )
+        recurrent: bool = Field(
+            True, description="Read the words with a bidirectional RNN. Without, each stands alone."
+        )
         beta: float = Field(0.3, ge=0, description="What neighbouring words gain by sharing a region.")
         batch_size: int = Field(1, ge=1, description="Windows in one optimizer step.")
 
@@ -90,6 +98,7 @@ class Aligner(ImageTask):
     width: int
     ranked_together: int
     beta: float
+    recurrent: bool
     wrong_image = False
 
     def initialize(self, data: TrainingData) -> None:
@@ -98,7 +107,7 @@ class Aligner(ImageTask):
         self.image_numbers = np.unique(names, return_inverse=True)[1]
 
     def build(self) -> AlignerModel:
-        return AlignerModel(len(self.tokens.tokenizer), self.region_width, self.width, self.dropout)
+        return AlignerModel(len(self.tokens.tokenizer), self.region_width, self.width, self.dropout, self.recurrent)
 
     def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
         if not has_pairs:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from tlkit.lab.images.regions import ImageFolder, ImageOptions, ImageRows, ImageTask
@@ -42,7 +43,7 @@ class Captioner(ImageTask, Translation):
     """A sentence for each image. It is scored against one caption at a time, in lower case."""
 
     class Options(ImageOptions, TranslationOptions):
-        pass
+        sees_image: bool = Field(True, description="Without the image, the model learns only what captions are like.")
 
     class PredictOptions(ImageFolder, SearchOptions):
         pass
@@ -50,6 +51,7 @@ class Captioner(ImageTask, Translation):
     name = "captioner"
     label_kind = replace(kinds.TARGET, rows=ImageRows)
     pipeline = "image-to-text"
+    sees_image: bool
 
     def build(self) -> EncoderDecoder:
         module = CaptionerModel(len(self.tokens.tokenizer), self.region_width, self.width, self.dropout)
@@ -67,7 +69,8 @@ class Captioner(ImageTask, Translation):
         return replace(window, slots=self.regions([self.examples[key[2]]])[0][0])
 
     def collate(self, windows: Sequence[Window]) -> dict[str, np.ndarray]:
-        return super().collate(windows) | {"source": np.stack([np.asarray(window.slots) for window in windows])}
+        images = np.stack([np.asarray(window.slots) for window in windows])
+        return super().collate(windows) | {"source": images * self.sees_image}
 
     def longest(self, source: Tensor) -> Tensor:
         return torch.full((len(source),), min(LONGEST, self.tokens.max_length), device=source.device)
