@@ -28,7 +28,7 @@ PRELOADED = [transformers.Trainer, transformers.BertModel, transformers.RobertaM
 def with_tlkit(job: Job, **changes: Any) -> None:
     flags = {"model": job.model, "out": job.out, "device": job.device, "quiet": True, **changes}
     if job.work == "words":
-        tlkit.extract(data=job.data, map=False, dtype="float32", **flags)  # the peers' work
+        tlkit.extract(data=job.data, map=False, **flags)  # the peers' work
     elif job.work == "sentences":
         tlkit.extract(data=job.data, level="sentence", layers="-1", map=False, **flags)
     else:

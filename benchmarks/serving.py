@@ -46,10 +46,9 @@ def main(model: str, conll: Path, *, clients: tuple[int, ...] = (1, 32, 32, 32),
                     seconds, same = np.concatenate(list(pool.map(client, shares))).T
                 rate, (median, slow) = len(texts) / (time.perf_counter() - started), np.percentile(seconds, [50, 99])
                 memory = psutil.Process(server.pid).memory_info().rss / 1e6
+                right = f"{same.sum():.0f} of {len(texts)} right"
                 latency = f"median {median * 1e3:.1f} ms, 99% {slow * 1e3:.1f} ms"
-                print(
-                    f"{count} clients: {rate:,.0f} requests/s, {latency}, {same.sum():.0f} of {len(texts)} right, {memory:.0f} MB"
-                )
+                print(f"{count} clients: {rate:,.0f} requests/s, {latency}, {right}, {memory:.0f} MB")
         finally:
             server.terminate()
 

@@ -2,12 +2,20 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import tlkit
 
 ROOT = Path(__file__).parents[1]
+
+
+def test_the_install_for_exports_has_the_projects_bounds_and_no_torch():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    known = {*project["dependencies"], *(x for extra in project["optional-dependencies"].values() for x in extra)}
+    listed = set((ROOT / "requirements-export.txt").read_text(encoding="utf-8").splitlines()[1:])
+    assert listed <= known and not [x for x in listed if x.startswith(("torch", "transformers", "accelerate", "peft"))]
 
 
 def test_the_wheel_runs_the_demo_and_has_the_recipes_outside_the_checkout(model, tmp_path):

@@ -5,7 +5,7 @@ seeds: 1
 train: lab-data/little/train.csv
 dev: lab-data/little/dev.csv
 test: lab-data/little/test.csv
-shared: {max_steps: 1200, eval_every: 200, dropout: 0.1, learning_rate: 3e-3}
+shared: {max_steps: 800, eval_every: 200, dropout: 0.1, learning_rate: 3e-3}
 changes:
   parent: {model: runs/parent}
   new-embeddings: {model: runs/parent, reset: embeddings}

@@ -85,6 +85,12 @@ def test_a_recipe_has_limits(tmp_path, text, cause):
         tlkit.run(tmp_path / "a.yaml")
 
 
+def test_new_sources_do_not_keep_a_recipes_targets(tmp_path):
+    (tmp_path / "a.yaml").write_text("command: finetune seq2seq\ntrain: a\ntrain_target: b\ndev: c\ndev_target: d")
+    values = OpenRecipe.of(tmp_path / "a.yaml").merged({"train": "new", "out": "run"})
+    assert "train_target" not in values and values["dev_target"] == "d"
+
+
 def test_a_run_of_version_1_was_scored_at_its_own_masking_rate():
     values = migrate(settings_class("pretrain"), {"adam_epsilon": 1e-8, "mask_rate": 0.4}, 1)
     assert (values["dev_mask_rate"], values["start_share"], values["sampled_softmax"]) == (0.4, 0, False)

@@ -35,6 +35,10 @@ def test_each_change_is_set_against_the_base_with_the_same_seeds(base, tmp_path,
     assert "(curves.png)" in (run.path / "README.md").read_text() and Image.open(run.path / "curves.png").width == 1000
     main(["run", str(run.path)])
     assert "still is worse than base" in capsys.readouterr().out
+    with pytest.raises(TlkitError, match="own --base"):
+        tlkit.ablate(**flags | {"base": tmp_path / "alone", "out": tmp_path / "alone", "overwrite": True})
+    with pytest.raises(TlkitError, match=r'has runs of "still" too'):
+        tlkit.ablate(**flags | {"changes": "other: epochs=1"})
     with pytest.raises(TlkitError, match="was run with --learning-rate"):
         tlkit.ablate(**flags | {"changes": "still: learning-rate=1e-8"})
 

@@ -202,6 +202,13 @@ def test_exact_search_is_enumeration_and_finds_what_greedy_search_misses():
     assert misses > 2 and not exact_search(random_step(0), one, 4, Hypothesis([2], -99), 1).finished
 
 
+def test_a_beam_keeps_the_likeliest_finished_output_that_it_has_seen():
+    """The empty output is the second beam after one step, and two longer prefixes then push it out."""
+    shares = torch.tensor([[0, 0.1, 0.9, 0], [0, 0, 0.5, 0.5], [0, 0.1, 0.45, 0.45]])
+    step = lambda rows, prefixes: shares[prefixes.shape[1]].log().expand(len(rows), -1)  # noqa: E731
+    assert beam_search(step, torch.tensor([3]), 2, 0) == [([], pytest.approx(math.log(0.1)), True)]
+
+
 def test_mask_predict_is_the_papers_loop_for_one_sentence():
     model = transformer(MaskedModel)
     found = model.mask_predict(SOURCE, WRITTEN[:, 0], 3, 2)

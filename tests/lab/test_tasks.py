@@ -44,8 +44,8 @@ def test_a_translator_learns_resumes_and_is_scored_alike_once_saved(parent, tmp_
     with parts.stopping(20):
         tlkit.finetune(task, **flags, out=tmp_path / "stopped")
     assert torch.equal(parts.weights(tlkit.finetune(task, **flags, out=tmp_path / "stopped")), parts.weights(run))
-    assert tlkit.evaluate(model=run, data=DEV)["chrf"] == run.metrics["dev"]["chrf"]
-    assert tlkit.compare(parent, run)["systems"][1]["verdict"] == "no clear difference"
+    assert tlkit.evaluate(model=run, data=DEV, out=tmp_path / "scores")["chrf"] == run.metrics["dev"]["chrf"]
+    assert tlkit.compare(tmp_path / "scores", parent, run)["systems"][1]["verdict"] == "no clear difference"
 
 
 def test_the_command_line_has_a_runs_own_flags_and_needs_no_task(parent, tmp_path, capsys):
@@ -80,6 +80,7 @@ def test_a_child_starts_from_its_parent_but_for_what_is_reset(parent, tmp_path, 
 def test_mistakes_are_named(parent, model, tmp_path):
     for changes, cause in [
         ({"model": parent, "width": 8}, "It had --width 16"),
+        ({"model": parent, "heads": 4}, "It had --heads 2"),
         ({"model": model()}, "Leave --model out"),
         ({"lora_rank": 4}, "has its own"),
         ({"heads": 3}, "multiple of 3"),

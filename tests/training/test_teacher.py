@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ def test_a_student_with_another_tokenizer_learns_names_that_only_the_teacher_kno
     train = [{"tokens": ["Ana", "left", "Oslo"], "ner_tags": ["B-per", "O", "B-loc"]}]
     dev, words = tiny.tagged(20, seed=1), [row["tokens"] for row in tiny.tagged(300, seed=5)]
     dev = [row | {"ner_tags": [tag[:2] + tag[2:].lower() for tag in row["ner_tags"]]} for row in dev]
-    text = [{"text": " ".join(x)} if raw else {"tokens": x} for x in [*words, dev[0]["tokens"]]]
+    text = [{"text": " ".join(x)} if raw else {"tokens": x} for x in [*words, [*dev[0]["tokens"], "!"]]]
     student = model("roberta", num_hidden_layers=1)
     run = tlkit.finetune(
         "ner", model=student, train=train, dev=dev, teacher=tagger, unlabelled=text, **QUICK, out=tmp_path
@@ -74,6 +75,27 @@ def test_other_tasks_train_on_what_their_teacher_predicts(model, tmp_path, task,
     run = tlkit.finetune(task, **flags, train=make(3, 3), teacher=teacher, unlabelled=text, out=tmp_path / "student")
     score = {"regress": "pearson", "spans": "f1", "tag": "accuracy", "multilabel": "micro_f1"}[task]
     assert run.metrics["dev"][score] > 0.75 and record(run)["data"]["train"]["examples"] > 80
+
+
+def test_the_teachers_labels_and_the_texts_are_those_that_were_meant(model, classifier, tmp_path):
+    foreign = shutil.copytree(classifier.path, tmp_path / "foreign", ignore=shutil.ignore_patterns("tlkit.json"))
+    rows = [row | {"label": int(row["label"] == "bad")} for row in tiny.reviews(40)]
+    (tmp_path / "text.csv").write_text(
+        "subject,body\na,Oslo was very good\nb,Rome was bad\nc,  " + rows[0]["text"].upper() + "!"
+    )
+    flags = {
+        "model": model(),
+        "train": rows,
+        "dev": "none",
+        "teacher": foreign,
+        "max_steps": 1,
+        "out": tmp_path / "run",
+    }
+    flags["unlabelled"] = tmp_path / "text.csv"
+    with pytest.raises(TlkitError, match="do not seem to follow the teacher's order"):
+        tlkit.finetune("classify", **flags)
+    run = tlkit.finetune("classify", **flags, teacher_label_map="bad=1,good=0", unlabelled_column="body")
+    assert record(run)["labels"] == ["0", "1"] and record(run)["data"]["train"]["examples"] == 42
 
 
 def test_mistakes_are_named(model, classifier, tmp_path):

@@ -141,6 +141,7 @@ def _value(flag: str, arguments: Sequence[str]) -> str | None:
 
 def _add_flags(app: App, command: str, after: str, arguments: Sequence[str]) -> None:
     """Give a command its flags or its tasks. `after` is the next word, and only the task that it names gets flags."""
+    from tlkit.config.transfer import TransferSettings
     from tlkit.runs.commands import INFERENCE, TASK_COMMANDS, lab_task, settings_class, task_for, task_names
     from tlkit.tasks.table import TASKS
 
@@ -154,6 +155,7 @@ def _add_flags(app: App, command: str, after: str, arguments: Sequence[str]) -> 
         app.command(_app(name, (task.__doc__ or "").strip().partition("\n")[0], sort_key=rank))
         if name == after:
             hidden = of_some_kinds - set(task.label_kind.settings)
+            hidden |= set(TransferSettings.model_fields) if task.head == "own" else set()
             app[name].default(
                 with_flags(settings_class(command, task), partial(_execute, command, task), hidden=hidden)
             )
@@ -193,6 +195,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(141)
     except (TlkitError, CycloptsError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except ModuleNotFoundError as error:
+        print(f"Error: This needs the package {error.name}, which is not installed.", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
         place = error.filename or "the job's files or output"

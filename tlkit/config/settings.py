@@ -253,6 +253,8 @@ class TeacherSettings(Settings):
         None, description="A trained model that labels --unlabelled. --model is then the student, by default MiniLM."
     )
     unlabelled: Files = Field(None, description="Text for --teacher to label: one or more files, or a folder.")
+    unlabelled_column: Name = Field(None, description="Name or number of its column of texts. Default: as in train.")
+    teacher_label_map: LabelMap = Field(None, description="The teacher's labels to rename, as OLD=NEW OLD=NEW.")
 
     @model_validator(mode="before")
     @classmethod

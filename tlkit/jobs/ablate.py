@@ -4,17 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.experiments import BASE, AblateSettings
-from tlkit.config.recipes import caller_only
+from tlkit.config.recipes import RECIPE, caller_only
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.jobs.compare import comparison, comparison_section
 from tlkit.jobs.finetune import Repeated, needs_dev
-from tlkit.jobs.run import SPLIT_FILES, OpenRecipe
+from tlkit.jobs.run import SPLIT_FILES, OpenRecipe, without_targets_of
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.pages import Section
 from tlkit.reports.record import read_record
 from tlkit.reports.results import Run
 from tlkit.reports.summaries import other_score_rows
 from tlkit.runs.commands import settings_class, task_for
+from tlkit.runs.contents import run_folders
 from tlkit.runs.folder import summary_folder
 from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
 from tlkit.runs.summary import best_of, runs_in, with_seeds, write_summary
@@ -45,6 +46,7 @@ def _arm(settings: AblateSettings, recipe: OpenRecipe, name: str, changes: dict[
     values = {x: value for x, value in values.items() if x in own.model_fields}
     if "train" in changes and "data" in values:
         raise TlkitError(f"The change {name} sets train, so give --train, --dev and --test in place of --data.")
+    values = without_targets_of(values, changes)
     values |= {"max_steps": None} if "epochs" in changes else {}
     values |= {x: value for x, value in changes.items() if x in own.model_fields or common.get(x, own) != value}
     values |= {"seed": settings.seed, "seeds": settings.seeds, "folds": None, "fold": None}
@@ -59,11 +61,21 @@ class _Ablation(MultiRun):
     def __init__(self, settings: AblateSettings) -> None:
         super().__init__(settings)
         recipe = OpenRecipe.of(settings.base, settings.task)
+        if recipe.recipe.path.name == RECIPE and recipe.recipe.path.resolve().is_relative_to(settings.out.resolve()):
+            raise TlkitError(
+                f"--out {settings.out} holds this job's own --base, which would be lost. Choose another --out."
+            )
         if recipe.command != "finetune":
             raise TlkitError(f"--base needs a recipe of `finetune`, and {settings.base} is of `{recipe.command}`.")
         self.arms = {name: _arm(settings, recipe, name, changes) for name, changes in settings.arms.items()}
         self.base = base = self.arms[BASE]
         task = base.setup.scorer.task
+        if not settings.overwrite and (
+            left := sorted({x.parent.name for x in run_folders(self.out) if x.parent != self.out} - self.arms.keys())
+        ):
+            raise TlkitError(
+                f"{self.out} has runs of {listing(left)} too. Keep those in --changes, or choose another --out."
+            )
         for name, arm in self.arms.items():
             if arm.trained_task is not base.trained_task and not (
                 task.answers and arm.trained_task.answers == task.answers

@@ -21,6 +21,12 @@ def call(command: str, task: Any, flags: dict[str, Any]) -> Any:
     return getattr(import_module("tlkit"), command)(*[task] if task else [], **flags)
 
 
+def without_targets_of(values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+    """Drop the line-aligned targets of each file that `flags` replace, as they are not those of the new one."""
+    names = [name for name in SPLIT_FILES if "data" in flags or flags.get(name, values.get(name)) != values.get(name)]
+    return {name: value for name, value in values.items() if name not in (f"{split}_target" for split in names)}
+
+
 @dataclass(frozen=True)
 class OpenRecipe:
     """A recipe whose command is known, with its paths made absolute."""
@@ -63,7 +69,7 @@ class OpenRecipe:
             replaced = set(SPLIT_FILES) if "data" in flags else {"data"} if "train" in flags else set()
         if flags.keys() & {"epochs", *LENGTHS}:
             replaced.update(LENGTHS)
-        values = {name: value for name, value in self.values.items() if name not in replaced} | flags
+        values = without_targets_of({name: x for name, x in self.values.items() if name not in replaced}, flags) | flags
         self.settings.parse(values, where=self.recipe.name)
         return values
 

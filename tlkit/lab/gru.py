@@ -54,6 +54,7 @@ class Gru(Translation):
         attention: bool = Field(True, description="Attend to the source's states. Without, read one vector of it.")
 
     name = "gru"
+    architecture = ("width", "attention")
     attention: bool
 
     def module(self, tokens: int) -> EncoderDecoder:

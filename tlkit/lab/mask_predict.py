@@ -62,6 +62,7 @@ class MaskPredict(Transformer):
 
     class Options(TransformerOptions):
         iterations: int = Field(10, ge=1, description="Passes of the decoder for each output.")
+        length_penalty: float = Field(1.0, ge=1, le=1, description="Candidates are always ranked by their mean.")
         beams: int = Field(3, ge=1, le=100, description="Lengths to try for each output.")
 
     class PredictOptions(Settings):

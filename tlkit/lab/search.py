@@ -27,6 +27,7 @@ def beam_search(step: Step, longest: Tensor, beams: int, length_penalty: float) 
     scores = torch.full((count, beams), -math.inf, device=device)
     scores[:, 0] = 0
     ids, done = sentence.new_zeros(count, beams, 0), scores.isinf()
+    finished: list[list[Hypothesis]] = [[] for _ in range(count)]
     while not done.all():
         best = step(sentence[~done], ids[~done]).topk(beams)
         # A beam that is done goes on in one way only, at no cost.
@@ -37,11 +38,16 @@ def beam_search(step: Step, longest: Tensor, beams: int, length_penalty: float) 
         last = tokens.flatten(1).gather(1, chosen)
         ids = torch.cat([ids[sentence, chosen // beams], last[..., None]], 2)
         done = (last == END) | (last == PAD) | scores.isinf() | (ids.shape[2] >= longest[:, None])
-    ended = (ids == END).any(2)
-    ranks = scores / (ids != PAD).sum(2).clamp(min=1) ** length_penalty
-    winners = ranks.where(ended | ~ended.any(1, keepdim=True), -math.inf).argmax(1)
-    rows = zip(*(x[sentence[:, 0], winners].tolist() for x in (ids, scores, ended)), strict=True)
-    return [Hypothesis([id for id in own if id not in (PAD, END)], score, end) for own, score, end in rows]
+        # A finished output is noted at once, as longer prefixes may push it out of the beam.
+        new = (last == END) & scores.isfinite()
+        for at, own, score in zip(sentence[new].tolist(), ids[new].tolist(), scores[new].tolist(), strict=True):
+            finished[at].append(Hypothesis(own[:-1], score))
+    return [
+        max(own, key=lambda x: x.log_probability / (len(x.ids) + 1) ** length_penalty)
+        if own
+        else Hypothesis([id for id in ids[at, 0].tolist() if id != PAD], scores[at, 0].item(), False)
+        for at, own in enumerate(finished)
+    ]
 
 
 def exact_search(step: Step, sentence: Tensor, longest: int, bound: Hypothesis, most_prefixes: int) -> Hypothesis:

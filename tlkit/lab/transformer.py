@@ -42,9 +42,9 @@ class TransformerOptions(TranslationOptions):
         if self.width % (heads := self.heads * (2 if self.cells == "evolved" else 1)):
             raise ValueError(f"--width must be a multiple of {heads}, the number of heads.")
         is_changed = self.feed_forward != "both" or self.shared_keys or self.encoder_order or self.decoder_order
-        if self.cells == "evolved" and (is_changed or self.depth % 2 or 2 * self.inner_width < self.width):
+        if self.cells == "evolved" and (is_changed or 2 * self.inner_width < self.width):
             raise ValueError(
-                "An evolved cell has its own sublayers and stands for two layers. Give only an even --depth."
+                "An evolved cell has its own sublayers, and needs an --inner-width of half --width or more."
             )
         if self.positions == "learned" and self.stretch != 1:
             raise ValueError("--stretch is for sinusoidal positions.")
@@ -70,7 +70,7 @@ class TransformerModel(EncoderDecoder):
         if options.cells == "evolved":
             cell = evolved.encoder_cell if side == "encoder" else evolved.decoder_cell
             return Stack(
-                [part for _ in range(options.depth // 2) for part in cell(width, inner, heads)], options.dropout
+                [part for _ in range(-(-options.depth // 2)) for part in cell(width, inner, heads)], options.dropout
             )
         order = getattr(options, f"{side}_order") or layer * (1 if options.cells == "universal" else options.depth)
         sublayers = [
@@ -109,6 +109,20 @@ class Transformer(Translation):
     """A Transformer from scratch, with one vocabulary for both languages."""
 
     name = "transformer"
+    architecture = (
+        "width",
+        "inner_width",
+        "depth",
+        "heads",
+        "feed_forward",
+        "positions",
+        "stretch",
+        "shared_keys",
+        "encoder_order",
+        "decoder_order",
+        "cells",
+        "halting",
+    )
     Options: ClassVar[type[Settings]] = TransformerOptions
     Model: ClassVar[type[TransformerModel]] = TransformerModel
 

@@ -102,8 +102,9 @@ class TransformerXl(FromScratch):
     name = "transformer-xl"
     label_kind = replace(kinds.UNLABELLED, has_labels=True, is_implicit=True)
     pipeline = "text-generation"
-    best_by = "perplexity"
+    best_by = "word_perplexity"
     lower_is_better = ("perplexity", "word_perplexity")
+    architecture = ("width", "inner_width", "heads", "depth")
     error_measure = "perplexity"
     width: int
     inner_width: int

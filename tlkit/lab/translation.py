@@ -137,7 +137,9 @@ class Translation(FromScratch, TextOutputs):
         name = _language(example) or self.language or (self.languages[0] if len(self.languages) == 1 else "")
         if name not in self.languages:
             known = ", ".join(filter(None, self.languages)) or "only one, with no name"
-            raise TlkitError(f"{example.where}: name one of this model's languages ({known}) in a column `language`.")
+            raise TlkitError(
+                f"{example.where}: name a language of this model ({known}) in a column `language` or --language."
+            )
         return self.tokens.tokenizer.convert_tokens_to_ids(f"<to {name}>") if name else START
 
     def align_labels(self, gold: Split) -> Split:
@@ -237,6 +239,9 @@ class Translation(FromScratch, TextOutputs):
                 misses = (best["output"] != x["output"] for best, x in zip(found["exact"], own, strict=True))
                 scores |= {f"{name}_search_errors": fmean(misses), f"{name}_bleu": super().score(own, gold)["bleu"]}
         return scores | {"capped": fmean(x["capped"] for x in predictions)}
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        return [{name: prediction[name] for name in ("output", "score", "finished", "capped") if name in prediction}]
 
     def caveats(self, prediction: Any) -> list[str]:
         cut = Task.caveats(self, prediction)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
 
@@ -18,7 +19,7 @@ from tlkit.data.reader import Reader
 from tlkit.engine.inference import Result, infer
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError, listing
-from tlkit.models.stored import StoredModel, is_export
+from tlkit.models.stored import EXPORT_META, StoredModel, is_export
 from tlkit.prediction.scoring import marked, warn_of_counts
 from tlkit.reports.results import Predictions
 from tlkit.tasks.table import FOR_INFERENCE
@@ -31,6 +32,8 @@ def _backend(settings: Any) -> Any:
         from tlkit.prediction.onnx import OnnxBackend
 
         return OnnxBackend(settings)
+    if not find_spec("torch"):
+        raise TlkitError(f"{settings.model} is no folder with {EXPORT_META}, and any other model needs PyTorch.")
     from tlkit.prediction.pytorch import PyTorchBackend
 
     return PyTorchBackend(settings)

@@ -89,6 +89,8 @@ def finetune(
     class_weights: Literal["balanced"] | None = None,
     teacher: str | PathLike[str] | None = None,
     unlabelled: Any = None,
+    unlabelled_column: str | int | None = None,
+    teacher_label_map: Mapping[Any, Any] | str | Sequence[str] | None = None,
     seeds: int | None = None,
     folds: int | None = None,
     fold: int | None = None,

@@ -75,6 +75,10 @@ def _imported(name: str) -> Any:
         for part in path.split("."):
             value = getattr(value, part)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
+        if module == LAB:
+            raise TlkitError(
+                f"The lab has {listing(x for x in value.__all__ if x[0].isupper())}, and no {quoted(path)}."
+            ) from None
         raise TlkitError(f"Can't import {name}: {first_line(error)}. Write MODULE:CLASS, from its folder.") from error
     return value
 

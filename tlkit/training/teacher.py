@@ -10,20 +10,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tlkit.config.fields import Location
-from tlkit.console import quietly, say
+from tlkit.console import quietly, say, silently
 from tlkit.data.cache import entry, is_current, make_room, write_private
 from tlkit.data.checks.counts import count_examples
 from tlkit.data.columns import Columns
 from tlkit.data.content import derived
 from tlkit.data.examples import Example, Split
 from tlkit.data.reader import Reader
-from tlkit.data.splits.groups import text_key
+from tlkit.data.text.decontamination import Decontaminator
 from tlkit.engine.distributed.process_group import ProcessGroup
-from tlkit.errors import TlkitError
+from tlkit.errors import TlkitError, listing
 from tlkit.models.stored import is_export
 from tlkit.prediction.predictor import Predictor
 from tlkit.prediction.scoring import Scorer
@@ -34,39 +35,76 @@ from tlkit.tasks.base.task import Task
 
 SHARED_SETTINGS = ("device", "precision", "batch_tokens", "trust_remote_code", "quiet")
 FIRST_DOCUMENT = 2**40  # of the unlabelled text, so that none has the number of a labelled one
+CHECKED_ROWS = 300  # on which numbered classes are checked against the teacher's order
+RENAMING = "--label-map renames the data's labels, and --teacher-label-map the teacher's."
 MOST_CLASSES = 20  # whose probabilities are kept for a text
 
 
 class Teacher:
     def __init__(self, settings: Any, kind: type[Task], splits: dict[str, Split]) -> None:
         self._settings, self._kind, self._splits = settings, kind, splits
-        self.predictor = open_like(settings, settings.teacher, kind)
+        self.predictor = open_like(settings, settings.teacher, kind, settings.teacher_label_map)
         self.labelled = train = splits["train"]
         task = self.predictor.task
         if task.name != kind.name:
             raise TlkitError(f"--teacher {settings.teacher} is for the task {task.name}, and this is {kind.name}.")
-        self.predictor.check_predicts()
-        self._names: dict[str, str] = {}
-        for given, matched in zip(train, task.align_labels(train), strict=True):
-            self._names |= zip(task.label_names(matched), task.label_names(given), strict=False)
+        try:
+            self.predictor.check_predicts()
+            self._names = self._spellings(train)
+        except TlkitError as error:
+            raise TlkitError(f"{str(error).replace('the model', 'the teacher')} {RENAMING}") from None
         self._text = self._read()
         pairs = count_examples(self._text, labels=False).pairs
         if pairs != (next(iter(train)).pair is not None):
             raise TlkitError("Only one of train and --unlabelled has pairs of texts. Give both the same columns.")
         self.predictor.check_pairs(pairs)
 
+    def _spellings(self, train: Split) -> dict[str, str]:
+        """Return train's name for each of the teacher's labels, or refuse labels that do not match."""
+        predictor, task, names = self.predictor, self.predictor.task, dict[str, str]()
+        with silently(True):
+            aligned = task.align_labels(train)
+        for given, matched in zip(train, aligned, strict=True):
+            names |= zip(task.label_names(matched), task.label_names(given), strict=False)
+        if unknown := sorted(names.keys() - task.renamable(task.labels)):
+            raise TlkitError(
+                f"{train.name} has {listing(unknown)}, and the model has {listing(task.labels)}, so it would teach the "
+                "student to miss those. If they only have other names, rename them."
+            )
+        if task.label_kind.one_class and all(name.isdecimal() for name in names.values()):
+            every = -(-count_examples(train, labels=True, warns=False).examples // CHECKED_ROWS)
+            rows = list(islice(aligned, 0, None, every))
+            task.check_alignment(
+                [x.prediction for x in predictor.results(rows, len(rows))], replace(train, read=lambda: rows)
+            )
+        return names
+
     def _read(self) -> Split:
-        """Read the text by the columns of train where it has them, and else by its own."""
-        reader, source = (
-            replace(Reader.of(self._kind.label_kind, self._settings), format=None),
-            self._settings.unlabelled,
-        )
-        with suppress(TlkitError):
-            next(iter(text := reader.read(source, labels=False, name="unlabelled", split="train")), None)
-            return text
-        return replace(reader, columns=Columns(), sheet=None).read(
-            source, labels=False, name="unlabelled", split="train"
-        )
+        """Read the text by the names of train's columns where it has them, and else by its own."""
+        settings, options = self._settings, dict[str, Any](labels=False, name="unlabelled", split="train")
+        like_train = replace(Reader.of(self._kind.label_kind, settings), format=None)
+        if not (settings.unlabelled_column or like_train.columns.by_number):  # A number would fit almost any file.
+            with suppress(TlkitError):
+                next(iter(text := like_train.read(settings.unlabelled, **options)), None)
+                return text
+        try:
+            return replace(like_train, columns=Columns(settings.unlabelled_column), sheet=None).read(
+                settings.unlabelled, **options
+            )
+        except TlkitError as error:
+            raise TlkitError(str(error).replace("--text-column", "--unlabelled-column")) from None
+
+    @cached_property
+    def _left_out(self) -> set[int]:
+        """The numbers of the texts that are empty, or that hold a text of train, dev or test however it is spaced."""
+        cleaner, numbers = Decontaminator(x for split in self._splits.values() for x in split), set[int]()
+        for at, example in enumerate(self._text):
+            before = cleaner.removed.places
+            if not (cleaner(example.text) + cleaner(example.pair or "")) or cleaner.removed.places > before:
+                numbers.add(at)
+        if numbers:
+            say(f"Leaving out {len(numbers):,} texts of {self._text.name} that are empty or hold a labelled text.")
+        return numbers
 
     @cached_property
     def digest(self) -> str:
@@ -76,11 +114,17 @@ class Teacher:
     def _predictions(self) -> Path:
         """A file with a line for each text. The cache keeps it for other seeds, and for a run that goes on."""
         predictor, text, self._scratch = self.predictor, self._text, tempfile.TemporaryDirectory(prefix="tlkit-")
-        how = (self.digest, predictor.runtime.precision, predictor.task.state(), predictor.task.tokens.max_length)
+        how = (
+            self.digest,
+            predictor.labels,
+            predictor.runtime.precision,
+            predictor.task.state(),
+            predictor.task.tokens.max_length,
+        )
         path = entry([text], lambda: how, ".json") or Path(self._scratch.name, "predictions")
         if predictor.runtime.processes.all_reduce_max(not path.exists()):
             total = count_examples(text, labels=False, warns=False).examples
-            say(f"Labelling {total:,} texts with {predictor.pretrained.name}.")
+            say(f"Labelling {total:,} texts ({text.description}) with {predictor.pretrained.name}.")
             lines = (f"{json.dumps(x.prediction)}\n".encode() for x in predictor.results(text, total))
             write_private(path, lambda file: file.writelines(lines))
             predictor.unload()
@@ -92,12 +136,12 @@ class Teacher:
 
     def extended(self, train: Split) -> Split:
         """Return `train` with the teacher's examples after it. No text of train, dev or test is among those."""
-        known, path = {text_key(x) for split in self._splits.values() for x in split}, self._predictions
+        left_out, path = self._left_out, self._predictions
 
         def taught() -> Iterator[Example]:
             with path.open(encoding="utf-8") as lines:
-                for example, line in zip(self._text, lines, strict=True):
-                    if example.text.strip() and text_key(example) not in known:
+                for at, (example, line) in enumerate(zip(self._text, lines, strict=True)):
+                    if at not in left_out:
                         document = None if example.document is None else FIRST_DOCUMENT + example.document
                         own = replace(example, document=document, source=None)
                         yield self._kind.taught(own, json.loads(line), self._names)
@@ -114,7 +158,12 @@ class Teacher:
         return replace(
             train,
             read=derived(
-                lambda: (x for part in (train, taught()) for x in part), sources, "taught", path.name, self.digest
+                lambda: (x for part in (train, taught()) for x in part),
+                sources,
+                "taught",
+                path.name,
+                self.digest,
+                self.predictor.labels,
             ),
             description=f"{train.description}; with {count:,} texts of {self._text.public_name}, model-labelled",
             class_names=list(names) if train.class_names else [],
@@ -128,12 +177,14 @@ class Teacher:
             return {"teacher": {"name": name} | _measured(self.predictor, splits), "student": _measured(own, splits)}
 
 
-def open_like(settings: Any, model: Any, kind: type[Task]) -> Predictor:
+def open_like(settings: Any, model: Any, kind: type[Task], label_map: dict[str, str] | None = None) -> Predictor:
     """Open a trained model on the job's device. An export has a device and a precision of its own."""
     own = None if kind.__module__.startswith("tlkit.") else kind
     flags = {name: getattr(settings, name) for name in SHARED_SETTINGS}
     flags |= {"device": "auto", "precision": "auto"} if is_export(str(model)) else {}
-    predictor = Predictor(settings_class("load", own).parse({"model": model, "task": own, **flags}))
+    predictor = Predictor(
+        settings_class("load", own).parse({"model": model, "task": own, "label_map": label_map, **flags})
+    )
     predictor.task.configure({"top_k": MOST_CLASSES})
     return predictor
 

@@ -15,6 +15,7 @@ from tlkit.reports.card import command_line, public_name
 from tlkit.reports.record import METRICS, versions, write_record
 from tlkit.reports.tables import BREAKDOWNS
 from tlkit.tasks.base.task import Task
+from tlkit.tasks.table import own_task_entries
 
 EVALUATION_FILES = [METRICS, "predictions/*.jsonl"]
 
@@ -38,6 +39,7 @@ def write_evaluation(
         metrics[split] = evaluation.scores
     record = {
         "task": task.name,
+        **own_task_entries(task),
         "base_model": {"name": public_name(pretrained.name, Location(hub=True)), "revision": pretrained.revision},
         "data": data,
         "command": command_line("evaluate", settings),

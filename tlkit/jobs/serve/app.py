@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from typing import Any
 
 from starlette.applications import Starlette
@@ -85,7 +86,13 @@ def _examples(predictor: Predictor, body: bytes) -> list[Example]:
         raise TlkitError(f"The body has {listing(others)} beside the inputs. Options are flags of `tlkit serve`.")
     if len(inputs) > (most := predictor.settings.max_inputs):
         raise HTTPException(413, f"{len(inputs):,} inputs are over the limit of {most:,} (--max-inputs).")
-    examples = predictor.examples(inputs)
+    try:
+        examples = predictor.examples(inputs)
+    except TlkitError as error:  # A client can't follow advice about flags.
+        sentences = [x for x in re.split(r"(?<=\.) (?=[A-Z])", str(error)) if " --" not in x] or [str(error)]
+        raise TlkitError(
+            " ".join([*sentences, 'An input is a text, or a list such as ["first text", "second text"].'])
+        ) from None
     if len(examples) != len(inputs):
         raise TlkitError(f"{len(inputs):,} inputs were read as {len(examples):,} examples. Give one example in each.")
     return examples

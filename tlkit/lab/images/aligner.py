@@ -17,6 +17,7 @@ from tlkit.lab.layers import END, PAD, Linear, padded
 from tlkit.tasks import Example, LabelKind, ScratchOptions, Task, TrainingData, Window
 
 GALLERY = 1000  # images that are ranked against each other, as in the paper's test sets
+FEW_IMAGES = 20
 MARGIN = 1.0
 
 
@@ -172,6 +173,7 @@ class Aligner(ImageTask):
                 "text": row.text,
                 "pair": row.pair,
                 "score": float(scores[image, at]),
+                "images": len(firsts),
                 "image_rank": int((scores[:, at] >= scores[image, at]).sum()),
                 "caption_rank": int(caption_ranks[image]),
                 "alignment": self._phrases(row.pair or "", sentences[at] @ regions[image].T),
@@ -191,6 +193,11 @@ class Aligner(ImageTask):
             }
             for first, after in pairwise([*starts, len(places)])
         ]
+
+    def caveats(self, prediction: Any) -> list[str]:
+        return [f"were ranked among under {FEW_IMAGES} images, so their ranks say little."] * (
+            prediction.get("images", FEW_IMAGES) < FEW_IMAGES
+        )
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         return [{name: prediction[name] for name in ("score", "image_rank", "caption_rank")}]

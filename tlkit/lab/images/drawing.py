@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tlkit import TlkitError
 from tlkit.lab.images.regions import opened
 
 COLOURS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00"]
@@ -18,6 +19,8 @@ def draw_alignments(
     from matplotlib.figure import Figure
     from matplotlib.patches import Rectangle
 
+    if not predictions:
+        raise TlkitError("There are no predictions to draw.")
     rows, columns = -(-len(predictions) // IN_A_ROW), min(IN_A_ROW, len(predictions))
     figure = Figure(figsize=(4 * columns, 4.4 * rows), layout="constrained")
     for at, prediction in enumerate(predictions, 1):

@@ -58,6 +58,7 @@ class FromScratch(Task):
     head: ClassVar[Head] = "own"
     activation = None
     Options: ClassVar[type[Settings]] = ScratchOptions
+    architecture: ClassVar[tuple[str, ...]] = ()  # the options that must be those of a run to start from
     dropout, reset = 0.0, "none"
 
     @classmethod
@@ -122,14 +123,14 @@ class FromScratch(Task):
     def _inherited(self, pretrained: OwnCheckpoint, stored: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
         """Return the weights to start with. A token that both vocabularies have keeps its embedding."""
         tables = {name for name in new if name.startswith("embedding.")}
-        if new.keys() != stored.keys() or any(
-            x.shape[name in tables :] != stored[name].shape[name in tables :] for name, x in new.items()
-        ):
-            options = pretrained.record.get("task_options", {}).items()
-            flags = " ".join(f"{flag(name)} {x}" for name, x in options if getattr(self, name, x) != x)
-            raise TlkitError(
-                f"{pretrained.name} has other layers than this task builds. It had {flags or 'another task'}."
-            )
+        record = pretrained.record
+        before = {name: x for name, x in record.get("task_options", {}).items() if name in self.architecture}
+        changed = {name: x for name, x in before.items() if getattr(self, name) != x}
+        shapes = [{name: x.shape[name in tables :] for name, x in tensors.items()} for tensors in (new, stored)]
+        if changed or shapes[0] != shapes[1]:
+            changed |= {"max_length": record["max_length"]} if record["max_length"] != self.tokens.max_length else {}
+            flags = " ".join(f"{flag(name)} {x}" for name, x in changed.items()) or "another task or other sizes"
+            raise TlkitError(f"{pretrained.name} has other layers than this job builds. It had {flags}.")
         vocabulary, old = self.tokens.tokenizer.get_vocab(), pretrained.stored_vocabulary
         shared = [] if self.reset == "embeddings" else sorted(vocabulary.keys() & old.keys())
         for name in tables:
