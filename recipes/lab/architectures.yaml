@@ -1,7 +1,7 @@
 description: Changes to a small Transformer, with a GRU and Mask-Predict beside it. It needs lab-data/.
 command: ablate
 base: lab/small
-seeds: 2
+seeds: 3
 data: lab-data/short
 changes:
   no-encoder-ff: {feed_forward: decoder}

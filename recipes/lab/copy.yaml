@@ -1,7 +1,7 @@
 description: The Universal Transformer beside the plain one, on copying longer strings than it was trained on. It needs lab-data/.
 command: ablate
 base: lab/small
-seeds: 2
+seeds: 3
 data: lab-data/copy
 shared: {width: 64, inner_width: 128, depth: 3, dropout: 0, label_smoothing: 0, random_offset: 15, best_by: chrf, max_steps: 800, eval_every: 200}
 changes:

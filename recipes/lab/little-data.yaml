@@ -1,4 +1,4 @@
-description: Ways to translate from 500 pairs. It needs lab-data/ and a run of lab/small in runs/parent.
+description: Ways to translate from 500 pairs. It needs lab-data/ and a run of lab/parent in runs/parent.
 command: ablate
 base: lab/small
 seeds: 1

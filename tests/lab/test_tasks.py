@@ -26,7 +26,8 @@ COLOURS = {"red": (250, 0, 0), "green": (0, 250, 0), "blue": (0, 0, 250), "white
 
 @pytest.fixture(scope="module")
 def parent(tmp_path_factory):
-    return tlkit.finetune(lab.Transformer, train=ROWS, dev=DEV, **SMALL, out=tmp_path_factory.mktemp("parent"))
+    out = tmp_path_factory.mktemp("parent")
+    return tlkit.finetune(lab.Transformer, train=ROWS, dev=DEV, **SMALL, also_exact=200, out=out)
 
 
 @pytest.mark.parametrize(
@@ -52,12 +53,8 @@ def test_the_command_line_has_a_runs_own_flags_and_needs_no_task(parent, tmp_pat
     data = tiny.write_jsonl(tmp_path / "dev.jsonl", DEV)
     main(["evaluate", "--model", str(parent.path), "--data", str(data), "--exact-search", "200", "--json"])
     scores = json.loads(capsys.readouterr().out)
-    assert (scores["exact_match"], scores["beam_search_errors"], scores["exact_empty"], scores["capped"]) == (
-        1,
-        0,
-        0,
-        0,
-    )
+    expected = {"exact_match": 1, "beam_search_errors": 0, "exact_empty": 0, "capped": 0}
+    assert all({name: x[name] for name in expected} == expected for x in (scores, parent.metrics["dev_exact_search"]))
     assert tlkit.run(parent.path, train=ROWS, dev=DEV, out=tmp_path / "again").metrics == parent.metrics
     tokens = tlkit.load(parent).task.tokens
     assert tokens.text_of(tokens.texts(["a </s> <pad> \u4e2d"])[0].tolist()) == "a </s> <pad> \u4e2d"
@@ -140,8 +137,10 @@ def test_an_aligner_finds_each_image_and_draws_its_phrases(pictures, tmp_path):
         tlkit.load(run).predict([("red.png", "A wall")])
 
 
-def test_a_captioner_names_each_images_colour(pictures, tmp_path):
+def test_a_captioner_names_each_images_colour(pictures, tmp_path, capsys):
     run = tlkit.finetune(lab.Captioner, **pictures, **COMMON | {"dropout": 0}, out=tmp_path)
+    printed = capsys.readouterr().err
+    assert "repeats the text" in printed and "another label" not in printed
     predictions = tlkit.load(run, images=pictures["images"]).predict([f"{name}.png" for name in COLOURS])
     assert [x["output"].split()[1] for x in predictions] == list(COLOURS)
     assert run.metrics["dev"]["exact_match"] == 0.5 > run.metrics["dev_wrong_image"]["exact_match"]

@@ -16,6 +16,7 @@ class LabelKind:
     by_word: bool = False  # There is a label for each word.
     entities: bool = False  # The labels mark entities: as tags if `by_word`, and else as spans of characters.
     is_text: bool = False  # The label is a text, which may stand in a second file.
+    any_is_right: bool = False  # Rows with one input give it several right labels, as an image has captions.
     is_implicit: bool = False  # The data needs no labels, as the task predicts its text. Each example gets 1.
     needs_table: bool = False  # An input has several parts, which lines of text can't hold.
 

@@ -64,6 +64,7 @@ class MaskPredict(Transformer):
         iterations: int = Field(10, ge=1, description="Passes of the decoder for each output.")
         length_penalty: float = Field(1.0, ge=1, le=1, description="Candidates are always ranked by their mean.")
         beams: int = Field(3, ge=1, le=100, description="Lengths to try for each output.")
+        also_exact: int = Field(0, ge=0, le=0, description="Exact search needs a model that writes token by token.")
 
     class PredictOptions(Settings):
         section = "Generation"

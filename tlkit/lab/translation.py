@@ -89,6 +89,7 @@ class TranslationOptions(ScratchOptions):
     label_smoothing: float = Field(0.1, ge=0, lt=1, description="The share of each target spread over all tokens.")
     beams: int = Field(4, ge=1, le=100, description="The width of beam search; 1 is greedy.")
     length_penalty: float = Field(1.0, description="Beams are ranked by log probability over length to this power.")
+    also_exact: int = Field(0, ge=0, description="At the end, also score with this --exact-search.")
 
 
 class Translation(FromScratch, TextOutputs):
@@ -102,10 +103,11 @@ class Translation(FromScratch, TextOutputs):
     label_smoothing: float
     beams: int
     length_penalty: float
+    also_exact: int
     language: str | None = None
     exact_search: int | None = None
     languages: Sequence[str] = ("",)  # that the training rows name; "" is none
-    wrong_source = False
+    control, wrong_source = "wrong_source", False
 
     def module(self, tokens: int) -> EncoderDecoder:
         """Return new weights for a vocabulary of so many tokens."""
@@ -253,7 +255,8 @@ class Translation(FromScratch, TextOutputs):
         return other
 
     def variants(self) -> dict[str, Task]:
-        return {"wrong_source": self.changed(wrong_source=True)}
+        exact = {"exact_search": self.changed(exact_search=self.also_exact)} if self.also_exact else {}
+        return exact | {self.control: self.changed(wrong_source=True)}
 
 
 def _language(example: Example) -> str:

@@ -178,7 +178,7 @@ def _repeats(one: Survey, label_kind: LabelKind) -> Iterator[Finding]:
     other = "other tags" if label_kind.within_text else "another label"
     kinds = {
         "duplicates": (~differs, "repeats the text at {}."),
-        "conflicting_labels": (differs, f"has the text at {{}}, but {other}."),
+        "conflicting_labels": (differs & (not label_kind.any_is_right), f"has the text at {{}}, but {other}."),
     }
     for kind, (chosen, message) in kinds.items():
         if len(rows := np.flatnonzero(repeated & chosen)):

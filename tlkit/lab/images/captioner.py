@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from tlkit.lab.images.regions import ImageFolder, ImageOptions, ImageRows, ImageTask
 from tlkit.lab.layers import Linear, token_table
 from tlkit.lab.translation import SPECIAL, START, EncoderDecoder, SearchOptions, Translation, TranslationOptions
-from tlkit.tasks import Example, Task, Window, kinds
+from tlkit.tasks import Example, Window, kinds
 
 LONGEST = 30  # words in a caption
 
@@ -49,8 +49,8 @@ class Captioner(ImageTask, Translation):
         pass
 
     name = "captioner"
-    label_kind = replace(kinds.TARGET, rows=ImageRows)
-    pipeline = "image-to-text"
+    label_kind = replace(kinds.TARGET, rows=ImageRows, any_is_right=True)
+    pipeline, control = "image-to-text", "wrong_image"
     sees_image: bool
 
     def build(self) -> EncoderDecoder:
@@ -85,6 +85,3 @@ class Captioner(ImageTask, Translation):
     @classmethod
     def example_input(cls, record: dict[str, Any]) -> str:
         return '"photo.jpg"'
-
-    def variants(self) -> dict[str, Task]:
-        return {"wrong_image": self.changed(wrong_source=True)}

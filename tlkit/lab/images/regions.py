@@ -47,9 +47,8 @@ def _vision_model(name: str) -> tuple[Any, Any]:
     try:
         with torch.random.fork_rng([]):
             model = transformers.AutoModel.from_pretrained(name).eval()
-        return getattr(model, "vision_model", model), transformers.ImageProcessingMixin.get_image_processor_dict(name)[
-            0
-        ]
+        preparation, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
+        return getattr(model, "vision_model", model), preparation
     except (OSError, ValueError) as error:
         raise TlkitError(f"Can't open the vision model {name}: {str(error).splitlines()[0]}") from error
 
