@@ -10,8 +10,8 @@ from benchmarks.samples import read_rows
 
 
 def main(conll: Path, out: Path = Path(), *, labelled: int = 500) -> None:
-    """Write labelled.jsonl and unlabelled.jsonl. Both hold single sentences, in random order."""
-    rows = read_rows("ner", conll)
+    """CONLL holds train.txt. Write labelled.jsonl and unlabelled.jsonl. Both hold single sentences, in random order."""
+    rows = read_rows("ner", conll / "train.txt")
     rows = [rows[at] for at in np.random.default_rng(0).permutation(len(rows))]
     parts = {"labelled": rows[:labelled], "unlabelled": [{"tokens": row["tokens"]} for row in rows[labelled:]]}
     for name, part in parts.items():
