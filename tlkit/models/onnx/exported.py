@@ -93,6 +93,7 @@ class OnnxNetwork:
         options, threads = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
         options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
         options.log_severity_level = 3
+        options.enable_mem_pattern = False  # It keeps a plan and a block for each shape, so a server would grow.
         try:
             self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors have no narrower base
