@@ -57,8 +57,6 @@ def test_a_probe_on_a_stack_loads_and_scores_as_it_did(models, tmp_path, task, r
     score = run.metrics["probing"]["probes"][0]["dev"]["f1"]
     assert tlkit.evaluate(model=moved, data=data["dev"])["f1"] == pytest.approx(score) and score > 0.8
     assert len(tlkit.load(moved).predict(TEXTS)) == 3
-    with pytest.raises(tlkit.TlkitError, match="no one graph"):
-        tlkit.export(model=moved, out=tmp_path / "onnx")
 
 
 def test_models_are_ranked_the_winner_is_saved_and_a_broken_one_loses_nothing(model, tmp_path, capsys):

@@ -160,7 +160,8 @@ class Stepper:
     def update(self, share_of_peak: float) -> None:
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak"] * share_of_peak
-        if self.settings.max_grad_norm and self.runtime.device.type == "cpu" and self.processes.size == 1:
+        plain = self.runtime.device.type == "cpu" and self.processes.size == 1 and self.accelerator.scaler is None
+        if self.settings.max_grad_norm and plain:
             # The fused optimizer divides by this as it goes, which saves a pass over all gradients.
             norm = torch.stack([part @ part for part in self._gradients.split(NORM_BLOCK)]).sum().sqrt()
             self.optimizer.optimizer.grad_scale = ((norm + 1e-6) / self.settings.max_grad_norm).clamp(min=1)
