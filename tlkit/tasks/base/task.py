@@ -5,6 +5,7 @@ A task's module imports torch only inside the methods that need it, so that data
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -290,7 +291,7 @@ class Task(BaseTask, Analysis, LabelNames):
     @classmethod
     def usage(cls, record: dict[str, Any]) -> str:
         """Return the model card's call that predicts with the model in FOLDER."""
-        own = f", task={record['task_class']!r}" if "task_class" in record else ""
+        own = f", task={json.dumps(record['task_class'], ensure_ascii=False)}" if "task_class" in record else ""
         return f'tlkit.load("FOLDER"{own}).predict([{cls.example_input(record)}])'
 
     # Scoring
