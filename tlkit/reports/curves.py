@@ -67,7 +67,7 @@ def learning_curves(arms: dict[str, list[dict[str, Any]]], score: str, path: Pat
             left.plot(steps, [entry["loss"] for entry in training["history"]], marker=".", **style)
             scores = [entry["dev"].get(score) for entry in training["history"]]
             right.plot(steps, scores, marker=".", label=None if seed else name, **style)
-    for axes, title in ((left, "Training loss since the last dev score"), (right, f"Dev {printable(score)}")):
+    for axes, title in ((left, "Training loss"), (right, f"Dev {printable(score)}")):
         axes.set_title(f"{title}, for each seed", parse_math=False)
         axes.set_xlabel("step")
         axes.spines[["top", "right"]].set_visible(False)
