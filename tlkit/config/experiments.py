@@ -14,19 +14,8 @@ from tlkit.errors import TlkitError, listing, quoted
 
 BASE = "base"
 ARM = re.compile(r"(?!(seed|trial|fold)-|(checkpoints|predictions|logs)$)[a-z0-9][a-z0-9_-]{0,59}")  # a folder's name
-SAME_IN_ALL_ARMS = {
-    "out",
-    "seed",
-    "seeds",
-    "folds",
-    "fold",
-    "processes",
-    "data",
-    "dev",
-    "test",
-    "dev_target",
-    "test_target",
-}
+SET_BY_THE_JOB = {"out", "seed", "seeds", "folds", "fold", "processes"}
+SAME_IN_ALL_ARMS = SET_BY_THE_JOB | {"data", "dev", "test", "dev_target", "test_target"}
 SEARCHABLE: dict[str, type] = {
     "learning_rate": float,
     "epochs": int,
@@ -140,7 +129,7 @@ class AblateSettings(settings.CardSettings, settings.ProcessSettings):
 
     @model_validator(mode="after")
     def _changes_can_be_read(self) -> Self:
-        if given := sorted(self.arms[BASE].keys() & {"out", "seed", "seeds", "folds", "fold", "processes"}):
+        if given := sorted(self.arms[BASE].keys() & SET_BY_THE_JOB):
             raise ValueError(f"--shared can't set {listing(given)}.")
         return self
 

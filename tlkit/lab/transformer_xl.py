@@ -1,6 +1,5 @@
 """Transformer-XL (Dai et al. 2019): a language model that reads a segment at a time, and remembers those before it."""
 
-import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -170,6 +169,5 @@ class TransformerXl(FromScratch):
         return {}
 
     def variants(self) -> dict[str, Task]:
-        longer, unigram = copy.copy(self), copy.copy(self)
-        longer.scoring_memory, unigram.counts_alone = 4 * max(self.memory, self.segment), True
-        return {"longer_memory": longer, "unigram_counts": unigram}
+        longer = self.changed(scoring_memory=4 * max(self.memory, self.segment))
+        return {"longer_memory": longer, "unigram_counts": self.changed(counts_alone=True)}

@@ -4,7 +4,6 @@ A window holds the source and its end, and then what the decoder reads. That sta
 language to write in if the rows have a column `language` (after Johnson et al. 2017).
 """
 
-import copy
 import math
 from collections.abc import Sequence
 from statistics import fmean
@@ -248,11 +247,6 @@ class Translation(FromScratch, TextOutputs):
     def caveats(self, prediction: Any) -> list[str]:
         cut = Task.caveats(self, prediction)
         return cut + ["reached the longest output, and may be incomplete."] * (prediction.get("finished") is False)
-
-    def changed(self, **attributes: Any) -> Task:
-        other = copy.copy(self)
-        vars(other).update(attributes)
-        return other
 
     def variants(self) -> dict[str, Task]:
         exact = {"exact_search": self.changed(exact_search=self.also_exact)} if self.also_exact else {}

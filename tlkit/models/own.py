@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 from torch import nn
 
+from tlkit.data.text.tokens import serialised
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError
 from tlkit.files import checksum, write_json
@@ -59,7 +60,7 @@ class OwnCheckpoint(PretrainedModel):
             raise TlkitError(f"{self.name} holds a model of its own task, which this job can't use.")
 
     def fingerprint(self) -> str:
-        total = zlib.crc32(self.tokenizer.backend_tokenizer.to_str().encode())
+        total = zlib.crc32(serialised(self.tokenizer))
         return f"{checksum(self.folder / WEIGHTS, total) if self.folder else total:08x}"
 
     def length_limit(self) -> int:

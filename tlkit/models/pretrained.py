@@ -228,9 +228,8 @@ class PretrainedModel(StoredModel):
                 revision=self._revision,
             )
         for name, parameter in model.named_parameters():
-            if name in (
-                model._keys_to_ignore_on_save or ()
-            ):  # Marian's sinusoids load as trainable, and are not saved.
+            # Marian's sinusoids load as trainable, and are not saved.
+            if name in (model._keys_to_ignore_on_save or ()):
                 parameter.requires_grad_(False)
             # A .bin file keeps the strides of transposed matrices, which fused AdamW would pair with wrong gradients.
             parameter.data = parameter.data.contiguous()

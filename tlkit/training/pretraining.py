@@ -57,8 +57,8 @@ def set_up_pretraining(
 ) -> TrainingSetup:
     task = settings.task_for(pretrained)
     task.initialize(data := TrainingData(splits["train"], pretrained, dict(settings)))
-    runtime = Runtime.of(settings, pretrained)
-    return TrainingSetup(pretrained, Scorer(task, runtime), runtime, splits, counts, task.criterion(task.best_by), data)
+    scorer = Scorer(task, Runtime.of(settings, pretrained))
+    return TrainingSetup(pretrained, scorer, splits, counts, task.criterion(task.best_by), data)
 
 
 def pretraining_speed(settings: PretrainSettings, corpus: Split) -> float:

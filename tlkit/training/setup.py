@@ -1,7 +1,7 @@
 """A task made from labelled data: everything up to loading the weights, so that a mistake costs seconds."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from tlkit.config.settings import ModelSettings
 from tlkit.console import say, warn
@@ -30,7 +30,6 @@ PILOT_SHARE = 0.2
 class TrainingSetup:
     pretrained: PretrainedModel
     scorer: Scorer
-    runtime: Runtime
     splits: dict[str, Split]  # train, dev, and any others to score at the end
     counts: dict[str, ExampleCounts]
     criterion: Criterion
@@ -42,6 +41,11 @@ class TrainingSetup:
     @property
     def best_by(self) -> str:
         return self.criterion.name
+
+    @property
+    def runtime(self) -> Runtime:
+        """The scorer's runtime, which in training is always PyTorch's."""
+        return cast(Runtime, self.scorer.runtime)
 
     @property
     def known_by(self) -> dict[str, Split]:
@@ -120,7 +124,7 @@ def set_up(
         if is_usual
         else _criterion(scorer, splits.get("dev", splits["train"]), best_by, best_is)
     )
-    return TrainingSetup(pretrained, scorer, runtime, splits, counts, criterion, data, held_out, pilot_train, teacher)
+    return TrainingSetup(pretrained, scorer, splits, counts, criterion, data, held_out, pilot_train, teacher)
 
 
 def _with_dev(

@@ -1,6 +1,5 @@
 """Ranking images and sentences by how well the words match the regions, and aligning the two (section 3.1)."""
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -219,6 +218,4 @@ class Aligner(ImageTask):
         return '("photo.jpg", "A dog runs on the grass.")'
 
     def variants(self) -> dict[str, Task]:
-        control = copy.copy(self)
-        control.wrong_image = True
-        return {"wrong_image": control}
+        return {"wrong_image": self.changed(wrong_image=True)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -103,6 +104,12 @@ class FromScratch(Task):
     def configure(self, settings: Mapping[str, Any]) -> None:
         super().configure(settings)
         self.dropout = settings.get("dropout", self.dropout)
+
+    def changed(self, **attributes: Any) -> Self:
+        """Return a copy with other attributes, for `variants`."""
+        other = copy.copy(self)
+        vars(other).update(attributes)
+        return other
 
     def record_entries(self) -> dict[str, Any]:
         return {"head": self.head}
