@@ -26,3 +26,31 @@ STOPPED = {
 }
 EXTRACT = COMMON | {"data": "corpus.txt", "layers": "last2"}
 PREDICT = COMMON | {"model": "classifier", "data": "classes-dev.jsonl"}
+
+
+# Those of commit 8049fc3.
+FEW_SHOT = CLASSES | {"few_shot": True}
+SPANS = TRAINING | {"train": "nested.jsonl", "max_steps": 40, "eval_every": 20}
+LATER_FINISHED = {
+    "classifier": ("finetune", ["classify"], TRAINING | {"train": "classes-train.jsonl"}),
+    "few-shot": ("finetune", ["classify"], FEW_SHOT),
+    "spans": ("finetune", ["spans"], SPANS),
+    "tagger": ("finetune", ["ner"], ENTITIES | {"lora_rank": 2}),
+    "labels": ("finetune", ["classify"], TRAINING | {"train": "labels.jsonl"}),
+    "rated": ("finetune", ["regress"], TRAINING | {"train": "rated.jsonl"}),
+    "questions": ("finetune", ["qa"], TRAINING | {"train": "questions.jsonl", "max_length": 32}),
+    "choices": ("finetune", ["choice"], TRAINING | {"train": "choices.jsonl"}),
+    "seeds": ("finetune", ["classify"], CLASSES | {"seeds": 2}),
+    "probe": ("probe", ["ner"], COMMON | {"train": "entities-train.conll", "features": "last"}),
+}
+LATER_EXPORTED = ("few-shot", "spans")
+LATER_STOPPED = {
+    "stopped-few-shot": (4, "finetune", ["classify"], FEW_SHOT),
+    "stopped-pilot": (7, "finetune", ["classify"], TRAINING | {"train": "classes-train.jsonl", "refit": True}),
+    "stopped-spans": (4, "finetune", ["spans"], SPANS | {"max_steps": 4, "eval_every": 2}),
+} | {name: STOPPED[name] for name in ("stopped-pretraining", "stopped-seeds", "stopped-search")}
+
+
+def inputs(task):
+    others = {"qa": [("we met", text) for text in TEXTS], "choice": [(text, ["a good", "the bad"]) for text in TEXTS]}
+    return others.get(task[0], TEXTS)

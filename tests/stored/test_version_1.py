@@ -1,7 +1,6 @@
 """What commit 5b88393 stored opens whole, and what it left unfinished goes on to the result that it would have had."""
 
 import json
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -12,27 +11,10 @@ import transformers
 import tlkit
 from tests import parts, tiny
 from tests.stored import jobs
+from tests.stored.holds import assert_holds
 from tlkit import TlkitError
 
-
-@pytest.fixture
-def expected(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).with_name("version-1.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    return json.loads(Path("expected.json").read_text())
-
-
-def assert_holds(actual, stored, where=""):
-    """Everything that was stored is there, and more may be."""
-    if isinstance(stored, dict):
-        for key in stored.keys() - {"minutes", "seconds"}:
-            assert_holds(actual[key], stored[key], f"{where}/{key}")
-    elif isinstance(stored, list):
-        for at, (one, other) in enumerate(zip(actual, stored, strict=True)):
-            assert_holds(one, other, f"{where}/{at}")
-    else:
-        assert actual == (pytest.approx(stored, rel=1e-3, abs=1e-5) if isinstance(stored, float) else stored), where
+ARCHIVE = "version-1.tar.xz"
 
 
 @pytest.mark.parametrize("name", jobs.FINISHED)
