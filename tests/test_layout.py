@@ -15,9 +15,11 @@ def test_no_code_outside_tasks_asks_which_task_it_has():
     for path in (path for path in MODULES if "tasks" not in path.relative_to(ROOT).parts):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             is_name = isinstance(node, ast.Constant) and node.value in TASKS
-            assert not is_name or path.name == "columns.py" or (node.value, path.name) == ("spans", "store.py"), (
-                f"{path}:{node.lineno}"
-            )
+            assert (
+                not is_name
+                or path.name in ("columns.py", "predicted.py")
+                or (node.value, path.name) == ("spans", "store.py")
+            ), f"{path}:{node.lineno}"
             if isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "issubclass"):
                 assert not classes & {x.id for x in ast.walk(node.args[1]) if isinstance(x, ast.Name)}, path
 

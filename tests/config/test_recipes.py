@@ -51,7 +51,7 @@ def test_a_recipe_is_read_as_typed_with_paths_beside_it(tmp_path):
         ("command: glue\nepochs: 1\nepochs: 2", 'line 3: .*"epochs" is set twice'),
         ("command: glue\n\tepochs: 1", "line 2: not valid YAML"),
         ("command: glue\nepochs: 0", "--epochs can't be"),
-        ("command: glue\nformat_version: 3", "Upgrade tlkit"),
+        ("command: glue\nformat_version: 99", "Upgrade tlkit"),
         ("command: train", "`command` must be one of"),
         ("- glue", "not a recipe"),
     ],

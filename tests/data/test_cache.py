@@ -154,3 +154,35 @@ def test_windows_come_back_as_they_went_in_and_are_made_once_for_all_who_wait(tm
     )
     for stored, given in zip(stores[2], windows, strict=True):
         assert all(np.array_equal(getattr(stored, name), getattr(given, name)) for name in FIELDS)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda x: x[: len(x) // 2], lambda x: x.replace(b"1", b"2").replace(b"\5", b"\6"), lambda x: b""]
+)
+def test_damaged_entries_only_cost_time(train, classifier, folder, damage):
+    flags = {
+        "teacher": classifier,
+        "unlabelled": [{"text": f"{at} {x['text']}"} for at, x in enumerate(tiny.reviews(9))],
+    }
+    expected = train(ROWS["classify"], **flags)
+    for path in folder.iterdir():
+        path.write_bytes(damage(path.read_bytes()))
+    assert train(ROWS["classify"], **flags) == expected
+
+
+def test_the_cache_may_be_cleared_while_a_student_trains(train, classifier):
+    flags = {"teacher": classifier, "unlabelled": [{"text": "Ana saw Omar"}]}
+    assert train(ROWS["classify"], **flags, callbacks=lambda event: cache.clear_cache()) == train(
+        ROWS["classify"], **flags
+    )
+
+
+def test_a_column_that_a_task_reads_is_in_the_key_of_the_cache_and_of_a_run(tmp_path):
+    def rows(first):
+        return [row | {"language": "ab"[(at + first) % 2]} for at, row in enumerate(tiny.rewrites(8))]
+
+    assert len({Reader(kinds.TARGET).read(rows(first), labels=True).read.key for first in (0, 1)}) == 2
+    flags = {"dev": rows(0)[:2], "width": 8, "max_steps": 1, "beams": 1, "out": tmp_path / "run"}
+    tlkit.finetune("tlkit.lab:Transformer", train=rows(0), seeds=1, **flags)
+    with pytest.raises(tlkit.TlkitError, match="other columns changed"):
+        tlkit.finetune("tlkit.lab:Transformer", train=rows(1), seeds=2, **flags)

@@ -1,7 +1,9 @@
 """The base of all settings: one field is a flag, a YAML key and a Python keyword."""
 
 import codecs
+import errno
 import os
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -45,8 +47,22 @@ def are_paths(value: object) -> bool:
 
 
 def _expanded(value: Any) -> Any:
+    if not is_path(value):
+        return value
     # Not through Path, which would drop the "./" that tells a folder from a Hub name.
-    return os.path.expanduser(value) if is_path(value) else value  # noqa: PTH111
+    path = os.path.expanduser(value)  # noqa: PTH111
+    try:
+        Path(path).stat()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise ValueError("its symbolic links lead in a circle") from None
+    return path
+
+
+def _output(value: Any) -> Any:
+    if is_path(value) and re.search("[\ud800-\udfff]", os.path.abspath(value)):  # noqa: PTH100
+        raise ValueError("its path is not valid UTF-8, which the libraries that write models and tables need")
+    return _expanded(value)
 
 
 def _data(value: Any) -> Any:
@@ -99,8 +115,8 @@ ModelNames = Annotated[
     str | list[str], BeforeValidator(_data), Location(hub=True), Flag(list[str]), Hint(f"{_PATH} | Sequence[{_PATH}]")
 ]
 OptionalModelName = Annotated[str | None, BeforeValidator(_expanded), Location(hub=True), Hint(f"{_PATH} | None")]
-Output = Annotated[Path, BeforeValidator(_expanded), Location(), Hint(_PATH)]
-OptionalOutput = Annotated[Path | None, BeforeValidator(_expanded), Location(), Hint(f"{_PATH} | None")]
+Output = Annotated[Path, BeforeValidator(_output), Location(), Hint(_PATH)]
+OptionalOutput = Annotated[Path | None, BeforeValidator(_output), Location(), Hint(f"{_PATH} | None")]
 Folder = OptionalOutput  # that is read
 LabelMap = Annotated[dict[str, str] | None, BeforeValidator(_label_map), Flag(list[str]), _PAIRS]
 Assignments = Annotated[

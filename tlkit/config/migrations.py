@@ -4,11 +4,12 @@ from typing import Any
 
 from tlkit.config.fields import Settings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # For each version of the recipe format, the settings that came with it, and the values that repeat earlier runs.
 IMPLIED_BEFORE: dict[int, dict[str, Any]] = {
     2: {"long_text": "cut", "start_share": 0.0, "mask_split": "80/10/10"}
-    | dict.fromkeys(("few_shot", "calibrate", "refit", "sampled_softmax", "select", "vary_windows", "solve"), False)
+    | dict.fromkeys(("few_shot", "calibrate", "refit", "sampled_softmax", "select", "vary_windows", "solve"), False),
+    3: {},  # It has `span_end`, which is left to the data.
 }
 REMOVED = ("compile",)  # settings that never changed a result
 # The recipe of `adapt` holds only the settings of its stages that were given. Version 1 had these for the rest.

@@ -122,6 +122,9 @@ class ColumnSettings(ReadSettings):
     offsets: Literal["code-points", "utf-16"] | None = Field(
         None, description="What spans count, where emoji leave it open. Browsers and Doccano count utf-16."
     )
+    span_end: Literal["exclusive", "inclusive"] | None = Field(
+        None, description="inclusive: a span's end is its last word or character. Needed where the data leaves it open."
+    )
 
 
 class ScoreSettings(Settings):

@@ -4,12 +4,13 @@ import hashlib
 import os
 import re
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, get_type_hints
+from typing import IO, Any, ParamSpec, TypeVar, get_type_hints
 
 from pydantic import TypeAdapter
 
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 LEAST_SIZE = 500_000  # bytes of data; less is read again in about the time that finding it would take
 MOST_BYTES, MOST_DAYS = 10 * 10**9, 30
+SEAL, BLOCK = 4, 2**20  # bytes
 OURS = re.compile(r"\.?[0-9a-f]{64}\.(json|arrow|lock)(\.[0-9a-f]{8})?")
 
 
@@ -45,7 +47,8 @@ def cached_files() -> dict[Path, os.stat_result]:
 
 def clear_cache() -> None:
     for path in cached_files():
-        path.unlink(missing_ok=True)
+        with suppress(IsADirectoryError):
+            path.unlink(missing_ok=True)
 
 
 def make_room(besides: Path) -> None:
@@ -85,11 +88,36 @@ def entry(splits: list[Split], how: Callable[[], Any], suffix: str) -> Path | No
     return folder / f"{hashlib.sha256(ascii(parts).encode()).hexdigest()}{suffix}"
 
 
-def write_private(path: Path, write: Callable[[Any], Any]) -> None:
-    """Have `write` fill an entry's open file, which appears whole and for its owner alone."""
-    with atomic_file(path) as partial, partial.open("wb") as file:
-        partial.chmod(0o600)
-        write(file)
+def write_entry(path: Path, write: Callable[[Any], Any]) -> None:
+    """Have `write` fill an entry's open file. It appears whole, for its owner alone, and with a checksum at its end."""
+    try:
+        with atomic_file(path) as partial, partial.open("w+b") as file:
+            partial.chmod(0o600)
+            write(file)
+            file.write(_seal(path, file, file.tell()))
+    except TlkitError as error:
+        raise error.__cause__ if isinstance(error.__cause__, OSError) else error from None
+
+
+def open_entry(path: Path) -> IO[bytes]:
+    """Open an entry, whose last `SEAL` bytes are not its content. One that is absent or damaged is an `OSError`."""
+    file = path.open("rb")
+    if (size := file.seek(0, os.SEEK_END) - SEAL) < 0 or _seal(path, file, size) != file.read():
+        file.close()
+        raise OSError(f"{path} is damaged")
+    with suppress(OSError):
+        os.utime(path)
+    file.seek(0)
+    return file
+
+
+def _seal(path: Path, file: IO[bytes], size: int) -> bytes:
+    """Return the checksum of an entry's name and its first `size` bytes."""
+    total = zlib.crc32(path.name.encode())
+    file.seek(0)
+    for start in range(0, size, BLOCK):
+        total = zlib.crc32(file.read(min(BLOCK, size - start)), total)
+    return total.to_bytes(SEAL)
 
 
 def remembered(function: Callable[P, T]) -> Callable[P, T]:
@@ -115,13 +143,12 @@ def remembered(function: Callable[P, T]) -> Callable[P, T]:
         if not path:
             return function(*arguments, **keywords)
         form = TypeAdapter(get_type_hints(function)["return"])
-        with suppress(OSError, ValueError):  # It is absent or damaged.
-            os.utime(path)
-            return form.validate_json(path.read_bytes())
+        with suppress(OSError, ValueError), open_entry(path) as file:  # It may be absent or damaged.
+            return form.validate_json(file.read()[:-SEAL])
         result = function(*arguments, **keywords)
-        with suppress(OSError, ValueError, TlkitError):  # A cache that can't be written only costs time.
+        with suppress(OSError, ValueError):  # A cache that can't be written only costs time.
             if is_current(splits):
-                write_private(path, lambda file: file.write(form.dump_json(result)))
+                write_entry(path, lambda file: file.write(form.dump_json(result)))
         return result
 
     return recall

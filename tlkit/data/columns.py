@@ -1,17 +1,21 @@
 """Finding the columns that a task needs."""
 
+import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from tlkit.data.accounting import only_candidate
 from tlkit.data.examples import Table
 from tlkit.data.label_kind import LabelKind
+from tlkit.data.tables.cells import listed, plain
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 
 # Usual names, as `plain_name` spells them. Where a table has several, the first of a list wins, and a tie
 # among the others is for the user to break.
 TEXTS = ["text", "sentence", "review", "tweet", "message", "content", "comment", "body", "abstract", "question"]
 LESS_USUAL_TEXTS = ["reviewtext", "commenttext", "texts", "description", "data"]
-WORDS = ["tokens", "words"]
+WORDS = ["tokens", "words", "tokenizedtext"]
+GLINER = ("tokenizedtext", "ner")  # the columns of a layout whose spans name their last word
 PAIRS = [
     ("sentence1", "sentence2"),
     ("premise", "hypothesis"),
@@ -23,15 +27,26 @@ PAIRS = [
     ("text1", "text2"),
     ("texta", "textb"),
 ]
-CLASS_COLUMNS = ("label", "labels", "goldlabel", "class", "category", "target", "sentiment", "quality", "isduplicate")
+CLASS_COLUMNS = (
+    "label",
+    "labels",
+    "goldlabel",
+    "class",
+    "category",
+    "target",
+    "sentiment",
+    "quality",
+    "isduplicate",
+    "cats",
+)
 PRODIGY_SPANS = "spans"
 SPANS = [PRODIGY_SPANS, "entities", "annotations", "ents"]
 # A header is known by any of these, whatever the task.
 LABEL_COLUMNS = {
-    "classes": ("labels", "label", "classes", "categories", "category", "tags", "topics"),
+    "classes": ("labels", "label", "classes", "categories", "category", "tags", "topics", "cats"),
     "number": ("label", "labels", "score", "target", "rating", "similarity"),
-    "entities": ("nertags", "tags", "ner", "labels", "label", *SPANS),
-    "word_labels": ("tags", "postags", "upos", "pos", "labels", "label"),
+    "entities": ("nertags", "tags", "ner", "labels", "label", "tag", *SPANS),
+    "word_labels": ("tags", "postags", "upos", "pos", "labels", "label", "tag"),
     "answers": ("answers", "answer", "answertext"),
     "position": ("label", "answer", "answerkey", "correct", "gold"),
     "target": ("target", "tgt", "output", "summary", "highlights", "translation", "answer", "label"),
@@ -45,8 +60,10 @@ SENTENCE = [
     f"{noun}{ending}" for noun in ("sentence", "sent") for ending in ("id", "", "idx", "index", "no", "num", "number")
 ]
 TEXT_NAMES = {*TEXTS, *LESS_USUAL_TEXTS, *WORDS, *SOURCES, "context", "sent1", *(x for pair in PAIRS for x in pair)}
-_USUAL = {*TEXT_NAMES, "choices", "word", "token", "sentenceid", "tag", *CLASS_COLUMNS}
+_USUAL = {*TEXT_NAMES, "choices", "word", "token", "sentenceid", "sentenceno", *CLASS_COLUMNS}
 _USUAL |= {name for names in LABEL_COLUMNS.values() for name in names}
+ID = re.compile(r"(?i)(^|[\W_])(id|idx|index|no|number|row)$|^\d*$|^unnamed")
+ROWS_TO_COMPARE = 200
 TWO_FILES = (
     " For two line-aligned files, name the second with --train-target, --dev-target, --test-target or --targets."
 )
@@ -66,6 +83,8 @@ class Columns:
     answer_as: str | None = None
     offsets: str | None = None
     sentence: str | None = None
+    span_end: str | None = None
+    tag_names: dict[str, str] = field(default_factory=dict)  # for entity tags that are written as numbers
 
     @property
     def chosen(self) -> list[str]:
@@ -92,37 +111,79 @@ class Roles:
     pair: str | None = None
     label: str | None = None
     document: str | None = None
-    one_hot: list[str] = field(default_factory=list)  # a column for each class, in place of `label`
+    labels: list[str] = field(default_factory=list)  # in place of `label`: a column for each class or layer of entities
     choices: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         used = {"text": self.text, "pair": self.pair, "label": self.label, "document": self.document}
         named = [f"{role} {quoted(name)}" for role, name in used.items() if name]
-        several = {"labels": self.one_hot, "choices": self.choices}
+        several = {"labels": self.labels, "choices": self.choices}
         return ", ".join([*named, *(f"{role} {listing(names)}" for role, names in several.items() if names)])
 
 
 def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+    """Return a name without its case, spaces and marks. "Sentence #" is not "Sentence"."""
+    return re.sub(r"[\W_]+", "", re.sub(r"#\s*$", "no", name.casefold()))
 
 
 def _label_columns(
     table: Table, kind: LabelKind, columns: Columns, labels: bool | None
 ) -> tuple[str | None, list[str]]:
-    """Return the one column of labels, or a column for each class."""
-    label, one_hot = None, []
-    if labels is not False:
-        names = [columns.label] if columns.label else []
-        if kind.several and columns.label and columns.label not in table.columns:
-            names = [name.strip() for name in columns.label.split(",")]
-        # The file of a split without labels lacks the column even where the user named it for the others.
-        if labels or any(name.isdecimal() or plain_name(name) in map(plain_name, table.columns) for name in names):
-            one_hot = [chosen_column(table, name, "--label-column") or "" for name in names]
-        if len(one_hot) == 1:
-            label = one_hot.pop()
-        elif not names:
-            label = table.label or usual_column(table, [plain_name(name) for name in kind.columns], "--label-column")
-    return label, one_hot
+    """Return the one column of labels, or else several."""
+    if labels is False:
+        return None, []
+    if not columns.label:
+        return table.label or _usual_label(table, kind), []
+    joins = (kind.several or kind.entities) and columns.label not in table.columns
+    names = [name.strip() for name in columns.label.split(",")] if joins else [columns.label]
+    # The file of a split without labels lacks the column even where the user named it for the others.
+    if not labels and not any(x.isdecimal() or plain_name(x) in map(plain_name, table.columns) for x in names):
+        return None, []
+    chosen = [chosen_column(table, name, "--label-column") or "" for name in names]
+    return (chosen[0], []) if len(chosen) == 1 else (None, chosen)
+
+
+def _usual_label(table: Table, kind: LabelKind) -> str | None:
+    """Find the column by its name. What `predict` has added is never taken over a column that could be the gold."""
+    names = [plain_name(name) for name in kind.columns]
+    guess = next((column for column in table.guesses if plain_name(column) in names), None)
+    given = replace(table, columns=[column for column in table.columns if column not in table.guesses])
+    label = usual_column(given, ["gold", *names] if guess and "gold" in table.columns else names, "--label-column")
+    if guess:
+        alike = [column for column in like_labels(table, kind, guess) if column in given.columns]
+        if label and (label in alike or guess in like_labels(table, kind, label) or kind.entities or not kind.named):
+            return label
+        return only_candidate([*([label] if label else alike), guess], "column", table.name)
+    if label == table.columns[-1] and (label == "tags" or (label == "score" and kind.numeric)):
+        # `predict` adds these two by themselves, so that nothing else shows them to be guesses.
+        return only_candidate([*like_labels(table, kind, label), label], "column", table.name)
+    return label
+
+
+def like_labels(table: Table, kind: LabelKind, label: str) -> list[str]:
+    """List the other columns in which most cells have the classes, the tags or the range of numbers of `label`."""
+    others = [column for column in table.columns if column != label and not ID.search(column)]
+    if kind.numeric:
+        ranges = {column: _range(table, column) for column in (label, *others)}
+        low, high = ranges[label]
+        return [x for x in others if (span := ranges[x])[0] <= (low + high) / 2 <= span[1] <= 2 * high + 1 - low]
+    own = set().union(*_names(table, label)) if kind.named else set()
+    cells = {column: [x for x in _names(table, column) if x] for column in others} if own else {}
+    return [column for column, names in cells.items() if 2 * sum(bool(x & own) for x in names) > len(names)]
+
+
+def _names(table: Table, column: str) -> list[set[str]]:
+    cells = (listed(plain(row.get(column))) for row in table.sample[:ROWS_TO_COMPARE])
+    lists = (x if isinstance(x, list) else str("" if x is None else x).split(",") for x in cells)
+    return [{str(item).strip().casefold() for item in items} - {""} for items in lists]
+
+
+def _range(table: Table, column: str) -> tuple[float, float]:
+    try:
+        numbers = [float(row[column]) for row in table.sample[:ROWS_TO_COMPARE]]
+        return min(numbers), max(numbers)
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return math.nan, math.nan
 
 
 def label_column(table: Table, kind: LabelKind, columns: Columns, *, labels: bool | None) -> str | None:
@@ -133,10 +194,11 @@ def label_column(table: Table, kind: LabelKind, columns: Columns, *, labels: boo
 
 
 def roles(table: Table, kind: LabelKind, columns: Columns, *, labels: bool | None) -> Roles:
-    label, one_hot = _label_columns(table, kind, columns, labels)
+    label, several = _label_columns(table, kind, columns, labels)
     hint = TWO_FILES if len(table.columns) == 1 or kind.is_text else ""
-    unlabelled = bool(labels) and not label and not one_hot
-    text, pair = _text_columns(table, kind, columns, spanned=plain_name(label or "") in SPANS)
+    unlabelled = bool(labels) and not label and not several
+    has_text = any(plain_name(column) in TEXTS for column in table.columns)
+    text, pair = _text_columns(table, kind, columns, spanned=has_text and plain_name(label or "") in SPANS)
     if text is None and unlabelled:
         raise missing_column(
             table, "no column of texts or of labels was found", "--text-column and --label-column", hint
@@ -150,7 +212,7 @@ def roles(table: Table, kind: LabelKind, columns: Columns, *, labels: bool | Non
     document = chosen_column(table, columns.document, "--document-column")
     if document is None and kind.takes_words:
         document = usual_column(table, DOCUMENTS, "--document-column")
-    return Roles(text, pair, label, document, one_hot)
+    return Roles(text, pair, label, document, several)
 
 
 def missing_column(table: Table, what: str, flag: str, hint: str = "") -> TlkitError:

@@ -37,7 +37,7 @@ class Content:
             with source.open("rb") as file:
                 hasher.update(ascii(str(source)).encode() + hashlib.file_digest(file, "sha256").digest())
         for example in () if self._sources else self._read():
-            hasher.update(ascii(example.without_source()).encode())
+            hasher.update(ascii(example).encode())
             size += len(example.text) + len(example.pair or "")
         return hasher.hexdigest(), size
 

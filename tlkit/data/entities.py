@@ -49,11 +49,21 @@ def of_prediction(prediction: Mapping[str, Any]) -> tuple[str, list[Span]]:
     return " ".join(prediction["words"]), in_characters(spans(prediction["tags"]), joined_places(prediction["words"]))
 
 
-def from_tags(kind: LabelKind, words: list[str], layers: list[list[str]]) -> dict[str, Any]:
-    """Return the fields for words with one or more layers of tags. A tag for each word takes the first layer."""
-    if kind.by_word:
+def from_tags(kind: LabelKind, words: list[str], layers: list[list[str]], where: str) -> dict[str, Any]:
+    """Return the fields for words with one or more layers of tags."""
+    if kind.by_word and len(layers) == 1:
         return {"label": iob2(spans(layers[0]), len(words)), "written": layers[0]}
-    return {"label": as_label(in_characters((x for tags in layers for x in spans(tags)), joined_places(words)))}
+    marked = in_characters({span for tags in layers for span in spans(tags)}, joined_places(words))
+    return from_spans(kind, " ".join(words), in_order(marked), where, words)
+
+
+def marked_in(kind: LabelKind, fields: dict[str, Any]) -> list[Span]:
+    """Return the entities of an example's fields as spans of its text."""
+    if not kind.by_word:
+        return of_label(fields["label"])
+    if "offsets" in fields:
+        return [Span(x.type, *fields["offsets"][x.start, x.end]) for x in spans(fields["label"])]
+    return in_characters(spans(fields["label"]), joined_places(fields["words"]))
 
 
 def from_spans(

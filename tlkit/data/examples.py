@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
 from pathlib import PurePath
 from typing import Any, Self
 
 from tlkit.data.content import derived
 from tlkit.data.findings import Finding, Remark
+from tlkit.errors import printable
 
 # Examples are encoded and sorted by length a chunk at a time, so memory depends on this and not on the input.
 CHUNK_CHARACTERS = 64_000
+ROWS_IN_A_SAMPLE = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,12 +80,12 @@ class Split:
     read: Callable[[], Iterable[Example]]
     description: str = ""  # the format and columns, in words
     class_names: list[str] = field(default_factory=list)  # where the data states them, in its order
-    left_out: list[Finding] = field(default_factory=list)  # rows that the data itself marks as not to be used
+    left_out: list[Finding] = field(default_factory=list)  # the files, columns and rows that were passed over
 
     @property
     def public_name(self) -> str:
         """The name without its folders, for what a run stores."""
-        return ", ".join(PurePath(part).name for part in self.name.split(", "))
+        return printable(", ".join(PurePath(part).name for part in self.name.split(", ")))
 
     def __iter__(self) -> Iterator[Example]:
         return iter(self.read())
@@ -117,7 +121,13 @@ class Table:
     text: str | None = None
     label: str | None = None
     left_out: list[Finding] = field(default_factory=list)
+    guesses: tuple[str, ...] = ()  # the columns that are laid out as `predict` adds them
 
     @property
     def first(self) -> dict[str, Any]:
         return next((row for _, row in self.rows()), {})
+
+    @cached_property
+    def sample(self) -> list[dict[str, Any]]:
+        """The first rows, from which the layout is told."""
+        return [row for _, row in islice(self.rows(), ROWS_IN_A_SAMPLE)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 PLACES_SHOWN = 3
+UNREAD = "unread"  # the kind of finding for annotations that a reader passes over
 
 
 class Remark(NamedTuple):
@@ -24,7 +25,8 @@ class Finding:
 
     def __str__(self) -> str:
         first, *others = self.places
-        more = f" {self.count:,} in all, also at {', '.join(beside(first, x) for x in others)}." if others else ""
+        also = f", also at {', '.join(beside(first, x) for x in others)}" * bool(others)
+        more = f" {self.count:,} in all{also}." if others or (self.kind == UNREAD and self.count > 1) else ""
         return f"{first}: {self.message}{more}"
 
 
@@ -36,7 +38,8 @@ def beside(first: str, place: str) -> str:
 
 class Findings(dict[str, Finding]):
     def add(self, kind: str, message: str, where: str) -> None:
-        finding = self.setdefault(kind, Finding(kind, message))
+        """Count one more of a kind. Each sort of unread annotation has a finding of its own."""
+        finding = self.setdefault(message if kind == UNREAD else kind, Finding(kind, message))
         finding.count += 1
         if len(finding.places) < PLACES_SHOWN and where not in finding.places:
             finding.places.append(where)

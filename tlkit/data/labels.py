@@ -1,6 +1,7 @@
 """Matching the labels of data with those of a checkpoint."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 PLACEHOLDER = re.compile(r"LABEL_\d+")
@@ -14,9 +15,14 @@ def sorted_labels(labels: Iterable[str]) -> list[str]:
 
 
 def match_names(names: Iterable[str], known: list[str]) -> dict[str, str]:
-    """Map each name that `known` has, in any case, to its spelling there."""
-    folded = {name.casefold(): name for name in known}
-    return {name: name if name in known else folded[name.casefold()] for name in names if name.casefold() in folded}
+    """Map each name that `known` has, in any case or Unicode form, to its spelling there."""
+    spellings = {folded(name): name for name in known}
+    return {name: name if name in known else spellings[folded(name)] for name in names if folded(name) in spellings}
+
+
+def folded(name: str) -> str:
+    """Return a name without what a reader can't see in it: its case, its Unicode form and invisible characters."""
+    return "".join(x for x in unicodedata.normalize("NFKC", name).casefold() if unicodedata.category(x) != "Cf")
 
 
 def are_placeholders(labels: list[str]) -> bool:

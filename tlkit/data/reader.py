@@ -10,16 +10,22 @@ from tlkit.data.columns import TWO_FILES, Columns
 from tlkit.data.content import Content, derived
 from tlkit.data.examples import Split, Table
 from tlkit.data.formats.conll import looks_like_conll
-from tlkit.data.formats.parallel import Aligned, has_bars, read_aligned, read_barred
+from tlkit.data.formats.file import File
+from tlkit.data.formats.lines import no_file
+from tlkit.data.formats.parallel import Aligned, read_aligned
 from tlkit.data.formats.records import read_memory, read_parquet, read_saved
 from tlkit.data.formats.standoff.brat import annotations_of, text_of
-from tlkit.data.formats.table import EXTENSIONS, FORMATS, UNREAD_EXTENSIONS, File, extension, file_format
+from tlkit.data.formats.table import FORMATS, file_format
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.splits.finding import Shards, is_saved_dataset, no_file, one_split
+from tlkit.data.splits.finding import Shards, is_saved_dataset, one_split
 from tlkit.data.splits.folders import label_files, labels_beside
 from tlkit.data.splits.several import Files
+from tlkit.data.tables.predicted import by_input
 from tlkit.data.tables.word_tables import by_sentence
+from tlkit.data.tag_spellings import numbered_tags
 from tlkit.errors import TlkitError, listing, quoted
+
+HOW_LABELS_ARE_WRITTEN = {"label_separator", "decimal", "answer_as", "offsets", "span_end"}
 
 
 def _files(source: Any) -> list[Path]:
@@ -55,10 +61,13 @@ class Reader:
         if settings.format not in (None, *FORMATS):
             raise TlkitError(f"--format can't be {quoted(settings.format)}: it should be one of {listing(FORMATS)}.")
         given = dict(settings)
-        chosen = [given.get(f"{role}_column") for role in ("text", "pair", "label", "document")]
-        columns = Columns(*chosen, given.get("label_separator", ","), given.get("decimal"))  # type: ignore[call-arg, arg-type]
-        columns = replace(columns, choices=tuple(given.get("choice_columns") or ()), answer_as=given.get("answer_as"))
-        columns = replace(columns, offsets=given.get("offsets"), sentence=given.get("sentence_column"))
+        named: dict[str, Any] = {x: given.get(f"{x}_column") for x in ("text", "pair", "label", "document", "sentence")}
+        columns = Columns(
+            **named,
+            **{name: given[name] for name in given.keys() & HOW_LABELS_ARE_WRITTEN},
+            choices=tuple(given.get("choice_columns") or ()),
+            tag_names=numbered_tags(given.get("label_map")),
+        )
         reader = cls(kind, settings.format, settings.encoding, columns, settings.sheet, settings.config, settings.unit)
         return replace(reader, documents=given.get("context") == "document", out=given.get("out"))
 
@@ -87,8 +96,8 @@ class Reader:
         if isinstance(table, Split):
             return table
         rows, kind, columns = self.kind.rows, self.kind, self.columns
-        table = by_sentence(rows.flatten(table, kind, labels=labels is not False), kind, columns, labels=labels)
-        return rows(table, kind, columns, labels).split()
+        table = by_input(rows.flatten(table, kind, columns, labels=labels is not False), kind, columns)
+        return rows(by_sentence(table, kind, columns, labels=labels), kind, columns, labels).split()
 
     def _several(self, files: Files, labels: bool | None) -> Split:
         """Among several files, one of plain text is one document unless --unit says otherwise."""
@@ -121,9 +130,6 @@ class Reader:
             return read_saved(path)
         if not path.is_file():
             raise no_file(path)
-        unnamed = not self.format and extension(path) not in {*EXTENSIONS, *UNREAD_EXTENSIONS}
-        if self.kind.is_text and unnamed and has_bars(path, self.encoding):
-            return read_barred(path, self.encoding)
         file = File(path, self.encoding, self.kind, labels, self.columns, self.sheet, self.unit, self.documents)
         beside = labels is not False and self.kind.has_labels and labels_beside(path, by_word=self.kind.within_text)
         if beside and not self.format and not self.columns.chosen and not looks_like_conll(path, self.encoding):

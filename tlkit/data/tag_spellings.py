@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from tlkit.data.tags import TAG, checked_tag
@@ -57,12 +57,18 @@ def data_spellings(counts: Counter[str]) -> dict[str, str]:
 class TagReader:
     """Reads the tags of one file. Only a tag with an unusual spelling makes it look at `all_tags`."""
 
-    def __init__(self, all_tags: Callable[[], Iterable[str]]) -> None:
-        self._all_tags = all_tags
+    def __init__(self, all_tags: Callable[[], Iterable[str]], names: Mapping[str, str]) -> None:
+        self._all_tags, self._names = all_tags, names
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
         return data_spellings(Counter(self._all_tags()))
 
     def __call__(self, tag: str, where: str) -> str:
+        tag = self._names.get(tag, tag)
         return tag if TAG.fullmatch(tag) else checked_tag(self._spellings.get(tag, tag), where)
+
+
+def numbered_tags(label_map: Mapping[str, str] | None) -> dict[str, str]:
+    """Return the entries of --label-map that name a number's tag, such as 1=B-PER. The readers apply those."""
+    return {old: new for old, new in (label_map or {}).items() if old.isdecimal() and TAG.fullmatch(new)}

@@ -50,8 +50,8 @@ def iob2(entities: Iterable[Span], length: int) -> list[str]:
 def checked_tag(tag: str, where: str) -> str:
     if tag.isdecimal():
         raise TlkitError(
-            f"{where}: the tag {tag} is a number that the data has no name for. Write tags such as O and B-PER, "
-            "or save the data as Parquet with a ClassLabel."
+            f"{where}: the tag {tag} is a number that the data has no name for. Name each one with "
+            "--label-map, in the form 0=O 1=B-PER 2=I-PER."
         )
     if not TAG.fullmatch(tag):
         raise TlkitError(

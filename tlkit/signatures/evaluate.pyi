@@ -37,6 +37,7 @@ def evaluate(
     label_separator: str = ",",
     decimal: Literal["point", "comma"] | None = None,
     offsets: Literal["code-points", "utf-16"] | None = None,
+    span_end: Literal["exclusive", "inclusive"] | None = None,
     positive_label: str | int | None = None,
     metric: str | Sequence[str] | None = None,
     split: str = "dev",

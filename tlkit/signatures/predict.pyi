@@ -39,6 +39,7 @@ def predict(
     label_separator: str = ",",
     decimal: Literal["point", "comma"] | None = None,
     offsets: Literal["code-points", "utf-16"] | None = None,
+    span_end: Literal["exclusive", "inclusive"] | None = None,
     min_score: float | None = None,
     split: str = "test",
     pair: str | Sequence[str] | None = None,

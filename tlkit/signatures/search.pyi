@@ -71,6 +71,7 @@ def search(
     label_separator: str = ",",
     decimal: Literal["point", "comma"] | None = None,
     offsets: Literal["code-points", "utf-16"] | None = None,
+    span_end: Literal["exclusive", "inclusive"] | None = None,
     train_split: str | None = None,
     dev_split: str | None = None,
     test_split: str | None = None,

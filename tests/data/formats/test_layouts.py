@@ -151,15 +151,16 @@ def test_parts_of_speech_are_not_taken_for_io_tags(tmp_path):
 def test_layers_of_tags(tmp_path):
     (path := tmp_path / "a.tsv").write_text("1\tFC\tB-ORG\tO\n2\tBonn\tI-ORG\tB-LOC\n3\tin\tO\tO\n4\tRom\tB-LOC\tO\n")
     (outer,), (both,) = read(path), read(path, kinds.SPANS)
-    assert outer.label == ["B-ORG", "I-ORG", "O", "B-LOC"] and "finetune spans" in outer.remarks[0].message
+    assert outer.label == ["B-ORG", "I-ORG", "O", "B-LOC"]
     assert both.label == [[0, 7, "ORG"], [3, 7, "LOC"], [11, 14, "LOC"]] and not both.remarks
     assert read(path, label="4")[0].label == ["O", "B-LOC", "O", "O"]
 
 
 def test_gold_beside_predicted_tags_is_no_layer(tmp_path):
     (path := tmp_path / "a.txt").write_text("a B-X B-X\nb O O\nc B-X B-X\nd B-X O\n")
-    (example,) = read(path, kinds.SPANS)
-    assert len(example.label) == 2 and "--label-column" in example.remarks[0].message
+    with pytest.raises(tlkit.TlkitError, match="Choose one with --label-column"):
+        read(path, kinds.SPANS)
+    assert len(read(path, kinds.SPANS, label="2")[0].label) == 3
 
 
 PAIR = ["Mira sings.", {"entities": [[0, 4, "PER"]]}]
@@ -177,7 +178,9 @@ DOC = {"text": "Mira sings.", "ents": [{"start": 0, "end": 4, "label": "PER"}], 
         json.dumps({"classes": [{"id": 1, "name": "PER"}], "examples": [DOC]}, indent=1),
         json.dumps(DOC, indent=2),
         json.dumps({"text": "Mira sings.", "spans": {"sc": DOC["ents"]}}),
-        json.dumps({"tokens": ["Mira", "sings", "."], "entities": [{"start": 0, "end": 1, "type": "PER"}]}),
+        json.dumps(
+            {"tokens": ["Mira", "sings", "."], "entities": [{"start": 0, "end": 1, "type": "PER", "text": "Mira"}]}
+        ),
     ],
 )
 def test_spacys_layouts(tmp_path, name, text):
@@ -189,8 +192,8 @@ def test_json_that_could_be_read_in_two_ways(tmp_path):
     (path := tmp_path / "a.json").write_text(json.dumps({"train": [PAIR], "test": [PAIR]}))
     with pytest.raises(tlkit.TlkitError, match='"train", "test"'):
         read(path)
-    with pytest.raises(tlkit.TlkitError, match="leave out their end"):
-        read([{"tokens": ["a", "b"], "entities": [[1, 1, "X"]]}])
+    with pytest.raises(tlkit.TlkitError, match="--span-end exclusive"):
+        read([{"tokens": ["a", "b"], "entities": [[0, 1, "X"]]}])
 
 
 def test_spacys_cats():

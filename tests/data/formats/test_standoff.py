@@ -99,11 +99,11 @@ def test_a_bad_annotation_is_named(tmp_path, line, message):
     assert read(tmp_path, labels=False)[0].text == "Ana left"
 
 
-def test_the_parts_of_an_entity_with_a_gap_are_entities(tmp_path):
+def test_an_entity_with_a_gap_is_left_out_and_counted(tmp_path):
     (tmp_path / "a.txt").write_text("left and right arm")
     (tmp_path / "a.ann").write_text("T1\tX 0 4;15 18\tleft arm\n")
     (example,) = read(tmp_path)
-    assert shown(example) == [("X", "left"), ("X", "arm")] and "has a gap" in example.remarks[0].message
+    assert shown(example) == [] and "has a gap" in example.remarks[0].message
 
 
 def test_predictions_go_back_into_the_tool(tmp_path, tagger):

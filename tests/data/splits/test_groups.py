@@ -84,6 +84,7 @@ def test_a_patient_with_many_rows_is_not_divided():
 
 
 @pytest.mark.parametrize("more", [[], ["--seeds", "2"]])
+@pytest.mark.slow
 def test_scores_on_unseen_rows_stand_beside_the_others(model, tmp_path, capsys, more):
     train = tiny.reviews(40)
     new = [{"text": f"Ana saw {at} {row['text']}", "label": row["label"]} for at, row in enumerate(tiny.reviews(12, 1))]

@@ -7,6 +7,7 @@ import pytest
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
+from tlkit.data.text.near_copies import DistinctTexts, character_runs
 
 TEXTS = ["very good", "the film", "we met today", "bad", "Ana saw a bank in Oslo", "good bad", "then Omar left"]
 
@@ -56,3 +57,13 @@ def test_near_copies_and_empty_rows_are_left_out(classifier):
 def test_a_sentence_is_as_sure_as_its_least_sure_word(tagger):
     chosen = tlkit.predict(model=tagger, text=["we met Ana in Oslo", "Zürich Xq 7 ?"], least_sure=1)
     assert [row["text"] for row in chosen] == ["Zürich Xq 7 ?"] and set(chosen[0]) == {"text", "entities"}
+
+
+def test_near_copies_among_repetitive_rows_are_those_of_an_exact_search():
+    texts = [character_runs(f"order {row['text']} was shipped") for row in tiny.reviews(600)]
+    distinct, kept = DistinctTexts(), []
+    for runs in texts:
+        is_new = all(len(runs & other) < 0.7 * len(runs | other) for other in kept)
+        assert distinct.add(runs) == is_new
+        kept += [runs] * is_new
+    assert 50 < len(kept) < 550

@@ -1,4 +1,4 @@
-"""What is wrong with labelled data, found before any weights load. Memory grows by 20 bytes a row."""
+"""One reading of labelled data, and the rows that are empty or repeated. Memory grows by 20 bytes a row."""
 
 import math
 import re
@@ -6,7 +6,6 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from itertools import combinations, islice
 
 import numpy as np
@@ -16,10 +15,8 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.findings import PLACES_SHOWN, Finding, Findings, beside
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.schemes import ill_formed, scheme_of
-from tlkit.errors import TlkitError, listing, quoted, suggestion
+from tlkit.errors import TlkitError, listing, quoted
 
-RARE = 2  # a label that occurs no more often than this may be a slip of the keyboard
-MOST_RARE_LABELS_TO_MATCH = 200
 TOTAL = re.compile(r"((grand |sub)?totals?|sum):?|")
 
 LabelNames = Callable[[Example], Iterable[str]]
@@ -32,6 +29,7 @@ class Survey:
     split: Split
     labels: Counter[str] = field(default_factory=Counter)
     places: dict[str, str] = field(default_factory=dict)  # where each label first occurs
+    most_labels: int = 0  # of one row
     scheme: str | None = None
     findings: Findings = field(default_factory=Findings)
     words: array = field(default_factory=lambda: array("i"))  # of each row
@@ -64,7 +62,8 @@ def survey(split: Split, label_kind: LabelKind, label_names: LabelNames) -> Surv
                 message = "this row is the total of the labels above it, and would be trained on. Remove it."
                 summary.findings["total_row"] = Finding("total_row", message, [example.where], 1, stops=True)
             total += label
-        for name in label_names(example):
+        summary.most_labels = max(summary.most_labels, len(names := list(label_names(example))))
+        for name in names:
             summary.labels[name] += 1
             summary.places.setdefault(name, example.where)
         if len(summary.labels) > limits.CLASSES:
@@ -81,92 +80,12 @@ def survey(split: Split, label_kind: LabelKind, label_names: LabelNames) -> Surv
     return summary
 
 
-def findings(surveys: dict[str, Survey], label_kind: LabelKind, separator: str) -> list[Finding]:
-    """List what is wrong with the splits, one of which is "train". Findings that stop training come first."""
-    train = surveys["train"]
-    if label_kind.named and not label_kind.within_text and (free := _free_text(train)):
-        return [free]
-    problems = [*_look_alikes(train), *_rare_labels(train)]
-    if label_kind.one_class:
-        problems += [*_joined_labels(train, separator), *_hidden_labels(train)]
-    for name, one in surveys.items():
-        problems += [*one.findings.values(), *_repeats(one, label_kind)]
-        if name != "train":
-            problems += _unknown_labels(one, train, stops=label_kind.one_class)
+def row_findings(surveys: dict[str, Survey], label_kind: LabelKind) -> list[Finding]:
+    """List what is wrong with the rows of the splits."""
+    problems = [x for one in surveys.values() for x in (*one.findings.values(), *_repeats(one, label_kind))]
     for (name, earlier), (_, later) in combinations(surveys.items(), 2):
         problems += _overlap(later, earlier, name)
-    return sorted(problems, key=lambda finding: not finding.stops)
-
-
-def _free_text(train: Survey) -> Finding | None:
-    once, total = [name for name, count in train.labels.items() if count == 1], train.labels.total()
-    wordy = sum(len(name.split()) for name in once) >= 4 * len(once) > 0
-    if len(once) <= 0.8 * total or (len(once) < 20 and not wordy):
-        return None
-    message = (
-        f"{len(once):,} of {total:,} labels occur only once, such as {listing(once[:2])}, so that column looks "
-        "like free text or ids. Name the column of classes with --label-column; for numbers, use the task `regress`."
-    )
-    return Finding("free_text", message, [train.places[once[0]]], 1, stops=True)
-
-
-def _spelling(label: str) -> str:
-    return re.sub(r"^(\d+)\.0+$", r"\1", re.sub(r"[\s_]+", " ", label.casefold()))
-
-
-def _look_alikes(train: Survey) -> Iterator[Finding]:
-    usual: dict[str, str] = {}
-    for name, count in train.labels.most_common():
-        if (other := usual.setdefault(_spelling(name), name)) != name:
-            message = (
-                f"the label {quoted(name)} ({count:,} of them) would be another class than {quoted(other)} "
-                f"({train.labels[other]:,}). Correct it, or join them with --label-map {quoted(f'{name}={other}')}."
-            )
-            yield Finding("look_alike_labels", message, [train.places[name]], 1, stops=True)
-
-
-def _rare_labels(train: Survey) -> Iterator[Finding]:
-    frequent = {_spelling(name): name for name, count in train.labels.items() if count > 2 * RARE}
-    rare = [name for name, count in train.labels.items() if count <= RARE and _spelling(name) not in frequent]
-    for name in rare[:MOST_RARE_LABELS_TO_MATCH]:
-        if not name.isdecimal() and (near := get_close_matches(_spelling(name), frequent, n=1, cutoff=0.75)):
-            times = "once" if train.labels[name] == 1 else "twice"
-            message = f"the label {quoted(name)} occurs {times}. Did you mean {quoted(frequent[near[0]])}?"
-            yield Finding("rare_label", message, [train.places[name]], 1)
-
-
-def _joined_labels(train: Survey, separator: str) -> Iterable[Finding]:
-    problems = Findings()
-    for name, where in train.places.items():
-        if separator in name and all(part.strip() in train.labels for part in name.split(separator)):
-            message = f"{quoted(name)} is taken as one class, though it names several. Did you mean --multi-label?"
-            problems.add("joined_labels", message, where)
-    return problems.values()
-
-
-def _hidden_labels(train: Survey) -> Iterator[Finding]:
-    """Many data sets write -1 for a row with no label. It is a class where the classes lie evenly around 0."""
-    others = train.labels.keys() - {"-1"}
-    is_scale = others <= {"0", "1", "+1"} or any(re.fullmatch(r"-[\d.]+", name) for name in others)
-    if "-1" in train.labels and not is_scale and "-1" not in train.split.class_names:
-        message = (
-            f"the label -1 ({train.labels['-1']:,} of them) often marks a row that has no label. If it does, remove "
-            "those rows. If it is a class, give it a name with --label-map=-1=NAME."
-        )
-        yield Finding("hidden_label", message, [train.places["-1"]], 1, stops=True)
-
-
-def _unknown_labels(other: Survey, train: Survey, *, stops: bool) -> Iterator[Finding]:
-    names = [*train.labels, *train.split.class_names]
-    known = {name.casefold() for name in names}
-    unknown = [name for name in other.labels if name.casefold() not in known]
-    if unknown:
-        more = f" The same goes for {listing(unknown[1:])}." if unknown[1:] else ""
-        message = (
-            f"the label {quoted(unknown[0])} is not in train, so the model can't give it.{more}"
-            f"{suggestion(unknown[0], names)} Correct it, or rename it with --label-map OLD=NEW."
-        )
-        yield Finding("unknown_label", message, [other.places[unknown[0]]], 1, stops)
+    return problems
 
 
 def _repeats(one: Survey, label_kind: LabelKind) -> Iterator[Finding]:

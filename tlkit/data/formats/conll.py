@@ -56,11 +56,12 @@ def looks_like_conll(path: Path, encoding: str, fewest: int = 1) -> bool:
 
 
 def sentence(
-    lines: list[list[str]], words: list[str], layers: list[list[str]], kind: LabelKind | None, **fields: Any
+    lines: list[list[str]] | None, words: list[str], layers: list[list[str]], kind: LabelKind | None, **fields: Any
 ) -> Example:
     if kind and layers:
-        fields |= from_tags(kind, words, layers) if kind.entities else {"label": layers[0]}
-    return Example(" ".join(words), words=words, source=lines, **fields)
+        fields |= from_tags(kind, words, layers, fields["where"]) if kind.entities else {"label": layers[0]}
+    fields["words"] = fields.get("words", words)
+    return Example(" ".join(words), source=lines, **fields)
 
 
 def read_conll(path: Path, encoding: str, columns: Columns, kind: LabelKind | None) -> Split:
@@ -70,13 +71,16 @@ def read_conll(path: Path, encoding: str, columns: Columns, kind: LabelKind | No
         return Split(str(path), list, "CoNLL")
     layout = find_layout(sample, header, columns, kind, str(path))
     is_usual = not layout.word and layout.tags in ([], [layout.width - 1]) and not layout.affix
-    return Split(str(path), _File(path, encoding, layout, sample, kind).read, "CoNLL" + f", {layout}" * (not is_usual))
+    file = _File(path, encoding, layout, sample, kind, columns.tag_names)
+    return Split(str(path), file.read, "CoNLL" + f", {layout}" * (not is_usual), left_out=list(layout.left_out))
 
 
 class _File:
-    def __init__(self, path: Path, encoding: str, layout: Layout, sample: Sample, kind: LabelKind | None) -> None:
+    def __init__(
+        self, path: Path, encoding: str, layout: Layout, sample: Sample, kind: LabelKind | None, names: dict[str, str]
+    ) -> None:
         self.path, self.encoding, self.layout, self.kind = path, encoding, layout, kind
-        self._tag_readers = {at: TagReader(partial(self._column, at)) for at in layout.tags}
+        self._tag_readers = {at: TagReader(partial(self._column, at), names) for at in layout.tags}
         self._known = {at: data_spellings(Counter(x[at] for own in sample for x in own)) for at in tag_columns(sample)}
 
     def _column(self, at: int) -> Iterator[str]:
@@ -122,7 +126,7 @@ class _File:
                 document = (document or 0) + 1
 
     def read(self) -> Iterator[Example]:
-        layout, kind, remarks = self.layout, self.kind, self.layout.remarks
+        layout, kind = self.layout, self.kind
         for document, lines in self._sentences():
             rows = [cells for _, cells in lines]
             words = [layout.affix.sub("", x[layout.word], 1) if layout.affix else x[layout.word] for x in rows]
@@ -134,5 +138,4 @@ class _File:
                 for at, read in self._tag_readers.items()
             ]
             where = f"{self.path} line {lines[0][0]}"
-            yield sentence(rows, words, layers, kind, document=document, where=where, remarks=remarks)
-            remarks = ()
+            yield sentence(rows, words, layers, kind, document=document, where=where)

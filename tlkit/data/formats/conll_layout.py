@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations, pairwise
 
+from tlkit.data.accounting import only_candidate, unread_beside
 from tlkit.data.columns import Columns, plain_name
-from tlkit.data.findings import Remark
+from tlkit.data.findings import Finding
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tag_spellings import LEAST_OUTSIDE, data_spellings
 from tlkit.data.tags import Span, spans
@@ -18,7 +19,7 @@ LANGUAGE = re.compile(r"^[a-z][a-z-]{1,11}:(?=.)")  # as in WikiANN
 POSITION = re.compile(r"(?<=^.)\d{1,2}$")  # as in Weibo NER, which is Chinese
 AFFIXES = {LANGUAGE: "the language before each", POSITION: "the position after each character"}
 CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP", "NC", "VC", "PC"}
-MOSTLY = 0.9
+MOSTLY, NESTED = 0.9, 0.75
 FEWEST_WITH_AFFIX = 3
 
 Sample = list[list[list[str]]]  # the cells of each line of each sentence
@@ -32,7 +33,7 @@ class Layout:
     number: int | None = None  # the column that counts the words of a sentence
     sentence: int | None = None  # the column that names the sentence
     affix: re.Pattern[str] | None = None  # that every word has, and that is no part of it
-    remarks: tuple[Remark, ...] = ()
+    left_out: tuple[Finding, ...] = ()
 
     def __str__(self) -> str:
         tags = f", tags in {' and '.join(str(at + 1) for at in self.tags)}" if self.tags else ""
@@ -68,21 +69,26 @@ def find_layout(sample: Sample, header: list[str], columns: Columns, kind: Label
     word = _chosen(columns.text, header, width, where)
     word = others[0] if word is None else word
     tags: list[int] = []
-    remarks: tuple[Remark, ...] = ()
-    if (
-        kind
-        and (label := _chosen(columns.label, header, width, where) if width > word + 1 or word else None) is not None
-    ):
-        tags = [label]
-    elif kind and kind.entities and (candidates := {at: found for at, found in tagged.items() if at != word}):
-        tags, remarks = _layers(candidates, kind)
-    elif kind and word < width - 1:
-        tags = [width - 1]
+    left_out: list[Finding] = []
+    if kind and columns.label and (width > word + 1 or word):
+        names = columns.label.split(",") if kind.entities else [columns.label]
+        tags = [_chosen(name.strip(), header, width, where) or 0 for name in names]
+    elif kind:
+        filled = [
+            at for at in range(width) if at != word and at not in counting.values() and _annotates(sample, at, word)
+        ]
+        entities = {at: found for at, found in tagged.items() if at != word} if kind.entities else {}
+        tags = (
+            _layers(entities, kind, where)
+            if entities
+            else _only_column(filled, where) or [width - 1] * (word < width - 1)
+        )
+        left_out = unread_beside((at + 1 for at in tags), (at + 1 for at in filled if at not in tags), "column", where)
     words = [row[word] for rows in sample for row in rows]
     usual = [LANGUAGE, *[POSITION] * any(script_of(word[0]) for word in words)] * (len(words) >= FEWEST_WITH_AFFIX)
     affix = next((pattern for pattern in usual if all(map(pattern.search, words))), None)
     counting = {role: at for role, at in counting.items() if at < word}
-    return Layout(width, word, tags, counting.get("number"), counting.get("sentence"), affix, remarks)
+    return Layout(width, word, tags, counting.get("number"), counting.get("sentence"), affix, tuple(left_out))
 
 
 def _counts(sample: Sample, at: int) -> str | None:
@@ -105,21 +111,38 @@ def _chosen(column: str | None, header: list[str], width: int, where: str) -> in
     return int(column) - 1
 
 
-def _layers(candidates: dict[int, set[Span]], kind: LabelKind) -> tuple[list[int], tuple[Remark, ...]]:
-    """Choose the last column of tags. Those before it that have other entities of its types are further layers."""
-    types = {at: {span.type for span in found} for at, found in candidates.items()}
-    named = [at for at in candidates if not types[at] or not types[at] <= CHUNKS] or [max(candidates)]
-    last = named[-1]
-    layers = [
-        at
-        for at in named[:-1]
-        if not types[last]
-        or (types[at] & types[last] and 2 * len(candidates[at] & candidates[last]) < len(candidates[last]))
-    ]
-    layers = sorted([*layers, last], key=lambda at: -sum(span.end - span.start for span in candidates[at]))
-    read = layers[:1] if kind.by_word else layers
-    if not (unread := [str(at + 1) for at in named if at not in read and (types[at] or at == last)]):
-        return read, ()
-    nested = " For all layers of entities, use `tlkit finetune spans`." if len(layers) > len(read) else ""
-    message = f"the tags are read from column {read[0] + 1}, not {' or '.join(unread)}. --label-column chooses.{nested}"
-    return read, (Remark("other_tags", message),)
+def _annotates(sample: Sample, at: int, word: int) -> bool:
+    """Tell whether a column says something of the words. One of dashes does not, nor one that repeats them."""
+    rows = [row for own in sample for row in own]
+    repeats = sum(row[at].casefold() == row[word].casefold() for row in rows)
+    return any(row[at] not in ("_", "-", "O", "-X-") for row in rows) and 2 * repeats <= len(rows)
+
+
+def _only_column(candidates: list[int], where: str, *, joins: bool = False) -> list[int]:
+    only_candidate([str(at + 1) for at in candidates], "column", where, joins=joins)
+    return candidates
+
+
+def _layers(candidates: dict[int, set[Span]], kind: LabelKind, where: str) -> list[int]:
+    """Choose among the columns of entity tags, unless they may be two opinions, as gold beside predicted tags are."""
+    named = [at for at, found in candidates.items() if not found or not {x.type for x in found} <= CHUNKS]
+    named = named or list(candidates)
+    pairs = [(candidates[outer], candidates[inner]) for outer, inner in combinations(named, 2)]
+    if all(_is_inside(inner, outer) for outer, inner in pairs):
+        return named[:1] if kind.by_word else named
+    if not kind.by_word and all(_are_apart(*pair) for pair in pairs):
+        return named
+    return _only_column(named, where, joins=True)
+
+
+def _is_inside(inner: set[Span], outer: set[Span]) -> bool:
+    """Tell whether a layer only has parts of another's entities. In GermEval a few have the same bounds."""
+    parts = sum(any(x.start <= y.start and y.end <= x.end and x[1:] != y[1:] for x in outer) for y in inner)
+    return parts >= NESTED * len(inner) and not inner & outer
+
+
+def _are_apart(first: set[Span], second: set[Span]) -> bool:
+    """Tell whether two layers share no type, and few enough bounds not to be the same entities by other names."""
+    same = {span[1:] for span in first} & {span[1:] for span in second}
+    shares_types = {span.type for span in first} & {span.type for span in second}
+    return bool(first) and not shares_types and len(same) <= (1 - MOSTLY) * min(len(first), len(second))

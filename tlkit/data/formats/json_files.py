@@ -4,13 +4,16 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 from tlkit.data import limits
+from tlkit.data.accounting import unread
 from tlkit.data.columns import TEXT_NAMES, plain_name
 from tlkit.data.examples import Table
+from tlkit.data.findings import Finding
 from tlkit.data.formats.lines import open_text, read_lines
 from tlkit.data.formats.records import as_record, record_table
 from tlkit.errors import TlkitError, listing, quoted
@@ -32,12 +35,13 @@ def read_json(path: Path, encoding: str) -> Table:
     start = opening(path, encoding)
     if start.startswith("[") and not PAIR_ON_A_LINE.match(start):
         return record_table(str(path), "JSON", partial(_array, path, encoding))
-    if start.startswith("{") and (key := _key_of_rows(path, encoding)):
-        return record_table(
-            str(path), f"JSON, rows in {quoted(key)}", partial(read_wrapped, path, encoding, key, "row")
-        )
+    key, others = _keys_of_rows(path, encoding) if start.startswith("{") else (None, [])
+    if key:
+        rows = partial(read_wrapped, path, encoding, key, "row")
+        left_out = [Finding(*unread(f"the list {quoted(other)}"), [str(path)], 1) for other in others]
+        return replace(record_table(str(path), f"JSON, rows in {quoted(key)}", rows), left_out=left_out)
     is_indented = re.match(r"\{[^\n]*(?<=[{\[,])[ \t]*\n", start)
-    return record_table(str(path), "JSON Lines", partial(_objects if is_indented else _lines, path, encoding))
+    return record_table(str(path), "JSON Lines", partial(read_values if is_indented else _lines, path, encoding))
 
 
 def _members(stream: "_Stream", path: Path) -> Iterator[tuple[str, int, Any]]:
@@ -55,8 +59,8 @@ def _members(stream: "_Stream", path: Path) -> Iterator[tuple[str, int, Any]]:
         stream.take(",")
 
 
-def _key_of_rows(path: Path, encoding: str) -> str | None:
-    """Return the key under which a file that is one object has its rows, or None if that object is itself a row."""
+def _keys_of_rows(path: Path, encoding: str) -> tuple[str | None, list[str]]:
+    """Return the key under which one object has its rows, or None if it is itself a row, and its other such keys."""
     holders: dict[str, bool] = {}  # whether their items have a usual column
     keys = []
     with open_text(path, encoding) as file, suppress(TlkitError):  # Reading it as rows names what is wrong.
@@ -65,11 +69,11 @@ def _key_of_rows(path: Path, encoding: str) -> str | None:
             if number and isinstance(row := as_record(value), dict):
                 holders[key] = holders.get(key) or any(plain_name(str(name)) in TEXT_NAMES for name in row)
             elif value is not None and plain_name(str(key)) in TEXT_NAMES - {"description", "comment", "source"}:
-                return None
+                return None, []
         keys = [] if stream.peek() else [key for key, is_usual in holders.items() if is_usual] or list(holders)
     if len(keys) > 1:
         raise TlkitError(f"{path} has rows under each of {listing(keys)}. Save each list as a file of its own.")
-    return next(iter(keys), None)
+    return next(iter(keys), None), [key for key in holders if key not in keys]
 
 
 def read_wrapped(path: Path, encoding: str, key: str = "data", unit: str = "article") -> Iterator[tuple[str, Any]]:
@@ -83,7 +87,8 @@ def read_wrapped(path: Path, encoding: str, key: str = "data", unit: str = "arti
             raise _invalid(f"{path} line {stream.line}", "There is more after the object")
 
 
-def _objects(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
+def read_values(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
+    """Yield the values that stand one after another in a file, each with its place."""
     with open_text(path, encoding) as file:
         stream = _Stream(file, path)
         while stream.peek():

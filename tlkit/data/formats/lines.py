@@ -10,11 +10,20 @@ from typing import TextIO
 
 from tlkit.data import limits
 from tlkit.data.examples import Example
-from tlkit.errors import TlkitError
+from tlkit.errors import TlkitError, suggestion
 
 NAME_THE_ENCODING = (
     "Name its encoding with --encoding (files from Windows are often cp1252 or utf-16), or save it as UTF-8."
 )
+
+
+def no_file(path: Path) -> TlkitError:
+    if path.is_dir():
+        return TlkitError(f"{path} is a folder, and a file is needed here.")
+    if path.exists():
+        return TlkitError(f"{path} is a pipe or a device, which can't be read twice. Save it to a file.")
+    siblings = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+    return TlkitError(f"{path} does not exist.{suggestion(path.name, siblings)}")
 
 
 @contextmanager
@@ -40,7 +49,17 @@ def read_lines(path: Path, encoding: str, advice: str = NAME_THE_ENCODING) -> It
         for number, line in enumerate(iter(lambda: file.readline(limits.RECORD_CHARACTERS + 1), ""), 1):
             if len(line) > limits.RECORD_CHARACTERS:
                 raise limits.record_too_long(f"{path} line {number}")
+            if "\0" in line:
+                _check_nuls(line, f"{path} line {number}", advice)
             yield line.removeprefix("\ufeff")  # on any line: files get concatenated
+
+
+def _check_nuls(text: str, where: str, advice: str) -> None:
+    """Refuse binary data, a file that a crash has filled with zeros, and UTF-16. A stray NUL is let through."""
+    if text.count("\0") > max(1, len(text) / 50):
+        raise TlkitError(
+            f"{where} is full of NUL characters, so it is damaged or is no text in this encoding. {advice}"
+        )
 
 
 def read_whole(path: Path, encoding: str) -> str:
@@ -49,6 +68,7 @@ def read_whole(path: Path, encoding: str) -> str:
         text = file.read(limits.RECORD_CHARACTERS + 1)
     if len(text) > limits.RECORD_CHARACTERS:
         raise limits.record_too_long(str(path))
+    _check_nuls(text, str(path), NAME_THE_ENCODING)
     return text
 
 

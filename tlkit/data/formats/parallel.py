@@ -8,9 +8,8 @@ from typing import Any
 
 from tlkit.config.fields import is_path
 from tlkit.data.examples import Table
-from tlkit.data.formats.lines import first_line, read_lines
+from tlkit.data.formats.lines import no_file, read_lines
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.splits.finding import no_file
 from tlkit.errors import TlkitError
 
 BARS = "|||"
@@ -56,10 +55,6 @@ def read_aligned(files: Aligned, encoding: str, kind: LabelKind) -> Table:
                 yield f"{paths[0]} line {number}", dict(zip(names, texts, strict=True))
 
     return Table(", ".join(map(str, paths)), "line-aligned", names, rows, text=names[0], label=names[1])
-
-
-def has_bars(path: Path, encoding: str) -> bool:
-    return BARS in first_line(path, encoding)
 
 
 def read_barred(path: Path, encoding: str) -> Table:

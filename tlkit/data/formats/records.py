@@ -46,7 +46,7 @@ def read_parquet(paths: list[Path]) -> Table:
     def batches() -> Iterator[tuple[str, Any]]:
         for path in paths:
             try:
-                with parquet.ParquetFile(path) as file:
+                with path.open("rb") as data, parquet.ParquetFile(data) as file:
                     records = (row for batch in file.iter_batches(ROWS_AT_A_TIME) for row in batch.to_pylist())
                     yield from _numbered(str(path), records)
             except (pyarrow.ArrowException, OSError) as error:
@@ -55,7 +55,8 @@ def read_parquet(paths: list[Path]) -> Table:
     from datasets import Features
 
     table = record_table(str(paths[0]), "Parquet", batches)
-    table.class_names.update(_class_names(Features.from_arrow_schema(parquet.read_schema(paths[0]))))
+    with paths[0].open("rb") as data:
+        table.class_names.update(_class_names(Features.from_arrow_schema(parquet.read_schema(data))))
     return table
 
 

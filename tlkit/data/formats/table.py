@@ -1,58 +1,67 @@
-"""The file formats: a reader and a line of `FORMATS` for each, and telling which one a file has."""
+"""The file formats. Each has a line in `FORMATS`, with its reader and the signs by which it is recognised."""
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import partial
-from pathlib import Path
 
-from tlkit.data.columns import SENTENCE, Columns, plain_name
 from tlkit.data.examples import Example, Split, Table
-from tlkit.data.formats import fasttext
-from tlkit.data.formats.conll import COMMENT, looks_like_conll, read_conll
+from tlkit.data.formats.conll import read_conll
 from tlkit.data.formats.conllu import looks_like_conllu, read_conllu
-from tlkit.data.formats.delimited import find_separator, first_rows, read_delimited
+from tlkit.data.formats.delimited import read_delimited
+from tlkit.data.formats.fasttext import looks_like_fasttext, read_fasttext
+from tlkit.data.formats.file import File, extension
 from tlkit.data.formats.json_files import opening
 from tlkit.data.formats.lines import first_line, read_paragraphs, read_text
+from tlkit.data.formats.ontonotes import looks_like_ontonotes, read_ontonotes
+from tlkit.data.formats.parallel import BARS, read_barred
 from tlkit.data.formats.records import read_parquet
 from tlkit.data.formats.standoff import pubtator
+from tlkit.data.formats.standoff.bioc import looks_like_bioc, read_bioc
 from tlkit.data.formats.standoff.brat import annotations_of, read_document
+from tlkit.data.formats.trec import looks_like_trec, read_trec
+from tlkit.data.formats.webanno import looks_like_webanno, read_webanno
 from tlkit.data.formats.workbook import read_workbook
-from tlkit.data.label_kind import LabelKind
-from tlkit.errors import TlkitError
+from tlkit.errors import TlkitError, listing
 
 UNREAD_EXTENSIONS = {".xls", ".ods", ".numbers", ".docx", ".pdf", ".zip", ".bz2", ".xz", ".tar", ".tgz", ".arrow"}
 JSON_START = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|(\[\s*){1,2}"(?:[^"\\]|\\.)*+"\s*,\s*\{')
+COLUMN_FILES = (".conll", ".iob", ".iob2", ".bio", ".bmes", ".bioes")
+OTHER = ""  # stands for every extension that no format claims
 
 
-@dataclass(frozen=True)
-class File:
-    """A file, with all that the user and the task have said about how to read it."""
+class Sign(Enum):
+    """The kinds of evidence, the strongest first. The format with the strongest wins, and a tie is refused."""
 
-    path: Path
-    encoding: str
-    kind: LabelKind
-    labels: bool | None  # True where they are needed, False where they are not read, and None where optional
-    columns: Columns
-    sheet: str | None = None
-    unit: str | None = None
-    documents: bool = False  # whether blank lines separate the documents of plain text
-
-    @property
-    def tagged(self) -> LabelKind | None:
-        """The kind of the labels that are to be read for parts of the text, if any are."""
-        return self.kind if self.labels is not False and self.kind.within_text else None
+    NEIGHBOUR = auto()  # a second file beside it
+    MARK = auto()  # content that only this format has
+    EXTENSION = auto()
+    SYNTAX = auto()  # a notation that several formats are written in
+    HEADER = auto()
+    WORD_COLUMNS = auto()
+    CELLS = auto()
+    NOTHING = auto()
 
 
 @dataclass(frozen=True)
 class Format:
     read: Callable[[File], Table | Split]  # A table's rows become examples later, and a split has examples already.
     extensions: tuple[str, ...] = ()
+    signs: dict[Sign, Callable[[File], object]] = field(default_factory=dict)
+    within: tuple[str, ...] = (OTHER,)  # the extensions under which those signs are looked for
     word_labels: bool = False  # whether the examples of its split can have a label for each word
 
+    def shows(self, sign: Sign, file: File) -> bool:
+        ending = extension(file.path)
+        if sign is Sign.EXTENSION:
+            return ending in self.extensions and ending not in self.within
+        is_open = (ending if ending in EXTENSIONS else OTHER) in self.within
+        return is_open and sign in self.signs and bool(self.signs[sign](file))
 
-def _conllu(file: File) -> Split:
-    return Split(str(file.path), partial(read_conllu, file.path, file.encoding, file.columns, file.tagged), "CoNLL-U")
+
+def _columns(read: Callable[..., Split]) -> Callable[[File], Split]:
+    return lambda file: read(file.path, file.encoding, file.columns, file.tagged)
 
 
 def _standoff(title: str, read: Callable[..., Iterable[Example]], file: File) -> Split:
@@ -70,71 +79,107 @@ def _plain_text(file: File) -> Split:
     return Split(str(file.path), partial(read_text, file.path, file.encoding, documents=file.documents), "plain text")
 
 
+def _json(file: File) -> Table:
+    return file.kind.rows.read_json(file.path, file.encoding)
+
+
+_ANY_LINES = (OTHER, ".tsv", *COLUMN_FILES)
 FORMATS = {
-    "csv": Format(lambda file: read_delimited(file.path, file.encoding, "csv", file.columns), (".csv",)),
-    "tsv": Format(lambda file: read_delimited(file.path, file.encoding, "tsv", file.columns), (".tsv",)),
-    "xlsx": Format(lambda file: read_workbook(file.path, file.sheet, file.columns), (".xlsx", ".xlsm")),
-    "json": Format(lambda file: file.kind.rows.read_json(file.path, file.encoding), (".json",)),
-    "jsonl": Format(lambda file: file.kind.rows.read_json(file.path, file.encoding), (".jsonl", ".ndjson")),
-    "parquet": Format(lambda file: read_parquet([file.path]), (".parquet",)),
+    "csv": Format(
+        lambda x: read_delimited(x.path, x.encoding, "csv", x.columns),
+        (".csv",),
+        {
+            Sign.HEADER: lambda x: x.is_table_of_sentences and not x.has_tabs,
+            Sign.CELLS: lambda x: x.has_cells and not x.has_tabs,
+        },
+    ),
+    "tsv": Format(
+        lambda x: read_delimited(x.path, x.encoding, "tsv", x.columns),
+        (".tsv",),
+        {
+            Sign.HEADER: lambda x: x.is_table_of_sentences and x.has_tabs,
+            Sign.CELLS: lambda x: x.has_cells and x.has_tabs,
+        },
+        (OTHER, ".tsv"),
+    ),
+    "xlsx": Format(lambda x: read_workbook(x.path, x.sheet, x.columns), (".xlsx", ".xlsm")),
+    "json": Format(_json, (".json",), {Sign.SYNTAX: lambda x: JSON_START.match(opening(x.path, x.encoding))}),
+    "jsonl": Format(_json, (".jsonl", ".ndjson")),
+    "parquet": Format(lambda x: read_parquet([x.path]), (".parquet",)),
     "conll": Format(
-        lambda file: read_conll(file.path, file.encoding, file.columns, file.tagged),
-        (".conll", ".iob", ".iob2", ".bio", ".bmes", ".bioes"),
+        _columns(read_conll),
+        COLUMN_FILES,
+        {Sign.WORD_COLUMNS: lambda x: x.has_word_columns},
+        (OTHER, ".tsv"),
         word_labels=True,
     ),
-    "conllu": Format(_conllu, (".conllu",), word_labels=True),
-    "brat": Format(partial(_standoff, "BRAT", read_document), (".ann",), word_labels=True),
-    "pubtator": Format(partial(_standoff, "PubTator", pubtator.read_pubtator), (".pubtator",), word_labels=True),
-    "fasttext": Format(lambda file: fasttext.read_fasttext(file.path, file.encoding)),
-    "text": Format(_plain_text),
+    "conllu": Format(
+        _columns(read_conllu),
+        (".conllu",),
+        {Sign.MARK: lambda x: x.kind.takes_words and looks_like_conllu(x.path, x.encoding)},
+        _ANY_LINES,
+        word_labels=True,
+    ),
+    "ontonotes": Format(
+        _columns(read_ontonotes),
+        (".gold_conll", ".v4_gold_conll"),
+        {Sign.MARK: lambda x: looks_like_ontonotes(x.path, x.encoding)},
+        _ANY_LINES,
+        word_labels=True,
+    ),
+    "webanno": Format(
+        _columns(read_webanno),
+        (),
+        {Sign.MARK: lambda x: looks_like_webanno(x.path, x.encoding)},
+        _ANY_LINES,
+        word_labels=True,
+    ),
+    "brat": Format(
+        partial(_standoff, "BRAT", read_document),
+        (".ann",),
+        {Sign.NEIGHBOUR: lambda x: annotations_of(x.path) and (x.tagged or x.unit in (None, "file"))},
+        word_labels=True,
+    ),
+    "pubtator": Format(
+        partial(_standoff, "PubTator", pubtator.read_pubtator),
+        (".pubtator",),
+        {Sign.MARK: lambda x: pubtator.TITLE.match(first_line(x.path, x.encoding).lstrip())},
+        _ANY_LINES,
+        word_labels=True,
+    ),
+    "bioc": Format(
+        partial(_standoff, "BioC", read_bioc),
+        (),
+        {Sign.MARK: lambda x: looks_like_bioc(x.path, x.encoding)},
+        (OTHER, ".json", ".jsonl"),
+        word_labels=True,
+    ),
+    "fasttext": Format(
+        lambda x: read_fasttext(x.path, x.encoding),
+        (),
+        {Sign.MARK: lambda x: looks_like_fasttext(x.path, x.encoding, min(2, x.fewest_lines))},
+        _ANY_LINES,
+    ),
+    "trec": Format(
+        lambda x: read_trec(x.path, x.encoding), (), {Sign.MARK: lambda x: looks_like_trec(x.path, x.encoding)}
+    ),
+    "bars": Format(
+        lambda x: read_barred(x.path, x.encoding),
+        (),
+        {Sign.MARK: lambda x: x.kind.is_text and BARS in first_line(x.path, x.encoding)},
+    ),
+    "text": Format(_plain_text, (), {Sign.NOTHING: lambda x: True}),
 }
 EXTENSIONS = {ending: name for name, format in FORMATS.items() for ending in format.extensions}
 
 
-def extension(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
 def file_format(file: File) -> str:
-    """Tell a file's format from its extension or, where that is used for several, from its content."""
-    path, encoding, kind, columns = file.path, file.encoding, file.kind, file.columns
-    suffix = extension(path)
-    format = EXTENSIONS.get(suffix, "text")
-    if suffix in UNREAD_EXTENSIONS or (format in ("xlsx", "parquet") and path.suffix.lower() == ".gz"):
+    """Return the name of the format whose sign in the file is the strongest."""
+    path, suffix = file.path, extension(file.path)
+    if suffix in UNREAD_EXTENSIONS or (EXTENSIONS.get(suffix) in ("xlsx", "parquet") and path.suffix.lower() == ".gz"):
         ending = suffix if suffix in UNREAD_EXTENSIONS else f"gzipped {suffix}"
         raise TlkitError(f"{path}: tlkit does not read {ending} files. Save it as CSV, XLSX, JSON Lines or text.")
-    if format not in ("text", "tsv", "conll"):
-        return format
-    if format == "text" and JSON_START.match(opening(path, encoding)):
-        return "json"
-    if annotations_of(path) and (file.tagged or file.unit in (None, "file")):
-        return "brat"
-    line, by_word = first_line(path, encoding).lstrip(), file.tagged is not None
-    if pubtator.TITLE.match(line):
-        return "pubtator"
-    if fasttext.LABEL.search(line) and (format == "text" or fasttext.LABEL.match(line)):
-        return "fasttext"
-    if kind.takes_words and looks_like_conllu(path, encoding):
-        return "conllu"
-    if format == "conll":
-        return format
-    if file.unit == "file" and format == "text" and file.labels is False and not columns.chosen:
-        return "conll" if kind.takes_words and looks_like_conll(path, encoding, fewest=3) else "text"
-    separator = find_separator(path, encoding, "\t", columns)
-    rows = first_rows(path, encoding, separator)
-    table = "tsv" if separator == "\t" or format == "tsv" else "csv"
-    headed = bool(rows) and len(rows[0]) > 1 and columns.known(rows[0]) > (len(rows) < 2)
-    if headed and kind.takes_words and any(plain_name(cell) in SENTENCE for cell in rows[0]):
-        return table
-    if headed and by_word:  # A row may hold a sentence or a word.
-        is_table = (
-            separator != "\t"
-            or columns.sentence
-            or any(" " in cell.strip() for row in rows[1:] if not COMMENT.match(row[0]) for cell in row)
-        )
-        return table if is_table else "conll"
-    if by_word or (kind.takes_words and looks_like_conll(path, encoding)):
-        return "conll"
-    if format == "tsv" or (headed and len(set(map(len, rows))) == 1):
-        return table
-    return table if (file.labels or columns.chosen) and max(map(len, rows), default=0) > 1 else "text"
+    names = next(filter(None, ([name for name, x in FORMATS.items() if x.shows(sign, file)] for sign in Sign)))
+    if len(names) > 1:
+        raise TlkitError(f"{path} could be read as each of {listing(names)}. Choose one with --format.")
+    return names[0]

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tlkit.data.formats.lines import read_lines
-from tlkit.data.splits.finding import no_file
+from tlkit.data.formats.lines import no_file, read_lines
 from tlkit.errors import TlkitError, quoted
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")

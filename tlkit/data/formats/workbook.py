@@ -5,14 +5,17 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tlkit.data import limits
+from tlkit.data.accounting import unread
 from tlkit.data.columns import Columns
 from tlkit.data.examples import Table
+from tlkit.data.findings import Finding
 from tlkit.data.formats.grid import ROWS_TO_SEARCH, Rows, grid_table
 from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
 
@@ -21,16 +24,20 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, SyntaxError, LookupError, ValueError, 
 
 
 def read_workbook(path: Path, sheet: str | None, columns: Columns) -> Table:
-    title = _sheet(path, sheet, columns)
-    return grid_table(str(path), f"XLSX, sheet {quoted(title)}", partial(_rows, path, title), columns, None)
+    title, others = _sheet(path, sheet, columns)
+    table = grid_table(str(path), f"XLSX, sheet {quoted(title)}", partial(_rows, path, title), columns, None)
+    return replace(table, left_out=[Finding(*unread(f"the sheet {quoted(x)}"), [str(path)], 1) for x in others])
 
 
-def _sheet(path: Path, chosen: str | None, columns: Columns) -> str:
-    """Return the one that was named, or the only one with data, or else the only one with a header that is known."""
+def _sheet(path: Path, chosen: str | None, columns: Columns) -> tuple[str, list[str]]:
+    """Return the one that was named, or the only one with data, or else the only one with a header that is known.
+
+    Beside it stand the others that have data, unless the user chose.
+    """
     with _opened(path, values=False) as book:
         titles = [sheet.title for sheet in book.worksheets]
     if chosen is not None and chosen in titles:
-        return chosen
+        return chosen, []
     if chosen is not None:
         raise TlkitError(f"{path} has no sheet {quoted(chosen)}; it has {listing(titles)}.{suggestion(chosen, titles)}")
     tops = {
@@ -39,12 +46,12 @@ def _sheet(path: Path, chosen: str | None, columns: Columns) -> str:
     filled = [title for title in titles if tops[title]]
     headed = [title for title in filled if any(map(columns.known, tops[title]))]
     if len(headed) == 1 and not columns.by_number:
-        return headed[0]
+        return headed[0], [title for title in filled if title != headed[0]]
     if not filled:
         raise TlkitError(f"{path} is empty.")
     if len(filled) > 1:
         raise TlkitError(f"{path} has data in the sheets {listing(filled)}. Choose one with --sheet.")
-    return filled[0]
+    return filled[0], []
 
 
 @contextmanager

@@ -27,9 +27,10 @@ def _jsonable(value: Any) -> Any:
 
 
 def _text(value: Any) -> str:
+    """Return a cell as text. Half of a surrogate pair, which no table can hold, is spelled out."""
     if isinstance(value, list | tuple | dict) or hasattr(value, "tolist"):
-        return json.dumps(value, ensure_ascii=False, default=_jsonable)
-    return "" if value is None else str(value)
+        value = json.dumps(value, ensure_ascii=False, default=_jsonable)
+    return "" if value is None else str(value).encode(errors="backslashreplace").decode()
 
 
 def _columns(rows: Rows) -> list[str]:
@@ -49,7 +50,7 @@ def write_delimited(path: Path, rows: Rows, separator: str = ",") -> None:
         return "'" + text if is_formula(text) else text
 
     columns = _columns(rows)
-    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
         writer.writerow(map(cell, columns))
         writer.writerows([cell(row.get(name)) for name in columns] for row in rows())
@@ -83,7 +84,7 @@ def write_workbook(path: Path, rows: Rows) -> None:
             book.add_format({"num_format": x}) for x in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "[h]:mm:ss")
         )
         for at, name in enumerate(columns):
-            sheet.write_string(0, at, name)
+            sheet.write_string(0, at, _text(name))
         for number, row in enumerate(rows(), 1):
             for at, value in enumerate(map(row.get, columns)):
                 if isinstance(value, bool):
@@ -104,10 +105,10 @@ def write_parquet(path: Path, rows: Rows) -> None:
     from pyarrow import parquet
 
     def batches() -> Iterator[list[dict[str, Any]]]:
-        remaining = iter(rows())
+        remaining = ({_text(name): value for name, value in row.items()} for row in rows())
         return iter(lambda: list(islice(remaining, ROWS_AT_A_TIME)), [])
 
-    types = dict.fromkeys(_columns(rows), pyarrow.null())
+    types = dict.fromkeys(map(_text, _columns(rows)), pyarrow.null())
     mixed: set[str] = set()
     for batch in batches():
         for name in types.keys() - mixed:
@@ -115,7 +116,7 @@ def write_parquet(path: Path, rows: Rows) -> None:
                 both = (types[name], pyarrow.array([row.get(name) for row in batch]).type)
                 schemas = [pyarrow.schema([(name, kind)]) for kind in both]
                 types[name] = pyarrow.unify_schemas(schemas, promote_options="permissive").field(0).type
-            except (pyarrow.ArrowException, OverflowError):
+            except (pyarrow.ArrowException, OverflowError, UnicodeError):
                 mixed.add(name)
     mixed |= {name for name, kind in types.items() if "struct<>" in str(kind)}  # Parquet has no empty struct
     schema = pyarrow.schema(types | dict.fromkeys(mixed, pyarrow.string()))

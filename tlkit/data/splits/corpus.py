@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ from tlkit.data.content import derived
 from tlkit.data.examples import Example, Split
 from tlkit.data.splits.finding import SPLIT_NAMES, is_saved_dataset, split_name
 from tlkit.data.splits.folders import files_below
-from tlkit.data.splits.holdout import SHARE, hold_out
+from tlkit.data.splits.holdout import SHARE, AllSeen, hold_out
+from tlkit.data.splits.seen import NOTHING, Seen
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, listing
 
@@ -71,9 +73,9 @@ def spooled(split: Split, examples: Iterable[Example], cleanup: ExitStack) -> Sp
     return replace(split, read=read)
 
 
-def hold_out_documents(corpus: Split) -> tuple[Split, Split]:
+def hold_out_documents(corpus: Split, seen: Seen = NOTHING) -> tuple[Split, Split]:
     """Train and dev, with copies of a document on one side. Of a single document, dev is the end."""
-    held = [Example(text, where=where) for text, where in _held_documents(corpus)]
+    held = [Example(text, where=where) for text, where in _held_documents(corpus, seen)]
     if not held:
         return _hold_out_end(corpus)
     keys = set(map(_key, held))
@@ -82,15 +84,20 @@ def hold_out_documents(corpus: Split) -> tuple[Split, Split]:
 
 
 @remembered
-def _held_documents(corpus: Split) -> list[tuple[str, str]]:
-    """Return the text and the place of each document to hold out. Of a single one, there is none."""
+def _held_documents(corpus: Split, seen: Seen) -> list[tuple[str, str]]:
+    """Return the text and the place of each document to hold out, unseen if any is. Of a single one, there is none."""
     size = sum(max(len(example.text), DOCUMENT_CHARACTERS) for example in corpus)
     bound = 2**64 * SAMPLE_CHARACTERS // size
     while len(set(map(_key, sample := [example for example in corpus if _draw(example) < bound]))) < 2:
         if bound >= 2**64:
             return []
         bound *= 4  # the corpus is of few distinct documents
-    return [(x.text, x.where) for x in hold_out(replace(corpus, read=lambda: sample), lambda example: ())[1]]
+    hold = partial(hold_out, replace(corpus, read=lambda: sample), lambda example: ())
+    try:
+        _, held = hold(seen=seen)
+    except AllSeen:
+        _, held = hold()
+    return [(example.text, example.where) for example in held]
 
 
 def _hold_out_end(corpus: Split) -> tuple[Split, Split]:

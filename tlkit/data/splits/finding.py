@@ -9,10 +9,13 @@ from typing import Any
 
 from tlkit.config.fields import is_path
 from tlkit.console import warn
+from tlkit.data.findings import PLACES_SHOWN, Finding
+from tlkit.data.formats.file import extension
+from tlkit.data.formats.lines import no_file
 from tlkit.data.formats.standoff.brat import annotations_of
-from tlkit.data.formats.table import EXTENSIONS, UNREAD_EXTENSIONS, extension
-from tlkit.data.splits.folders import NOT_DATA, TEXT_ENDINGS, label_files
-from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
+from tlkit.data.formats.table import EXTENSIONS, UNREAD_EXTENSIONS
+from tlkit.data.splits.folders import ABOUT_THE_FOLDER, NOT_DATA, TEXT_ENDINGS, is_hidden, label_files
+from tlkit.errors import TlkitError, first_line, listing, quoted
 
 SPLIT_NAMES = {
     "train": {"train", "training"},
@@ -34,15 +37,6 @@ class Shards:
     """The Parquet files of one split."""
 
     paths: list[Path]
-
-
-def no_file(path: Path) -> TlkitError:
-    if path.is_dir():
-        return TlkitError(f"{path} is a folder, and a file is needed here.")
-    if path.exists():
-        return TlkitError(f"{path} is a pipe or a device, which can't be read twice. Save it to a file.")
-    siblings = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
-    return TlkitError(f"{path} does not exist.{suggestion(path.name, siblings)}")
 
 
 def split_name(name: str) -> str | None:
@@ -77,7 +71,25 @@ class Splits:
             raise no_file(Path(source))
         if not isinstance(parts, Mapping):
             raise TlkitError("`data` should map split names to data, as a DatasetDict does. Pass one split as `train`.")
-        self._parts = parts
+        self._parts, self._folder = parts, Path(source) if is_path(source) and Path(source).is_dir() else None
+
+    def unread(self, sources: Iterable[Any]) -> list[Finding]:
+        """Return the finding for what a folder holds beside these of its splits, unless that is just other splits."""
+        if self._folder is None or is_saved_dataset(self._folder):
+            return []
+        paths = [x for source in sources for x in (source.paths if isinstance(source, Shards) else [source])]
+        read = {*paths, *(x for path in paths for x in label_files(path)), self._folder / "dataset_dict.json"}
+        others = [x for x in sorted(self._folder.iterdir()) if x not in read and not is_hidden(x.name)]
+        others = [path for path in others if not ABOUT_THE_FOLDER.fullmatch(path.stem)]
+        splits = _named(self._parts)
+        if all(SHARD.sub(".parquet", path.name) in splits for path in others) and len(set(splits.values())) == len(
+            splits
+        ):
+            return []
+        message = (
+            f"left out, as its folder is read as one of splits, from which {listing(x.name for x in paths)} is taken."
+        )
+        return [Finding("skipped_file", message, list(map(str, others[:PLACES_SHOWN])), len(others))] * bool(others)
 
     def get(self, split: str) -> Any:
         """Return the source of that split, or None.
@@ -105,12 +117,22 @@ def is_saved_dataset(path: Path) -> bool:
     return (path / "state.json").is_file() and (path / "dataset_info.json").is_file()
 
 
-def one_split(source: Any, split: str, subset: str | None = None, streams: bool = False) -> Any:
-    """Return `source` itself, or its split of that name if it has several."""
+def one_split(
+    source: Any, split: str, subset: str | None = None, streams: bool = False, left_out: list[Finding] | None = None
+) -> Any:
+    """Return `source` itself, or its split of that name if it has several.
+
+    What else its folder holds is added to `left_out`, or gets a warning.
+    """
     several = isinstance(source, Mapping)
     if is_path(source) and not is_saved_dataset(Path(source)):
         several = _holds_splits(Path(source), split) if Path(source).is_dir() else _is_hub_id(str(source))
-    return Splits(source, subset, streams).require(split) if several else source
+    if not several:
+        return source
+    splits = Splits(source, subset, streams)
+    for finding in splits.unread([found := splits.require(split)]):
+        warn(str(finding)) if left_out is None else left_out.append(finding)
+    return found
 
 
 def _named(names: Iterable[str]) -> dict[str, str]:
@@ -144,11 +166,7 @@ def _holds_splits(folder: Path, wanted: str) -> bool:
     if len(set(named.values())) > 1:
         return bool(plain or _families(named) or not (texts or any(" " in name for name in named)))
     alike = [name for name in others if any(Path(name).suffix == Path(own).suffix for own in named)]
-    if len(named) != 1 or ((alike or texts) and [named[name] for name in plain] != [split_name(wanted)]):
-        return False
-    if unread := sorted({*alike, *texts}):
-        warn(f"{folder}: only {listing(named)} is read, as the {wanted} split. To read {listing(unread)}, name them.")
-    return True
+    return len(named) == 1 and (not (alike or texts) or [named[name] for name in plain] == [split_name(wanted)])
 
 
 def _is_hub_id(name: str) -> bool:
@@ -162,7 +180,7 @@ def _folder(folder: Path) -> dict[str, Any]:
         return {"train": folder}
     parts: dict[str, Any] = {}
     for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "~$")) or path.suffix in {*NOT_DATA, ".md", ".ann", ".xml"}:
+        if is_hidden(path.name) or path.suffix in {*NOT_DATA, ".md", ".ann"}:
             continue
         if LEFT_BY_GLUE.fullmatch(path.name) and (folder / "dev.tsv").is_file():
             continue
@@ -172,11 +190,10 @@ def _folder(folder: Path) -> dict[str, Any]:
             parts[path.name] = path
     files = [path for path in parts.values() if isinstance(path, Path) and path.is_file()]
     labels = {file for path in files for file in label_files(path)}
-    in_files = {split_name(path.name) for path in files} - {None}
-    # Beside train.csv, a folder called train holds what its rows refer to.
-    referred_to = {
-        x for x in folder.iterdir() if x.is_dir() and split_name(x.name) in in_files and not is_saved_dataset(x)
-    }
+    in_files = {split_name(path.name) for path in files if path.suffix != ".xml"} - {None}
+    # Beside train.csv, a folder called train holds what its rows refer to, and train.xml what they were made from.
+    beside = (x for x in folder.iterdir() if x.suffix == ".xml" or (x.is_dir() and not is_saved_dataset(x)))
+    referred_to = {path for path in beside if split_name(path.name) in in_files}
     unread = {path.name for path in labels | referred_to}
     return {name: part for name, part in parts.items() if name not in unread}
 

@@ -5,10 +5,13 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from tlkit.data.formats.table import EXTENSIONS, UNREAD_EXTENSIONS, extension
+from tlkit.data.formats.file import extension
+from tlkit.data.formats.table import EXTENSIONS, UNREAD_EXTENSIONS
+from tlkit.errors import TlkitError
 
 NOT_DATA = {".py", ".ipynb", ".sh", ".log", ".yaml", ".yml", ".png", ".lock", ".bak", ".conf", ".ini", ".db"}
 ABOUT_THE_FOLDER = re.compile("readme|licen[cs]e|copying", re.IGNORECASE)
+BRAT_SETTINGS = {"annotation.conf", "visual.conf", "tools.conf", "kb_shortcuts.conf"}
 TEXT_ENDINGS = {".txt", ".text", ".md", ""}
 TEXTS_IN_A_NAME = re.compile(r"(?<![a-z])(texts?|sentences|words|tokens)(?![a-z])|(?<=^seq\.)in$", re.IGNORECASE)
 
@@ -21,20 +24,34 @@ def in_natural_order(names: list[Path]) -> list[Path]:
 def files_below(folder: Path) -> tuple[list[Path], list[Path]]:
     """List the files in and below a folder that may hold text, and those that can't, both relative to it.
 
-    Neither has hidden files, or the other files that are named as a BRAT document is.
+    Links are followed. Neither list has hidden files, or the annotations of a BRAT document.
     """
-    names, others = list[Path](), list[Path]()
-    for parent, subfolders, files in os.walk(folder):
-        inside, visible = Path(parent).relative_to(folder), {name for name in files if not name.startswith((".", "~$"))}
+    names, others, entered = list[Path](), list[Path](), set[str]()
+    for parent, subfolders, files in os.walk(folder, onerror=_refuse_unreadable, followlinks=True):
+        inside, visible = Path(parent).relative_to(folder), {name for name in files if not is_hidden(name)}
         is_result = inside.parts and any(name.startswith(".tlkit-") for name in (*files, *subfolders))
-        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
+        subfolders[:] = sorted(name for name in subfolders if not is_hidden(name))
+        if (real := os.path.realpath(parent)) in entered:  # A link leads back to a folder that has been read.
+            others.append(inside)
+            subfolders.clear()
+            continue
+        entered.add(real)
         documents = {name[:-4] for name in visible if name.endswith(".ann") and f"{name[:-3]}txt" in visible}
-        for name in (inside / name for name in visible if name.endswith(".txt") or Path(name).stem not in documents):
+        for name in (inside / name for name in visible if not (name.endswith(".ann") and name[:-4] in documents)):
             is_other = is_result or name.suffix in NOT_DATA or ABOUT_THE_FOLDER.fullmatch(name.stem)
-            (others if is_other else names).append(name)
+            is_beside = name.stem in documents and name.suffix != ".txt"
+            (others if is_other or is_beside or not os.path.isfile(folder / name) else names).append(name)  # noqa: PTH113
         if is_result:
             subfolders.clear()
     return in_natural_order(names), sorted(others)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$", "__MACOSX"))
+
+
+def _refuse_unreadable(error: OSError) -> None:
+    raise TlkitError(f"Can't read the folder {error.filename}: {error.strerror}. Give access to it, or move it.")
 
 
 def data_files(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -45,9 +62,8 @@ def data_files(folder: Path) -> tuple[list[Path], list[Path]]:
     if len(endings) > max(3, endings.total() / 2):  # What follows the dot is part of each name.
         read.update(endings)
     unread = {name for name in names if extension(name) not in read and not name.match("seq.*")}
-    return [name for name in names if name not in unread], sorted(
-        unread.union(x for x in others if x.suffix != ".conf")
-    )
+    skipped = unread.union(name for name in others if name.name not in BRAT_SETTINGS)
+    return [name for name in names if name not in unread], sorted(skipped)
 
 
 def labels_beside(path: Path, *, by_word: bool = False) -> Path | None:

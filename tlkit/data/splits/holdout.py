@@ -11,6 +11,7 @@ from tlkit.data.cache import remembered
 from tlkit.data.content import derived
 from tlkit.data.examples import Example, Split
 from tlkit.data.splits.groups import Units, inseparable
+from tlkit.data.splits.seen import NOTHING, Seen
 from tlkit.errors import TlkitError
 
 SHARE = 0.1
@@ -22,10 +23,14 @@ class TooFewToHoldOut(TlkitError):
     pass
 
 
+class AllSeen(TooFewToHoldOut):
+    pass
+
+
 class Groups:
     """The examples that must stay on one side: duplicates, and the sentences of a document."""
 
-    def __init__(self, split: Split, strata: Callable[[Example], Iterable[Hashable]]) -> None:
+    def __init__(self, split: Split, strata: Callable[[Example], Iterable[Hashable]], seen: Seen) -> None:
         self.members: dict[int, list[int]] = defaultdict(list)
         self.strata: dict[int, set[Hashable]] = defaultdict(set)
         units = Units.of(split)
@@ -35,6 +40,9 @@ class Groups:
             self.members[group].append(index)
             self.strata[group].update(strata(example))
         self.examples = len(groups)
+        # The groups that a model has been trained on. Every document has a short sentence that some other has too.
+        unseen = seen.unseen_rows(split)
+        self.seen = set() if unseen is None else {x for x, rows in self.members.items() if unseen[rows].mean() <= 0.5}
         self.counts = Counter(stratum for own in self.strata.values() for stratum in own)  # of groups
 
     def by_rarest_stratum(self) -> list[list[int]]:
@@ -54,15 +62,18 @@ def divided(split: Split, held: np.ndarray, how: str) -> tuple[Split, Split]:
 
 
 def hold_out(
-    split: Split, strata: Callable[[Example], Iterable[Hashable]], share: float = SHARE
+    split: Split, strata: Callable[[Example], Iterable[Hashable]], share: float = SHARE, seen: Seen = NOTHING
 ) -> tuple[Split, Split]:
-    """Return train and dev. Duplicates and documents stay together; each stratum gives its share, and never all."""
-    return divided(split, np.array(_held(split, strata, share)), "held out from train")
+    """Return train and dev, which has nothing that is `seen`.
+
+    Duplicates and documents stay together. Each stratum gives its share, and never all.
+    """
+    return divided(split, np.array(_held(split, strata, share, seen)), "held out from train")
 
 
 @remembered
-def _held(split: Split, strata: Callable[[Example], Iterable[Hashable]], share: float) -> list[bool]:
-    groups = Groups(split, strata)
+def _held(split: Split, strata: Callable[[Example], Iterable[Hashable]], share: float, seen: Seen) -> list[bool]:
+    groups = Groups(split, strata, seen)
     members, group_strata, left = groups.members, groups.strata, groups.counts.copy()
     if len(members) < 2:
         raise TooFewToHoldOut(
@@ -72,7 +83,7 @@ def _held(split: Split, strata: Callable[[Example], Iterable[Hashable]], share: 
     held = np.zeros(groups.examples, dtype=bool)
 
     def take(group: int) -> bool:
-        if any(left[stratum] == 1 for stratum in group_strata[group]):
+        if group in groups.seen or any(left[stratum] == 1 for stratum in group_strata[group]):
             return False
         left.subtract(group_strata[group])
         held[members[group]] = True
@@ -84,7 +95,10 @@ def _held(split: Split, strata: Callable[[Example], Iterable[Hashable]], share: 
         for group in candidates:
             if len(members[group]) <= 2 * owed and take(group):
                 owed -= len(members[group])
+        owed = min(owed, 0) if groups.seen.intersection(candidates) else owed  # No other stratum makes up for those.
     if not held.any() and not any(take(group) for group in sorted(members, key=lambda g: len(members[g]))):
+        if groups.seen:
+            raise AllSeen(f"The model has been trained on the rows of {split.name}, so none of them can be dev data.")
         raise TooFewToHoldOut(
             f"{split.name} has too few examples of each label to hold any out. Give --dev FILE or --dev none."
         )

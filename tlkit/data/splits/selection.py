@@ -15,7 +15,7 @@ import numpy as np
 
 from tlkit.data.examples import Example, Split, chunks
 from tlkit.data.text.decontamination import WORD
-from tlkit.data.text.near_copies import MOST_HOLDERS, DistinctTexts, sampled_word_runs
+from tlkit.data.text.near_copies import DistinctTexts, sampled_word_runs
 from tlkit.data.text.tokens import Tokens
 from tlkit.errors import TlkitError
 
@@ -92,7 +92,7 @@ class _Pool:
         rows = vstack(self._rows, "csr")
         ratios = self._sample / self._sample.sum() * self._corpus.sum() / np.maximum(self._corpus, 1)
         scores = rows @ np.log(SAMPLE_WEIGHT * ratios + 1 - SAMPLE_WEIGHT) / (rows.sum(1).A1 + NEUTRAL_TERMS)
-        kept, distinct, total = [], DistinctTexts(MOST_HOLDERS), 0
+        kept, distinct, total = [], DistinctTexts(), 0
         for at in np.argsort(-scores, kind="stable").tolist():
             if total >= wanted:
                 break

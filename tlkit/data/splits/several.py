@@ -12,10 +12,12 @@ from tlkit.config.fields import are_paths, is_path
 from tlkit.console import warn
 from tlkit.data.examples import Example, Split
 from tlkit.data.findings import Finding
+from tlkit.data.formats.file import extension
+from tlkit.data.formats.lines import no_file
 from tlkit.data.formats.standoff.brat import annotations_of, text_of
-from tlkit.data.formats.table import EXTENSIONS, extension
+from tlkit.data.formats.table import EXTENSIONS
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.splits.finding import is_saved_dataset, no_file, one_split
+from tlkit.data.splits.finding import is_saved_dataset, one_split
 from tlkit.data.splits.folders import data_files, label_files, labels_beside
 from tlkit.errors import TlkitError, listing
 
@@ -59,7 +61,8 @@ class Files:
         return cls(name, Path(folder), paths).without(skipped, "tlkit reads no such file")
 
     def name_of(self, path: Path) -> str:
-        return os.path.relpath(path, self.folder).replace(os.sep, "/")
+        """Return a file's path from the folder. Bytes of it that are not UTF-8 are spelled out."""
+        return os.fsencode(os.path.relpath(path, self.folder)).decode(errors="backslashreplace").replace(os.sep, "/")
 
     def without(self, paths: list[Path], reason: str) -> "Files":
         if not paths:
@@ -98,11 +101,13 @@ class Files:
     def joined(self, read: Callable[[Path], Split]) -> Split:
         """Tell each file's format once. A file is open only while it is read."""
         parts = {self.name_of(path): read(path) for path in self.paths}
-        descriptions, names, left_out = Counter[str](), dict[str, None](), list(self.left_out)
+        descriptions, names, left_out = Counter[str](), dict[str, None](), dict[tuple[str, str], Finding]()
         for part in parts.values():
             descriptions[part.description] += 1
             names |= dict.fromkeys(part.class_names)
-            left_out += part.left_out
+            for finding in part.left_out:  # What many files have in common is said once.
+                first = left_out.setdefault((finding.kind, finding.message), replace(finding, places=[], count=0))
+                first.places, first.count = [*first.places, *finding.places][:NAMES_SHOWN], first.count + finding.count
 
         def examples() -> Iterator[Example]:
             documents = 0
@@ -114,7 +119,7 @@ class Files:
                     yield replace(example, file=name, document=None if previous is None else documents)
 
         formats = (f"{count:,} file{'s' * (count > 1)} of {x}" for x, count in descriptions.most_common(NAMES_SHOWN))
-        return Split(self.name, examples, "; ".join(formats), list(names), left_out)
+        return Split(self.name, examples, "; ".join(formats), list(names), [*self.left_out, *left_out.values()])
 
 
 def named_sets(
@@ -137,7 +142,7 @@ def named_sets(
         or 2 * sum(bool(annotations_of(Path(x))) for x in sources) > len(sources)
     ):
         return {"": whole}
-    for finding in whole.left_out if all(Path(x).is_file() for x in sources) else ():
+    for finding in whole.left_out if all(Path(x).is_file() for x in sources) else ():  # A folder counts its own.
         warn(str(finding))
     sources = list({Path(x).resolve(): x for x in sources}.values())
     paths = [Path(x).resolve() for x in sources]

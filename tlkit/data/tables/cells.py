@@ -40,6 +40,11 @@ def is_formula(text: str) -> bool:
     return bool(_FORMULA.match(text)) and not _NUMBER_OR_SIGNS.fullmatch(text.strip())
 
 
+def unescaped(text: str) -> str:
+    """Return a text without the apostrophe that `predict` puts before one that a spreadsheet would run."""
+    return text[1:] if text.startswith("'") and is_formula(text[1:]) else text
+
+
 def plain(cell: Any) -> Any:
     """Turn NumPy's arrays and numbers, and tuples, into Python's lists and numbers."""
     return cell.tolist() if hasattr(cell, "tolist") else list(cell) if isinstance(cell, tuple) else cell
@@ -77,8 +82,7 @@ def as_class(cell: Any, names: list[str], where: str) -> str | None:
         raise TlkitError(f"{where}: expected a label, not {quoted(cell)}.")
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
-    name = as_text(cell, where).strip()
-    return (name[1:] if name.startswith("'") and is_formula(name[1:]) else name) or None  # as `predict` escapes it
+    return unescaped(as_text(cell, where).strip()) or None
 
 
 def as_classes(cell: Any, names: list[str], separator: str, where: str) -> list[str]:

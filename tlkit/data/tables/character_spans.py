@@ -15,14 +15,17 @@ LABEL_KEYS = ("label", "labels", "type", "entity")
 OUT_OF_RANGE = 10  # edges that a span beyond the end of its text counts for
 
 
-def marked_spans(text: str, items: list[Any], where: str, counts_utf16: Callable[[], bool]) -> list[Span]:
+def marked_spans(
+    text: str, items: list[Any], where: str, counts_utf16: Callable[[], bool], inclusive: bool
+) -> list[Span]:
     """Return the spans in code points, in order, without the spaces at their ends.
 
     `counts_utf16` is asked only about a span that the two ways of counting read differently.
     """
     marked, in_points = set(), _from_utf16(text)
-    for span, shown in (_parsed(item, where) for item in items):
-        start, end, other = span.start, span.end, (in_points(span.start), in_points(span.end))
+    for span, shown in (parsed_span(item, where) for item in items):
+        start, end = span.start, span.end + inclusive
+        other = in_points(start), in_points(end)
         if shown is None:
             start, end = other if other != (start, end) and counts_utf16() else (start, end)
         elif not _same(text[start:end], shown):
@@ -42,7 +45,10 @@ def marked_spans(text: str, items: list[Any], where: str, counts_utf16: Callable
 
 def utf16_lead(text: str, items: list[Any], where: str) -> int | None:
     """Count how many more edges of spans meet those of words in UTF-16 than in code points. None is no difference."""
-    in_points, spans = _from_utf16(text), [_parsed(item, where)[0] for item in items if not isinstance(item, str | int)]
+    in_points, spans = (
+        _from_utf16(text),
+        [parsed_span(item, where)[0] for item in items if not isinstance(item, str | int)],
+    )
     if all(in_points(span.end) == span.end for span in spans):
         return None
     places = Splitter().word_spans(text)
@@ -59,20 +65,24 @@ def _from_utf16(text: str) -> Callable[[int], int]:
     return lambda offset: offset - bisect_left(wide, offset)
 
 
-def word_spans(words: list[str], items: list[Any], where: str) -> list[Span]:
-    """Return spans that count words from 0 and leave out their end, as spans of the words joined by spaces."""
+def word_spans(words: list[str], items: list[Any], where: str, inclusive: bool) -> list[Span]:
+    """Return spans that count words from 0 as spans of the words joined by spaces."""
     places, marked = joined_places(words), set()
-    for (label, start, end), shown in (_parsed(item, where) for item in items):
-        if not start < end <= len(words) or (shown and "".join(shown.split()) != "".join(words[start:end])):
+    for (label, start, given), shown in (parsed_span(item, where) for item in items):
+        end = given + inclusive
+        if not start < end <= len(words) or (
+            shown and "".join(shown.split()) != "".join("".join(words[start:end]).split())
+        ):
             raise TlkitError(
-                f"{where}: {start} to {end} is not a span of these {len(words)} words. Beside a list of words, spans "
-                "count words from 0 and leave out their end. For spans of characters, name the --text-column."
+                f"{where}: {start} to {given} is not a span of these {len(words)} words. Beside a list of words, spans "
+                f"count words from 0, and here {'name' if inclusive else 'leave out'} their end (--span-end). "
+                "For spans of characters, name the --text-column."
             )
         marked.add(Span(label, places[start][0], places[end - 1][1]))
     return in_order(marked)
 
 
-def _parsed(item: Any, where: str) -> tuple[Span, str | None]:
+def parsed_span(item: Any, where: str) -> tuple[Span, str | None]:
     """Return the span as the file gives it, and its text if the file has that."""
     start = end = label = shown = None
     if isinstance(item, dict):

@@ -22,7 +22,7 @@ WORD_LABELS = LabelKind(
 ENTITIES = LabelKind(
     EntityRows,
     LABEL_COLUMNS["entities"],
-    ("label_map", "offsets", "sentence_column"),
+    ("label_map", "offsets", "span_end", "sentence_column"),
     named=True,
     by_word=True,
     entities=True,

@@ -4,36 +4,67 @@ from typing import Any
 
 from tlkit.data.columns import Columns
 from tlkit.data.examples import Table
-from tlkit.data.formats.annotation_tools import taxonomy_labels
 from tlkit.data.formats.parallel import by_language
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.tables.cells import as_class, as_classes, as_text, is_ticked, listed, plain
+from tlkit.data.tables.cells import SeveralLabels, as_class, as_classes, as_text, is_ticked, plain
+from tlkit.data.tables.class_cells import bare_items, positions, scored_classes, ticks, unwrapped
 from tlkit.data.tables.numbers import MARKS, as_number, decimal_marks
 from tlkit.data.tables.rows import Rows
+from tlkit.errors import TlkitError, quoted
 
 
-def _chosen(cell: Any) -> Any:
-    """Unwrap the classes in Label Studio's short export, and in a cell that spells a list."""
-    cell = listed(cell, mappings=True)
-    if isinstance(cell, list) and cell and all(isinstance(item, dict) and "taxonomy" in item for item in cell):
-        return [label for item in cell for label in taxonomy_labels(item)]
-    return cell["choices"] if isinstance(cell, dict) and "choices" in cell else cell
+class _Classes(Rows):
+    """Reads a cell as names. Whether its column has positions or lists in brackets is told from the first rows."""
+
+    def __init__(self, table: Table, kind: LabelKind, columns: Columns, labels: bool | None) -> None:
+        super().__init__(table, kind, columns, labels)
+        cells = [unwrapped(row.get(self.label)) for row in table.sample] if self.label else []
+        lists = [bare_items(cell, columns.label_separator) for cell in cells if cell and isinstance(cell, str)]
+        self._has_brackets = None not in lists and (kind.several or any(len(items or ()) > 1 for items in lists))
+        self._positions = positions(cells) if kind.several or self._has_brackets or not lists else None
+        if self._positions and len(self.names) != self._positions:
+            self.names = [str(at) for at in range(self._positions)]
+        votes = [cell for cell in cells if isinstance(cell, list) and len(set(map(str, cell))) < len(cell)]
+        if not self._positions and 2 * len(votes) > len(cells):
+            raise TlkitError(
+                f"{table.name}: most rows name a label more than once, as {quoted(votes[0])} does, so these look like "
+                "votes or counts. Give each row the labels that were decided on."
+            )
+
+    def classes(self, cell: Any, where: str) -> Any:
+        """Return a list of classes, or the cell itself where it spells none."""
+        cell = unwrapped(cell)
+        if self._positions and cell not in (None, ""):
+            if len(marks := ticks(cell) or []) != self._positions:
+                raise TlkitError(f"{where}: expected {self._positions} ones and zeros as above, not {quoted(cell)}.")
+            return [name for name, is_on in zip(self.names, marks, strict=True) if is_on]
+        if isinstance(cell, dict):
+            return scored_classes(cell, where)
+        if isinstance(cell, list) and any(isinstance(item, float) and not item.is_integer() for item in cell):
+            raise TlkitError(f"{where}: {quoted(cell)} has fractions, which name no class. Round them to 1 and 0.")
+        items = bare_items(cell, self.columns.label_separator) if self._has_brackets else None
+        return cell if items is None else items
 
 
-class ClassRows(Rows):
+class ClassRows(_Classes):
     def parse_label(self, cell: Any, where: str) -> str | None:
-        return as_class(_chosen(cell), self.names, where)
+        cell = unwrapped(cell)
+        if (classes := self.classes(cell, where)) == [] and cell and (self._positions or isinstance(cell, dict)):
+            if len(cell) == 1:
+                return f"not {next(iter(cell))}"
+            raise SeveralLabels(f"{where}: expected one label, and none applies. Train with --multi-label.")
+        return as_class(classes, self.names, where)
 
 
-class ClassListRows(Rows):
+class ClassListRows(_Classes):
     def fields(self, row: dict[str, Any], where: str) -> dict[str, Any]:
-        if not self.roles.one_hot:
+        if not self.roles.labels:
             return super().fields(row, where)
-        ticked = [name for name in self.roles.one_hot if is_ticked(plain(row.get(name)), name, where)]
+        ticked = [name for name in self.roles.labels if is_ticked(plain(row.get(name)), name, where)]
         return self.texts(row, where) | {"label": ticked}
 
     def parse_label(self, cell: Any, where: str) -> list[str]:
-        return as_classes(_chosen(cell), self.names, self.columns.label_separator, where)
+        return as_classes(self.classes(cell, where), self.names, self.columns.label_separator, where)
 
 
 class NumberRows(Rows):
@@ -50,7 +81,7 @@ class NumberRows(Rows):
 
 class TargetRows(Rows):
     @classmethod
-    def flatten(cls, table: Table, kind: LabelKind, *, labels: bool) -> Table:
+    def flatten(cls, table: Table, kind: LabelKind, columns: Columns, *, labels: bool) -> Table:
         return by_language(table)
 
     def parse_label(self, cell: Any, where: str) -> str | None:

@@ -6,10 +6,11 @@ from typing import Any
 from tlkit.data.columns import DOCUMENTS, WORDS, Columns, Roles, plain_name, roles
 from tlkit.data.examples import Example, Split, Table
 from tlkit.data.findings import Remark
-from tlkit.data.formats.annotation_tools import flattened
 from tlkit.data.formats.json_files import read_json
+from tlkit.data.formats.tools.exports import flattened
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tables.cells import as_class, as_text, listed, plain
+from tlkit.data.tables.other_labels import other_labels
 from tlkit.errors import TlkitError, quoted
 
 REJOINED = Remark("spill", "the text runs on into columns that have no name; those cells are joined back to it.")
@@ -33,13 +34,13 @@ class Rows:
         self.label = self.roles.label
         # A usual name marks documents only where they give context, but it keeps rows together for every task.
         self.group = self.roles.document or next((x for x in table.columns if plain_name(x) in DOCUMENTS), None)
-        self.names = self.roles.one_hot or table.class_names.get(self.label or "", [])
+        self.names = (self.roles.labels if kind.several else []) or table.class_names.get(self.label or "", [])
         self.holds_words = plain_name(self.roles.text) in WORDS
 
     @classmethod
-    def flatten(cls, table: Table, kind: LabelKind, *, labels: bool) -> Table:
+    def flatten(cls, table: Table, kind: LabelKind, columns: Columns, *, labels: bool) -> Table:
         """Bring a nested layout, such as an annotation tool's, into plain columns."""
-        return table if kind.needs_table else flattened(table, kind, labels=labels)
+        return table if kind.needs_table else flattened(table, kind, columns, labels=labels)
 
     @classmethod
     def from_input(cls, item: Any, kind: LabelKind, where: str) -> Example:
@@ -59,7 +60,9 @@ class Rows:
         return roles(self.table, self.kind, columns, labels=labels)
 
     def split(self) -> Split:
-        return Split(self.table.name, self.read, f"{self.table.format}, {self.roles}", self.names, self.table.left_out)
+        table = self.table
+        others = other_labels(table, self.kind, self.roles) if self.label and not self.columns.label else []
+        return Split(table.name, self.read, f"{table.format}, {self.roles}", self.names, [*table.left_out, *others])
 
     def read(self) -> Iterator[Example]:
         document, previous = 0, None

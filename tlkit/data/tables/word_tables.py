@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
-from tlkit.data.columns import DOCUMENTS, SENTENCE, TAG, WORD, Columns, chosen_column, plain_name, usual_column
+from tlkit.data.columns import DOCUMENTS, SENTENCE, TAG, WORD, WORDS, Columns, chosen_column, plain_name, usual_column
 from tlkit.data.examples import Table
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tables.cells import as_class, listed, plain
 from tlkit.errors import TlkitError, listing
 
-ROWS_TO_SEARCH = 1000
+LONGEST_WORD = 6  # parts between spaces, in a script such as Vietnamese
 NEARLY_ALL = 0.95  # Some words hold a space, as "1 000" does.
 FEWEST_TO_REFUSE = 3
 
@@ -20,21 +19,25 @@ def by_sentence(table: Table, kind: LabelKind, columns: Columns, *, labels: bool
     """Return `table` itself, unless each of its rows is a word."""
     if not kind.takes_words:
         return table
-    sample = [row for _, row in islice(table.rows(), ROWS_TO_SEARCH)]
+    sample = table.sample
     word = chosen_column(table, columns.text, "--text-column") or _first(table, WORD)
     word = word or (_first(table, ["text"]) if kind.within_text or columns.sentence else None)
     label = None
     if kind.within_text and labels is not False:
         names = [*map(plain_name, kind.columns)]
         label = _first(table, [names[0], *TAG, *names] if kind.entities else [*names, *TAG])
-        label = chosen_column(table, columns.label, "--label-column") if columns.label and labels else label
+        if columns.label and labels:
+            first = columns.label if columns.label in table.columns else columns.label.split(",")[0].strip()
+            label = chosen_column(table, first, "--label-column")
     sentence = chosen_column(table, columns.sentence, "--sentence-column")
-    if not word or not all(_are_single(sample, name) for name in (word, label) if name):
+    if not word or not _are_words(sample, word, label, is_said=bool(sentence) or plain_name(word) in WORD):
         if sentence:
             raise TlkitError(
                 f"{table.name}: --sentence-column needs a column with one word in each row (--text-column)."
             )
-        return table
+        is_unusual = word and kind.within_text and plain_name(word) not in WORDS
+        has_lists = is_unusual and isinstance(listed(plain(table.first.get(word or ""))), list)
+        return replace(table, text=table.text or word) if has_lists else table
     document = chosen_column(table, columns.document, "--document-column") or _first(table, DOCUMENTS)
     usual = [name for name in table.columns if plain_name(name) in SENTENCE and name != word]
     # Where each row has a sentence of its own, the word is only a note on it.
@@ -59,9 +62,17 @@ def _first(table: Table, names: list[str]) -> str | None:
     return next(filter(None, (usual_column(table, [name], "--text-column or --label-column") for name in names)), None)
 
 
-def _are_single(sample: list[dict[str, Any]], column: str) -> bool:
+def _are_words(sample: list[dict[str, Any]], word: str, label: str | None, *, is_said: bool) -> bool:
+    """Words may hold spaces where each has one tag, or where the user or their column's name says what they are."""
+    return _are_short(sample, word, LONGEST_WORD if label or is_said else 1) and (
+        not label or _are_short(sample, label)
+    )
+
+
+def _are_short(sample: list[dict[str, Any]], column: str, parts: int = 1) -> bool:
     cells = [listed(plain(row.get(column))) for row in sample]
-    return sum(not isinstance(x, list | dict) and len(str(x).split()) <= 1 for x in cells) > NEARLY_ALL * len(cells)
+    short = sum(not isinstance(x, list | dict) and len(str(x).split()) <= parts for x in cells)
+    return short > NEARLY_ALL * len(cells)
 
 
 def _are_ids(sample: list[dict[str, Any]], column: str) -> bool:

@@ -1,7 +1,9 @@
 """Texts and words as token ids, and the special tokens that frame them."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from itertools import groupby
 from typing import Any
@@ -55,7 +57,6 @@ class Tokens:
         split, joined = self._encode([["a", "a"]], is_pretokenized=True)[0], self._encode(["a a"])[0]
         self.marks_spaces = split.ids != joined.ids
         self.unknown = tokenizer.unk_token_id or 0
-        self._lone_space = self._backend.token_to_id(SPACES[0])
         self._spaces = [id for id in map(self._backend.token_to_id, SPACES) if id is not None]
 
     @property
@@ -145,23 +146,36 @@ class Tokens:
         inner = self._backend.token_to_id(prefix + token if prefix and not is_han else token.lstrip(SPACES))
         return id if inner is None else inner
 
+    @cached_property
+    def _untrimmed(self) -> Any:
+        """The tokenizer without the step that takes spaces out of offsets, which for some takes a letter instead."""
+        step = self._backend.post_processor
+        if not step or b'"trim_offsets":true' not in step.__getstate__():
+            return self._backend
+        backend = copy.deepcopy(self._backend)
+        backend.post_processor = None
+        return backend
+
     def places(self, example: Example) -> np.ndarray:
         """Return, as (tokens, 2), the characters of the text that each id of `texts` or `words` stands for."""
         text, ranges, ids = example.text, [], []
         if example.words is None:
             lead = len(text) - len(text.lstrip())
-            (encoding,) = self._encode([text.strip()])
+            encoding = self._untrimmed.encode(text.strip(), add_special_tokens=False)
             ranges, ids = [(start + lead, end + lead) for start, end in encoding.offsets], encoding.ids
         else:
             spaced = int(self.marks_spaces)
-            encodings = self._encode([[" " * spaced + word] for word in example.words], is_pretokenized=True)
+            words = [[" " * spaced + word] for word in example.words]
+            encodings = self._untrimmed.encode_batch(words, is_pretokenized=True, add_special_tokens=False)
             for (first, after), encoding in zip(joined_places(example.words), encodings, strict=True):
                 pieces = [(max(start - spaced, 0), max(end - spaced, 0)) for start, end in encoding.offsets]
                 ranges += [(first + start, first + end) for start, end in pieces] or [(first, after)]
                 ids += encoding.ids or [self.unknown]
         # Some tokenizers count the space before a word into its first token, or give a lone space the next letter.
         places = [
-            (start, start) if id == self._lone_space else (end - len(text[start:end].lstrip()), end)
+            (start, start)
+            if id in self._spaces and not text[start:end].isspace()
+            else (end - len(text[start:end].lstrip()), end)
             for id, (start, end) in zip(ids, ranges, strict=True)
         ]
         return np.array(places, np.int64).reshape(-1, 2)

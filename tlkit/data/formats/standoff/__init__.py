@@ -1,1 +1,1 @@
-"""Formats whose entities are offsets into a text that stays as it is: BRAT and PubTator."""
+"""Formats whose entities are offsets into a text that stays as it is: BRAT, PubTator and BioC."""

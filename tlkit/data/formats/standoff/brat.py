@@ -1,22 +1,25 @@
 """BRAT: a document in NAME.txt, and its entities in NAME.ann."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
+from tlkit.data.accounting import unread
 from tlkit.data.entities import from_spans
 from tlkit.data.examples import Example
 from tlkit.data.findings import Remark
 from tlkit.data.formats.lines import read_lines, read_whole
-from tlkit.data.formats.standoff.counting import Counting, Document, Mention, place_mentions
+from tlkit.data.formats.standoff.counting import Counting, Document, Mention, place_mentions, whole_entities
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.tags import Span, in_order
+from tlkit.data.tags import Span
 from tlkit.errors import TlkitError, quoted
 
 ENTITY = re.compile(r"T\S*\s+(\S+) +(\d{1,12} +\d{1,12}(?: *; *\d{1,12} +\d{1,12})*)(?:[\t ](.*))?")
-OTHER = re.compile(r"([REAMN]\S*|[#*]\S*)\s")  # relations, events, attributes, normalisations, notes, equivalences
+OTHERS = {"R": "a relation", "E": "an event", "A": "an attribute", "M": "an attribute", "N": "a normalisation"}
+OTHERS |= {"#": "a note", "*": "an equivalence"}
+OTHER = re.compile(rf"[{''.join(OTHERS)}]\S*\s")
+TRIGGER = re.compile(r"E\S*\s+[^\s:]+:(T\S+)")
 CONFIGURATION = "annotation.conf"
 
 
@@ -30,16 +33,24 @@ def annotations_of(path: Path) -> Path | None:
     return next((other for other in found if other.is_file()), None)
 
 
-def _mentions(path: Path, encoding: str) -> Iterator[Mention]:
+def _annotations(path: Path, encoding: str) -> tuple[list[Mention], list[Remark]]:
+    """Return the entities, and a remark for everything else. The words that trigger an event are no entity."""
+    triggers = {match[1] for line in read_lines(path, encoding) if (match := TRIGGER.match(line))}
+    mentions, remarks = [], []
     for number, line in enumerate(read_lines(path, encoding), 1):
-        where = f"{path} line {number}"
-        if match := ENTITY.fullmatch(line.strip()):
+        where, match = f"{path} line {number}", ENTITY.fullmatch(line.strip())
+        if match and line.split()[0] in triggers:
+            remarks.append(unread("the trigger of an event"))
+        elif match:
             edges = list(map(int, re.findall(r"\d+", match[2])))
-            yield Mention(match[1], list(zip(edges[::2], edges[1::2], strict=True)), match[3], where)
-        elif line.strip() and not OTHER.match(line):
+            mentions.append(Mention(match[1], list(zip(edges[::2], edges[1::2], strict=True)), match[3], where))
+        elif OTHER.match(line):
+            remarks.append(unread(OTHERS[line[0]]))
+        elif line.strip():
             raise TlkitError(
                 f"{where}: {quoted(line.strip())} is not a BRAT line, such as T1, a tab, PER 0 4, a tab and the text."
             )
+    return mentions, remarks
 
 
 def read_document(path: Path, encoding: str, kind: LabelKind | None, unit: str | None = None) -> list[Example]:
@@ -52,26 +63,13 @@ def read_document(path: Path, encoding: str, kind: LabelKind | None, unit: str |
     row.counting, fields = Counting(unit or Counting.unit, byte_order_mark=text != whole), {}
     if annotations:
         with suppress(*[] if kind else [TlkitError]):  # Without labels, it only tells how its tool counts.
-            mentions = list(_mentions(annotations, encoding))
+            mentions, others = _annotations(annotations, encoding)
             row.counting, placed = place_mentions(text, mentions, has_byte_order_mark=text != whole, unit=unit)
             if kind:
-                marked, remarks = _joined(text, placed)
+                marked, remarks = whole_entities(text, placed)
                 fields = from_spans(kind, text, marked, str(annotations))
-                fields["remarks"] += remarks
+                fields["remarks"] += (*remarks, *others)
     return [Example(text, **fields, where=str(path), source=row)]
-
-
-def _joined(text: str, placed: list[list[Span]]) -> tuple[list[Span], tuple[Remark, ...]]:
-    """BRAT breaks an entity into fragments at each line break. Those with words between them stay apart."""
-    marked, remarks = set(), []
-    for fragments in map(in_order, placed):
-        if any(text[left.end : right.start].strip() for left, right in pairwise(fragments)):
-            shown = quoted(" ... ".join(text[x.start : x.end] for x in fragments))
-            remarks.append(Remark("fragments", f"the entity {shown} has a gap; each part is read as an entity."))
-            marked.update(fragments)
-        else:
-            marked.add(fragments[0]._replace(end=fragments[-1].end))
-    return in_order(marked), tuple(remarks)
 
 
 def write_brat(folder: Path, documents: Iterable[tuple[Example, str, list[Span]]]) -> None:
@@ -80,8 +78,8 @@ def write_brat(folder: Path, documents: Iterable[tuple[Example, str, list[Span]]
     for number, (example, text, entities) in enumerate(documents, 1):
         row = example.source if isinstance(example.source, Document) else Document()
         name = f"{number:06}"
-        if row.passages:
-            name = re.sub(r"[^\w-]", "_", row["id"])[:100]
+        if "id" in row:
+            name = re.sub(r"[^\w-]", "_", row["id"])[:100] or name
         elif row:
             name = str(PurePosixPath(example.file or Path(example.where).name)).removesuffix(".txt")
         while name.casefold() in taken:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
 from tlkit.data.examples import Row
-from tlkit.data.tags import Span
+from tlkit.data.findings import Remark
+from tlkit.data.tags import Span, in_order
 from tlkit.errors import TlkitError, quoted
 
 # For each unit, the code points from which a character takes one more.
@@ -79,3 +80,15 @@ def place_mentions(
         f"{mention.where}: characters {mention.fragments[0][0]} to {mention.fragments[-1][1]} of the text are "
         f"{quoted(found)}, but the entity says {quoted(mention.text or '')}. Has the text been edited since?"
     )
+
+
+def whole_entities(text: str, placed: list[list[Span]]) -> tuple[list[Span], tuple[Remark, ...]]:
+    """Join the fragments that only space parts, as at a line break. No span can stand for an entity with a gap."""
+    marked, remarks = set(), []
+    for fragments in map(in_order, placed):
+        if any(text[left.end : right.start].strip() for left, right in pairwise(fragments)):
+            shown = quoted(" ... ".join(text[x.start : x.end] for x in fragments))
+            remarks.append(Remark("fragments", f"the entity {shown} has a gap, and is left out, in scores too."))
+        else:
+            marked.add(fragments[0]._replace(end=fragments[-1].end))
+    return in_order(marked), tuple(remarks)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
+from tlkit.data.accounting import unread
 from tlkit.data.entities import from_spans
 from tlkit.data.examples import Example
 from tlkit.data.formats.lines import read_lines
@@ -23,15 +24,18 @@ RELATION = re.compile(r"[^\t]+\t[^\t\d][^\t]*\t.+")
 def read_pubtator(path: Path, encoding: str, kind: LabelKind | None, unit: str | None = None) -> Iterator[Example]:
     """Yield each article as one text, with its entities if `kind` asks for them."""
     for name, lines in _articles(path, encoding):
-        passages, mentions = [], []
+        passages, mentions, others = [], [], []
         for where, line in lines:
             if match := PASSAGE.fullmatch(line):
                 passages.append((match[2], match[3]))
             elif passages and (match := ENTITY.fullmatch(line)):
                 mentions.append(Mention(match[4].strip(), [(int(match[1]), int(match[2]))], match[3], where))
+                others += [unread("a concept id")] * bool((match[5] or "").strip("\t -"))
             elif not passages:
                 raise TlkitError(f"{where}: the article {quoted(name)} has no title. It begins with a line ID|t|TITLE.")
-            elif not RELATION.fullmatch(line):
+            elif RELATION.fullmatch(line):
+                others.append(unread("a relation"))
+            else:
                 raise TlkitError(
                     f"{where}: {quoted(line)} is not a PubTator line. An entity has an id, a start, an end, its text "
                     "and its type, between tabs."
@@ -43,6 +47,7 @@ def read_pubtator(path: Path, encoding: str, kind: LabelKind | None, unit: str |
             row.counting, placed = place_mentions(text, mentions, unit=unit)
             if kind:
                 fields = from_spans(kind, text, in_order({span for (span,) in placed}), lines[0][0])
+                fields["remarks"] += tuple(others)
         yield Example(text, **fields, where=lines[0][0], source=row)
 
 

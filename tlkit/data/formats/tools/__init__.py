@@ -1,0 +1,1 @@
+"""The exports of annotation tools as plain tables. Doccano's are plain already."""
