@@ -70,6 +70,7 @@ tlkit.extract(model=sys.argv[1], data=sys.argv[2], out=sys.argv[3], layers="1", 
 """
 
 
+@pytest.mark.slow
 def test_a_killed_job_goes_on_to_the_same_store(model, tmp_path, capsys):
     flags = {"model": model(), "data": lines(tmp_path / "a.txt", 20000), "layers": "1"}
     assert subprocess.run([sys.executable, "-c", KILLED, model(), flags["data"], tmp_path / "killed"]).returncode

@@ -121,7 +121,7 @@ def with_code(source, tmp_path, kind):
     return folder
 
 
-def test_a_checkpoints_code_runs_only_with_the_flag(model, tmp_path, monkeypatch, capsys):
+def test_a_checkpoints_code_runs_only_with_the_flag(model, tmp_path, monkeypatch):
     monkeypatch.setattr(transformers.dynamic_module_utils, "HF_MODULES_CACHE", str(tmp_path / "modules"))
     monkeypatch.setattr(sys, "path", list(sys.path))
     flags = {"model": with_code(model(), tmp_path, "own"), "train": tiny.tagged(30), "out": tmp_path / "run"}
@@ -130,8 +130,8 @@ def test_a_checkpoints_code_runs_only_with_the_flag(model, tmp_path, monkeypatch
     (tmp_path / "a.yaml").write_text("command: finetune ner\ntrust-remote-code: true")
     with pytest.raises(TlkitError, match="a recipe can't run"):
         tlkit.run(tmp_path / "a.yaml", **flags)
-    tlkit.Embedder(with_code(model(), tmp_path, "bert"))
-    assert "Using transformers' own in its place" in capsys.readouterr().err
+    with pytest.raises(TlkitError, match="pass --trust-remote-code"):
+        tlkit.Embedder(with_code(model(), tmp_path, "bert"))
     assert not (tmp_path / "ran").exists()
 
     run = tlkit.finetune("ner", **flags, max_steps=3, trust_remote_code=True)

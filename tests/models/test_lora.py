@@ -62,6 +62,7 @@ print(json.dumps([tlkit.load(folder, **options).predict(["a film very dull"])[0]
 """
 
 
+@pytest.mark.slow
 def test_three_classes_reload_in_a_new_process_with_another_seed(model, tmp_path):
     flags = {"train": tiny.reviews(150, labels=THREE), "dev": [{"text": "a film very dull", "label": "dull"}]}
     flags |= {"model": model(), "lora_rank": 4, "learning_rate": 1e-2, "eval_every": 999}

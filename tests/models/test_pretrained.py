@@ -18,7 +18,7 @@ from tlkit.models.pretrained import PretrainedModel
         (lambda folder: [path.unlink() for path in folder.glob("tokenizer*")], "no tokenizer files"),
         (lambda folder: (folder / "model.safetensors").unlink(), "Can't open the model"),
         (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "Can't open the model"),
-        (lambda folder: (folder / "tlkit.json").write_text('{"format_version": 2}'), "Upgrade tlkit"),
+        (lambda folder: (folder / "tlkit.json").write_text('{"format_version": 99}'), "Upgrade tlkit"),
     ],
 )
 def test_a_damaged_folder_gets_a_message(classifier, tmp_path, damage, message):

@@ -34,6 +34,7 @@ def test_scores_and_loss_are_those_of_plain_transformers(model, family):
     assert loss == pytest.approx(np.mean(losses), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_it_learns_and_takes_a_number_of_choices_that_it_never_saw(model, tmp_path):
     data = {"train": tiny.choices(96), "dev": tiny.choices(20, seed=1)}
     run = tlkit.finetune("choice", model=model(), **data, out=tmp_path, learning_rate=3e-3)

@@ -37,6 +37,7 @@ def test_the_positive_class(counts, expected):
     assert positive_class(list(counts), counts) == positive_class(list(counts)[::-1], counts) == expected
 
 
+@pytest.mark.slow
 def test_f1_is_of_the_class_that_was_rarer_in_train_and_says_so_everywhere(model, tmp_path, capsys):
     train = renamed(tiny.reviews(48, labels=("bad", "good", "good")), bad="fraud", good="legit")
     dev = tiny.write_jsonl(

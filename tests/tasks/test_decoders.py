@@ -31,6 +31,7 @@ def test_each_token_of_a_long_document_is_predicted_once(model):
     assert max(len(x.ids) for x in windows) <= 8
 
 
+@pytest.mark.slow
 def test_pretraining_lowers_perplexity_and_its_output_classifies(model, tmp_path):
     run = tlkit.pretrain(model=model("gpt2"), train=tiny.reviews(100), out=tmp_path / "lm", learning_rate=5e-3)
     assert run.metrics["dev"]["perplexity"] < run.metrics["before"]["perplexity"] / 2

@@ -91,6 +91,7 @@ def test_training_again_leaves_the_pooling_as_it_is(pooled, tmp_path):
 
 
 @pytest.mark.parametrize("few_shot", [False, True])
+@pytest.mark.slow
 def test_a_classifier_that_gains_a_class_keeps_what_it_knew(classifier, model, tmp_path, few_shot, capsys):
     if few_shot:
         classifier = tlkit.finetune("classify", model=model(), train=tiny.reviews(24), out=tmp_path / "first")

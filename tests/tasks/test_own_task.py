@@ -38,6 +38,7 @@ def focal():
     return names["Focal"]
 
 
+@pytest.mark.slow
 def test_the_new_task_learns_on_one_process_on_two_and_through_a_resume(flags):
     assert len(RANGE.splitlines()) < 60
     flags |= {"epochs": 6, "coverage": 0.9, "patience": 0}
@@ -73,6 +74,7 @@ def test_only_the_caller_makes_tlkit_import_a_task(flags, capsys):
     assert "--coverage" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_loss_of_ones_own_is_what_is_trained(model, focal, tmp_path):
     flags = {"model": model(), "train": tiny.reviews(20), "dev": tiny.reviews(6, 1), "max_steps": 2, "dropout": 0}
     flags |= {"learning_rate": 1e-3, "device": "cpu", "precision": "fp32"}

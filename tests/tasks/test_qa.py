@@ -92,6 +92,7 @@ def test_wherever_an_answer_stands_a_window_is_taught_it_and_every_token_is_read
         assert {at for x in windows for at in x.slots[:, 0]} == set(range(len(task.tokens.texts([example.pair])[0])))
 
 
+@pytest.mark.slow
 def test_it_learns_to_answer_in_long_contexts_and_to_stay_silent(model, tmp_path):
     train, dev = (tiny.questions(count, seed, longest=24, unanswerable=0.3) for seed, count in enumerate((120, 30)))
     run = tlkit.finetune("qa", model=model(), train=train, dev=dev, out=tmp_path, max_length=20, learning_rate=5e-3)
@@ -111,5 +112,6 @@ def test_mistakes_are_named(model, tmp_path, capsys):
         tlkit.predict(model=model("bert", AUTO), text="Who?")
     with pytest.raises(TlkitError, match=r"is a decoder .* needs an encoder"):
         tlkit.finetune("qa", model=model("gpt2"), train=rows[:4], dev=rows[:1], out=tmp_path)
-    tlkit.evaluate(model=model("bert", AUTO), data=tiny.questions(6, unanswerable=0.5))
+    run = tlkit.finetune("qa", model=model(), train=rows[:4], dev="none", max_steps=1, out=tmp_path)
+    tlkit.evaluate(model=run, data=tiny.questions(6, unanswerable=0.5))
     assert "--no-answer-threshold 0" in capsys.readouterr().err

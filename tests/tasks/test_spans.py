@@ -126,3 +126,9 @@ def test_adapt_takes_spans(model, tmp_path):
         "seeds": 1,
     }
     assert len(tlkit.adapt("spans", model=model(), **flags, out=tmp_path).metrics["comparison"]["systems"]) == 2
+
+
+def test_the_candidates_of_a_very_long_entity_grow_with_the_text():
+    outputs = np.zeros((3000, 3 + 2 * head.PAIR_WIDTH), np.float32)
+    outputs[:, :3] = 20  # Every word starts, ends and continues an entity.
+    assert 3000 <= sum(1 for _ in head.scored_spans(outputs, 1, 6000, 0.4)) <= 3000 * head.ENDS_OF_A_START

@@ -51,9 +51,4 @@ class ModelStack:
 
     def save(self, folder: Path) -> None:
         for number, model in enumerate(self.models, 1):
-            save_model(
-                folder / ENCODER_FOLDER.format(number) if number > 1 else folder,
-                model.load("none"),
-                model.tokenizer,
-                {},
-            )
+            save_model(folder / ENCODER_FOLDER.format(number) if number > 1 else folder, model.load("none"), model, {})

@@ -76,6 +76,8 @@ def query_vector(embedder: Any, meta: dict[str, Any], query: Any, word: str | No
     if level == "sentence":
         if word is not None or span is not None:
             raise TlkitError("This store has a vector for each text. Leave out `word` and `span`.")
+        if not isinstance(query, str):
+            raise TlkitError("This store has a vector for each text. Give one text, and ask again for each other.")
         return embedder.sentences([query])[0]
     start, end = checked_span(span, text, "span") if span is not None else _place(text, word, meta)
     if level == "span":

@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 
 from tlkit.errors import TlkitError, listing
 from tlkit.features.nearest import METRICS, best_rows, open_embedder, query_vector
-from tlkit.files import check_version, read_json
+from tlkit.files import check_version, read_json, read_object
 from tlkit.reports.results import ROWS_SHOWN, Predictions, Shown
 from tlkit.reports.tables import Rows
 
@@ -31,9 +32,10 @@ class FeatureStore(Shown):
             raise TlkitError(f"{path} is not a finished feature store: it has no {META}.")
         self.path = path
         self._embedder: tuple[dict[str, Any], Any] | None = None  # the last one that `nearest` opened, with its flags
-        self.meta: dict[str, Any] = read_json(path / META)
-        check_version(self.meta, FORMAT_VERSION, path / META)
+        check_version(read_json(path / META), FORMAT_VERSION, path / META)
+        self.meta = read_object(path / META)
         try:
+            self._stamp = _stamp(path)
             self.features: np.ndarray = np.load(path / FEATURES, mmap_mode="r")
             self.offsets: np.ndarray = np.load(path / OFFSETS, mmap_mode="r")
         except (OSError, ValueError, EOFError) as error:
@@ -41,6 +43,16 @@ class FeatureStore(Shown):
 
     def _damaged(self, cause: object) -> TlkitError:
         return TlkitError(f"{self.path} is damaged: {cause}. Copy or extract it again.")
+
+    @contextmanager
+    def _unchanged(self) -> Iterator[None]:
+        """Refuse what the block reads by its path if another store has taken this one's place."""
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Reading says what is missing.
+                if _stamp(self.path) != self._stamp:
+                    raise TlkitError(f"{self.path} has been replaced since it was opened. Open it again.")
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -85,7 +97,7 @@ class FeatureStore(Shown):
     @cached_property
     def _line_starts(self) -> np.ndarray:
         try:
-            with (self.path / ROWS).open("rb") as lines:
+            with self._unchanged(), (self.path / ROWS).open("rb") as lines:
                 sizes = np.fromiter((len(line) for line in lines if line.endswith(b"\n")), np.int64)
         except OSError as error:
             raise self._damaged(error) from error
@@ -96,7 +108,7 @@ class FeatureStore(Shown):
     def example(self, index: int) -> dict[str, Any]:
         """Return example i's `text` and, for each of its rows, the word, token or span with its `offsets`."""
         start = self._line_starts[index]
-        with (self.path / ROWS).open("rb") as lines:
+        with self._unchanged(), (self.path / ROWS).open("rb") as lines:
             lines.seek(start)
             try:
                 return json.loads(lines.readline())
@@ -111,10 +123,9 @@ class FeatureStore(Shown):
 
     def read_rows(self, rows: slice | np.ndarray) -> np.ndarray:
         """Return a copy of some rows of `features`. Unlike that array, it keeps none of the file in memory."""
-        if isinstance(rows, slice):
-            return np.array(np.load(self.path / FEATURES, mmap_mode="r")[rows])
-        parts = np.array_split(rows, 1 + len(rows) // EXAMPLES_AT_A_TIME)
-        return np.concatenate([np.load(self.path / FEATURES, mmap_mode="r")[part] for part in parts])
+        parts = [rows] if isinstance(rows, slice) else np.array_split(rows, 1 + len(rows) // EXAMPLES_AT_A_TIME)
+        with self._unchanged():
+            return np.concatenate([np.load(self.path / FEATURES, mmap_mode="r")[part] for part in parts])
 
     def nearest(
         self,
@@ -175,6 +186,11 @@ class FeatureStore(Shown):
         )
 
 
+def _stamp(store: Path) -> tuple[int, int, int]:
+    status = (store / FEATURES).stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def _meaning(example: dict[str, Any], level: str, index: int, at: int) -> dict[str, Any]:
     start, end = example["offsets"][at] if level in UNITS else (0, len(example["text"]))
     unit = {level: example[UNITS[level]][at]} if level in UNITS else {}
@@ -191,4 +207,6 @@ def _examples(path: Path, written: int) -> Iterator[dict[str, Any]]:
 
 def open_features(path: str | os.PathLike[str]) -> FeatureStore:
     """Open a folder that `extract` wrote."""
-    return FeatureStore(Path(path).expanduser())
+    store = FeatureStore(Path(path).expanduser())
+    read_object(store.path / META, "level", "dtype")
+    return store

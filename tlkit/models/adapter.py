@@ -7,6 +7,7 @@ from typing import Any
 
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import read_json
+from tlkit.models.pretrained_files import trained_tensors
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 PREFIX = "base_model.model."  # of each stored tensor's name
@@ -65,4 +66,7 @@ class Adapter:
         needed = peft.get_peft_model_state_dict(adapted, save_embedding_layers=False)
         if lacking := sorted({name.removeprefix(PREFIX) for name in needed} - self.shapes.keys()):
             raise TlkitError(f"{self.name} does not fit {self.base}: it lacks {listing(lacking, 2)}.")
+        held = {name.removeprefix(PREFIX) for name in (*needed, *adapted.state_dict())}
+        if unread := trained_tensors(self.shapes.keys() - held):
+            raise TlkitError(f"{self.name} holds weights that {self.base} has no place for: {listing(unread, 3)}.")
         return adapted.merge_and_unload()

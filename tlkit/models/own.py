@@ -23,6 +23,7 @@ from tlkit.models.fast.linear import keep_freed_memory
 from tlkit.models.hub import opening
 from tlkit.models.network import Network
 from tlkit.models.pretrained import PretrainedModel
+from tlkit.models.sentence_modules import SentenceModules
 from tlkit.models.stored import Head, is_own
 from tlkit.reports.record import model_folder, read_record
 
@@ -41,6 +42,7 @@ class OwnCheckpoint(PretrainedModel):
         self.name = self.source = str(self.folder or "New weights")
         self.local, self.revision, self.adapter, self.new_weights = bool(name), None, None, set()
         self.config, self.record = SimpleNamespace(**CONFIG), read_record(self.folder) if self.folder else {}
+        self.sentence_modules, self._tokenizer_length = SentenceModules(self.name, None, []), LONGEST
         with opening(self.name):
             stored = self.folder and transformers.PreTrainedTokenizerFast.from_pretrained(self.folder)
         self.stored_vocabulary: dict[str, int] = stored.get_vocab() if stored else {}

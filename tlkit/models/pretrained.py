@@ -12,14 +12,16 @@ from accelerate.utils import patch_environment
 
 from tlkit.console import say, warn
 from tlkit.data.text.tokens import serialised
-from tlkit.errors import TlkitError, listing
+from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import checksum
 from tlkit.models import adapter
 from tlkit.models.adapter import Adapter
-from tlkit.models.heads.mean_pooling import MARK, without_pooling_layer
+from tlkit.models.heads.mean_pooling import MARK, pooling_as_loaded, without_pooling_layer
 from tlkit.models.hub import check_reachable, find_file, opening
-from tlkit.models.pretrained_files import WEIGHT_FILES, check_embeddings, open_config, open_tokenizer, stored_tensors
+from tlkit.models.pretrained_files import WEIGHT_FILES, check_embeddings, open_config, stored_tensors, trained_tensors
+from tlkit.models.sentence_modules import MODULES, SentenceModules
 from tlkit.models.stored import USUAL_LENGTH, Head, StoredModel, head_of, is_export, is_own
+from tlkit.models.tokenizer_files import open_tokenizer
 from tlkit.reports.record import RECORD, model_folder, read_record
 
 AUTO_CLASSES = {
@@ -47,6 +49,8 @@ class PretrainedModel(StoredModel):
     An encoder-decoder is refused unless the job can use one, and says so with `seq2seq`.
     """
 
+    _has_warned = False
+
     def __init__(
         self, name: str, trust_remote_code: bool = False, revision: str | None = None, *, seq2seq: bool = False
     ) -> None:
@@ -61,23 +65,31 @@ class PretrainedModel(StoredModel):
             raise TlkitError(f"--revision is for a model on the Hub, and {name} is a folder.")
         with opening(self.name):
             if not self.local:
-                check_reachable(name, ["config.json", adapter.CONFIG], revision)
+                check_reachable(name, ["config.json", adapter.CONFIG, MODULES], revision)
             self.adapter = self._find_adapter(revision)
-            first = None if self.local else find_file(name, adapter.CONFIG if self.adapter else "config.json", revision)
+            files = [] if self.local else [adapter.CONFIG] if self.adapter else ["config.json", MODULES]
+            first = next(filter(None, (find_file(name, file, revision) for file in files)), None)
             # Every later file comes from the same commit, even if the repository changes meanwhile.
             self.revision = first.parent.name if first else None
             self.source = self.adapter.base if self.adapter else self.name
             self._revision = self.adapter.revision if self.adapter else self.revision
+            self.sentence_modules = SentenceModules.of(*self._holder(MODULES))
+            if encoder := SentenceModules.of(self.source, self._revision).encoder_folder():
+                self.source, self._revision = encoder, None
             if Path(self.source).is_dir() and not self.file("config.json"):
                 raise TlkitError(f"{self.source} has no config.json: it is not a model, or its run has not finished.")
             # An adapter may bring a configuration and a tokenizer, or leave them to its model.
             stored = open_config(*self._holder("config.json"), trust_remote_code)
             self.config = without_pooling_layer(stored)
             self._has_pooling_layer = stored is not self.config
-            self.tokenizer = open_tokenizer(*self._holder("tokenizer_config.json"), trust_remote_code, self.config)
             # A run that was put on the Hub keeps its record, and with it its window length.
             record = find_file(self.name, RECORD, self.revision)
-        self.record = read_record(record.parent) if record else {}
+            self.record = read_record(record.parent) if record else {}
+            self._check_code()
+            self.tokenizer = open_tokenizer(*self._holder("tokenizer_config.json"), trust_remote_code, self.config)
+            if self.sentence_modules.modules and (activation := self.sentence_modules.settings.get("activation_fn")):
+                self.config.sentence_transformers = {"activation_fn": activation}  # where older releases have it
+        self._tokenizer_length = self.tokenizer.model_max_length
         if self.adapter:
             self._describe_adapted(self.adapter)
         check_embeddings(name, self.tokenizer, self.config)
@@ -89,8 +101,19 @@ class PretrainedModel(StoredModel):
             raise TlkitError(f"{name} has no padding token, which tlkit needs.")
         if self.config.is_encoder_decoder and not seq2seq:
             raise self._unsuited("sequence")
-        if getattr(self.config, "auto_map", None) and not trust_remote_code:
-            warn(f"{name} comes with code, which only --trust-remote-code runs. Using transformers' own in its place.")
+
+    def _check_code(self) -> None:
+        """Refuse to run a checkpoint's own architecture as a stock one, unless it is a run that was trained so."""
+        if not (classes := getattr(self.config, "auto_map", None)) or self._trust:
+            return
+        files = [f"{str(name).rpartition('--')[2].partition('.')[0]}.py" for name in classes.values()]
+        if not self.record or any(map(self.file, files)):
+            raise TlkitError(f"{self.name} comes with code of its own. Read that code, and pass --trust-remote-code.")
+
+    @property
+    def stated_length(self) -> int:
+        """The window that the checkpoint's tokenizer came with, up to the model's limit."""
+        return min(self._tokenizer_length, self.length_limit())
 
     @classmethod
     def of(cls, settings: Any, *, seq2seq: bool = False, reads_stacks: bool = False) -> Self:
@@ -193,10 +216,16 @@ class PretrainedModel(StoredModel):
         reserved = getattr(table, "padding_idx", None)
         return positions if reserved is None else positions - reserved - 1
 
-    def load(self, head: Head, *, may_be_new: bool = False, quiet: bool = False, **changes: Any) -> Any:
-        """Return the model in fp32, with `changes` to its config. Only with `may_be_new` can its head lack weights."""
+    def load(
+        self, head: Head, *, may_be_new: bool = False, quiet: bool = False, whole: bool = False, **changes: Any
+    ) -> Any:
+        """Return the model in fp32, with `changes` to its config.
+
+        Only with `may_be_new` can its head lack weights. With `whole`, as for prediction, none may go unread.
+        """
         with opening(self.name):
-            model, absent = self._load(head, changes)
+            model, absent, unread = self._load(head, changes)
+            self._account_for(model, head, unread, whole=whole)
             if self.adapter:
                 absent -= self._adapt(model, self.adapter)
         prefix = "" if model.base_model is model else model.base_model_prefix + "."
@@ -209,8 +238,24 @@ class PretrainedModel(StoredModel):
             say(f"New weights, which {self.name} does not hold: {listing(layers)}.")
         return model
 
-    def _load(self, head: Head, changes: dict[str, Any]) -> tuple[Any, set[str]]:
-        """Return the model, and the names of the weights that were drawn at random."""
+    def _account_for(self, model: Any, head: Head, unread: set[str], *, whole: bool) -> None:
+        """Refuse or name the trained tensors that `model` lacks. Under another head, only the encoder's count."""
+        if head != self.head or head == "none" or self.adapter:
+            parts = (model.base_model_prefix, *(name for name, _ in model.base_model.named_children()))
+            unread = {name for name in unread if name.partition(".")[0] in parts and not name.startswith("pooler.")}
+        pooling = f".layer.{self.config.num_hidden_layers}." if self._has_pooling_layer else None
+        if not (names := trained_tensors(name for name in unread if not (pooling and pooling in name))):
+            return
+        shown = ", ".join(quoted(name, 200) for name in names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+        problem = f"{self.name} holds trained weights that {type(model).__name__} does not have: {shown}."
+        if whole:
+            raise TlkitError(f"{problem} Its answers would be wrong without them. To use the rest, fine-tune it.")
+        if not self._has_warned:
+            warn(f"{problem} They are left out.")
+        self._has_warned = True
+
+    def _load(self, head: Head, changes: dict[str, Any]) -> tuple[Any, set[str], set[str]]:
+        """Return the model, the names of the weights that were drawn at random, and those of the unread ones."""
         config = copy.deepcopy(self.config)
         if self._has_pooling_layer and head == "sequence":
             changes = changes | {MARK: True, "num_hidden_layers": config.num_hidden_layers + 1}
@@ -234,7 +279,9 @@ class PretrainedModel(StoredModel):
             # A .bin file keeps the strides of transposed matrices, which fused AdamW would pair with wrong gradients.
             parameter.data = parameter.data.contiguous()
         absent = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
-        return model, absent - self._load_renamed(model, absent, report["unexpected_keys"])
+        pooling_as_loaded(model)
+        unread = set(report["unexpected_keys"])
+        return model, absent - self._load_renamed(model, absent, unread), unread
 
     def _load_renamed(self, model: Any, absent: set[str], unread: set[str]) -> set[str]:
         """Copy in the absent weights that the checkpoint holds under other names, and return the names of those."""

@@ -1,7 +1,7 @@
-"""Opening a checkpoint's configuration, tokenizer and tensors, also where its files leave something unsaid."""
+"""Opening a checkpoint's configuration and tensors, also where its files leave something unsaid."""
 
-import warnings
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,6 @@ import torch
 import transformers
 from transformers.modeling_utils import load_state_dict
 
-from tlkit.console import say
 from tlkit.errors import TlkitError
 from tlkit.files import read_json
 from tlkit.models.hub import find_file
@@ -17,42 +16,53 @@ from tlkit.models.hub import find_file
 WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 SHARD_LISTS = ("pytorch_model.bin.index.json",)
 BERT_KEYS = {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "vocab_size"}
-# An uncased vocabulary may hold a few capitals, in tokens that were added to it. A cased one has a tenth or more.
-LEAST_CAPITALISED = 0.02
+MULTI_LABEL = re.compile(r"ForMulti_?label(Sequence)?Classification$", re.IGNORECASE)
+# What fine-tuned checkpoints carry along from pretraining, and constants that older releases saved.
+NEVER_READ = re.compile(
+    r"(\w+\.)?pooler(\.dense)?\.(weight|bias)"
+    r"|(cls\.(predictions|seq_relationship)|(\w+_)?predictions|(generator_)?lm_head|lm_loss|sop_classifier|decoder"
+    r"|vocab_(transform|layer_norm|projector))"
+    r"(\.(transform|dense|dense_prediction|decoder|classifier|lm_head|LayerNorm|layer_norm))*\.(weight|bias|gamma|beta)"
+    r"|.*\.(position_ids|token_type_ids|masked_bias|attn\.bias|inv_freq|_float_tensor|version)"
+    r"|(deberta\.)?embeddings\.(position_embeddings\._?|word_embeddings\._)weight"
+)
 
 
 def open_config(name: str, revision: str | None, trust_remote_code: bool) -> Any:
     """Open config.json. One from before `model_type` existed is of the architecture that it names, or else BERT."""
     path = find_file(name, "config.json", revision)
-    stored = read_json(path) if path else None
-    if isinstance(stored, dict) and "model_type" not in stored and stored.keys() >= BERT_KEYS:
-        architecture = getattr(transformers, str((stored.get("architectures") or [""])[0]), None)
-        return (getattr(architecture, "config_class", None) or transformers.BertConfig).from_dict(stored)
+    stored = read_json(path) if path else {}
+    if not isinstance(stored, dict):
+        raise TlkitError(f"{path} is damaged: it holds no settings.")
+    mended = stored | _usual_labels(stored, path)
+    architecture = str((stored.get("architectures") or [""])[0])
+    if MULTI_LABEL.search(architecture):
+        mended["architectures"] = [MULTI_LABEL.sub("ForSequenceClassification", architecture)]
+        mended["problem_type"] = "multi_label_classification"
+    if "model_type" not in stored and stored.keys() >= BERT_KEYS:
+        named = getattr(transformers, architecture, None)
+        return (getattr(named, "config_class", None) or transformers.BertConfig).from_dict(mended)
+    if mended != stored and stored.get("model_type") in transformers.CONFIG_MAPPING and "auto_map" not in stored:
+        return transformers.CONFIG_MAPPING[stored["model_type"]].from_dict(mended)
     return transformers.AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=trust_remote_code)
 
 
-def open_tokenizer(name: str, revision: str | None, trust_remote_code: bool, config: Any) -> Any:
-    """Open the tokenizer. Where no file says whether it lower-cases, its vocabulary decides."""
-    options = {"revision": revision, "trust_remote_code": trust_remote_code, "config": config}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*sacremoses")  # Marian's tokenizer recommends it, and does not use it.
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
-    if not hasattr(tokenizer, "backend_tokenizer") and config.model_type != "marian":
-        raise TlkitError(f"{name} has no fast tokenizer (tokenizer.json), which aligning words needs.")
-    if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes up an empty one
-        raise TlkitError(f"{name} has no tokenizer files. Save the tokenizer in the same folder as the model.")
-    if getattr(tokenizer, "do_lower_case", False):
-        path = find_file(name, "tokenizer_config.json", revision)
-        if not (path and "do_lower_case" in read_json(path)) and _is_cased(tokenizer):
-            say(f"Keeping the case of the text: {name} has a cased vocabulary, and no setting that says otherwise.")
-            return transformers.AutoTokenizer.from_pretrained(name, do_lower_case=False, **options)
-    return tokenizer
+def _usual_labels(stored: dict[str, Any], path: Path | None) -> dict[str, Any]:
+    """Return the entries that number the labels from 0, where they are a list, count from 1, or are not names."""
+    given = stored.get("id2label") or {}
+    names = dict(enumerate(given)) if isinstance(given, list) else given
+    keys = sorted(names, key=lambda key: (len(str(key)), str(key))) if isinstance(names, dict) else [None]
+    if not any(list(map(str, keys)) == [str(first + at) for at in range(len(keys))] for first in (0, 1)):
+        raise TlkitError(f"{path}: id2label should name each output by its number, counting from 0. Correct it.")
+    labels = [str(names[key]) for key in keys]
+    if given == (usual := {str(at): label for at, label in enumerate(labels)}):
+        return {}
+    return {"id2label": usual, "label2id": {label: at for at, label in enumerate(labels)}}
 
 
-def _is_cased(tokenizer: Any) -> bool:
-    vocabulary = tokenizer.backend_tokenizer.get_vocab(with_added_tokens=False)
-    lettered = [token for token in vocabulary if token.lower() != token.upper() and token[0] not in "[<"]
-    return sum(token != token.lower() for token in lettered) > LEAST_CAPITALISED * len(lettered)
+def trained_tensors(names: Iterable[str]) -> list[str]:
+    """Return those of the tensors which no model has read that a prediction would depend on."""
+    return sorted(name for name in names if not NEVER_READ.fullmatch(name))
 
 
 def check_embeddings(name: str, tokenizer: Any, config: Any) -> None:

@@ -49,11 +49,11 @@ def freeze(model: Any, layers: int) -> None:
             parameter.requires_grad_(False)
 
 
-def reinitialise(model: Any, layers: int) -> None:
-    """Give the top `layers` and the pooler above them the weights of an untrained model of this kind."""
+def reinitialise(model: Any, layers: int, depth: int) -> None:
+    """Give the top `layers` of the first `depth` the weights of an untrained model, and any pooler that is on them."""
     untrained = type(model)(model.config)
-    parts = list(zip(blocks(model)[-layers:], blocks(untrained)[-layers:], strict=True))
-    if getattr(model.base_model, "pooler", None) is not None:
+    parts = list(zip(blocks(model), blocks(untrained), strict=True))[depth - layers : depth]
+    if getattr(model.base_model, "pooler", None) is not None and depth == len(blocks(model)):
         parts.append((model.base_model.pooler, untrained.base_model.pooler))
     for part, new in parts:
         part.load_state_dict(new.state_dict())

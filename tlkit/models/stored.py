@@ -20,6 +20,7 @@ ARCHITECTURE_HEADS: dict[str, Head] = {
     "ForMaskedLM": "masked_lm",
     "ForPreTraining": "masked_lm",
 }
+ACTIVATION_KEYS = ("sbert_ce_default_activation_function", "function_to_apply")  # the second is the pipeline's
 USUAL_LENGTH = 512
 EXPORT_META = "export.json"
 
@@ -71,3 +72,10 @@ class StoredModel:
         if max_length is not None and max_length > limit:
             raise TlkitError(f"--max-length {max_length} is more than {self.name} can read. Its limit is {limit}.")
         return tokens_of(self.tokenizer, max_length or min(default, limit))
+
+
+def stated_activation(config: Any) -> str | None:
+    """Return the function that a classifier's config says to apply to its logits, such as sigmoid, in lower case."""
+    of_cross_encoder = (getattr(config, "sentence_transformers", None) or {}).get("activation_fn")
+    name = of_cross_encoder or next(filter(None, (getattr(config, key, None) for key in ACTIVATION_KEYS)), None)
+    return name and str(name).rpartition(".")[2].lower()

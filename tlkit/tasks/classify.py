@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -181,6 +182,12 @@ class Classify(SequenceTask, WeightedClasses):
             if positive := record.get("positive_label") or (len(stored) == 2 and positive_class(stored, {})):
                 self.positive_label = self.labels[stored.index(positive)]  # --label-map may have renamed it
 
+    def join_labels(self) -> None:
+        super().join_labels()
+        if self.joins is not None:
+            self.priors, self.positive_label = self.priors and (self.priors @ self.joins).tolist(), None
+            self.has_class_numbers = False
+
     def chosen_settings(self) -> dict[str, Any]:
         return {"few_shot": self.few_shot}
 
@@ -260,8 +267,11 @@ class Classify(SequenceTask, WeightedClasses):
 
     @classmethod
     def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:
-        label = SoftLabel(cls.rename(prediction["label"], names))
-        label.probabilities = {cls.rename(x["label"], names): x["score"] for x in prediction["top"]}
+        probabilities = defaultdict[str, float](float)
+        for guess in prediction["top"]:
+            probabilities[cls.rename(guess["label"], names)] += guess["score"]
+        label = SoftLabel(max(probabilities, key=probabilities.__getitem__))
+        label.probabilities = dict(probabilities)
         return replace(example, label=label)
 
     def target(self, label: str) -> Any:

@@ -85,7 +85,11 @@ class MultiLabel(SequenceTask, WeightedClasses):
     def restore(self, record: dict[str, Any]) -> None:
         super().restore(record)
         stored = record["thresholds"].values() if "thresholds" in record else [UNTUNED] * len(self.labels)
-        self.thresholds = dict(zip(self.labels, stored, strict=True))  # by position, as --label-map may rename them
+        self._outputs = list(zip(self.labels, stored, strict=True))  # by position, as --label-map may rename them
+        self.thresholds = dict(self._outputs)
+
+    def join_labels(self) -> None:
+        self.labels = list(self.thresholds)
 
     @classmethod
     def label_names(cls, example: Example) -> Iterable[str]:
@@ -115,9 +119,15 @@ class MultiLabel(SequenceTask, WeightedClasses):
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
         """A long text has a label if any of its windows does."""
         probabilities = np.concatenate(outputs).max(0)
-        scores = dict(zip(self.labels, probabilities.tolist(), strict=True))
-        fields = {**self.echo(example), "labels": self._chosen(scores), "scores": scores}
-        return fields | self.top(probabilities, self.top_k)
+        if len(probabilities) == len(self.labels):
+            scores = dict(zip(self.labels, probabilities.tolist(), strict=True))
+            chosen = self._chosen(scores)
+        else:  # A label that stands for several outputs has the highest of their scores, and applies if any does.
+            ranked = sorted(zip(probabilities.tolist(), self._outputs, strict=True))
+            scores = dict.fromkeys(self.labels, 0.0) | {label: score for score, (label, _) in ranked}
+            chosen = list(dict.fromkeys(label for score, (label, least) in ranked[::-1] if score >= least))
+        fields = {**self.echo(example), "labels": chosen, "scores": scores}
+        return fields | self.top(np.array(list(scores.values())), self.top_k)
 
     def _chosen(self, scores: dict[str, float]) -> list[str]:
         return sorted((x for x in scores if scores[x] >= self.thresholds[x]), key=lambda label: -scores[label])
@@ -139,7 +149,8 @@ class MultiLabel(SequenceTask, WeightedClasses):
 
     def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
         scores = {f"score_{label}": score for label, score in prediction["scores"].items()}
-        return [{"labels": ",".join(prediction["labels"]), **scores}]
+        has_commas = any("," in label for label in self.labels)
+        return [{"labels": prediction["labels"] if has_commas else ",".join(prediction["labels"]), **scores}]
 
     def _names(self, gold: list[Any]) -> list[str]:
         return [*self.labels, *sorted({name for label in gold for name in label} - self.index.keys())]

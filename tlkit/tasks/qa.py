@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -27,8 +28,12 @@ from tlkit.tasks.base.top_k import TopKOptions
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
+    from tlkit.models.stored import StoredModel
 
 USUAL_ANSWER_TOKENS = 30
+SQUAD_2 = re.compile(r"squad[-_ ]?v?2", re.IGNORECASE)
+# Few checkpoints say whether they were taught to give no answer. One that was not seldom prefers that by this much.
+PLAIN_LEAD = 3.0
 NO_ANSWER = {"answer": "", "start": None, "end": None, "score": 0.0}
 
 
@@ -66,7 +71,7 @@ class Qa(SoftmaxOverPositions):
     no_answer_threshold: float | None = None  # None always answers
     max_answer_tokens: int | None = None
     top_k: int | None = None
-    tunes = False
+    tunes = _is_unsure_of_threshold = False
 
     def initialize(self, data: TrainingData) -> None:
         for example in data.train:
@@ -90,6 +95,23 @@ class Qa(SoftmaxOverPositions):
 
     def restore(self, record: dict[str, Any]) -> None:
         self.configure(record)
+
+    @classmethod
+    def from_pretrained(cls, pretrained: StoredModel, settings: Any) -> Self:
+        task = super().from_pretrained(pretrained, settings)
+        if "task" not in pretrained.record and task.no_answer_threshold is None:
+            names = f"{pretrained.name} {getattr(pretrained.config, '_name_or_path', '')}"
+            task.no_answer_threshold = 0.0 if SQUAD_2.search(names) else PLAIN_LEAD
+            task._is_unsure_of_threshold = bool(task.no_answer_threshold)
+        return task
+
+    def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
+        is_doubted = self._is_unsure_of_threshold and prediction["answer"] and prediction["no_answer_margin"] > 0
+        doubt = (
+            "have an answer though the model leans to none. If it was trained on questions with no answer, "
+            "pass --no-answer-threshold 0."
+        )
+        return super().caveats(prediction) + [doubt] * bool(is_doubted)
 
     def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
         if not has_pairs:

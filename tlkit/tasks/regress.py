@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from tlkit.data.text.windows import Window
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
 from tlkit.metrics.tallies import Row, Tally, number_tally
+from tlkit.models.stored import StoredModel, stated_activation
 from tlkit.tasks.base.sequence import SequenceProbeOptions, SequenceTask
 from tlkit.tasks.base.task import TrainingData
 
@@ -40,7 +41,7 @@ class Regress(SequenceTask):
 
     name = "regress"
     label_kind = kinds.NUMBER
-    activation = None
+    activation: Literal["sigmoid"] | None = None
     can_be_taught = True
     best_by = "loss"
     baseline_name = "the mean"
@@ -55,6 +56,13 @@ class Regress(SequenceTask):
         if data.pretrained.is_decoder:  # Its head has no bias to hold the mean.
             self.mean, self.spread = 0.0, float(np.sqrt(np.square(values).mean()))
         super().initialize(data)
+
+    @classmethod
+    def from_pretrained(cls, pretrained: StoredModel, settings: Any) -> Self:
+        task = super().from_pretrained(pretrained, settings)
+        if "task" not in pretrained.record and stated_activation(pretrained.config) == "sigmoid":
+            task.activation = "sigmoid"
+        return task
 
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         from tlkit.models.heads.output import load_with_labels, rescale_output

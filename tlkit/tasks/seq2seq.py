@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 STORED = ("prefix", "beams", "length_penalty", "max_new_tokens")
 LANGUAGES = ("source_language", "target_language")
 SAMPLING = ("temperature", "top_k", "top_p")
+LEAST_LENGTHS = ("min_length", "min_new_tokens")  # in a generation config
 USUAL_BEAMS = 4
 DECODINGS: dict[str, dict[str, Any]] = {
     "greedy": {"beams": 1},
@@ -45,6 +46,7 @@ class Seq2Seq(TextOutputs):
 
     name = "seq2seq"
     head = "seq2seq_lm"
+    default_length = foreign_length = 2**14  # as much as the model reads
     card_facts = (*STORED, *LANGUAGES)
     Options = Seq2SeqOptions
     PredictOptions = DecodingOptions
@@ -66,6 +68,7 @@ class Seq2Seq(TextOutputs):
     def __init__(self, tokens: Tokens, labels: Sequence[str] = ()) -> None:
         super().__init__(tokens)
         self._new_ids: list[int] = []
+        self._shortest = 1  # of the training targets
         self._models_beams: int | None = None  # known once it is loaded for training
 
     @classmethod
@@ -85,8 +88,9 @@ class Seq2Seq(TextOutputs):
         self.score_before = bool(data.settings.get("score_before"))
         is_frozen = bool(data.settings.get("lora_rank")) or data.settings.get("freeze_layers") is not None
         self._extend_vocabulary(data.train, frozen=is_frozen)
-        longest = max(len(window.positions) for window in data.windows(self))
-        self.max_new_tokens = self.max_new_tokens or min(self.tokens.max_length, math.ceil(1.5 * longest))
+        lengths = [len(window.positions) for window in data.windows(self)]
+        self.max_new_tokens = self.max_new_tokens or min(self.tokens.max_length, math.ceil(1.5 * max(lengths)))
+        self._shortest = min(lengths)
 
     def configure(self, settings: Mapping[str, Any]) -> None:
         super().configure(settings)
@@ -153,6 +157,9 @@ class Seq2Seq(TextOutputs):
         model = pretrained.load(self.head, **changes)
         self.codes.steer(model.generation_config)
         self._models_beams = model.generation_config.num_beams or 1
+        for name in LEAST_LENGTHS:  # They suited the targets that it had before.
+            if (getattr(model.generation_config, name) or 0) >= self._shortest:
+                setattr(model.generation_config, name, None)
         if self._new_ids:  # each starts from a rare token of its own, as equal rows are slow to part
             special = set(self.tokens.tokenizer.all_special_ids)
             rare = [id for id in range(min(self._new_ids) - 1, -1, -1) if id not in special]
@@ -194,6 +201,8 @@ class Seq2Seq(TextOutputs):
         self.codes.steer(network.model.generation_config)
         count, rows = self.n_best or 1, batch["sources"]
         options: dict[str, Any] = {"max_new_tokens": self._longest, "max_length": None}
+        generation = network.model.generation_config
+        options |= {name: 0 for name in LEAST_LENGTHS if (getattr(generation, name) or 0) >= self._longest}
         if self.samples:
             sources = sources_of(batch, count)
             keys = [(self.seed, zlib.crc32(ids.tobytes()), at % count) for at, ids in enumerate(sources)]

@@ -12,6 +12,7 @@ from tlkit.config.fields import Location
 from tlkit.data.labels import are_placeholders
 from tlkit.data.tags import TAG
 from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
+from tlkit.models.stored import stated_activation
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.choice import Choice
 from tlkit.tasks.classify import Classify
@@ -145,10 +146,14 @@ def task_of(pretrained: StoredModel, given: str | type[Task] | None = None, prom
         return recorded_task(pretrained.record, pretrained.name, given)
     if given is not None:
         return named_task(given, list(TASKS))
-    problem = getattr(pretrained.config, "problem_type", None)
+    problem, activation = getattr(pretrained.config, "problem_type", None), stated_activation(pretrained.config)
+    if pretrained.head == "sequence" and activation not in (None, "identity", "none", "sigmoid", "softmax"):
+        raise TlkitError(f"{pretrained.name} applies {activation} to its outputs, which tlkit can't follow.")
+    if pretrained.head == "sequence" and problem == "multi_label_classification":
+        return MultiLabel
     if pretrained.head == "sequence" and len(pretrained.labels) == 1:
         return Regress
-    if pretrained.head == "sequence" and problem == "multi_label_classification":
+    if pretrained.head == "sequence" and activation == "sigmoid":
         return MultiLabel
     if pretrained.head == "token" and not are_placeholders(pretrained.labels):
         return Ner if any(map(TAG.fullmatch, Ner.model_labels(pretrained))) else Tag

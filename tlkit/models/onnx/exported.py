@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from tlkit.console import warn
 from tlkit.data.text.windows import Window, separated
 from tlkit.errors import TlkitError, first_line
-from tlkit.files import check_version, checksum, read_json
+from tlkit.files import check_version, checksum, read_json, read_object
 from tlkit.models.stored import EXPORT_META, Head, StoredModel, head_of
 
 FORMAT_VERSION = 1
@@ -39,11 +39,12 @@ class PlainTokenizer:
 class ExportedModel(StoredModel):
     def __init__(self, name: str) -> None:
         self.name, self.folder = name, Path(name)
-        self.meta = meta = read_json(self.folder / EXPORT_META)
-        check_version(meta, FORMAT_VERSION, self.folder / EXPORT_META)
+        check_version(read_json(self.folder / EXPORT_META), FORMAT_VERSION, self.folder / EXPORT_META)
+        keys = ("task", "revision", "output", "max_length", "int8", "bytes")
+        self.meta = meta = read_object(self.folder / EXPORT_META, *keys)
         self.revision = meta["revision"]
-        self.config = SimpleNamespace(**{"architectures": None} | read_json(self.folder / "config.json"))
-        stored = read_json(self.folder / "tokenizer_config.json")
+        self.config = SimpleNamespace(**{"architectures": None} | read_object(self.folder / "config.json"))
+        stored = read_object(self.folder / "tokenizer_config.json")
         try:
             backend = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
         except Exception as error:  # tokenizers raises no narrower kind

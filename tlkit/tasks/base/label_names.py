@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from tlkit.console import say, warn
 from tlkit.data.cache import remembered
 from tlkit.data.examples import Example, Split
+from tlkit.data.label_kind import LabelKind
 from tlkit.data.labels import are_placeholders, match_names
+from tlkit.data.tag_spellings import numbered_tags
+from tlkit.data.tags import TAG
 from tlkit.errors import TlkitError, listing
 
 if TYPE_CHECKING:
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 
 class LabelNames:
     head: ClassVar[Head]
+    label_kind: ClassVar[LabelKind]
     gold_names: Mapping[str, str] = {}  # --label-map, where it renames the gold data's labels and not the model's
 
     @property
@@ -76,7 +80,8 @@ class LabelNames:
     def take_labels(self, labels: list[str], label_map: Mapping[str, str], spelled_as: list[str]) -> None:
         """Take a trained model's labels. `label_map` renames them if it can, and is else kept for the gold data."""
         spelled = dict(zip(spelled_as, labels, strict=False))
-        names = {spelled.get(old, old): new for old, new in label_map.items()}
+        numbers = numbered_tags(label_map) if self.label_kind.entities else {}  # The readers name those.
+        names = {spelled.get(old, old): new for old, new in label_map.items() if old not in numbers or old in spelled}
         self.gold_names = {} if names.keys() <= self.renamable(labels) else names
         self.labels = labels if self.gold_names else self.renamed_outputs(labels, names)
 
@@ -108,6 +113,15 @@ class LabelNames:
         same = pretrained.head == cls.head and len(pretrained.labels) == len(set(matched)) == len(labels)
         return matched if same else labels
 
+    def _warn_of_lost_labels(self, pretrained: PretrainedModel) -> None:
+        old, new = (self.renamable(labels) for labels in (self.model_labels(pretrained), self.labels))
+        lost = old - match_names(old, list(new)).keys() - {""}
+        if names := sorted(name for name in lost if not (self.label_kind.entities and TAG.fullmatch(name))):
+            warn(
+                f"{pretrained.name} has the labels {listing(names, 50)}, and the training data has none of those, so "
+                "the new model drops them. To keep a label, add examples of it."
+            )
+
     def kept_rows(self, pretrained: PretrainedModel) -> dict[int, int]:
         """Map each output that the checkpoint's head has too to its row there, and say what becomes of that head."""
         old, outputs = self.model_outputs(pretrained) if pretrained.head == self.head else [], self.outputs
@@ -116,6 +130,8 @@ class LabelNames:
         is_whole = len(kept) == len(old) == len(outputs)
         if not is_whole and (shared.keys() <= {"O"} or all(name.isdecimal() for name in shared)):
             kept = {}  # Two sets of numbered classes, or of entity tags, share these whatever they are about.
+        if shared.keys() - {"O"} and not is_whole:
+            self._warn_of_lost_labels(pretrained)
         if kept and not is_whole:
             known = match_names(self.labels, self.model_labels(pretrained))
             new = [label for label in self.labels if label not in known]

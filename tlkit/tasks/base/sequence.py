@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from tlkit.config.fields import Settings
 from tlkit.data.examples import Example
 from tlkit.data.text.windows import Window, overlapping_cuts
+from tlkit.models.stored import ACTIVATION_KEYS
 from tlkit.tasks.base.task import Task
 
 if TYPE_CHECKING:
@@ -116,7 +117,13 @@ class SequenceTask(Task):
         return {"top": [{"label": self.labels[index], "score": float(probabilities[index])} for index in best]}
 
     def finish(self, model: Any) -> None:
+        from tlkit.models.tokenizer_files import mark_stripping
+
         self.tokens.tokenizer.model_max_length = self.tokens.max_length
+        mark_stripping(self.tokens.tokenizer)
+        for key in ("sentence_transformers", *ACTIVATION_KEYS):  # They were about the outputs that it had before.
+            if hasattr(getattr(model, "config", None), key):
+                delattr(model.config, key)
 
     @staticmethod
     def echo(example: Example) -> dict[str, Any]:

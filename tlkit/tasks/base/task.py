@@ -11,6 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from tlkit.config.fields import Settings
 from tlkit.config.settings import FinetuneSettings
 from tlkit.data.cache import entry, is_current
@@ -166,6 +168,12 @@ class Task(BaseTask, Analysis, LabelNames):
     def restore(self, record: dict[str, Any]) -> None:
         """Take back what `state` and `record_entries` gave. `record` is empty for other people's checkpoints."""
 
+    def join_labels(self) -> None:
+        """Make one label of the outputs that have one name, as --label-map may give them."""
+        names = list(dict.fromkeys(self.labels))
+        if len(names) < len(self.labels) and self.activation == "softmax":
+            self.joins, self.labels = np.equal.outer(self.labels, names).astype(np.float32), names
+
     @classmethod
     def from_pretrained(cls, pretrained: StoredModel, settings: Any) -> Self:
         """Return the task of a trained model, ready to predict."""
@@ -177,6 +185,7 @@ class Task(BaseTask, Analysis, LabelNames):
         task.take_labels(labels, settings.label_map or {}, spelled_as=stored or pretrained.labels)
         task.configure(record.get("task_options", {}))
         task.restore(record)
+        task.join_labels()
         task.configure(dict(settings))
         return task
 

@@ -126,10 +126,11 @@ class WordTask(WeightedClasses):
         return super().load_model(pretrained, problem_type=None, **changes)
 
     def finish(self, model: Any) -> None:
-        from tlkit.models.saving import mark_first_words
+        from tlkit.models.tokenizer_files import mark_first_words, mark_stripping
 
         self.tokens.tokenizer.model_max_length = self.tokens.max_length
         mark_first_words(self.tokens.tokenizer)
+        mark_stripping(self.tokens.tokenizer)
 
     def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
         return in_documents(examples) if self.context == "document" else examples

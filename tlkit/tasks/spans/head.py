@@ -22,7 +22,8 @@ PAIR_SCALE = PAIR_WIDTH**-0.5
 # Queries and keys are rotated by these angles for each word (Su et al. 2021), so their product knows the span's length.
 ANGLES = 1000.0 ** -np.linspace(0, 1, PAIR_WIDTH // 2)
 LEAST_EDGE_LOGIT = -4.0  # Below this, a word is not tried as a start or an end.
-STARTS_AT_A_TIME = 512
+PAIRS_AT_A_TIME, MOST_STARTS = 2**19, 128
+ENDS_OF_A_START = 16  # Only its likeliest are kept, so that the candidates grow with the text and not with its square.
 
 Entity = tuple[int, int, int]  # the first word, the word after the last, and the type's number
 
@@ -85,20 +86,21 @@ def scored_spans(outputs: np.ndarray, types: int, longest: int, least: float) ->
     for kind in range(types):
         starts, ends = (np.flatnonzero(x[:, kind] > LEAST_EDGE_LOGIT) for x in (start, end))
         linked = np.concatenate([[0], -np.logaddexp(0, -link[:, kind].astype(float)).cumsum()])
-        for at in range(0, len(starts) if len(ends) else 0, STARTS_AT_A_TIME):
-            block = starts[at : at + STARTS_AT_A_TIME]
-            lows, highs = np.searchsorted(ends, block), np.searchsorted(ends, block + longest)
-            first, last = (
-                np.repeat(block, highs - lows),
-                np.concatenate([ends[a:b] for a, b in zip(lows, highs, strict=True)]),
-            )
-            products = (_rotated(query[first], first) * _rotated(key[last], last).conj()).real.sum(1)
-            logits = start[first, kind] + end[last, kind] + linked[last] - linked[first] + PAIR_SCALE * products
-            scores = np.exp(-np.logaddexp(0, -logits))
-            for one in np.flatnonzero(scores >= least):
-                yield float(scores[one]), (int(first[one]), int(last[one]) + 1, kind)
+        keys, step = _rotated(key[ends], ends), max(1, min(MOST_STARTS, PAIRS_AT_A_TIME // min(longest, len(ends) + 1)))
+        for first in (starts[at : at + step] for at in range(0, len(starts), step)):
+            near = slice(*np.searchsorted(ends, [first[0], first[-1] + longest]))
+            last, lengths = ends[near], ends[near] - first[:, None]
+            logits = PAIR_SCALE * _rotated(query[first], first) @ keys[near].T
+            logits += (start[first, kind] - linked[first])[:, None] + (end[last, kind] + linked[last])
+            logits[(lengths < 0) | (lengths >= longest)] = -np.inf
+            kept = min(ENDS_OF_A_START, len(last))
+            best = np.argpartition(-logits, kept - 1, axis=1)[:, :kept] if kept else lengths
+            scores = np.exp(-np.logaddexp(0, -np.take_along_axis(logits, best, 1)))
+            for row, column in zip(*np.nonzero((scores >= least) & (scores > 0)), strict=True):
+                yield float(scores[row, column]), (int(first[row]), int(last[best[row, column]]) + 1, kind)
 
 
 def _rotated(rows: np.ndarray, words: np.ndarray) -> np.ndarray:
     real, imaginary = np.split(rows, 2, axis=1)
-    return (real + 1j * imaginary) * np.exp(1j * words[:, None] * ANGLES)
+    turned = (real + 1j * imaginary) * np.exp(1j * words[:, None] * ANGLES)
+    return np.concatenate([turned.real, turned.imag], axis=1)
