@@ -20,6 +20,7 @@ def flags(model, tmp_path, monkeypatch):
     return {"model": model(), **data, "learning_rate": 3e-3, "out": tmp_path / "run"}
 
 
+@pytest.mark.slow
 def test_the_lowest_error_wins_among_steps_seeds_trials_and_probes(flags, tmp_path):
     seeds = tlkit.finetune("regress", **flags, best_by="mse", seeds=2).metrics
     errors = [entry["dev"]["mse"] for entry in parts.record(flags["out"] / "seed-1")["history"]]

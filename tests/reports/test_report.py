@@ -46,7 +46,7 @@ def test_a_run_that_learned_gets_no_warning(classifier, tagger):
 
 
 @pytest.mark.parametrize("task", ["classify", "multilabel", "regress", "ner", "tag"])
-def test_the_page_is_self_contained_and_users_text_stays_text(model, tmp_path, task):
+def test_the_page_is_self_contained_and_users_text_stays_text(plots, model, tmp_path, task):
     labels = {"classify": [MARKUP, "b"], "multilabel": [[MARKUP, "b"], ["c"]], "regress": [1, 2]}.get(task)
     if labels:
         rows = [{"text": f"{MARKUP} {at}", "label": labels[at % 2]} for at in range(12)]

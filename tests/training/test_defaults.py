@@ -90,6 +90,7 @@ def test_scarce_labels_are_all_trained_on_and_dev_comes_from_a_pilot(model, tmp_
     assert torch.equal(parts.weights(run), parts.weights(every_row))
 
 
+@pytest.mark.slow
 def test_the_pilot_never_trains_on_its_dev_rows(model, tmp_path):
     """The labels are arbitrary, so only a model that had seen the dev rows would get them all right."""
     rows = [{"text": f"{a} {b}", "label": "xy"[(7 * i + j * j + i * j) % 5 % 2]}

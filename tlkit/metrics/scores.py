@@ -31,7 +31,7 @@ def class_scores(
         return {
             "accuracy": accuracy,
             **binary,
-            "macro_f1": float(np.mean([rows[index]["f1"] for index in present])),
+            "macro_f1": float(np.mean([rows[index]["f1"] for index in np.unique(gold)])),
             **({"micro_f1": accuracy} if positive is None else {"positive_label": names[positive]}),
             "matthews": float(metrics.matthews_corrcoef(gold, predicted)),
             "by_class": {names[index]: rows[index] for index in present},
@@ -70,7 +70,7 @@ def label_set_scores(predictions: list[list[int]], references: list[list[int]], 
     rows = {name: _row(*row) for name, row, seen in zip(names, table, (gold | predicted).any(0), strict=True) if seen}
     return {
         "micro_f1": float(f1),
-        "macro_f1": float(np.mean([row["f1"] for row in rows.values()] or [0])),
+        "macro_f1": float(np.mean([row["f1"] for row in rows.values() if row["support"]] or [0])),
         "precision": float(precision),
         "recall": float(recall),
         "exact_match": float(metrics.accuracy_score(gold, predicted)),
@@ -97,7 +97,7 @@ def question_scores(predictions: list[str], references: list[list[str]]) -> dict
 
 def text_scores(predictions: list[str], references: list[str]) -> dict[str, Any]:
     """Return sacrebleu's BLEU and chrF, from 0 to 100; ROUGE and exact match."""
-    corpus = corpus_metrics()
+    corpus = corpus_metrics(references)
     scores = {name: float(metric.corpus_score(predictions, [references]).score) for name, metric in corpus.items()}
     signatures = {name: str(metric.get_signature()) for name, metric in corpus.items()}
     return scores | _means(list(map(output_scores, predictions, references))) | {"signatures": signatures}

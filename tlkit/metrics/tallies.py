@@ -62,7 +62,7 @@ def entity_scores(sums: np.ndarray) -> dict[str, np.ndarray]:
 
 def _f1_averages(sums: np.ndarray) -> dict[str, np.ndarray]:
     hits, predicted, gold = sums[2::3], sums[3::3], sums[4::3]
-    macro = _ratio(f1_scores(hits, predicted, gold)["f1"].sum(0), (predicted + gold > 0).sum(0))
+    macro = _ratio(f1_scores(hits, predicted, gold)["f1"].sum(0), (gold > 0).sum(0))  # over the classes that gold has
     return {"micro_f1": entity_scores(sums)["f1"], "macro_f1": macro}
 
 
@@ -106,7 +106,7 @@ def mean_tally(rows: list[dict[str, float]]) -> Tally:
 
 def output_tally(outputs: list[str], targets: list[str]) -> Tally:
     """BLEU and chrF are functions of summed counts, which sacrebleu gives as it does to its own bootstrap."""
-    means, corpus = mean_tally(list(map(output_scores, outputs, targets))), corpus_metrics()
+    means, corpus = mean_tally(list(map(output_scores, outputs, targets))), corpus_metrics(targets)
     counts = [means.counts, *(np.array(x._extract_corpus_statistics(outputs, [targets])) for x in corpus.values())]
 
     def formula(sums: np.ndarray) -> dict[str, np.ndarray]:

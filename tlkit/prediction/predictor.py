@@ -16,7 +16,7 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.inputs import as_examples
 from tlkit.data.labels import are_placeholders
 from tlkit.data.reader import Reader
-from tlkit.engine.inference import Result, infer
+from tlkit.engine.inference import Result, Runner, infer
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError, listing
 from tlkit.models.stored import EXPORT_META, StoredModel, is_export
@@ -119,12 +119,17 @@ class Predictor:
         if self.task.label_kind.entities and are_placeholders(self.labels):
             raise TlkitError("This model's tags have no names. Give them with --label-map LABEL_0=O LABEL_1=B-PER ...")
 
-    def predict(self, inputs: Any) -> Predictions:
+    def predict(self, inputs: Any, **options: Any) -> Predictions:
         """Return one result for each input: a text, a pair of texts or, for a tagger, a list of words.
 
         A question comes as (question, context), and a multiple choice as (text, [choices]). A `datasets.Dataset`, a
         pandas frame or a list of dicts serves too.
         """
+        if options:
+            given = ", ".join(f"{name}={value!r}" for name, value in options.items())
+            raise TlkitError(
+                f"`predict` takes only the inputs. Give options when you load: tlkit.load(MODEL, {given})."
+            )
         examples = self.examples(inputs)
         with quietly(self.settings.quiet):
             return Predictions(self.stream(examples, len(examples), "the input"))
@@ -137,12 +142,13 @@ class Predictor:
         self.task.check_inputs(examples)
         return examples
 
-    def results(self, examples: Iterable[Example], total: int, **options: Any) -> Iterator[Result]:
+    def results(
+        self, examples: Iterable[Example], total: int, runner: Runner | None = None, **options: Any
+    ) -> Iterator[Result]:
         self.check_predicts()
         options |= {"batch_size": self.settings.batch_size, "total": total, "title": "Predicting"}
-        return map(
-            marked, infer(self.network, self.probed or self.task.for_prediction(), examples, self.runtime, **options)
-        )
+        task = self.probed or self.task.for_prediction()
+        return map(marked, infer(self.network, task, examples, runner or self.runtime, **options))
 
     def stream(self, examples: Iterable[Example], total: int, name: str) -> Iterator[dict[str, Any]]:
         caveats = Counter[str]()

@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import compress
+from typing import Any, TypeVar
+
+import numpy as np
 
 from tlkit.console import warn
 from tlkit.data.examples import Split
@@ -12,6 +15,8 @@ from tlkit.engine.task import BaseTask
 from tlkit.metrics.evaluation import Evaluation
 from tlkit.metrics.modules import from_module
 from tlkit.tasks.base.task import Task
+
+T = TypeVar("T")
 
 
 def warn_of_caveats(task: Task, predictions: Iterable[Mapping[str, Any]], name: str) -> None:
@@ -29,6 +34,11 @@ def warn_of_counts(counts: Mapping[str, int], total: int, name: str) -> None:
             warn(f"{count:,} of {total:,} rows of {name} {caveat}")
 
 
+def among(items: Iterable[T], rows: np.ndarray | None) -> Iterable[T]:
+    """Return the items that `rows` marks, or all of them."""
+    return items if rows is None else compress(items, rows)
+
+
 def marked(result: Result) -> Result:
     """Add `truncated` to the prediction for an input that was not read whole."""
     return replace(result, prediction=result.prediction | {"truncated": True}) if result.truncated else result
@@ -43,12 +53,14 @@ class Scorer:
     through: BaseTask | None = None  # what the network is run with, if not `task` itself
     reads_raw_text: bool = True  # false for stored features, which are of the words that the gold tags are for
 
-    def __call__(self, network: Any, split: Split, total: int, *, tune: bool = False) -> Evaluation:
-        """A split without labels gets predictions and no scores."""
+    def __call__(
+        self, network: Any, split: Split, total: int, *, tune: bool = False, rows: np.ndarray | None = None
+    ) -> Evaluation:
+        """A split without labels gets predictions and no scores. Rows that are not among `rows` only give context."""
         predictions, gold, truncated = [], [], 0
         options: dict[str, Any] = {"batch_size": self.batch_size, "total": total, "title": "Scoring"}
         inputs = map(self.task.as_input, split) if self.reads_raw_text else split
-        for result in infer(network, self.through or self.task, inputs, self.runtime, **options):
+        for result in among(infer(network, self.through or self.task, inputs, self.runtime, **options), rows):
             predictions.append(self.task.beside_gold(marked(result).prediction, result.example))
             gold.append(result.example.label)
             truncated += result.truncated
@@ -57,6 +69,15 @@ class Scorer:
             predictions = self.task.tune(predictions, gold)
         counts = {"examples": len(gold), **({"truncated": truncated} if self.task.truncates else {})}
         return Evaluation({**(self.scores(predictions, gold) if labelled else {}), **counts}, predictions)
+
+    def with_unseen(self, evaluation: Evaluation, split: Split, unseen: np.ndarray | None) -> dict[str, Any]:
+        """Return a split's scores. If the model was trained on some of its rows, `unseen` has those of the others."""
+        if unseen is None:
+            return evaluation.scores
+        predictions, gold = list(among(evaluation.predictions, unseen)), [x.label for x in among(split, unseen)]
+        return evaluation.scores | {
+            "unseen": (self.scores(predictions, gold) if gold else {}) | {"examples": len(gold)}
+        }
 
     def scores(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         scores = self.task.score(predictions, gold)

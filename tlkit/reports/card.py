@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 from collections.abc import Container
 from pathlib import Path
 from typing import Any, Protocol
@@ -30,7 +31,7 @@ class CardTask(Protocol):
 def public_name(value: str, location: Location) -> str:
     """Return a Hub name as it is; of a path, only its last part."""
     is_hub_name = location.hub and not Path(value).is_absolute() and not Path(value).exists()
-    return value if is_hub_name else Path(value).resolve().name
+    return printable(value if is_hub_name else Path(value).resolve().name)
 
 
 def public_values(kind: type[Settings], values: dict[str, Any]) -> dict[str, Any]:
@@ -121,13 +122,19 @@ def origin(record: dict[str, Any]) -> str:
     return f"{names}, {how} with tlkit for the task {record['task']}."
 
 
+def dataset_id(name: str) -> str:
+    """Return a name in the form of an id on the Hub, which refuses a card whose data set has any other."""
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return "-".join(re.findall(r"\w+", letters))[:96].strip("-_") or "data"
+
+
 def model_index(name: str, record: dict[str, Any], metrics: dict[str, Any]) -> list[dict[str, Any]]:
     """Return the scores of each split as the Hub's metadata has them."""
     results = []
     for split, data in record["data"].items():
         scores = {score: x for score, x in metrics.get(split, {}).items() if isinstance(x, float)}
         entries = [{"type": x, "name": score_title(x, metrics[split]), "value": round(scores[x], 6)} for x in scores]
-        dataset = {"type": data["name"], "name": data["name"], "split": split}
+        dataset = {"type": dataset_id(data["name"]), "name": data["name"], "split": split}
         results += [{"task": {"type": record["pipeline"]}, "dataset": dataset, "metrics": entries}] if entries else []
     return [{"name": name, "results": results}]
 

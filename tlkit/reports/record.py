@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.errors import TlkitError, listing
-from tlkit.files import check_version, read_json, write_json
+from tlkit.files import SWAP, check_version, read_json, write_json
 from tlkit.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "tlkit.json"
 METRICS = "metrics.json"
 
@@ -39,6 +39,8 @@ def best_folder(folder: Path, record: dict[str, Any]) -> Path:
 
 def model_folder(folder: Path) -> Path:
     """Return the folder itself, or the best run below it if it sums up several runs of one task."""
+    if (folder / SWAP).exists():
+        raise TlkitError(f"{folder} is being replaced, or its job was killed at that. Run that job's command again.")
     record = read_record(folder)
     if "best" in record:
         return model_folder(best_folder(folder, record))

@@ -25,6 +25,7 @@ from tlkit.runs.resume import resumption
 from tlkit.runs.upload import prepare_repository, upload
 from tlkit.training.baseline import classic_baselines, collapse_warning, majority_scores, unbeaten_warning
 from tlkit.training.run_files import (
+    ADAPTER,
     ADAPTER_FILES,
     RUN_FILES,
     run_record,
@@ -47,8 +48,8 @@ def fit(
     if not current_processes().is_main_process:
         return prepare().run(None)
     writes = RUN_FILES + (ADAPTER_FILES if settings.lora_rank else [])
-    Checkpoints(out)  # This refuses a folder of checkpoints that are not tlkit's.
     with result_folder(out, RUN, writes, settings) as staging:
+        Checkpoints(out)  # This refuses a folder of checkpoints that are not tlkit's.
         job = prepare()
         repository = settings.push_to_hub and prepare_repository(settings.push_to_hub)
         run = replace(job, recorded=job.recorded | (recorded or {})).run(staging)
@@ -103,7 +104,7 @@ class Fit:
         for name, split in setup.splits.items():
             say(f"{name}: {split.name}: {setup.counts[name].examples:,} examples ({split.description})")
         say(f"model: {setup.pretrained.name}, {task.describe(setup.splits['train'])}, on {setup.runtime}")
-        job = identity(self.command, self.settings, setup.pretrained, setup.known_by)
+        job = identity(self.command, self.settings, setup.pretrained, setup.known_by, type(task))
         job |= {"teacher": setup.teacher.digest} if setup.teacher else {}
         check_same_everywhere(job | {"test": [digest(x) for name, x in setup.splits.items() if name not in job]})
         start = resumption(self.out, job, self.settings)
@@ -137,10 +138,13 @@ class Fit:
                 record["unbeaten"] = unbeaten
         if warning := record.get("collapse") or record.get("unbeaten"):
             warn(f"{self.out}: {warning}")
+        lineage = setup.lineage.after(setup.splits["train"], has_labels=task.label_kind.has_labels)
+        lineage.write(staging)
         if trained.lora:
             write_adapter(staging, self.out, trained.lora, setup.pretrained, task, record)
+            lineage.write(staging / ADAPTER)
             trained.lora.merge()
-        save_model(staging, model, setup.pretrained.tokenizer, task.extra_tensors(setup.pretrained, model))
+        save_model(staging, model, setup.pretrained, task.extra_tensors(setup.pretrained, model))
         if setup.teacher:
             write_record(staging, record)
             scored = {name: split for name, split in setup.splits.items() if name in metrics}

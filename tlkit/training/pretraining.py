@@ -15,6 +15,7 @@ from tlkit.prediction.scoring import Scorer
 from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.language_models.settings import PretrainSettings
 from tlkit.training.defaults import DEV_SCORES, learning_rate, smallness
+from tlkit.training.lineage import Lineage
 from tlkit.training.setup import TrainingSetup
 from tlkit.training.speed import tokens_per_second
 
@@ -53,12 +54,16 @@ def tokens_to_select(settings: PretrainSettings, pretrained: PretrainedModel, ma
 
 
 def set_up_pretraining(
-    settings: PretrainSettings, pretrained: PretrainedModel, splits: dict[str, Split], counts: dict[str, ExampleCounts]
+    settings: PretrainSettings,
+    pretrained: PretrainedModel,
+    splits: dict[str, Split],
+    counts: dict[str, ExampleCounts],
+    lineage: Lineage,
 ) -> TrainingSetup:
     task = settings.task_for(pretrained)
     task.initialize(data := TrainingData(splits["train"], pretrained, dict(settings)))
     scorer = Scorer(task, Runtime.of(settings, pretrained))
-    return TrainingSetup(pretrained, scorer, splits, counts, task.criterion(task.best_by), data)
+    return TrainingSetup(pretrained, scorer, splits, counts, task.criterion(task.best_by), data, lineage=lineage)
 
 
 def pretraining_speed(settings: PretrainSettings, corpus: Split) -> float:
@@ -67,7 +72,7 @@ def pretraining_speed(settings: PretrainSettings, corpus: Split) -> float:
     sample = replace(corpus, read=lambda: first)
     plain = settings.for_a_sample()
     counts = {"train": count_examples(sample, labels=False, warns=False)}
-    setup = set_up_pretraining(plain, PretrainedModel.of(settings), {"train": sample}, counts)
+    setup = set_up_pretraining(plain, PretrainedModel.of(settings), {"train": sample}, counts, Lineage())
     return tokens_per_second(plain.model_copy(update=open_settings(plain, setup)), setup)
 
 

@@ -8,13 +8,15 @@ from tlkit.config.recipes import RECIPE, recipe_text, relative_path, stored_valu
 from tlkit.files import final_path
 from tlkit.metrics.tallies import Row
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.models.saving import save_tokenizer
+from tlkit.models.sentence_modules import SENTENCE_FILES
+from tlkit.models.tokenizer_files import save_tokenizer
 from tlkit.reports.card import card, command_line, public_name
 from tlkit.reports.pages import REPORT
 from tlkit.reports.record import METRICS, read_record, versions, write_record
 from tlkit.runs.contents import listed_files
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.table import own_task_entries
+from tlkit.training.lineage import TRAINED_ON
 from tlkit.training.run_report import run_report
 from tlkit.training.setup import TrainingSetup
 
@@ -35,6 +37,7 @@ MODEL_FILES = [
     "chat_template.jinja",
 ]
 RUN_FILES = [METRICS, REPORT, "README.md", RECIPE, "model*.safetensors*", "predictions/*.jsonl", *MODEL_FILES]
+RUN_FILES += [TRAINED_ON, *SENTENCE_FILES]
 
 
 def write_adapter(

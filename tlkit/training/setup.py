@@ -1,22 +1,25 @@
 """A task made from labelled data: everything up to loading the weights, so that a mistake costs seconds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
+
+import numpy as np
 
 from tlkit.config.settings import ModelSettings
 from tlkit.console import say, warn
 from tlkit.data.checks.counts import ExampleCounts, check_context, count_examples
 from tlkit.data.checks.lengths import unreadable_text
 from tlkit.data.examples import Split
-from tlkit.data.splits.groups import text_key
-from tlkit.data.splits.holdout import SHARE, TooFewToHoldOut, hold_out
+from tlkit.data.splits.holdout import SHARE, AllSeen, TooFewToHoldOut, hold_out
+from tlkit.data.splits.seen import Seen
 from tlkit.engine.runtime import Runtime
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.metrics.criterion import Criterion
 from tlkit.metrics.evaluation import Evaluation
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.prediction.scoring import Scorer
+from tlkit.prediction.scoring import Scorer, among
 from tlkit.tasks.base.task import Task, TrainingData
+from tlkit.training.lineage import Lineage, lineage_of
 from tlkit.training.splits import checked
 from tlkit.training.teacher import Teacher
 
@@ -24,6 +27,7 @@ OPTIONS = {"best_by", "best_is", "metric", "label_separator"}  # the settings th
 # A held-out set of fewer rows than this, or than this for each class, is too small to choose a checkpoint by.
 ROWS_TO_CHOOSE_BY, ROWS_OF_A_CLASS = 50, 3
 PILOT_SHARE = 0.2
+LEAST_UNSEEN = 10  # Fewer new rows, in a dev set that has more seen ones, choose nothing.
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,9 @@ class TrainingSetup:
     held_out: bool = False  # whether dev was taken from train
     pilot_train: Split | None = None  # With --refit, train holds the dev rows too, and this is train without them.
     teacher: Teacher | None = None
+    lineage: Lineage = field(default_factory=Lineage)  # of the starting model and the teacher
+    unseen_dev: np.ndarray | None = None  # the rows of dev that choose, where the model is trained on the others
+    unfit_dev: str = ""  # why dev can choose no checkpoint, threshold or calibration, if it can't
 
     @property
     def best_by(self) -> str:
@@ -56,17 +63,19 @@ class TrainingSetup:
         """Return the training data of the model that is scored on the split `name`."""
         return self.pilot_train if self.pilot_train and name == "dev" else self.splits["train"]
 
-    def with_unseen(self, name: str, evaluation: Evaluation) -> dict[str, Any]:
-        """Return a split's scores. If train holds some of its rows, `unseen` has the scores of the others."""
+    def unseen_rows(self, name: str) -> np.ndarray | None:
+        """Return for each row of a split whether it is new to the model and its ancestors, or None if all are."""
         if not self.scorer.task.label_kind.has_labels:
-            return evaluation.scores
-        seen = set(map(text_key, self.train_for(name)))
-        pairs = zip(evaluation.predictions, self.splits[name], strict=True)
-        rows = [(prediction, x.label) for prediction, x in pairs if text_key(x) not in seen]
-        if len(rows) == len(evaluation.predictions):
-            return evaluation.scores
-        scores = self.scorer.scores(*map(list, zip(*rows, strict=True))) if rows else {}
-        return evaluation.scores | {"unseen": scores | {"examples": len(rows)}}
+            return None
+        return (self.lineage.labelled | Seen.of(self.train_for(name))).unseen_rows(self.splits[name])
+
+    def with_unseen(self, name: str, evaluation: Evaluation) -> dict[str, Any]:
+        return self.scorer.with_unseen(evaluation, self.splits[name], self.unseen_rows(name))
+
+    def check_has_dev(self, job: str, *, chooses: bool = False) -> None:
+        """Refuse a job that compares dev scores if there are none or, where it `chooses` by them, they are unfit."""
+        if problem := "no row can be held out" if "dev" not in self.splits else self.unfit_dev * chooses:
+            raise TlkitError(f"{job} needs dev scores, and {problem}. Give --dev FILE with rows that are new.")
 
 
 def set_up(
@@ -93,10 +102,13 @@ def set_up(
     runtime = Runtime.of(settings, pretrained)
     tokens = pretrained.tokens(settings.max_length, kind.default_length)
     teacher = Teacher(settings, kind, splits) if getattr(settings, "teacher", None) else None
+    lineage = lineage_of(pretrained) | (lineage_of(teacher.predictor.pretrained) if teacher else Lineage())
+    if lineage.doubt:
+        warn(f"{lineage.doubt} Scores on any row that it was trained on are too high.")
     given, pilot_train = list(splits.values()), None
     if held_out := "dev" not in splits and not getattr(settings, "has_no_dev", False):
         size = kind.training_size(splits["train"]) or counts["train"].examples
-        splits, pilot_train = _with_dev(settings, kind, splits, size, labels)
+        splits, pilot_train = _with_dev(settings, kind, splits, size, labels, lineage.labelled)
         counts |= {
             name: count_examples(splits[name], labels=True, warns=False) for name in splits.keys() & {"train", "dev"}
         }
@@ -124,11 +136,28 @@ def set_up(
         if is_usual
         else _criterion(scorer, splits.get("dev", splits["train"]), best_by, best_is)
     )
-    return TrainingSetup(pretrained, scorer, splits, counts, criterion, data, held_out, pilot_train, teacher)
+    setup = TrainingSetup(pretrained, scorer, splits, counts, criterion, data, held_out, pilot_train, teacher, lineage)
+    return _with_choosing_rows(setup) if "dev" in splits else setup
+
+
+def _with_choosing_rows(setup: TrainingSetup) -> TrainingSetup:
+    """Find the rows of dev that may choose the checkpoint and calibrate it."""
+    task, dev, seen = setup.scorer.task, setup.splits["dev"], setup.lineage.labelled
+    unseen, problem = setup.unseen_rows("dev"), ""
+    if unseen is not None and unseen.sum() < min(LEAST_UNSEEN, len(unseen) / 2):
+        problem = f"the model is trained on {np.sum(~unseen):,} of the {len(unseen):,} dev rows"
+    elif (old := seen.unseen_rows(setup.splits["train"])) is not None and task.label_kind.named:
+        in_dev = {name for example in among(dev, unseen) for name in task.label_names(example)}
+        trained = {name for example in among(setup.splits["train"], ~old) for name in task.label_names(example)}
+        if 2 * len(trained - in_dev) > len(trained):
+            problem = f"dev has no row of {listing(sorted(trained - in_dev), 5)} that is new to the model"
+    if problem:
+        warn(f"Dev chooses no checkpoint and calibrates nothing, as {problem}. Give new rows as --dev.")
+    return replace(setup, unseen_dev=unseen if unseen is not None and unseen.any() else None, unfit_dev=problem)
 
 
 def _with_dev(
-    settings: Any, kind: type[Task], splits: dict[str, Split], examples: int, labels: int
+    settings: Any, kind: type[Task], splits: dict[str, Split], examples: int, labels: int, seen: Seen
 ) -> tuple[dict[str, Split], Split | None]:
     """Take dev from train. Return the splits and, with --refit, the pilot's training data."""
     train, refit = splits["train"], getattr(settings, "refit", False)
@@ -137,7 +166,10 @@ def _with_dev(
         is_small = SHARE * examples < max(ROWS_TO_CHOOSE_BY, ROWS_OF_A_CLASS * classes)
         refit = is_small and not (settings.epochs or settings.max_steps or getattr(settings, "teacher", None))
     try:
-        rest, dev = hold_out(train, kind.strata, PILOT_SHARE if refit else SHARE)
+        rest, dev = hold_out(train, kind.strata, PILOT_SHARE if refit else SHARE, seen)
+    except AllSeen as error:
+        warn(f"{error} There are no dev scores. To have some, give new rows as --dev.")
+        return splits, None
     except TooFewToHoldOut:
         if not refit:
             raise

@@ -4,19 +4,20 @@ The teacher's predictions are of words and characters, so the two models need no
 """
 
 import json
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tlkit.config.fields import Location
 from tlkit.console import quietly, say, silently
-from tlkit.data.cache import entry, is_current, make_room, write_private
+from tlkit.data.cache import SEAL, entry, is_current, make_room, open_entry, write_entry
 from tlkit.data.checks.counts import count_examples
 from tlkit.data.columns import Columns
 from tlkit.data.content import derived
@@ -25,6 +26,7 @@ from tlkit.data.reader import Reader
 from tlkit.data.text.decontamination import Decontaminator
 from tlkit.engine.distributed.process_group import ProcessGroup
 from tlkit.errors import TlkitError, listing
+from tlkit.files import checksum
 from tlkit.models.stored import is_export
 from tlkit.prediction.predictor import Predictor
 from tlkit.prediction.scoring import Scorer
@@ -112,7 +114,7 @@ class Teacher:
 
     @cached_property
     def _predictions(self) -> Path:
-        """A file with a line for each text. The cache keeps it for other seeds, and for a run that goes on."""
+        """A file of this job's own with a line for each text. The cache keeps a copy for other runs."""
         predictor, text, self._scratch = self.predictor, self._text, tempfile.TemporaryDirectory(prefix="tlkit-")
         how = (
             self.digest,
@@ -121,17 +123,19 @@ class Teacher:
             predictor.task.state(),
             predictor.task.tokens.max_length,
         )
-        path = entry([text], lambda: how, ".json") or Path(self._scratch.name, "predictions")
-        if predictor.runtime.processes.all_reduce_max(not path.exists()):
+        path, cached = Path(self._scratch.name, "predictions"), entry([text], lambda: how, ".json")
+        if predictor.runtime.processes.all_reduce_max(not (cached and _copied(cached, path))):
             total = count_examples(text, labels=False, warns=False).examples
             say(f"Labelling {total:,} texts ({text.description}) with {predictor.pretrained.name}.")
-            lines = (f"{json.dumps(x.prediction)}\n".encode() for x in predictor.results(text, total))
-            write_private(path, lambda file: file.writelines(lines))
+            with path.open("w", encoding="utf-8") as file:
+                file.writelines(f"{json.dumps(x.prediction)}\n" for x in predictor.results(text, total))
             predictor.unload()
-            make_room(besides=path)
-            if not is_current([text]) and path.suffix:
-                path.unlink()
+            if cached and not is_current([text]):
                 raise TlkitError(f"{text.name} changed while it was being labelled. Run the command again.")
+            with suppress(OSError), path.open("rb") as lines:  # A cache that can't be written only costs time.
+                if cached:
+                    write_entry(cached, partial(shutil.copyfileobj, lines))
+                    make_room(besides=cached)
         return path
 
     def extended(self, train: Split) -> Split:
@@ -161,7 +165,7 @@ class Teacher:
                 lambda: (x for part in (train, taught()) for x in part),
                 sources,
                 "taught",
-                path.name,
+                checksum(path),
                 self.digest,
                 self.predictor.labels,
             ),
@@ -175,6 +179,15 @@ class Teacher:
             own = open_like(self._settings, student, self._kind)
             name = public_name(self.predictor.pretrained.name, Location(hub=True))
             return {"teacher": {"name": name} | _measured(self.predictor, splits), "student": _measured(own, splits)}
+
+
+def _copied(cached: Path, path: Path) -> bool:
+    """Copy an entry out of the cache, and tell whether it was there and whole."""
+    with suppress(OSError), open_entry(cached) as source, path.open("wb") as target:
+        shutil.copyfileobj(source, target)
+        target.truncate(target.tell() - SEAL)
+        return True
+    return False
 
 
 def open_like(settings: Any, model: Any, kind: type[Task], label_map: dict[str, str] | None = None) -> Predictor:

@@ -18,6 +18,7 @@ from tlkit.engine.training import train
 from tlkit.engine.window_store import WindowStore
 from tlkit.metrics.evaluation import Evaluation
 from tlkit.models.heads.output import output_layer, rescale_output
+from tlkit.prediction.scoring import among
 from tlkit.tasks.base.task import Task, TrainingData
 from tlkit.training.averaging import average_with_start
 from tlkit.training.head_warm_up import warm_up_head
@@ -59,13 +60,20 @@ class TrainedModel:
 
     def score(self, name: str = "dev", task: Task | None = None) -> Evaluation:
         scorer = replace(self.setup.scorer, task=task or self.task)
-        return scorer(self.network, self.setup.splits[name], self.setup.counts[name].examples, tune=name == "dev")
+        return scorer(self.network, self.setup.splits[name], self.setup.counts[name].examples)
+
+    def judge(self) -> Evaluation:
+        """Score the rows of dev that the model is not trained on, and fit its thresholds to them."""
+        setup = self.setup
+        return setup.scorer(
+            self.network, setup.splits["dev"], setup.counts["dev"].examples, tune=True, rows=setup.unseen_dev
+        )
 
     def train(self, start: Resumption, *, chooses: bool, **options: Any) -> Progress:
         """Train, and keep the weights that are best on dev if this run `chooses`, or else the last."""
         setup = self.setup
         share = setup.counts["dev"].examples / setup.counts["train"].examples if chooses else 0
-        options |= {"score": self.score if chooses else None, "criterion": setup.criterion, "dev_share": share}
+        options |= {"score": self.judge if chooses else None, "criterion": setup.criterion, "dev_share": share}
         progress = train(self.network, self.task, self.store, self.loop, self.runtime, start, **options)
         self.summary = progress.summary()
         return progress
@@ -73,7 +81,7 @@ class TrainedModel:
     def calibrate(self) -> float | None:
         """Fit the scale of the logits to dev, for a task that wants it, and return that scale."""
         every = -(-self.setup.counts["dev"].examples // CALIBRATION_EXAMPLES)
-        sample = islice(self.setup.splits["dev"], 0, None, every)
+        sample = islice(among(self.setup.splits["dev"], self.setup.unseen_dev), 0, None, every)
         scale = self.task.logit_scale(
             lambda through: infer(self.network, through, sample, self.runtime, title="Calibrating")
         )
@@ -94,13 +102,19 @@ def train_model(
     scored: list[str],
     should_prune: Callable[[list[dict[str, Any]]], bool] | None,
 ) -> tuple[TrainedModel, Evaluation | None, dict[str, Any]]:
-    """Return the trained model, its evaluation on dev if there is one, and any scores from before training."""
+    """Return the trained model, its evaluation on all of dev if that is known, and any scores from before training."""
     task, stored, pilot = setup.scorer.task, start.stored or {}, None
+    # A stopped run goes on choosing by the rows that gave its best score so far.
+    start.notes["chooses_by_unseen"] = stored.get("chooses_by_unseen", not stored)
+    setup = setup if start.notes["chooses_by_unseen"] else replace(setup, unseen_dev=None, unfit_dev="")
     if setup.pilot_train is not None:
         pilot = start.notes["pilot"] = stored.get("pilot") or _pilot(settings, out, setup)
         settings = _with_share_of_minutes(settings, 1 - PILOT_SHARE_OF_MINUTES)
     trained, before = TrainedModel(settings, out, setup, setup.data.windows(task)), {}
-    is_language_model, chooses = not task.label_kind.has_labels, "dev" in setup.splits and not pilot
+    is_language_model, chooses = (
+        not task.label_kind.has_labels,
+        "dev" in setup.splits and not (pilot or setup.unfit_dev),
+    )
     if is_language_model and setup.pretrained.new_weights:
         trained.loop = warm_up_head(trained.network, setup, trained.store, trained.loop, is_done=bool(stored))
     for name in scored if task.score_before else []:
@@ -117,12 +131,13 @@ def train_model(
         trained.scale_logits(pilot["logit_scale"])
         trained.summary |= {"pilot_seconds": pilot["seconds"], "seconds": progress.seconds + pilot["seconds"]}
     elif chooses and trained.calibrate() is not None:
-        dev = trained.score()
+        dev = trained.judge()
     elif not chooses:
         trained.scale_logits(task.logit_scale(None))
-    if dev:
-        task.tune(dev.predictions, [example.label for example in setup.splits["dev"]])  # as they were for those scores
-    return trained, dev, before
+    if dev and not setup.unfit_dev:  # The thresholds become those of these scores.
+        predictions = among(dev.predictions, setup.unseen_dev if pilot else None)
+        task.tune(list(predictions), [example.label for example in among(setup.splits["dev"], setup.unseen_dev)])
+    return trained, dev if pilot or setup.unseen_dev is None else None, before
 
 
 def _pilot(settings: TrainSettings, out: Path, setup: TrainingSetup) -> dict[str, Any]:
@@ -136,8 +151,9 @@ def _pilot(settings: TrainSettings, out: Path, setup: TrainingSetup) -> dict[str
     with quietly():
         trained = TrainedModel(settings, out, setup, store)
     seconds = trained.train(Resumption(), chooses=False).seconds
-    scale = trained.calibrate()
-    dev = trained.score()
+    scale = None if setup.unfit_dev else trained.calibrate()
+    dev = None if setup.unfit_dev else trained.judge()
+    dev = dev if dev and setup.unseen_dev is None else trained.score()
     say(f"The pilot's dev {setup.best_by} is {dev.scores[setup.best_by]:.4f}. Training on every row.")
     return {"dev": asdict(dev), "logit_scale": scale, "seconds": seconds}
 

@@ -9,7 +9,7 @@ from tlkit.config.transfer import LORA_RATE
 from tlkit.console import say, warn
 from tlkit.errors import TlkitError
 from tlkit.models import stack
-from tlkit.models.heads.mean_pooling import fix_pooling
+from tlkit.models.heads.mean_pooling import fix_pooling, without_pooling_layer
 from tlkit.models.pretrained import PretrainedModel
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def apply_transfer(model: Any, settings: TrainSettings, *, shards: bool = False)
     if any(by_layer) and depth != stack.layer_count(model.config):
         raise TlkitError(f"{model.config.model_type}'s layers share their weights, so they can't be treated apart.")
     if settings.reinit_layers:
-        stack.reinitialise(model, settings.reinit_layers)
+        stack.reinitialise(model, settings.reinit_layers, stack.layer_count(without_pooling_layer(model.config)))
     if settings.lora_rank:
         from tlkit.models.lora import Lora  # most jobs can spare the time that peft takes to load
 
