@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class TlkitError(ValueError):
@@ -35,5 +35,5 @@ def first_line(error: BaseException) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that would steer a terminal or reorder a line. Line breaks and tabs stay."""
+    """Spell out the characters that would steer a terminal, reorder a line or fail to encode. Breaks and tabs stay."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -9,21 +9,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tlkit.errors import TlkitError
+from tlkit.errors import TlkitError, listing
 
 MANIFEST = ".tlkit-files"  # lists what tlkit wrote in a folder, and so all that it may remove
 CHECKPOINTS = "checkpoints"
 OUR_CHECKPOINTS = ".tlkit-checkpoints"  # says that the step-N folders beside it may be removed
+SWAP = ".tlkit-swap"  # says that a result is being put in the place of another, and lists the files that are to go
 REPLACEMENT = ".tlkit-next-"  # begins the name of a folder in which several runs are made to replace a result
 
 
 def write_json(path: Path, value: Any) -> None:
     with atomic_file(path) as partial:
-        partial.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        partial.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", "utf-8", "backslashreplace")
 
 
 def json_line(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False) + "\n"
+    """Half of a surrogate pair, as a file name that is not UTF-8 has, stays an escape."""
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode() + "\n"
 
 
 def read_json(path: Path) -> Any:
@@ -31,6 +33,15 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
         raise TlkitError(f"{path} is missing or damaged: {error}") from error
+
+
+def read_object(path: Path, *keys: str) -> dict[str, Any]:
+    """Read a JSON file that must be an object with these keys."""
+    stored = read_json(path)
+    if not isinstance(stored, dict) or (keys := tuple(key for key in keys if key not in stored)):
+        cause = f"it lacks {listing(keys)}" if isinstance(stored, dict) else "it is not a JSON object"
+        raise TlkitError(f"{path} is damaged: {cause}. Restore it, or make its folder again.")
+    return stored
 
 
 def checksum(path: Path, start: int = 0) -> int:

@@ -32,12 +32,9 @@ def test_train_evaluate_and_predict(cli, model, tmp_path):
     trained = json.loads(out)
     assert (code, list(trained)) == (0, ["dev", "test"])
     assert "CoNLL" in err and "cpu" in err and "fp32" in err
-    assert trained["dev"].pop("unseen") == {"examples": 0}
-    assert cli("evaluate", "--model", run, "--data", data, "--json", "--quiet") == (
-        0,
-        json.dumps(trained["dev"]) + "\n",
-        "",
-    )
+    assert trained["dev"]["unseen"] == {"examples": 0}
+    code, out, err = cli("evaluate", "--model", run, "--data", data, "--json", "--quiet")
+    assert (code, json.loads(out)) == (0, trained["dev"]) and err.startswith("Warning") and err.count("\n") == 1
     assert {"PER", "LOC", "f1"} <= set(cli("evaluate", "--model", run, "--data", data)[1].split())
     printed = cli("predict", "--model", run, "--data", data)[1]
     assert [json.loads(line)["words"] for line in printed.splitlines()] == [row["tokens"] for row in tiny.tagged(40)]
@@ -86,6 +83,7 @@ OF_SOME_TASKS = {
     "callbacks",
     "decimal",
     "label_map",
+    "span_end",
     "label_separator",
     "offsets",
     "pair_column",
@@ -131,6 +129,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_two_offline_runs_at_once_download_and_share_nothing(model, tmp_path):
     data, home = tiny.write_conll(tmp_path / "a.txt", tiny.tagged(60)), tmp_path / "home"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}

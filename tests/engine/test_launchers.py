@@ -15,6 +15,8 @@ from tests import parts
 from tests.engine import shared_jobs
 from tlkit.reports.record import read_record
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -18,6 +18,8 @@ import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
 
+pytestmark = pytest.mark.slow
+
 PLAIN = {"device": "cpu", "precision": "fp32"}
 TLKIT = [sys.executable, "-m", "tlkit"]
 ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1"}

@@ -30,6 +30,7 @@ def assert_same_run(found, expected):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGKILL")
+@pytest.mark.slow
 def test_ten_kills_at_seeded_moments_change_no_bit(model, tmp_path, monkeypatch):
     """Dropout and masking are on. Each process is forked from one that has imported the libraries."""
     monkeypatch.syspath_prepend(ROOT)
@@ -61,7 +62,7 @@ def test_ten_kills_at_seeded_moments_change_no_bit(model, tmp_path, monkeypatch)
 def worsening(model):
     """A run whose best score is its first, and which stops early in its fourth epoch of four steps."""
     train = tiny.rated(64)
-    dev = [{**row, "label": 10000 - row["label"]} for row in train[:8]]
+    dev = [{"text": f"{row['text']} .", "label": 10000 - row["label"]} for row in train[:8]]
     flags = {"model": model(), "train": train, "dev": dev, "learning_rate": 5e-3, "epochs": 20}
     return lambda out, **more: tlkit.finetune("regress", out=out, **flags | more)
 
@@ -83,7 +84,7 @@ def test_a_stop_during_a_dev_score_loses_neither_the_step_nor_the_score(model, t
 
     rows = [{**row, "label": [row["label"], "film"][: at % 3]} for at, row in enumerate(tiny.reviews(40))]
     flags = {"model": model(), "train": rows, "dev": rows, "test": rows, "multi_label": True, "learning_rate": 3e-3}
-    flags |= {"epochs": 3}
+    flags |= {"epochs": 3, "dev": [row | {"text": f"{row['text']} ."} for row in rows]}
     expected, score = tlkit.finetune("classify", **flags, out=tmp_path / "unbroken"), Scorer.__call__
     calls = iter([True, False, True, True, False])  # stopped in the second dev score, and in the test score
     with monkeypatch.context() as patch:
@@ -149,13 +150,14 @@ def test_a_change_is_named_and_overwrite_starts_over(model, tmp_path, capsys):
 
 def test_checkpoints_that_are_not_ours_or_are_newer_stay(worsening, tmp_path):
     (tmp_path / "theirs/checkpoints/step-1").mkdir(parents=True)
+    (tmp_path / "theirs/checkpoints/step-1/model.pt").touch()
     with pytest.raises(TlkitError, match="tlkit did not write"):
         worsening(tmp_path / "theirs", overwrite=True)
     with parts.stopping(2):
         worsening(tmp_path / "run")
     state = tmp_path / "run/checkpoints/step-1/state.json"
     assert {path.suffix for path in state.parent.iterdir()} == {".json", ".safetensors"}
-    state.write_text(json.dumps(json.loads(state.read_text()) | {"format_version": 2}))
+    state.write_text(json.dumps(json.loads(state.read_text()) | {"format_version": 99}))
     with pytest.raises(TlkitError, match="Upgrade tlkit"):
         worsening(tmp_path / "run")
     assert state.exists() and (tmp_path / "theirs/checkpoints/step-1").exists()

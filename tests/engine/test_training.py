@@ -15,6 +15,7 @@ from tlkit.engine.batching import passes, shares
 from tlkit.engine.steps.plan import Plan
 
 
+@pytest.mark.slow
 def test_the_seed_alone_decides_a_run_and_no_global_state_changes(model, tmp_path):
     def state():
         logging = transformers.logging
@@ -32,7 +33,7 @@ def test_the_seed_alone_decides_a_run_and_no_global_state_changes(model, tmp_pat
 
 def test_training_stops_early_and_keeps_the_best_weights(model, tmp_path):
     train = tiny.rated(64)
-    opposite = [{**row, "label": 10000 - row["label"]} for row in train]
+    opposite = [{"text": f"{row['text']} .", "label": 10000 - row["label"]} for row in train]
     run = tlkit.finetune(
         "regress", model=model(), train=train, dev=opposite, out=tmp_path, learning_rate=5e-3, epochs=20, patience=2
     )

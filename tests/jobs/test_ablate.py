@@ -16,6 +16,7 @@ def base(model, tmp_path):
     return tmp_path / "base.yaml"
 
 
+@pytest.mark.slow
 def test_each_change_is_set_against_the_base_with_the_same_seeds(base, tmp_path, capsys):
     flags = {"base": base, "changes": {"still": {"learning_rate": 1e-9}}, "seeds": 2, "out": tmp_path / "out"}
     with parts.stopping(60):

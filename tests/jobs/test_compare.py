@@ -24,6 +24,7 @@ def idle(train):
     return train("idle", seeds=3)
 
 
+@pytest.mark.slow
 def test_a_real_gain_is_told_from_none(train, idle, capsys, tmp_path):
     good, same = train("good", seeds=3, learning_rate=3e-3, epochs=5), train("same", seeds=2, seed=4, dev=DEV[::-1])
     main(["compare", *(str(run.path) for run in (idle, good, same)), "--by", "accuracy", "--json"])

@@ -15,6 +15,8 @@ from tlkit import TlkitError
 from tlkit.cli.main import main
 from tlkit.models.onnx.exported import OnnxNetwork
 
+pytestmark = pytest.mark.slow
+
 TEXTS = ["Ana left Oslo then we met Omar very good", "very bad", "the film was good"]
 
 

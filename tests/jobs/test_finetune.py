@@ -43,6 +43,7 @@ def test_a_run_reloads_with_the_same_predictions_here_and_in_a_pipeline(model, t
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
+@pytest.mark.slow
 def test_pretraining_lowers_perplexity_and_its_output_fills_masks_and_fine_tunes(model, tmp_path, family):
     run = tlkit.pretrain(model=model(family), train=tiny.reviews(200), out=tmp_path / "lm", learning_rate=5e-3)
     assert run.metrics["dev"]["perplexity"] < run.metrics["before"]["perplexity"] / 2
@@ -99,6 +100,7 @@ def test_an_edit_that_keeps_size_and_time_is_seen(classifier, tmp_path):
     assert (before, tlkit.evaluate(model=classifier, data=path)["accuracy"]) == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_runs_recipe_repeats_it_after_a_move(model, tmp_path):
     (tmp_path / "old").mkdir()
     train = tiny.write_conll(tmp_path / "old/train.txt", tiny.tagged(40))

@@ -39,6 +39,7 @@ def test_poor_trials_are_pruned(done):
     assert pruned and all(len(trial["scores"]) < trial["settings"]["epochs"] for trial in pruned)
 
 
+@pytest.mark.slow
 def test_a_search_in_parts_is_the_unbroken_one(done, flags, tmp_path, monkeypatch):
     def stop(task, settings, *others, **options):
         if settings.out.name == "trial-7":

@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
@@ -14,7 +16,10 @@ import pytest
 import tlkit
 from tests import tiny
 from tlkit.data.examples import Example
+from tlkit.jobs.serve.app import application
 from tlkit.jobs.serve.batcher import Batcher
+from tlkit.prediction.predictor import Predictor
+from tlkit.runs.commands import inference_settings
 
 
 def ask(port, body, path="/predict", method="POST", **headers):
@@ -54,6 +59,7 @@ def check_refusals(port):
     assert ask(port, {"inputs": ["a"]}, Host="other.example")[0] == 400
 
 
+@pytest.mark.slow
 def test_a_server_answers_many_clients_refuses_bad_input_and_finishes_on_sigterm(classifier):
     flags = ["--port", "0", "--max-inputs", "8", "--max-bytes", "5000", "--precision", "fp32", "--device", "cpu"]
     command = [sys.executable, "-m", "tlkit", "serve", "--model", classifier.path, *flags]
@@ -84,15 +90,83 @@ def test_a_port_that_is_taken_is_named(classifier):
         tlkit.serve(model=classifier, port=other.getsockname()[1])
 
 
+def stand_in(results, start=None):
+    runtime = SimpleNamespace(processes=None, batch_tokens=1, device_type="cpu", start=start)
+    return SimpleNamespace(results=results, runtime=runtime)
+
+
+def test_a_short_request_passes_long_ones_and_abandoned_work_is_dropped():
+    passes, has_begun, may_go_on = [], threading.Event(), threading.Event()
+
+    def start(network, task, batches):
+        has_begun.set(), may_go_on.wait(60), passes.extend(batches), time.sleep(0.001)
+        return lambda: batches
+
+    def results(examples, total, runner):
+        return [SimpleNamespace(prediction=runner.start(None, None, list(x.text))()) for x in examples]
+
+    async def clients():
+        batcher = Batcher(stand_in(results, start))
+        long = [batcher.predict([Example(letter * 100_000)]) for letter in "ab"]
+        await asyncio.to_thread(has_begun.wait, 60)
+        short = batcher.predict([Example("c")])
+        may_go_on.set()
+        assert await short == [["c"]] and not long[0].done()
+        for answer in long:
+            answer.cancel()
+        await batcher._lanes[-1]._worker
+
+    asyncio.run(clients())
+    assert len(passes) < 50_000 and "b" not in passes
+
+
+def test_a_server_stops_though_a_client_never_reads(classifier):
+    command = [
+        sys.executable,
+        "-m",
+        "tlkit",
+        "serve",
+        "--model",
+        classifier.path,
+        "--port",
+        "0",
+        "--max-bytes",
+        "99000000",
+    ]
+    with subprocess.Popen([*command, "--long-text", "cut"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            port, body = int(server.stdout.readline().rpartition(":")[2]), json.dumps({"inputs": [" " * 2 * 10**7]})
+            with socket.create_connection(("127.0.0.1", port)) as client:
+                client.sendall(
+                    f"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+                )
+                assert client.recv(12) == b"HTTP/1.1 200"
+                server.send_signal(signal.SIGTERM)
+                assert server.wait(60) == 0
+        finally:
+            server.kill()
+
+
+def test_an_ipv6_address_is_a_name_of_the_server(classifier):
+    sent, scope = [], {"type": "http", "method": "GET", "path": "/health", "headers": [(b"host", b"[::1]:8000")]}
+
+    async def send(message):
+        sent.append(message)
+
+    predictor = Predictor(inference_settings("serve", {"model": classifier}))
+    asyncio.run(application(predictor, ["[::1]"])(scope, None, send))
+    assert sent[0]["status"] == 200
+
+
 def test_waiting_requests_share_a_batch_but_no_document_and_no_failure():
     batches = []
 
-    def results(examples, total):
+    def results(examples, total, runner):
         batches.append([x.document for x in examples])
         return [SimpleNamespace(prediction=1 / len(x.text)) for x in examples]
 
     async def together(*texts):
-        batcher = Batcher(SimpleNamespace(results=results))
+        batcher = Batcher(stand_in(results))
         requests = (batcher.predict([Example(text, document=1)] * 2) for text in texts)
         return await asyncio.gather(*requests, return_exceptions=True)
 

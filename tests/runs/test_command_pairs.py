@@ -17,6 +17,8 @@ from tlkit import TlkitError
 from tlkit.engine import runtime
 from tlkit.jobs import export
 
+pytestmark = pytest.mark.slow
+
 TRAINING = {"train": "train.jsonl", "dev": "dev.jsonl", "max_steps": 2}
 # For each command: its kind of result, its function, its task and its settings.
 COMMANDS = {

@@ -115,6 +115,7 @@ def test_folds_score_every_training_row_once(flags):
     assert tlkit.compare(run, other)["examples"] == 40
 
 
+@pytest.mark.slow
 def test_each_process_takes_runs_of_its_own_with_the_results_of_one(flags, tmp_path):
     flags |= {"device": "cpu", "precision": "fp32", "seeds": 3}
     together = tlkit.finetune("classify", **flags)

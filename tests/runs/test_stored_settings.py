@@ -39,6 +39,7 @@ def test_an_unfinished_run_goes_on_as_it_began(flags, more, runs, capsys):
         ("adapt", {"seeds": 1, "tapt": ["max_steps=1"]}, {"seeds": 2, "tapt": ["max_steps=1"]}, "tapt/seed-*/"),
     ],
 )
+@pytest.mark.slow
 def test_further_runs_decode_as_the_first_did(flags, job, first, then, runs):
     getattr(tlkit, job)("ner", **flags, **first, decoding="word")
     getattr(tlkit, job)("ner", **flags, **then)

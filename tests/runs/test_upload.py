@@ -35,6 +35,7 @@ def train(model, out):
     return tlkit.finetune("ner", model=model(), train=tiny.tagged(30), out=out, push_to_hub="tagger", lora_rank=2)
 
 
+@pytest.mark.slow
 def test_the_model_goes_to_a_private_repository_without_the_users_texts(hub, model, tmp_path):
     (tmp_path / "run").mkdir()
     (tmp_path / "run/notes.txt").write_text("mine")
@@ -48,6 +49,7 @@ def test_the_model_goes_to_a_private_repository_without_the_users_texts(hub, mod
 
 
 @pytest.mark.parametrize("more", [{"lora_rank": 2}, {"seeds": 2}])
+@pytest.mark.slow
 def test_nothing_that_is_uploaded_holds_a_path_or_a_word_of_the_data(hub, model, tmp_path, more):
     (tmp_path / "clinic-7").mkdir()
     rows = tiny.tagged(30) + [{"tokens": ["Dr.", "Kowal.", word], "ner_tags": ["O", "B-PER", "O"]} for word in "abcd"]
@@ -70,6 +72,7 @@ def test_a_token_that_may_only_read_is_found_before_training(hub, model, tmp_pat
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_a_missing_login_is_found_before_training_and_a_failed_upload_loses_nothing(hub, model, tmp_path):
     hub.create_repo.side_effect = OSError("401 Unauthorized")
     with pytest.raises(TlkitError, match=r"401 Unauthorized.*hf auth login"):

@@ -12,7 +12,7 @@ from tlkit.reports.tables import Rows
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, ensure_ascii=False))
+    print(json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode())
 
 
 def _print(*lines: object) -> None:

@@ -16,7 +16,7 @@ from tlkit.console import warn
 from tlkit.errors import TlkitError, first_line
 from tlkit.files import CHECKPOINTS, OUR_CHECKPOINTS, check_version, checksum, follow_umask, read_json, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STATE = "state.json"  # written last, with the other files' checksums
 KEPT = 2
 
@@ -26,7 +26,7 @@ class Checkpoints:
 
     def __init__(self, run: Path) -> None:
         self.folder = run / CHECKPOINTS
-        if self._steps() and not (self.folder / OUR_CHECKPOINTS).exists():
+        if any(any(step.glob("*")) for step in self._steps()) and not (self.folder / OUR_CHECKPOINTS).exists():
             raise TlkitError(f"{self.folder} holds checkpoints that tlkit did not write. Choose another --out.")
 
     def _steps(self) -> list[Path]:

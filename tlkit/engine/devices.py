@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from functools import cache
 
 import torch
@@ -13,6 +14,7 @@ from tlkit.errors import TlkitError, first_line
 from tlkit.models.fast.int8 import int8_works
 
 LAUNCHED_PRECISIONS = {"no": "fp32", "bf16": "bf16", "fp16": "fp16"}
+DRIFT_IN_HALF_PRECISION = ("modernbert",)  # Single vectors can have a cosine of 0.7 to those in fp32.
 OVERFLOW_IN_FP16 = ("t5", "mt5", "umt5", "longt5", "deberta-v2")  # The last is mDeBERTa's model type too.
 REINSTALL = "Install the build of PyTorch that pytorch.org names for this GPU and its driver, or pass --device cpu."
 
@@ -95,7 +97,7 @@ def _cuda_fault(index: int | None) -> str | None:
     return None
 
 
-def choose_precision(name: str, device: torch.device, model_type: str) -> str:
+def choose_precision(name: str, device: torch.device, model_type: str, vectors_of: Sequence[str] = ()) -> str:
     """A flag comes first, then what `accelerate launch` says, and then what the hardware runs fastest."""
     source = f"--precision {name}"
     if name == "auto" and (launched := os.environ.get("ACCELERATE_MIXED_PRECISION", "").lower()):
@@ -108,6 +110,8 @@ def choose_precision(name: str, device: torch.device, model_type: str) -> str:
         raise TlkitError(f"{source} needs an x86 CPU with AVX2, and --device cpu where there is a GPU.")
     if name != "auto":
         return name
+    if set(vectors_of) & set(DRIFT_IN_HALF_PRECISION):
+        return "fp32"
     if has_native_bf16(device):
         return "bf16"
     has_tensor_cores = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] == 7

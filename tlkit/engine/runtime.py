@@ -52,10 +52,11 @@ class Runtime:
     shards: bool = False  # whether training divides the model among the processes
 
     @classmethod
-    def of(cls, settings: ModelSettings, pretrained: PretrainedModel) -> "Runtime":
+    def of(cls, settings: ModelSettings, pretrained: PretrainedModel, vectors_of: Sequence[str] = ()) -> "Runtime":
+        """Return the runtime for a model. `vectors_of` names the families whose hidden states are the result."""
         processes, name = current_processes(), settings.device
         device = devices.device_among(name, processes.local_rank) if processes.size > 1 else devices.choose_device(name)
-        precision = devices.choose_precision(settings.precision, device, pretrained.config.model_type)
+        precision = devices.choose_precision(settings.precision, device, pretrained.config.model_type, vectors_of)
         if trains := isinstance(settings, OptimizerSettings):
             _check_launcher()
         if precision == "int8" and (
@@ -105,7 +106,7 @@ class Runtime:
     def frozen(self, pretrained: PretrainedModel, head: Head, layers: Sequence[int] = ()) -> Network:
         """Return a network that is only for inference."""
         with self.own_randomness(0):  # a pooler that the checkpoint lacks is drawn, though never used
-            network = self.network(pretrained.load(head), head, layers)
+            network = self.network(pretrained.load(head, whole=True), head, layers)
         if self.precision != "int8":
             network.for_inference(self.dtype)
         elif isinstance(network, PackedNetwork):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 class BaseTask:
     """Turns each example into windows, and their outputs back into one prediction."""
 
-    activation: ClassVar[Literal["softmax", "sigmoid"] | None] = "softmax"  # what `reduce` applies to the outputs
+    activation: Literal["softmax", "sigmoid"] | None = "softmax"  # what `reduce` applies to the outputs
+    joins: np.ndarray | None = None  # (outputs, labels) of 0 and 1, where some probabilities of a softmax are summed
 
     def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
         """Join examples that share windows. For one with `parts`, `decode` gives a list: a prediction for each."""
@@ -49,9 +50,9 @@ class BaseTask:
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         """Return what `decode` needs of a batch's outputs, made small while it is still on the device."""
         outputs = outputs.float()
-        return (
-            outputs.softmax(-1) if self.activation == "softmax" else outputs.sigmoid() if self.activation else outputs
-        )
+        if self.activation != "softmax":
+            return outputs.sigmoid() if self.activation else outputs
+        return outputs.softmax(-1) if self.joins is None else outputs.softmax(-1) @ outputs.new_tensor(self.joins)
 
     def reduce_array(self, outputs: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
         """Do as `reduce` does, for an export or a probe. Only a task with its own `reduce` needs PyTorch here."""
@@ -64,7 +65,7 @@ class BaseTask:
             return self.reduce(torch.from_numpy(outputs), Batch({}, lengths, max(lengths, default=0))).numpy()
         if self.activation == "softmax":
             powers = np.exp(outputs - outputs.max(-1, keepdims=True))
-            return powers / powers.sum(-1, keepdims=True)
+            return (powers if self.joins is None else powers @ self.joins) / powers.sum(-1, keepdims=True)
         return np.exp(-np.logaddexp(0, -outputs)) if self.activation else outputs
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:

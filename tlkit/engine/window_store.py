@@ -1,7 +1,6 @@
 """The windows of a training set, as an Arrow file of `datasets` on disk, so that memory stays flat."""
 
 import mmap
-import os
 import tempfile
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
@@ -13,13 +12,12 @@ from typing import IO, Any, Self
 import numpy as np
 from filelock import FileLock
 
-from tlkit.data.cache import make_room, write_private
+from tlkit.data.cache import make_room, open_entry, write_entry
 from tlkit.data.text.windows import Window
 
 FIELDS = ("ids", "positions", "targets", "types", "groups", "slots", "segments")
 TOKENS_IN_A_BATCH = 250_000
 READS_BETWEEN_RELEASES = 200
-END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 def _batches(examples: Iterable[list[Window]]) -> Iterator[list[tuple[Window, bool]]]:
@@ -59,13 +57,6 @@ def _write(file: IO[bytes], examples: Iterable[list[Window]]) -> None:
     file.flush()
 
 
-def _is_whole(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        file.seek(-len(END_OF_STREAM), os.SEEK_END)
-        return file.read() == END_OF_STREAM
-    return False
-
-
 class WindowStore:
     """Random access to the windows in an open file, which need not stay open."""
 
@@ -89,15 +80,15 @@ class WindowStore:
 
     @classmethod
     def cached(cls, path: Path, examples: Iterable[list[Window]], is_current: Callable[[], bool]) -> Self:
-        """Open an entry of the cache. If it is missing, one process makes it from `examples` while the others wait."""
+        """Open an entry of the cache. If it is not whole, one process makes it from `examples` while others wait."""
         with FileLock(path.with_suffix(".lock")):
-            if is_new := not _is_whole(path):
-                write_private(path, lambda file: _write(file, examples))
-                make_room(besides=path)
-            os.utime(path)
-            with path.open("rb") as file:
+            with suppress(OSError), open_entry(path) as file:
+                return cls(file)
+            write_entry(path, lambda file: _write(file, examples))
+            make_room(besides=path)
+            with open_entry(path) as file:
                 store = cls(file)
-            if is_new and not is_current():
+            if not is_current():
                 path.unlink()
         return store
 

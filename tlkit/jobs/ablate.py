@@ -18,7 +18,7 @@ from tlkit.runs.commands import settings_class, task_for
 from tlkit.runs.contents import run_folders
 from tlkit.runs.folder import summary_folder
 from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
-from tlkit.runs.summary import best_of, runs_in, with_seeds, write_summary
+from tlkit.runs.summary import best_of, choosing_score, runs_in, with_seeds, write_summary
 from tlkit.tasks.table import is_of_the_lab
 
 CURVES = "curves.png"
@@ -52,7 +52,9 @@ def _arm(settings: AblateSettings, recipe: OpenRecipe, name: str, changes: dict[
     values |= {"seed": settings.seed, "seeds": settings.seeds, "folds": None, "fold": None}
     parsed: Any = own.parse(values, where=name)
     needs_dev(parsed, "`ablate`")
-    return Repeated(parsed, kind)
+    arm = Repeated(parsed, kind)
+    arm.setup.check_has_dev("`ablate`")
+    return arm
 
 
 class _Ablation(MultiRun):
@@ -103,9 +105,8 @@ class _Ablation(MultiRun):
         for system in compared["systems"]:
             system["parameters"] = records[system["name"]][0]["training"]["parameters"]
         criterion = self.base.setup.criterion
-        best = best_of(
-            {name: x["dev"][criterion.name] for name, x in arms.items() if criterion.name in x["dev"]}, criterion
-        )
+        scored = {name: x["dev"] for name, x in arms.items() if criterion.name in x["dev"]}
+        best = best_of({name: choosing_score(dev, criterion.name) for name, dev in scored.items()}, criterion)
         metrics = {**arms[best], "best": best, "arms": arms, "comparison": compared}
         settings = with_seeds(self.settings, compared["systems"][0]["seeds"])
         with summary_folder(self.out) as staging:

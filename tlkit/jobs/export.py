@@ -24,8 +24,8 @@ from tlkit.models.onnx.exported import FORMAT_VERSION, MODEL, OnnxNetwork
 from tlkit.models.onnx.int8 import to_int8
 from tlkit.models.onnx.writing import Exported, check_installed, write_onnx
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.models.saving import save_tokenizer
 from tlkit.models.stored import EXPORT_META, USUAL_LENGTH
+from tlkit.models.tokenizer_files import save_tokenizer
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
 from tlkit.reports.results import Export
@@ -76,7 +76,7 @@ def export(**flags: Any) -> Export:
         meta["record"] = {name: value for name, value in record.items() if name not in NOT_KEPT}
         if "probe" in record:
             return Export(_export_probe(staging, ModelStack.stored(pretrained, tokens, None, settings), meta, settings))
-        module = Exported(pretrained.load(kind.head), _logits, hidden_states=False)
+        module = Exported(pretrained.load(kind.head, whole=True), _logits, hidden_states=False)
         return Export(_write(staging, pretrained, module, meta, settings))
 
 
@@ -92,7 +92,9 @@ def _export_features(folder: Path, pretrained: PretrainedModel, settings: Export
     depth, how = pretrained.config.num_hidden_layers, settings.combine or "concat"
     layers = parse_layers(settings.layers or default_layers(depth), depth)
     length = pretrained.tokens(None, pretrained.record.get("max_length", USUAL_LENGTH)).max_length
-    module = Exported(pretrained.load("none"), lambda x, _: combine(_states(x, layers), how), hidden_states=True)
+    module = Exported(
+        pretrained.load("none", whole=True), lambda x, _: combine(_states(x, layers), how), hidden_states=True
+    )
     meta = {"task": "features", "output": "features", "layers": layers, "combine": how, "max_length": length}
     return _write(folder, pretrained, module, meta, settings)
 
@@ -112,13 +114,15 @@ def _export_probe(folder: Path, stack: ModelStack, meta: dict[str, Any], setting
             logits = head.output(head.mixed(states.flatten(0, 1))).unflatten(0, states.shape[:2])
             return logits[:, 0] if design.pool else logits
 
-        module = Exported(first.load("none"), pick, hidden_states=True)
+        module = Exported(first.load("none", whole=True), pick, hidden_states=True)
         module.head = head
         return _write(folder, first, module, meta, settings)
 
     def write_encoder(at: int, place: Path, own: dict[str, Any]) -> dict[str, Any]:
         model, layers = stack.models[at], stack.own_layers(stack.models[at], design.layers)
-        module = Exported(model.load("none"), lambda outputs, _: _states(outputs, layers), hidden_states=True)
+        module = Exported(
+            model.load("none", whole=True), lambda outputs, _: _states(outputs, layers), hidden_states=True
+        )
         own = own | {"output": "features", "layers": layers, "max_length": stack.tokens[at].max_length}
         return _write(place, model, module, own, settings)
 

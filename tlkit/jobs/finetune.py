@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.settings import FinetuneSettings, TrainSettings
-from tlkit.console import quietly
+from tlkit.console import quietly, silently
 from tlkit.data.examples import Split
 from tlkit.data.splits.folds import cut_fold
 from tlkit.engine.distributed.launch import launch
@@ -23,6 +23,7 @@ from tlkit.tasks.base.task import Task
 from tlkit.tasks.table import command_name
 from tlkit.training.defaults import with_defaults
 from tlkit.training.fit import Fit, fit
+from tlkit.training.lineage import lineage_of
 from tlkit.training.setup import OPTIONS, set_up
 from tlkit.training.splits import read_splits
 from tlkit.training.transfer import check_transfer
@@ -62,7 +63,7 @@ def finetune_here(
     def read() -> Fit:
         kind, splits = read_splits(task, settings, test=reads_test)
         options = settings.model_dump(include=OPTIONS) | {"all_train": splits["train"]}
-        splits = _of_fold(kind, splits, getattr(settings, "folds", None), getattr(settings, "fold", None))
+        splits = _of_fold(kind, splits, settings, getattr(settings, "fold", None))
         return replace(
             prepare(command_of(task), settings, settings.out, kind, splits, **options), should_prune=should_prune
         )
@@ -78,11 +79,15 @@ def prepare(
     return Fit(command, settings, out, setup, {"held_out": setup.held_out}, chosen=chosen)
 
 
-def _of_fold(kind: type[Task], splits: dict[str, Split], folds: int | None, fold: int | None) -> dict[str, Split]:
+def _of_fold(kind: type[Task], splits: dict[str, Split], settings: Any, fold: int | None) -> dict[str, Split]:
     """Make the fold the dev set. A dev set that was given is then only scored."""
-    if not folds:
+    if not (folds := getattr(settings, "folds", None)):
         return splits
-    train, dev = cut_fold(splits["train"], kind.strata, folds, fold or 1, needs_each=kind.label_kind.one_class)
+    with silently(True):
+        seen = lineage_of(kind.open_model(settings, splits["train"])).labelled
+    train, dev = cut_fold(
+        splits["train"], kind.strata, folds, fold or 1, needs_each=kind.label_kind.one_class, seen=seen
+    )
     others = {"given_dev" if name == "dev" else name: split for name, split in splits.items() if name != "train"}
     return {"train": train, "dev": dev, **others}
 
@@ -95,13 +100,13 @@ class Repeated(MultiRun):
     def __init__(self, settings: Any, task: type[Task]) -> None:
         super().__init__(settings)
         kind, splits = read_splits(task, settings, test=self.reads_test)
-        first = _of_fold(kind, splits, getattr(settings, "folds", None), None)
+        first = _of_fold(kind, splits, settings, None)
         with quietly():
             self.task, self.setup = task, set_up(settings, kind, first, **settings.model_dump(include=OPTIONS))
         self.trained_task = kind  # which the data may have made another than `task`
         self.settings = settings = self.with_defaults(settings)
         check_transfer(settings, self.setup.pretrained)
-        self.inputs = contents(self.setup.pretrained, splits, {*splits, "dev", "test"})
+        self.inputs = contents(self.setup.pretrained, splits, {*splits, "dev", "test"}, kind)
         self.inputs |= {"teacher": self.setup.teacher.digest} if self.setup.teacher else {}
         if (extended := kind.training_data(splits["train"], settings)) is not splits["train"]:
             self.inputs |= {"corpus": digest(extended)}

@@ -21,6 +21,7 @@ from tlkit.tasks.language_models.settings import PretrainSettings
 from tlkit.training.corpus import read_corpus, sample_reader, text_reader
 from tlkit.training.defaults import say_chosen
 from tlkit.training.fit import Fit, fit
+from tlkit.training.lineage import lineage_of
 from tlkit.training.pretraining import (
     MOST_EPOCHS,
     open_settings,
@@ -69,19 +70,21 @@ def _prepare(given: PretrainSettings, chosen: list[str], cleanup: ExitStack) -> 
         selection = most_like(train, documents(files), tokens, wanted)
         train, recorded["selection"] = replace(train, read=lambda: selection.documents), selection.record()
         say(f"Keeping {selection_line(recorded['selection'])}.")
-    whole = count_examples(train, labels=False)
+    whole, lineage = count_examples(train, labels=False), lineage_of(pretrained)
     if settings.dev is not None:
         dev = read(settings.dev, "dev")
     else:
-        train, dev = hold_out_documents(train)
+        train, dev = hold_out_documents(train, lineage.unlabelled)
         say("No dev text: holding out about a tenth of the text, or of a sample of a large corpus.")
+    if (unseen := lineage.unlabelled.unseen_rows(dev)) is not None:
+        warn(f"{pretrained.name} was trained on {sum(~unseen):,} of {len(unseen):,} dev texts, which flatters it.")
     splits = {"train": train, "dev": dev}
     if settings.general_dev is not None:
         splits["general"] = read(settings.general_dev, "general_dev")
     counts = {"train": whole} | {name: count_examples(splits[name], labels=False) for name in list(splits)[1:]}
     if settings.dev is None:  # A single document gives a part of itself.
         counts["train"] = replace(whole, examples=max(1, whole.examples - counts["dev"].examples))
-    setup = set_up_pretraining(settings, pretrained, splits, counts)
+    setup = set_up_pretraining(settings, pretrained, splits, counts, lineage)
     values: dict[str, Any] = {}
     if settings.max_tokens and (not given.max_tokens or "max_tokens" in chosen):  # Time to spare is not used up.
         values["max_tokens"] = min(settings.max_tokens, MOST_EPOCHS * setup.data.windows(setup.scorer.task).tokens)

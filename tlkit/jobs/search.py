@@ -100,6 +100,7 @@ class _Search(Repeated):
     summary_files = (*MultiRun.summary_files, BEST_RECIPE)
 
     def with_defaults(self, settings: Any) -> Any:
+        self.setup.check_has_dev("`search`", chooses=True)
         settings = super().with_defaults(settings)
         space = _usual_space(settings, self.task.label_kind.within_text) | settings.space
         if all(len(settings.values_of(name, text)[0]) == 1 for name, text in space.items()):

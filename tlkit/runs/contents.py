@@ -1,21 +1,32 @@
 """What a folder holds: which kind of result, and which of its files tlkit wrote."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tlkit.data.formats.standoff.brat import CONFIGURATION
+from tlkit.errors import TlkitError
 from tlkit.features.store import META
 from tlkit.features.writer import STATE
-from tlkit.files import CHECKPOINTS, MANIFEST, OUR_CHECKPOINTS, REPLACEMENT, checksum, read_json, write_json
+from tlkit.files import (
+    CHECKPOINTS,
+    MANIFEST,
+    OUR_CHECKPOINTS,
+    REPLACEMENT,
+    checksum,
+    read_json,
+    read_object,
+    write_json,
+)
 from tlkit.reports.record import RECORD, read_record
 
 UNFINISHED = ".tlkit-unfinished"  # the work that a stopped `extract` or `probe` goes on from
 JOB = ".tlkit-job"  # the run folders and the settings of a job of several runs, finished or not
 RUN_FOLDER = re.compile(r"(?:fold-(\d+)-)?(?:seed|trial)-(\d+)")
 TRIAL, STAGE_TEXT = "trial.json", "text.jsonl.gz"  # what `search` and `adapt` put in a run's folder before it starts
-EDITABLE = (".md", ".yaml", ".ann")
+EDITABLE = (".md", ".yaml", ".ann", ".txt", ".conf")
 SECONDS_TO_COPY = 2
 
 
@@ -76,7 +87,7 @@ def run_folders(folder: Path) -> list[Path]:
 
 
 def read_job(folder: Path) -> dict[str, Any]:
-    return read_json(folder / JOB) if (folder / JOB).is_file() else {"runs": [], "settings": {}}
+    return read_object(folder / JOB, "runs", "settings") if (folder / JOB).is_file() else {"runs": [], "settings": {}}
 
 
 def run_files(run: Path) -> set[Path]:
@@ -100,7 +111,7 @@ def replacements(folder: Path) -> list[Path]:
 
 
 def edited_files(folder: Path) -> set[Path]:
-    """Return the cards, recipes and BRAT annotations in `folder` that have changed since tlkit wrote them."""
+    """Return the cards, recipes and BRAT files in `folder` that have changed since tlkit wrote them."""
     totals = read_manifest(folder)
 
     def is_edited(path: Path) -> bool:
@@ -121,8 +132,14 @@ def write_manifest(staging: Path, more: dict[str, int | None]) -> None:
 def read_manifest(folder: Path) -> dict[str, int | None]:
     """Return each listed name with its checksum, if it has one. Version 1 is a list of names alone."""
     stored = read_json(folder / MANIFEST) if (folder / MANIFEST).is_file() else {}
+    if not isinstance(stored, dict | list) or not all(isinstance(name, str) for name in stored):
+        raise TlkitError(
+            f"{folder / MANIFEST} is damaged, so tlkit can't tell its files from yours. Choose another --out."
+        )
     return stored if isinstance(stored, dict) else dict.fromkeys(stored)
 
 
 def _is_inside(path: Path, folder: Path) -> bool:
-    return path.resolve().is_relative_to(folder.resolve())
+    return Path(os.path.realpath(path)).is_relative_to(
+        folder.resolve()
+    )  # Unlike `resolve`, it bears a circle of links.

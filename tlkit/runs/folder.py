@@ -4,6 +4,7 @@ A claim takes the lock, and refuses a place that holds one of the job's inputs, 
 the user's. The old result stays usable until the new one is complete, and then none of it remains.
 """
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,14 +14,15 @@ from filelock import FileLock, Timeout
 
 from tlkit.config.fields import Location, Settings, flag, is_path
 from tlkit.console import warn
+from tlkit.data.splits.folders import data_files
 from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError
-from tlkit.files import MANIFEST, atomic_file, checksum, read_json, remove_partial_files, write_error
+from tlkit.files import CHECKPOINTS, MANIFEST, atomic_file, checksum, read_json, remove_partial_files, write_error
 from tlkit.models import adapter
 from tlkit.runs import contents
 from tlkit.runs.contents import Kind
 from tlkit.runs.locks import exclusive_lock, is_being_written
-from tlkit.runs.swap import finish_swap, refuse_foreign, staging_folder, swap
+from tlkit.runs.swap import finish_swap, in_the_way, refuse_foreign, staging_folder, swap
 
 OUTPUTS = ("out", "cache", "submission")
 MODELS = ("model", "teacher")
@@ -56,7 +58,9 @@ def check_claim(folder: Path, kind: Kind, writes: list[str], settings: Settings,
     if (held := contents.kind_of(folder)) not in (None, kind):
         assert held
         raise TlkitError(f"{folder} holds {held.name}, which {kind.name} never replaces. Choose another --out.")
-    clashes = {path for pattern in [kind.marker, *writes] for path in folder.glob(pattern) if path.is_file()}
+    clashes = in_the_way(folder, [kind.marker, *writes])
+    if kind is contents.RUN and os.path.lexists(folder / CHECKPOINTS) and not (folder / CHECKPOINTS).is_dir():
+        clashes.add(folder / CHECKPOINTS)
     refuse_foreign(folder, clashes - contents.owned_files(folder))
 
 
@@ -91,6 +95,8 @@ def summary_folder(folder: Path) -> Iterator[Path]:
 def result_file(path: Path, settings: Settings, *, overwrite: bool) -> Iterator[None]:
     """Claim a single file, which the block writes with `atomic_file`."""
     _refuse_inputs(settings, path, {path})
+    mark, folders = path.with_name(f".{path.name}.tlkit"), [x for x in _inputs(settings) if x[1].is_dir()]
+    _refuse_files_of(folders, path, mark)
     for folder in list(path.resolve().parents)[:2]:
         if path.resolve() in contents.listed_files(folder):
             raise TlkitError(f"{path} is part of the result in {folder}. Choose another --out.")
@@ -108,6 +114,10 @@ def result_file(path: Path, settings: Settings, *, overwrite: bool) -> Iterator[
                 raise TlkitError(f"{path} exists. Choose another --out, or pass --overwrite to replace a file.")
             remove_partial_files(path)
             yield
+            if path.is_file() and any(
+                path.resolve().is_relative_to(folder) for name, folder in folders if name == "data"
+            ):
+                mark.write_text(str(checksum(path)))
         except OSError as error:
             if error.filename is not None and Path(error.filename).parent != path.parent:
                 raise
@@ -115,6 +125,17 @@ def result_file(path: Path, settings: Settings, *, overwrite: bool) -> Iterator[
         finally:
             with suppress(OSError):  # Windows keeps a file that is open.
                 lock.unlink()
+
+
+def _refuse_files_of(folders: list[tuple[str, Path]], path: Path, mark: Path) -> None:
+    """Refuse to replace a file of the folder of data, unless its `mark` has the checksum of tlkit's own output."""
+    if not path.is_file() or (mark.is_file() and mark.read_bytes() == str(checksum(path)).encode()):
+        return
+    for folder in (folder for name, folder in folders if name == "data"):
+        if any((folder / file).samefile(path) for file in data_files(folder)[0]):
+            raise TlkitError(
+                f"--out {path} is one of this job's own --data, which would be lost. Choose another --out."
+            )
 
 
 def write_page(path: Path, page: str) -> None:

@@ -1,5 +1,6 @@
 """Whether two processes, or two calls of a command, are at the same job."""
 
+import json
 from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Any
@@ -12,6 +13,7 @@ from tlkit.data.examples import Split
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError, quoted
 from tlkit.models.stored import StoredModel
+from tlkit.tasks.base.task import Task
 from tlkit.version import __version__
 
 # `auto` differs between machines, and another precision is the remedy for an overflow. Test is read only at the end.
@@ -21,6 +23,7 @@ CONTENT = {
     "train": "the training data",
     "dev": "the dev data",
     "test": "the test data",
+    "columns": "the data's other columns",
     "general": "the general text",
     "space": "what is searched",
     "teacher": "the teacher or the unlabelled text",
@@ -39,6 +42,21 @@ def digest(split: Split) -> str:
     return hasher.hexdigest()
 
 
+@remembered
+def columns_digest(split: Split, task: type[Task]) -> str:
+    """Return a digest of what is read beside that which `digest` covers. A task of one's own may read any column."""
+    hasher, reads_rows = blake2b(ascii(split.class_names).encode(), digest_size=16), reads_whole_rows(task)
+    for example in split:
+        row = example.source if reads_rows and isinstance(example.source, dict) else None
+        cells = json.dumps(row, default=lambda x: x.tolist() if hasattr(x, "tolist") else type(x).__name__)
+        hasher.update(ascii((example.groups, example.offsets, cells)).encode())
+    return hasher.hexdigest()
+
+
+def reads_whole_rows(task: type[Task]) -> bool:
+    return not task.__module__.startswith("tlkit.tasks.")
+
+
 def settings_digest(*parts: Any) -> str:
     return blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
 
@@ -48,16 +66,22 @@ def fingerprint(*parts: Any) -> str:
     return blake2b(ascii([__version__, *parts]).encode(), digest_size=16).hexdigest()
 
 
-def contents(pretrained: StoredModel, splits: dict[str, Split], names: Iterable[str]) -> dict[str, Any]:
-    return {"model": pretrained.fingerprint()} | {x: digest(splits[x]) if x in splits else None for x in names}
+def contents(
+    pretrained: StoredModel, splits: dict[str, Split], names: Iterable[str], task: type[Task]
+) -> dict[str, Any]:
+    digests = {name: digest(splits[name]) if name in splits else None for name in names}
+    columns = [columns_digest(splits[name], task) for name in sorted(digests.keys() & splits.keys())]
+    return {"model": pretrained.fingerprint(), **digests} | (
+        {"columns": settings_digest(*columns)} if task.label_kind.has_labels else {}
+    )
 
 
 def identity(
-    command: str, settings: TrainSettings, pretrained: StoredModel, splits: dict[str, Split]
+    command: str, settings: TrainSettings, pretrained: StoredModel, splits: dict[str, Split], task: type[Task]
 ) -> dict[str, Any]:
     """Return all that decides what a run learns, as JSON values."""
     kept = {name for name, _ in settings if name not in MAY_CHANGE and not settings.marker(name, Location)}
-    content = contents(pretrained, splits, ("train", "dev", "general"))
+    content = contents(pretrained, splits, ("train", "dev", "general"), task)
     return {"command": command, **content, **settings.model_dump(mode="json", include=kept)}
 
 
@@ -70,7 +94,9 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
         was, now = ("unset" if value is None else quoted(value) for value in (old[name], new[name]))
         return f"{'the command' if name == 'command' else flag(name)} was {was}, and is now {now}"
 
-    return {name: phrase(name) for name in new if old.get(name, new[name]) != new[name]}
+    changed = [name for name in new if old.get(name, new[name]) != new[name]]
+    is_told = not set(changed).isdisjoint(("train", "dev", "test"))  # Other rows have other columns too.
+    return {name: phrase(name) for name in changed if name != "columns" or not is_told}
 
 
 def check_same_everywhere(job: dict[str, Any]) -> None:

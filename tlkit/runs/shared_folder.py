@@ -18,7 +18,7 @@ from tlkit.runs import contents
 from tlkit.runs.folder import check_claim, remove_unfinished
 from tlkit.runs.identity import settings_digest
 from tlkit.runs.locks import active_calls, is_being_written, shared_lock, taking_turns
-from tlkit.runs.swap import finish_swap, link_files, staging_folder, swap
+from tlkit.runs.swap import finish_swap, in_the_way, link_files, refuse_foreign, staging_folder, swap
 
 if TYPE_CHECKING:
     from tlkit.runs.multi_run import MultiRun, RunSpec
@@ -86,6 +86,8 @@ class SharedFolder:
         """Refuse a folder that holds other work, before anything is written."""
         out, settings, names = self.out, self.job.settings, list(self.job.summary_files)
         check_claim(out, contents.RUN, names, settings, self._replaced() if self.overwrite else set())
+        inside = [f"{run.relative_to(out).as_posix()}/{contents.JOB}" for run in self.runs if self.overwrite]
+        refuse_foreign(out, in_the_way(out, inside))
         for folder in {*self.runs, *(run.parent for run in self.runs)} - {out}:
             check_claim(folder, contents.RUN, names, settings, set())
         for folder in {out, *(run.parent for run in self.runs)}:

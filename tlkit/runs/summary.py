@@ -31,6 +31,11 @@ def best_of(scores: dict[str, float], criterion: Criterion) -> str:
     return max(scores, key=lambda name: criterion.merit(scores[name]))
 
 
+def choosing_score(dev: dict[str, Any], name: str) -> float:
+    """Return the dev score that runs are chosen by: that of the unseen rows, where there are both kinds."""
+    return dev.get("unseen", {}).get(name, dev[name])
+
+
 def about_class(scores: dict[str, Any], positive: str | None) -> dict[str, Any]:
     """Return a split's scores with `f1`, `precision` and `recall` of this class, if they were of another."""
     if positive is None or scores.get("positive_label", positive) == positive:
@@ -47,7 +52,7 @@ def means_of(runs: list[Path]) -> tuple[str, dict[str, Any]]:
     first: dict[str, Any] = next(iter(stored[runs[0].name].values()), {})
     name, positive = criterion.name, first.get("positive_label")
     metrics = {run: {split: about_class(x, positive) for split, x in scores.items()} for run, scores in stored.items()}
-    on_dev = {run: scores["dev"][name] for run, scores in metrics.items() if "dev" in scores}
+    on_dev = {run: choosing_score(scores["dev"], name) for run, scores in metrics.items() if "dev" in scores}
     best = best_of(on_dev, criterion) if on_dev else runs[0].name  # Test never chooses.
     means: dict[str, Any] = {}
     spreads: dict[str, Any] = {}

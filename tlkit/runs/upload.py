@@ -13,6 +13,7 @@ from tlkit.data.text.abbreviations import KNOWN
 from tlkit.errors import TlkitError, first_line
 from tlkit.files import read_json, write_json
 from tlkit.models import adapter
+from tlkit.models.sentence_modules import SENTENCE_FILES
 from tlkit.reports.card import public_values
 from tlkit.reports.record import METRICS, RECORD
 from tlkit.runs.contents import listed_files
@@ -29,6 +30,7 @@ TOKENIZER = (
 UPLOADED = (
     *("README.md", RECORD, METRICS, RECIPE),
     *("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json", *TOKENIZER),
+    *SENTENCE_FILES,
     *(f"adapter/{name}" for name in (adapter.CONFIG, adapter.WEIGHTS, RECORD, *TOKENIZER)),
 )
 

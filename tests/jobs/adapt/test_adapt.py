@@ -72,6 +72,7 @@ def test_a_repeated_command_trains_nothing_and_prints_the_verdicts(done, capsys)
     assert "could not have been shown" in printed.out
 
 
+@pytest.mark.slow
 def test_an_interrupted_job_goes_on_to_the_same_result(done, flags, tmp_path, monkeypatch):
     def stop(settings, *others):
         if settings.out.name == "both":
@@ -85,6 +86,7 @@ def test_an_interrupted_job_goes_on_to_the_same_result(done, flags, tmp_path, mo
     assert tlkit.adapt("classify", **flags, out=tmp_path).metrics["arms"] == done.metrics["arms"]
 
 
+@pytest.mark.slow
 def test_changed_pretraining_is_refused_and_overwrite_spares_what_is_unchanged(done, flags, tmp_path, capsys):
     shutil.copytree(done.path, tmp_path / "out")
     flags = flags | {"out": tmp_path / "out", "tapt": ["epochs=2"]}
@@ -107,6 +109,7 @@ def test_a_best_run_whose_weights_have_gone_is_trained_again(done, flags, tmp_pa
     ).read_bytes() == weights
 
 
+@pytest.mark.slow
 def test_a_tagger_with_no_corpus_or_dev_on_two_processes(model, tmp_path):
     flags = {"tapt": "max_steps=1", "max_steps": 1, "seeds": 2, "processes": 2, "device": "cpu", "keep": "all"}
     run = tlkit.adapt("ner", model=model(), train=tiny.tagged(40), out=tmp_path, **flags)

@@ -29,6 +29,7 @@ def recipe(folder):
     return yaml.safe_load((folder / "recipe.yaml").read_text())
 
 
+@pytest.mark.slow
 def test_a_budget_is_shared_and_the_corpus_is_cut_to_its_part_that_is_like_the_task(flags, capsys):
     with parts.stopping(7):
         tlkit.adapt("classify", **flags, total_minutes=4)

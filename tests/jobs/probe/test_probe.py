@@ -54,8 +54,8 @@ def test_the_best_probe_learns_and_is_a_model_that_stands_alone(model, tmp_path,
     run = tlkit.probe(task, model=base, **data, **flags, out=tmp_path / "run")
     shutil.rmtree(base)
     table = run.metrics["probing"]
-    run.metrics["dev"].pop("unseen", None)
-    assert run.metrics["dev"] == table["probes"][0]["dev"] and run.metrics["dev"][score] > 0.85
+    chosen_by = run.metrics["dev"].get("unseen", run.metrics["dev"])
+    assert chosen_by[score] == pytest.approx(table["probes"][0]["dev"][score]) and run.metrics["dev"][score] > 0.85
     for split in ("dev", "test"):
         numbers = {name: x for name, x in run.metrics[split].items() if isinstance(x, float)}
         scores = tlkit.evaluate(model=run, data=data[split])
@@ -63,7 +63,7 @@ def test_the_best_probe_learns_and_is_a_model_that_stands_alone(model, tmp_path,
     assert not list(run.path.glob(".tlkit-unfinished")) and str(tmp_path) not in (run.path / "README.md").read_text()
 
 
-def test_the_default_table_with_its_baselines(model, tmp_path, capsys):
+def test_the_default_table_with_its_baselines(plots, model, tmp_path, capsys):
     train, dev = parts_of_speech(100), parts_of_speech(40, 1)
     vectors = "".join(f"{word.lower()} {int(word in tiny.PEOPLE)} {int(word in tiny.PLACES)}\n" for word in tiny.WORDS)
     (tmp_path / "glove.txt").write_text(vectors)

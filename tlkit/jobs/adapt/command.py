@@ -24,7 +24,7 @@ from tlkit.runs.contents import listed_files
 from tlkit.runs.folder import summary_folder
 from tlkit.runs.multi_run import RunSpec, run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
-from tlkit.runs.summary import best_of, means_of, runs_in, summarise, with_seeds, write_summary
+from tlkit.runs.summary import best_of, choosing_score, means_of, runs_in, summarise, with_seeds, write_summary
 from tlkit.tasks.base.task import Task
 from tlkit.training.run_files import drop_weights
 
@@ -48,6 +48,7 @@ def adapt(task: str | type[Task], **flags: Any) -> Run:
 class _Adaptation(Repeated):
     def __init__(self, settings: Any, task: type[Task], started: float) -> None:
         super().__init__(settings.model_copy(update={"max_minutes": finetuning_limit(settings)}), task)
+        self.setup.check_has_dev("`adapt`")
         self.started = started
 
     def list_runs(self) -> list[RunSpec]:
@@ -103,7 +104,9 @@ class _Adaptation(Repeated):
     def summarise(self) -> dict[str, Any] | Path:
         arms = {arm: self._summarise_arm(arm) for arm in self.arms if runs_in(self.out / arm)}
         name = arms["base"]["best_by"]
-        best = best_of({arm: metrics["dev"][name] for arm, metrics in arms.items()}, self.setup.criterion)
+        best = best_of(
+            {arm: choosing_score(metrics["dev"], name) for arm, metrics in arms.items()}, self.setup.criterion
+        )
         chosen = f"{best}/{arms[best]['best']}"
         if read_record(self.out / chosen).get("weights_removed"):
             for path in sorted(listed_files(self.out / chosen), key=lambda path: path.name != RECORD):

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.prediction import EvaluateSettings
-from tlkit.console import say
+from tlkit.console import say, warn
 from tlkit.data.checks.counts import check_context, count_examples
 from tlkit.data.examples import Split
 from tlkit.data.formats.parallel import aligned
 from tlkit.data.reader import Reader
+from tlkit.data.splits.seen import NOTHING
 from tlkit.data.splits.several import named_sets
 from tlkit.data.text.documents import documents
 from tlkit.engine.distributed.launch import launch
@@ -25,6 +26,7 @@ from tlkit.runs.commands import inference_settings
 from tlkit.runs.contents import EVALUATION
 from tlkit.runs.folder import result_folder
 from tlkit.runs.identity import check_same_input
+from tlkit.training.lineage import lineage_of
 from tlkit.training.splits import relabel
 
 
@@ -54,10 +56,17 @@ def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
     read = {name: _read(predictor, settings, source) for name, source in sets.items()}
     scorer = replace(Scorer(task, predictor.runtime, settings.metric, settings.batch_size), through=predictor.probed)
     scored, network, started = {}, predictor.network, time.monotonic()
+    seen = lineage_of(predictor.pretrained).labelled if labels else NOTHING
     for name, (given, gold, examples) in read.items():
         evaluation = scorer(network, gold, examples)
         task.check_alignment(evaluation.predictions, gold)
         warn_of_caveats(task, evaluation.predictions if labels else [], gold.name)
+        if (unseen := seen.unseen_rows(gold)) is not None:
+            warn(
+                f"{predictor.pretrained.name} was trained on {sum(~unseen):,} of the {examples:,} rows of {gold.name}, "
+                "which flatters its score. The `unseen` scores leave them out."
+            )
+            evaluation = replace(evaluation, scores=scorer.with_unseen(evaluation, gold, unseen))
         scored[name] = Scored(given, gold, evaluation)
     if staging:
         write_evaluation(staging, settings, predictor, scored, time.monotonic() - started)

@@ -63,9 +63,14 @@ def _as_in_the_data(task: Task, gold: Split, aligned: Split, evaluation: Evaluat
             row = row | {"entities": [x | {"label": names.get(x["label"], x["label"])} for x in row["entities"]]}
         return row | {key: task.rename(row[key], names) for key in ("label", "labels", "tags", "gold") if key in row}
 
-    scores = dict(evaluation.scores)
-    for key in scores.keys() & BREAKDOWNS.keys():
-        scores[key] = {names.get(label, label): row for label, row in scores[key].items()}
-    if "positive_label" in scores:
-        scores["positive_label"] = names.get(scores["positive_label"], scores["positive_label"])
-    return replace(evaluation, scores=scores, predictions=list(map(renamed, evaluation.predictions)))
+    def with_names(stored: dict[str, Any]) -> dict[str, Any]:
+        scores: dict[str, Any] = stored | ({"unseen": with_names(stored["unseen"])} if "unseen" in stored else {})
+        for key in scores.keys() & BREAKDOWNS.keys():
+            scores[key] = {names.get(label, label): row for label, row in scores[key].items()}
+        if "positive_label" in scores:
+            scores["positive_label"] = names.get(scores["positive_label"], scores["positive_label"])
+        return scores
+
+    return replace(
+        evaluation, scores=with_names(evaluation.scores), predictions=list(map(renamed, evaluation.predictions))
+    )

@@ -46,7 +46,11 @@ class Embedder(TransformerMixin, BaseEstimator):
         if settings.combine == "none" and any(len(x.layers) != len(first.layers) for x in self.encoders):
             raise TlkitError("--combine none needs as many layers of each model. Give --layers lastN, or a list.")
         agreed = {"layers": first.layer_names} if len({x.layer_names for x in self.encoders}) == 1 else {}
-        self.settings, self.runtime = settings.model_copy(update=agreed), Runtime.of(settings, first.pretrained)
+        families = [encoder.pretrained.config.model_type for encoder in self.encoders]
+        self.settings, self.runtime = (
+            settings.model_copy(update=agreed),
+            Runtime.of(settings, first.pretrained, families),
+        )
         self.layers, self.max_length = first.layers, first.tokens.max_length
         self.width = sum(encoder.width for encoder in self.encoders)
         self._networks = [self.runtime.encoder(x.pretrained, x.layers) for x in self.encoders]

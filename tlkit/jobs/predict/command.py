@@ -29,7 +29,7 @@ from tlkit.reports.results import Predictions
 from tlkit.runs.commands import inference_settings
 from tlkit.runs.contents import ANNOTATIONS, edited_files
 from tlkit.runs.folder import result_file, result_folder
-from tlkit.runs.identity import check_same_input, digest, fingerprint
+from tlkit.runs.identity import check_same_input, columns_digest, digest, fingerprint, reads_whole_rows
 from tlkit.runs.journal import journal_for
 
 STANDARD_INPUT = "-"
@@ -55,7 +55,7 @@ def _predict(settings: PredictSettings) -> Predictions | Path:
     with ExitStack() as stack:
         staging = stack.enter_context(_claimed(out, settings))
         predictor, source, total = stack.enter_context(opened(settings))
-        if Path(source.name).resolve() == out.resolve():  # It is a split of the folder that --data names.
+        if Path(source.name).resolve() == out.resolve():  # It is an earlier output, which is named as a split is.
             raise TlkitError(f"--out {out} holds this job's own --data, which would be lost. Choose another --out.")
         check_output(out, predictor.task, source)
         with journal_for(out, _fingerprint(predictor, source)) as journal:
@@ -133,4 +133,5 @@ def _fingerprint(predictor: Predictor, source: Split) -> str:
         *(getattr(task, name) for name in task.option_names()),
         *([task.min_score] if task.min_score else []),
     ]
+    options += [columns_digest(source, type(task))] if reads_whole_rows(type(task)) else []
     return fingerprint(predictor.pretrained.fingerprint(), predictor.runtime.precision, options, digest(source))

@@ -10,6 +10,7 @@ from tlkit.data.entities import of_prediction
 from tlkit.data.examples import Example, Split
 from tlkit.data.formats import writers
 from tlkit.data.formats.standoff.pubtator import write_pubtator
+from tlkit.data.tables.predicted import LONG_CELL, TAKEN
 from tlkit.data.tags import Span
 from tlkit.data.text.sentences import sentence_starts
 from tlkit.data.text.words import Splitter
@@ -26,7 +27,6 @@ TABLES: dict[str, Callable[[Path, writers.Rows], None]] = {
 JSON_LINES = (".jsonl", ".ndjson")
 CONLL, PUBTATOR, BRAT = ".conll", ".pubtator", ""  # BRAT is a folder
 
-LONG_CELL = 1000  # characters, beyond which a cell is not repeated in each of those rows
 CHARACTERS_AROUND = 300
 
 
@@ -52,11 +52,10 @@ def write_predictions(
     taken = {name.casefold() for example in source for name in _input_columns(example)}
 
     def free(name: str) -> str:
-        return free(f"predicted_{name}") if name.casefold() in taken else name
+        return free(TAKEN + name) if name.casefold() in taken else name
 
-    repeats = (
-        ending in TABLES and task.label_kind.takes_words
-    )  # A table then has a row for each entity, word or filled mask.
+    # A table then has a row for each entity, word or filled mask.
+    repeats = ending in TABLES and task.label_kind.takes_words
     by_sentence = repeats and any(x.words is None and len(x.text) > LONG_CELL for x in source)
 
     def rows() -> Iterator[dict[str, Any]]:

@@ -13,7 +13,7 @@ from tlkit.prediction.predictor import Predictor
 CANDIDATES_AT_A_TIME = 10_000
 
 
-def _runs(example: Example) -> set[str]:
+def _runs(example: Example) -> set[int]:
     return character_runs(" ".join([example.text, example.pair or "", *(example.choices or ())]))
 
 

@@ -25,6 +25,7 @@ from tlkit.files import read_json, write_json
 from tlkit.jobs.probe.features import SPLITS, Features
 from tlkit.jobs.probe.solving import Part, in_parts, solve_head
 from tlkit.metrics.evaluation import Evaluation
+from tlkit.prediction.scoring import among
 from tlkit.runs.identity import digest, fingerprint
 from tlkit.runs.resume import resumption
 from tlkit.tasks.probed import Stored
@@ -79,8 +80,10 @@ class ProbeTrainer:
         return StoreNetwork(head, self.features.stores[split].features, columns, self.setup.runtime.device)
 
     def score(self, head: ProbeHead) -> Evaluation:
+        """Score the rows of dev that choose, and fit any thresholds to them."""
         scorer = replace(self.setup.scorer, through=self.task, reads_raw_text=False)
-        return scorer(self._network(head, "dev"), self.splits["dev"], self.setup.counts["dev"].examples, tune=True)
+        total, rows = self.setup.counts["dev"].examples, self.setup.unseen_dev
+        return scorer(self._network(head, "dev"), self.splits["dev"], total, tune=True, rows=rows)
 
     def trained(self, choice: Choice, work: Path) -> Trained:
         settings, task = self.settings, self.setup.scorer.task
@@ -106,7 +109,7 @@ class ProbeTrainer:
         """Of train, and of dev without the examples that have a label which train lacks."""
 
         def dev() -> Iterator[Window]:
-            for example in self.splits["dev"]:
+            for example in among(self.splits["dev"], self.setup.unseen_dev):
                 with suppress(KeyError):
                     yield from self.task.encode([example], training=True)[0]
 

@@ -2,7 +2,8 @@
 
 import time
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,13 @@ from tlkit.jobs.probe.features import encoder_features, static_features
 from tlkit.jobs.probe.heads import ProbeTrainer, Trained
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.prediction.rows import write_predictions
+from tlkit.reports import plots
 from tlkit.reports.card import public_name
-from tlkit.reports.plots import PROBE_PLOT, draw_probes
 from tlkit.reports.tables import score_title
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.probed import Probed, Stacked
 from tlkit.training.baseline import majority_scores
+from tlkit.training.lineage import lineage_of
 from tlkit.training.run_files import run_record, write_reports
 from tlkit.training.setup import OPTIONS, set_up
 
@@ -36,6 +38,7 @@ class Probing:
     def __init__(self, data: tuple[type[Task], dict[str, Split]], settings: ProbeSettings, work: Path) -> None:
         self.settings, self.work, (first, *others) = settings, work, settings.each_model
         setup = set_up(first, *data, **settings.model_dump(include=OPTIONS))
+        setup.check_has_dev("`probe`")
         if (rows := setup.counts["dev"].examples) < FEWEST_DEV_ROWS and setup.held_out:
             warn(f"The held-out set has only {rows} of the rows, too few to rank probes by. Give more, or --dev FILE.")
         as_trained = setup.scorer.task.as_trained  # The features are of the words that the task makes of raw text.
@@ -110,9 +113,10 @@ class Probing:
         setup, task, runtime, best, table = self.setup, self.task, self.setup.runtime, self.best, self.table
         head, metrics, rows = best.head().to(runtime.device), {}, {}
         task.gives_confidence = True
-        for name, split in list(setup.splits.items())[1:]:  # dev comes first, and sets any thresholds
-            if name == "dev" and not any(example.offsets is not None for example in split):
-                evaluation = self.trainer.score(head)
+        chosen_by = self.trainer.score(head)  # This sets any thresholds.
+        for name, split in list(setup.splits.items())[1:]:
+            if name == "dev" and setup.unseen_dev is None and all(example.offsets is None for example in split):
+                evaluation = chosen_by
             else:
                 network = self.stack.networks(runtime, head.design.layers)
                 evaluation = replace(setup.scorer, through=Probed(task, self.stack.tokens, head))(
@@ -126,7 +130,9 @@ class Probing:
         head.save(staging / WEIGHTS)
         with runtime.own_randomness(0):
             self.stack.save(staging)
-        draw_probes(staging / PROBE_PLOT, table)
+        lineage = reduce(or_, map(lineage_of, self.stack.models))
+        lineage.after(setup.splits["train"], has_labels=True).write(staging)
+        plots.draw_probes(staging / plots.PROBE_PLOT, table)
         training = {"batch_size": self.settings.batch_size, "windows": len(self.trainer.windows), "truncated": 0}
         record = run_record(command, settings, setup, {**training, "changes": [], **best.training})
         record |= {"held_out": setup.held_out, "probe": head.record()}

@@ -35,15 +35,31 @@ def application(predictor: Predictor, hosts: list[str] | None) -> Starlette:
     async def predict(request: Request) -> Response:
         if places.locked():
             raise HTTPException(503, f"{MOST_REQUESTS} requests are waiting. Try again soon.", {"Retry-After": "1"})
-        async with places:
-            examples = await run_in_threadpool(_examples, predictor, await _body(request, settings.max_bytes))
-            return _json(await batcher.predict(examples))
+        try:
+            async with places:
+                examples = await run_in_threadpool(_examples, predictor, await _body(request, settings.max_bytes))
+                return _json(await _while_connected(request, batcher.predict(examples)))
+        except asyncio.CancelledError:
+            return _json({"error": "The server is stopping."}, 503)
 
     return Starlette(
         routes=[Route("/health", health), Route("/predict", predict, methods=["POST"])],
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)] if hosts else [],
         exception_handlers={HTTPException: _refusal, TlkitError: _refusal, Exception: _failure},
     )
+
+
+async def _while_connected(request: Request, answer: asyncio.Future[list[Any]]) -> list[Any]:
+    """Wait for the answer, and give it up if the client leaves. After the body, that is the only message to come."""
+    left: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([answer, left], return_when=asyncio.FIRST_COMPLETED)
+        if not answer.done():
+            raise HTTPException(408, "The client left before the answer.")
+        return answer.result()
+    finally:
+        answer.cancel()
+        left.cancel()
 
 
 def _json(value: Any, status: int = 200, headers: Any = None) -> Response:

@@ -1,55 +1,107 @@
-"""Running the requests that wait at the same time through the model together."""
+"""Running the requests that wait at the same time through the model together.
+
+Requests wait in a lane for their size. The lanes take turns at the model, a forward pass at a time, so that a short
+request never waits for the whole of a long one.
+"""
 
 import asyncio
+from bisect import bisect_left
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from tlkit.console import quietly
 from tlkit.data.examples import CHUNK_CHARACTERS, Example
+from tlkit.data.text.windows import Window
+from tlkit.engine.task import BaseTask
 from tlkit.prediction.predictor import Predictor
+
+LANES = (4000, CHUNK_CHARACTERS)  # the most characters of a request in each lane but the last
+
+Request = tuple[list[Example], asyncio.Future[list[Any]]]
+
+
+def _size(examples: list[Example]) -> int:
+    return sum(len(x.text) + len(x.pair or "") + sum(map(len, x.choices or ())) + 8 for x in examples)
 
 
 class Batcher:
+    def __init__(self, predictor: Predictor) -> None:
+        model = ThreadPoolExecutor(1, "tlkit-model")
+        self._lanes = [_Lane(predictor, model) for _ in range(len(LANES) + 1)]
+
+    def predict(self, examples: list[Example]) -> asyncio.Future[list[Any]]:
+        """Return the future of the predictions. Once it is cancelled, the work for it is dropped."""
+        return self._lanes[bisect_left(LANES, _size(examples))].add(examples)
+
+
+class _Turns:
+    """A runner that queues each pass for the model's thread, for as long as someone waits for the answer."""
+
+    def __init__(self, runtime: Any, model: ThreadPoolExecutor, requests: list[Request]) -> None:
+        self._runtime, self._model, self._requests = runtime, model, requests
+        self.processes, self.batch_tokens, self.device_type = (
+            runtime.processes,
+            runtime.batch_tokens,
+            runtime.device_type,
+        )
+
+    def start(self, network: Any, task: BaseTask, batches: list[list[Window]]) -> Callable[[], list[np.ndarray]]:
+        def run(windows: list[Window]) -> np.ndarray:
+            if all(answer.done() for _, answer in self._requests):
+                raise CancelledError
+            return self._runtime.start(network, task, [windows])()[0]
+
+        return lambda: [self._model.submit(run, windows).result() for windows in batches]
+
+
+class _Lane:
     """The model never waits for a batch to fill: each takes the requests that came while the one before it ran."""
 
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor, self._thread = predictor, ThreadPoolExecutor(1, "tlkit-model")
-        self._waiting: deque[tuple[list[Example], asyncio.Future[list[Any]]]] = deque()
+    def __init__(self, predictor: Predictor, model: ThreadPoolExecutor) -> None:
+        self._predictor, self._model, self._thread = predictor, model, ThreadPoolExecutor(1, "tlkit-lane")
+        self._waiting: deque[Request] = deque()
         self._worker: asyncio.Task[None] | None = None
 
-    async def predict(self, examples: list[Example]) -> list[Any]:
+    def add(self, examples: list[Example]) -> asyncio.Future[list[Any]]:
         answer = asyncio.get_running_loop().create_future()
-        self._waiting.append((examples, answer))
+        self._waiting.append(request := (examples, answer))
+        answer.add_done_callback(lambda _: request[0].clear() if answer.cancelled() else None)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
-        return await answer
+        return answer
 
     async def _work(self) -> None:
         while self._waiting:
-            batch, characters = [], 0
+            batch, characters = list[Request](), 0
             while self._waiting and characters < CHUNK_CHARACTERS:
-                batch.append(self._waiting.popleft())
-                characters += sum(len(x.text) + len(x.pair or "") + 8 for x in batch[-1][0])
-            requests, answers = zip(*batch, strict=True)
-            outcomes = await asyncio.get_running_loop().run_in_executor(self._thread, self._outcomes, list(requests))
-            for answer, outcome in zip(answers, outcomes, strict=True):
+                examples, answer = self._waiting.popleft()
+                batch += [] if answer.done() else [(list(examples), answer)]
+                characters += _size(examples)
+            outcomes = await asyncio.get_running_loop().run_in_executor(self._thread, self._outcomes, batch)
+            for (_, answer), outcome in zip(batch, outcomes, strict=True):
                 if not answer.done():
                     answer.set_exception(outcome) if isinstance(outcome, Exception) else answer.set_result(outcome)
 
-    def _outcomes(self, requests: list[list[Example]]) -> list[Any]:
+    def _outcomes(self, requests: list[Request]) -> list[Any]:
         """Return each request's predictions, or its error. One that fails does not take the others with it."""
         documents: dict[tuple[int, int], int] = {}  # Two requests never share one.
         examples = [
             x if x.document is None else replace(x, document=documents.setdefault((at, x.document), len(documents)))
-            for at, request in enumerate(requests)
-            for x in request
+            for at, (own, _) in enumerate(requests)
+            for x in own
         ]
         try:
+            turns = _Turns(self._predictor.runtime, self._model, requests)
             with quietly():
-                predictions = iter([x.prediction for x in self._predictor.results(examples, len(examples))])
+                predictions = iter([x.prediction for x in self._predictor.results(examples, len(examples), turns)])
+        except CancelledError as error:
+            return [error] * len(requests)
         except Exception as error:
             return [error] if len(requests) == 1 else [self._outcomes([request])[0] for request in requests]
-        return [list(islice(predictions, len(request))) for request in requests]
+        return [list(islice(predictions, len(own))) for own, _ in requests]

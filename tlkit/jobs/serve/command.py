@@ -12,6 +12,8 @@ from tlkit.jobs.signatures import with_settings
 from tlkit.prediction.predictor import Predictor
 from tlkit.runs.commands import inference_settings
 
+SECONDS_TO_STOP = 5  # A container is killed after ten.
+
 
 @with_settings("serve")
 def serve(**flags: Any) -> None:
@@ -36,7 +38,8 @@ def serve(**flags: Any) -> None:
         print(f"http://{host}:{port}", flush=True)
         # uvicorn raises the signal again once its requests are answered, and for a server that is the normal end.
         with suppress(KeyboardInterrupt, SystemExit):
-            uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False)).run([listener])
+            options = {"log_level": "warning", "server_header": False, "timeout_graceful_shutdown": SECONDS_TO_STOP}
+            uvicorn.Server(uvicorn.Config(app, **options)).run([listener])  # type: ignore[arg-type]
 
 
 def _listening(host: str, port: int) -> socket.socket:
