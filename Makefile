@@ -2,14 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint gpu-check
+.PHONY: demo test test-all lint gpu-check
 
 demo: $(VENV)/.tlkit
 	$(BIN)/tlkit demo
 
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q tlkit tests
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+test-all: $(VENV)/.dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 gpu-check: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.gpu_check

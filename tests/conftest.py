@@ -9,6 +9,9 @@ from hypothesis import settings
 import tlkit
 from tests import tiny
 from tlkit.engine import devices
+from tlkit.reports import curves
+from tlkit.reports import plots as plots_module
+from tlkit.reports.plots import draw_probes
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -36,6 +39,24 @@ def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TLKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _undrawn():
+    """A plot takes longer than a tiny run, so reports get an empty one unless a test asks for `plots`."""
+    drawn = {name: getattr(curves, name) for name in ("training_curves", "comparison_plot")}
+    with pytest.MonkeyPatch.context() as patch:
+        for name in drawn:
+            patch.setattr(curves, name, lambda *_: ("data:,", "No plot"))
+        patch.setattr(plots_module, "draw_probes", lambda path, table: path.touch())
+        yield drawn
+
+
+@pytest.fixture
+def plots(_undrawn, monkeypatch):
+    for name, draw in _undrawn.items():
+        monkeypatch.setattr(curves, name, draw)
+    monkeypatch.setattr(plots_module, "draw_probes", draw_probes)
 
 
 @pytest.fixture(scope="session")

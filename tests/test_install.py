@@ -6,6 +6,8 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import pytest
+
 import tlkit
 
 ROOT = Path(__file__).parents[1]
@@ -18,6 +20,7 @@ def test_the_install_for_exports_has_the_projects_bounds_and_no_torch():
     assert listed <= known and not [x for x in listed if x.startswith(("torch", "transformers", "accelerate", "peft"))]
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_demo_and_has_the_recipes_outside_the_checkout(model, tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)

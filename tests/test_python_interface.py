@@ -79,6 +79,7 @@ def test_callbacks_see_each_step_and_each_score_and_change_nothing(model, tmp_pa
 
 
 @pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.slow
 def test_a_callback_can_stop_the_run(model, tmp_path, processes):
     flags = {"model": model(), "train": tiny.reviews(40), "max_steps": 100, "device": "cpu", "processes": processes}
     run = tlkit.pretrain(**flags, callbacks=[lambda event: event.step == 4 and event.stop()], out=tmp_path)

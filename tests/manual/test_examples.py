@@ -19,6 +19,8 @@ from tlkit.jobs.glue.leaderboard import ENTRIES
 from tlkit.runs.commands import settings_class
 from tlkit.training import defaults, pretraining
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 # These need the Hub, GPUs, Slurm or hours. Only their tlkit flags are checked.
 NOT_RUN = re.compile(r"^(hf |accelerate |srun |first=|python -m benchmarks)|--push-to-hub|--stream|--max-tokens")
