@@ -31,7 +31,10 @@ def test_the_launchers_precision_is_trained_in_unless_a_flag_says_otherwise(
 
     with torch.nn.modules.module.register_module_forward_hook(note):
         tlkit.finetune("ner", model=model(), train=tiny.tagged(20), max_steps=1, precision=flag, out=tmp_path)
-    assert seen == {torch.bfloat16 if ran == "bf16" else torch.float32} and read_record(tmp_path)["precision"] == ran
+    assert (
+        seen == {torch.bfloat16 if ran == "bf16" else torch.float32}
+        and read_record(tmp_path).entries()["precision"] == ran
+    )
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,9 @@ def test_ddp_exchanges_during_a_backward_pass_and_survives_one_process_running_o
         assert_same_steps(found["scarce"], expected)
         exchanges = [has_windows for has_windows, exchanges in found["through ddp"][2:] if exchanges]
         assert len(exchanges) == 6 and set(exchanges) == {True, False}
-    assert "2 processes" in (hardware := read_record(launched[0] / "scarce")["hardware"]) and "DDP" in hardware
+    assert (
+        "2 processes" in (hardware := read_record(launched[0] / "scarce").entries()["hardware"]) and "DDP" in hardware
+    )
 
 
 class TestSharded:
@@ -119,7 +121,7 @@ class TestSharded:
             assert_same_steps(found["sharded"][name], expected)
         assert parts.tensors(launched[0] / "sharded" / name).keys() == parts.tensors(tmp_path).keys()
         assert parts.distance(parts.weights(launched[0] / "sharded" / name), parts.weights(tmp_path)) < 1e-4
-        assert "FSDP2" in read_record(launched[0] / "sharded" / name)["hardware"]
+        assert "FSDP2" in read_record(launched[0] / "sharded" / name).entries()["hardware"]
 
     def test_each_process_holds_half_of_the_optimizers_state(self, launched):
         assert [found["sharded"]["share"] for found in launched[1]] == pytest.approx([0.5, 0.5], abs=0.01)

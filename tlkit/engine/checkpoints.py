@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,14 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from tlkit.config import migrations
 from tlkit.console import warn
 from tlkit.errors import TlkitError, first_line
 from tlkit.files import CHECKPOINTS, OUR_CHECKPOINTS, check_version, checksum, follow_umask, read_json, write_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STATE = "state.json"  # written last, with the other files' checksums
+WEIGHTS, OPTIMIZER, BEST = "weights.safetensors", "optimizer.safetensors", "best.safetensors"
 KEPT = 2
 
 
@@ -41,7 +43,7 @@ class Checkpoints:
             except TlkitError:
                 state = None
             if state is not None:
-                check_version(state, FORMAT_VERSION, path / STATE)
+                state = _migrated(state, path / STATE)
                 with suppress(OSError):
                     if all(checksum(path / Path(name).name) == total for name, total in state["files"].items()):
                         return path, state
@@ -61,7 +63,8 @@ class Checkpoints:
                 follow_umask(path / name)
                 _flush(path / name)
             totals = {name: checksum(path / name) for name in files}
-            write_json(path / STATE, {"format_version": FORMAT_VERSION, "files": totals, **state})
+            versions = {"format_version": FORMAT_VERSION, "recipe_version": migrations.FORMAT_VERSION}
+            write_json(path / STATE, {**versions, "files": totals, **state})
             _flush(path / STATE)
         except (OSError, SafetensorError) as error:
             shutil.rmtree(path, ignore_errors=True)
@@ -89,10 +92,32 @@ class Checkpoints:
             self.folder.rmdir()
 
 
-def read_tensors(path: Path) -> Iterator[tuple[str, torch.Tensor]]:
+def read_state(path: Path) -> dict[str, Any]:
+    return _migrated(read_json(path), path)
+
+
+def _migrated(state: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Return a state with the entries that its version lacked. Its version stays, for `read_tensors`."""
+    check_version(state, FORMAT_VERSION, path)
+    if state["format_version"] >= FORMAT_VERSION:
+        return state
+    of_job = {name: x for name, x in state.get("job", {}).items() if name not in ("model", "train", "dev")}
+    lacked: dict[str, Any] = {"settings": of_job, "recipe_version": 2 if "settings" in state else 1, "chosen": []}
+    return lacked | {"chooses_by_unseen": False} | state
+
+
+def read_tensors(path: Path, version: int, parameters: Iterable[str]) -> Iterator[tuple[str, torch.Tensor]]:
+    """Yield a file's tensors, each named NAME or KIND/NAME after one of the `parameters`.
+
+    Before version 3 the weights of a `Head` had transformers' names, which are in the same order.
+    """
+    with safe_open(path.with_name(WEIGHTS), "pt") as weights:
+        stored, present = set(weights.keys()), set(parameters)
+    renamed = dict(zip(sorted(stored - present), sorted(present - stored), strict=False)) if version < 3 else {}
     with safe_open(path, "pt") as file:
-        for name in file.keys():  # noqa: SIM118  (it is no dict)
-            yield name, file.get_tensor(name)
+        for key in file.keys():  # noqa: SIM118  (it is no dict)
+            moment, mark, name = key.rpartition("/")
+            yield moment + mark + renamed.get(name, name), file.get_tensor(key)
 
 
 def _flush(path: Path) -> None:

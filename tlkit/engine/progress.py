@@ -11,12 +11,11 @@ from typing import Any
 
 import torch
 
-from tlkit.engine.checkpoints import Checkpoints, read_tensors
+from tlkit.engine.checkpoints import BEST, OPTIMIZER, WEIGHTS, Checkpoints, read_tensors
 from tlkit.engine.steps.stepper import Stepper
 from tlkit.metrics.criterion import Criterion
 from tlkit.metrics.evaluation import Evaluation
 
-WEIGHTS, OPTIMIZER, BEST = "weights.safetensors", "optimizer.safetensors", "best.safetensors"
 SECONDS_BETWEEN_SAVES = 600
 # By default, a dev score brings a checkpoint only after a second's work for each this many bytes in it.
 BYTES_FOR_A_SECOND = 10e6
@@ -106,7 +105,8 @@ class Checkpointer:
             self.keep_best()
 
     def _read(self, name: str) -> Iterator[tuple[str, torch.Tensor]]:
-        return read_tensors(self._resumption.start / name) if self._resumption.start else iter(())
+        start, stored = self._resumption.start, self._resumption.stored or {}
+        return read_tensors(start / name, stored["format_version"], self._stepper.parameters) if start else iter(())
 
     def keep_best(self) -> None:
         if self._processes.is_main_process:

@@ -23,7 +23,7 @@ from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError
 from tlkit.models.fast.network import PackedNetwork, make_network
 from tlkit.models.network import Network
-from tlkit.models.pretrained import Head, PretrainedModel
+from tlkit.models.pretrained import HeadSpec, PretrainedModel
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32, "int8": torch.float32}
 SAMPLE_TEXT, SAMPLE_TOKENS = Path(__file__).parents[1] / "data/sample/corpus.txt", 256
@@ -96,14 +96,14 @@ class Runtime:
     def __str__(self) -> str:
         return f"{self.device} ({self.hardware}), {self.precision}"
 
-    def network(self, model: Any, head: Head, layers: Sequence[int] = ()) -> Network:
+    def network(self, model: Any, head: HeadSpec, layers: Sequence[int] = ()) -> Network:
         return make_network(model, head, layers, device=self.device, dtype=self.dtype, fast=self.fast)
 
     def encoder(self, pretrained: PretrainedModel, layers: Sequence[int]) -> Network:
         """Return a frozen network that gives the hidden states of `layers`."""
         return self.frozen(pretrained, "none", layers)
 
-    def frozen(self, pretrained: PretrainedModel, head: Head, layers: Sequence[int] = ()) -> Network:
+    def frozen(self, pretrained: PretrainedModel, head: HeadSpec, layers: Sequence[int] = ()) -> Network:
         """Return a network that is only for inference."""
         with self.own_randomness(0):  # a pooler that the checkpoint lacks is drawn, though never used
             network = self.network(pretrained.load(head, whole=True), head, layers)

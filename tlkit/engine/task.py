@@ -9,6 +9,7 @@ import numpy as np
 
 from tlkit.data.examples import Example
 from tlkit.data.text.windows import Window
+from tlkit.engine.objectives import Objective
 
 if TYPE_CHECKING:
     import torch
@@ -20,7 +21,8 @@ class BaseTask:
     """Turns each example into windows, and their outputs back into one prediction."""
 
     activation: Literal["softmax", "sigmoid"] | None = "softmax"  # what `reduce` applies to the outputs
-    joins: np.ndarray | None = None  # (outputs, labels) of 0 and 1, where some probabilities of a softmax are summed
+    objective: Objective = Objective()  # how the losses of a step's rows become one
+    _joins: np.ndarray | None = None  # (outputs, labels) of 0 and 1, where some probabilities of a softmax are summed
 
     def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
         """Join examples that share windows. For one with `parts`, `decode` gives a list: a prediction for each."""
@@ -38,11 +40,6 @@ class BaseTask:
         """Return one loss for each target. The engine sums them, each times its weight."""
         raise NotImplementedError
 
-    def target_weights(self, windows: Sequence[Window]) -> list[np.ndarray]:
-        """Return the weight of each target of a whole step, however that step is divided later."""
-        weight = 1 / sum(len(window.positions) for window in windows)
-        return [np.full(len(window.positions), weight) for window in windows]
-
     def run(self, network: Any, batch: Batch) -> torch.Tensor:
         """Return a batch's outputs in inference, which may take more than one forward pass."""
         return network(batch)
@@ -52,10 +49,9 @@ class BaseTask:
         outputs = outputs.float()
         if self.activation != "softmax":
             return outputs.sigmoid() if self.activation else outputs
-        return outputs.softmax(-1) if self.joins is None else outputs.softmax(-1) @ outputs.new_tensor(self.joins)
+        return outputs.softmax(-1) if self._joins is None else outputs.softmax(-1) @ outputs.new_tensor(self._joins)
 
-    def reduce_array(self, outputs: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
-        """Do as `reduce` does, for an export or a probe. Only a task with its own `reduce` needs PyTorch here."""
+    def _reduce_array(self, outputs: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
         if type(self).reduce is not BaseTask.reduce:
             import torch
 
@@ -65,11 +61,17 @@ class BaseTask:
             return self.reduce(torch.from_numpy(outputs), Batch({}, lengths, max(lengths, default=0))).numpy()
         if self.activation == "softmax":
             powers = np.exp(outputs - outputs.max(-1, keepdims=True))
-            return (powers if self.joins is None else powers @ self.joins) / powers.sum(-1, keepdims=True)
+            return (powers if self._joins is None else powers @ self._joins) / powers.sum(-1, keepdims=True)
         return np.exp(-np.logaddexp(0, -outputs)) if self.activation else outputs
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
+        """Return an example's prediction from what `reduce` gave for each of its windows."""
         raise NotImplementedError
+
+
+def reduced(task: BaseTask, outputs: np.ndarray, windows: Sequence[Window] = ()) -> np.ndarray:
+    """Do as `reduce` does, for an export or a probe. Only a task with its own `reduce` needs PyTorch here."""
+    return task._reduce_array(outputs, windows)
 
 
 class SideBySide(BaseTask):

@@ -29,7 +29,8 @@ class _SharedStepper(Stepper):
     def _filler(self, windows: Sequence[Window]) -> Pass:
         """Return a short pass that weighs nothing."""
         window = min(windows, key=lambda window: len(window.ids))
-        return [(window, np.zeros_like(self.task.target_weights([window])[0]))]
+        rows = len(window.positions)
+        return [(window, np.zeros((rows, 2) if self.task.objective.sees_whole_step else rows))]
 
     def _exchange(self) -> None:
         raise NotImplementedError
@@ -129,7 +130,7 @@ class ShardedStepper(_SharedStepper):
             self.held(parameter).grad = None
 
     def accumulate(self, windows: Sequence[Window]) -> None:
-        weights, self._idle = self.task.target_weights(windows), self._filler(windows)
+        weights, self._idle = self._weights(windows), self._filler(windows)
         of_each = [self._passes(windows, weights, rank) for rank in range(self.processes.size)]
         own = of_each[self.processes.rank]
         self._own = own + [self._idle] * (max(map(len, of_each)) - len(own))

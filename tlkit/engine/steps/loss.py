@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from tlkit.engine.steps.whole_step import replayed_loss
 from tlkit.engine.task import BaseTask
 from tlkit.models.batch import Batch
 from tlkit.models.network import Network
@@ -27,8 +28,13 @@ class Loss(nn.Module):
         else:
             outputs = self.network(batch)
             with torch.autocast(outputs.device.type, enabled=False):
-                loss = (self._task.loss(outputs, batch["targets"]) * batch["weights"]).sum()
+                loss = self._weighted(outputs, batch)
         return _Depending.apply(loss, *self._awaited) if self._awaited else loss
+
+    def _weighted(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
+        if self._task.objective.sees_whole_step:
+            return replayed_loss(outputs, batch["weights"])
+        return (self._task.objective.losses(self._task, outputs, batch["targets"]) * batch["weights"]).sum()
 
 
 class _Depending(torch.autograd.Function):

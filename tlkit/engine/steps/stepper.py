@@ -17,6 +17,7 @@ from tlkit.engine.runtime import Runtime
 from tlkit.engine.steps.graphs import Graphed
 from tlkit.engine.steps.loss import Loss
 from tlkit.engine.steps.optimizer import make_optimizer
+from tlkit.engine.steps.whole_step import slopes
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
 from tlkit.models.batch import Batch
@@ -49,7 +50,10 @@ class Stepper:
         self._max_tokens = 2**62 if settings.micro_batch_size else PASS_TOKENS[runtime.device.type]
         # A graph can't record DDP's hooks, nor the reading of the generator's state that replays a layer's dropout.
         is_plain = self.processes.size == 1 and not settings.gradient_checkpointing
-        self._graphed = runtime.device.type == "cuda" and not network.pads and is_plain
+        is_plain = is_plain and network.is_recordable and not task.objective.sees_whole_step
+        is_ours = type(task).__module__.startswith("tlkit.")  # A user's loss may read values back, which a graph can't.
+        self._graphed = runtime.device.type == "cuda" and is_plain and is_ours
+        self._seeds: dict[int, tuple[int, int]] = {}  # of a pass that runs twice, by the id of its first window
         self._loss = torch.zeros((), device=runtime.device)
         self._training: list[Any] = []
         self._prepared: Any = None
@@ -108,22 +112,46 @@ class Stepper:
         self.accelerator.backward(loss)
         return loss.detach()
 
-    def _passes(self, windows: Sequence[Window], weights: list[np.ndarray], rank: int) -> list[Pass]:
-        """Return one process's passes. DDP and FSDP take the mean over processes, which the weights make up for."""
+    def _groups(self, windows: Sequence[Window], rank: int) -> list[list[int]]:
+        """Return the numbers of the windows in each of one process's passes."""
         own = shares([len(window.ids) for window in windows], self.processes.size)[rank]
         cost = PASS_COST[self.runtime.device.type] * self.network.pass_cost if self.network.pads else None
         lengths = [len(windows[index].ids) for index in own]
         groups = passes(lengths, max_tokens=self._max_tokens, max_windows=self._max_windows, pass_cost=cost)
-        return [[(windows[own[at]], weights[own[at]] * self.processes.size) for at in group] for group in groups]
+        return [[own[at] for at in group] for group in groups]
+
+    def _passes(self, windows: Sequence[Window], weights: list[np.ndarray], rank: int) -> list[Pass]:
+        """Return one process's passes. DDP and FSDP take the mean over processes, which the weights make up for."""
+        size = self.processes.size
+        return [[(windows[at], weights[at] * size) for at in group] for group in self._groups(windows, rank)]
+
+    def _weights(self, windows: Sequence[Window]) -> list[np.ndarray]:
+        """Return what `Loss` needs to know of each window's rows."""
+        if not self.task.objective.sees_whole_step:
+            return self.task.objective.weights(windows)
+        key, own = int(torch.randint(2**31, ())), dict[int, np.ndarray]()
+        self._seeds = {id(window): (key, at) for at, window in enumerate(windows)}
+        with self.whole(), torch.no_grad(), self.runtime.autocast():
+            for group in self._groups(windows, self.processes.rank):
+                batch = self._collated([windows[at] for at in group]).to(self.runtime.device)
+                ends = np.cumsum([len(windows[at].positions) for at in group])
+                own |= zip(group, np.split(self.network(batch).float().cpu().numpy(), ends[:-1]), strict=True)
+        outputs = {at: rows for each in self.processes.gather(own) for at, rows in each.items()}
+        return slopes(self.task, windows, [outputs[at] for at in range(len(windows))], self.runtime.device)
+
+    def _collated(self, windows: list[Window]) -> Batch:
+        if seed := self._seeds.get(id(windows[0])):
+            self.runtime.seed(*seed)
+        return self.network.collate(windows)
 
     def _take(self, one: Pass) -> None:
-        batch = self.network.collate([window for window, _ in one])
+        batch = self._collated([window for window, _ in one])
         batch.tensors["weights"] = torch.from_numpy(np.concatenate([weights for _, weights in one], dtype="f4"))
         self._loss += self._run(batch)
 
     def accumulate(self, windows: Sequence[Window]) -> None:
         """Work out this process's part of the mean loss over all these windows' targets, and its gradient."""
-        weights = self.task.target_weights(windows)
+        weights = self._weights(windows)
         while failed := self._try(self._passes(windows, weights, self.processes.rank)):
             if len(failed) == 1:
                 raise TlkitError(
