@@ -84,7 +84,7 @@ def test_a_stopped_run_reopens_the_revision_that_it_began_with(model, tmp_path, 
     (repository / "refs/main").write_text(second)
     with parts.recording() as steps:
         run = tlkit.finetune("classify", **flags, out=tmp_path / "run")
-    assert len(steps) == 2 and read_record(run.path)["base_model"]["revision"] == first
+    assert len(steps) == 2 and read_record(run.path).entries()["base_model"]["revision"] == first
     assert [tlkit.Embedder("owner/tiny", revision=x).encoders[0].pretrained.revision for x in (None, first)] == [
         second,
         first,

@@ -7,17 +7,9 @@ from typing import Any
 
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import read_json
-from tlkit.models.pretrained_files import trained_tensors
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 PREFIX = "base_model.model."  # of each stored tensor's name
-TASK_TYPES = {
-    "sequence": "SEQ_CLS",
-    "token": "TOKEN_CLS",
-    "span": "QUESTION_ANS",
-    "causal_lm": "CAUSAL_LM",
-    "seq2seq_lm": "SEQ_2_SEQ_LM",
-}
 ARCHITECTURE_ENDS = {
     "SEQ_CLS": "ForSequenceClassification",
     "TOKEN_CLS": "ForTokenClassification",
@@ -54,6 +46,8 @@ class Adapter:
     def merged(self, model: Any) -> Any:
         """Return `model`, which has the kind of head that the adapter was trained under, with the adapter added in."""
         import peft
+
+        from tlkit.models.pretrained_files import trained_tensors  # An export's jobs import this module without torch.
 
         try:
             with warnings.catch_warnings(action="ignore"):  # it only warns of tensors that are absent

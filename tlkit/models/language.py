@@ -24,7 +24,7 @@ class DecoderNetwork(Network):
         def keep_positions(module: Any, arguments: tuple[torch.Tensor, ...]) -> torch.Tensor:
             return arguments[0].flatten(0, 1).index_select(0, batch["positions"])[:, None]
 
-        with self._hooked, self.model.get_output_embeddings().register_forward_pre_hook(keep_positions):
+        with self.hooked, self.model.get_output_embeddings().register_forward_pre_hook(keep_positions):
             return self.model(**inputs, use_cache=False).logits.flatten(1)
 
 
@@ -63,11 +63,11 @@ class Seq2SeqNetwork(DecoderNetwork):
         """
         options |= {"num_beams": num_beams, "do_sample": False}
         if num_beams > 1:  # beams change places at each step, so the winners are scored in a pass of their own
-            with self._hooked:
+            with self.hooked:
                 outputs = self._ended(self.model.generate(**self._encoded(batch), **options))
             return list(zip(outputs, self._scores(batch, outputs), strict=True))
         chosen = _Chosen()
-        with self._hooked, self.model.register_forward_hook(chosen.see_logits):
+        with self.hooked, self.model.register_forward_hook(chosen.see_logits):
             rows = self.model.generate(
                 **self._encoded(batch), stopping_criteria=StoppingCriteriaList([chosen]), **options
             )

@@ -14,33 +14,37 @@ from torch import nn
 
 from tlkit.data.text.windows import Window, separated
 from tlkit.models.batch import Batch, as_batch, task_arrays
+from tlkit.models.heads.head import stored_part
 from tlkit.models.heads.output import output_layer
-from tlkit.models.pretrained import Head
+from tlkit.models.heads.table import runner
+from tlkit.models.pretrained import HeadSpec
 
 MPS_LENGTH_MULTIPLE = 32  # MPS compiles a graph for each shape, and keeps its memory.
 
 
 class Network(nn.Module):
-    """Gives logits (positions, classes) or, for the head "none", hidden states (positions, layers, width)."""
+    """Gives the head's outputs for each position."""
 
     pads = True
     pass_cost = 1  # as a multiple of what the start of a pass usually costs on its device
     on_mps = False
+    is_recordable = False  # as a CUDA graph
 
-    def __init__(self, model: Any, head: Head, layers: Sequence[int] = ()) -> None:
+    def __init__(self, model: Any, head: HeadSpec, layers: Sequence[int] = ()) -> None:
         super().__init__()
         self.model = model
-        self.head = head
+        self.head = runner(head, model)
         self.layers = list(layers)
         self.has_types = takes_token_types(model)
         # XLNet's classifier reads the last position, so its padding goes on the left.
         self._summary_is_last = model.config.model_type == "xlnet"
         self.pad_id = getattr(model.config, "pad_token_id", None) or 0
-        self._no_cache = {"use_cache": False} if "use_cache" in inspect.signature(model.forward).parameters else {}
+        accepted = inspect.signature(stored_part(model).forward).parameters
+        self._no_cache = {"use_cache": False} if "use_cache" in accepted else {}
         self._longest = max(0, getattr(model.config, "max_position_embeddings", 0)) or 2**31
         self.on_mps = model.device.type == "mps"
-        self._hooked = threading.Lock()
-        if head in ("sequence", "token", "span", "multiple_choice"):
+        self.hooked = threading.Lock()  # held while a hook of one call is on the model
+        if self.head.has_output_layer:
             _keep_in_fp32(output_layer(model))
 
     def collate(self, windows: Sequence[Window]) -> Batch:
@@ -66,41 +70,7 @@ class Network(nn.Module):
         names = ("input_ids", "attention_mask", "token_type_ids")
         inputs = {name: batch[name] for name in names if name in batch.tensors} | self._no_cache
 
-        def selected(states: torch.Tensor) -> torch.Tensor:
-            return states.flatten(0, 1).index_select(0, batch["positions"])
-
-        if self.head == "sequence":
-            return self.model(**inputs).logits
-        if self.head == "multiple_choice":  # each as a row with one choice
-            return self.model(**{name: batch[name][:, None] for name in names if name in inputs}).logits
-        if self.head == "span":
-            output = self.model(**inputs)
-            return selected(torch.stack([output.start_logits, output.end_logits], dim=2))
-        if self.head == "token":
-            return selected(self.model(**inputs).logits)
-        if self.head == "none":
-            states = self.model(**inputs, output_hidden_states=True).hidden_states
-            return torch.stack([selected(states[layer]).float() for layer in self.layers], dim=1)
-
-        # A language model's head is as costly as several layers, so it gets the selected positions alone.
-        def keep_positions(module: Any, arguments: Any, output: Any) -> None:
-            output.last_hidden_state = selected(output.last_hidden_state)[:, None]
-            if self.head == "pretraining":
-                output.pooler_output = module.pooler(output.last_hidden_state)
-
-        with self._hooked, self.model.base_model.register_forward_hook(keep_positions):
-            return self._logits(self.model(**inputs))
-
-    def _logits(self, output: Any) -> torch.Tensor:
-        """Return the logits of positions that are each a sequence of one token.
-
-        A next-sentence head's two come last.
-        """
-        if self.head == "pretraining":
-            return torch.cat([output.prediction_logits.flatten(1), output.seq_relationship_logits], dim=1)
-        if self.head == "span":
-            return torch.cat([output.start_logits, output.end_logits], dim=1)
-        return output.logits.flatten(1)
+        return self.head.padded(self, inputs, batch)
 
     def gradient_writers(self) -> list[Any]:
         """Return the layers that can write over their weight's gradient, which then need not be cleared."""
@@ -109,7 +79,7 @@ class Network(nn.Module):
     def for_training(self) -> None:
         """On MPS, the fused attention refuses dropout where nothing before it is trained."""
         if self.on_mps and not all(parameter.requires_grad for parameter in self.parameters()):
-            self.model.set_attn_implementation("eager")
+            stored_part(self.model).set_attn_implementation("eager")
 
     def for_inference(self, dtype: torch.dtype) -> None:
         """Cast the encoder's matrices once, not for each batch. Norms and residual sums stay in fp32."""
@@ -120,7 +90,7 @@ class Network(nn.Module):
 
 
 def takes_token_types(model: Any) -> bool:
-    accepted = inspect.signature(model.forward).parameters
+    accepted = inspect.signature(stored_part(model).forward).parameters
     usual = 0 if "use_cache" in accepted else 2  # a decoder such as GPT-2 would read them as words
     return "token_type_ids" in accepted and getattr(model.config, "type_vocab_size", usual) > 1
 

@@ -24,8 +24,8 @@ from tlkit.models.hub import opening
 from tlkit.models.network import Network
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.sentence_modules import SentenceModules
-from tlkit.models.stored import Head, is_own
-from tlkit.reports.record import model_folder, read_record
+from tlkit.models.stored import HeadSpec, is_own
+from tlkit.reports.record import Record, model_folder, read_record
 
 WEIGHTS = "model.safetensors"
 LONGEST = 2**16  # tokens in a window
@@ -41,7 +41,7 @@ class OwnCheckpoint(PretrainedModel):
         self.folder = model_folder(Path(name)) if name else None
         self.name = self.source = str(self.folder or "New weights")
         self.local, self.revision, self.adapter, self.new_weights = bool(name), None, None, set()
-        self.config, self.record = SimpleNamespace(**CONFIG), read_record(self.folder) if self.folder else {}
+        self.config, self.record = SimpleNamespace(**CONFIG), read_record(self.folder) if self.folder else Record()
         self.sentence_modules, self._tokenizer_length = SentenceModules(self.name, None, []), LONGEST
         with opening(self.name):
             stored = self.folder and transformers.PreTrainedTokenizerFast.from_pretrained(self.folder)
@@ -50,14 +50,14 @@ class OwnCheckpoint(PretrainedModel):
         self.tokenizer.backend_tokenizer.encode_special_tokens = True  # A text that spells one out is still text.
 
     @property
-    def head(self) -> Head:
+    def head(self) -> str:
         return "own"
 
     @property
     def labels(self) -> list[str]:
-        return self.record.get("outputs", self.record.get("labels", []))
+        return self.record.outputs or self.record.labels
 
-    def check_suits(self, head: Head) -> None:
+    def check_suits(self, head: HeadSpec) -> None:
         if head != "own":
             raise TlkitError(f"{self.name} holds a model of its own task, which this job can't use.")
 
@@ -97,9 +97,9 @@ class OwnNetwork(Network):
 
     pass_cost = 4  # Such models are small, so the start of a pass costs more beside its arithmetic.
 
-    def __init__(self, model: OwnModel, head: Head, layers: Sequence[int] = ()) -> None:
+    def __init__(self, model: OwnModel, head: HeadSpec, layers: Sequence[int] = ()) -> None:
         nn.Module.__init__(self)
-        self.model, self.head = model, head
+        self.model = model
         keep_freed_memory()
         for module in model.modules():
             module.__class__ = Dropout if type(module) is nn.Dropout else type(module)

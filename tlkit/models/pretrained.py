@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 import transformers
 from accelerate.utils import patch_environment
+from safetensors.torch import load_file
 
 from tlkit.console import say, warn
 from tlkit.data.text.tokens import serialised
@@ -16,25 +17,17 @@ from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import checksum
 from tlkit.models import adapter
 from tlkit.models.adapter import Adapter
-from tlkit.models.heads.mean_pooling import MARK, pooling_as_loaded, without_pooling_layer
+from tlkit.models.heads.head import HEAD_WEIGHTS, Head, HeadedModel
+from tlkit.models.heads.mean_pooling import MARK, take_pooling_layer_off, without_pooling_layer
+from tlkit.models.heads.table import DECODER, ENCODER, ENCODER_DECODER, MODULE_HEADS, WRAPPED, module_head, runner
 from tlkit.models.hub import check_reachable, find_file, opening
 from tlkit.models.pretrained_files import WEIGHT_FILES, check_embeddings, open_config, stored_tensors, trained_tensors
 from tlkit.models.sentence_modules import MODULES, SentenceModules
-from tlkit.models.stored import USUAL_LENGTH, Head, StoredModel, head_of, is_export, is_own
+from tlkit.models.stored import USUAL_LENGTH, HeadSpec, StoredModel, head_name, head_of, is_export, is_own
 from tlkit.models.tokenizer_files import open_tokenizer
-from tlkit.reports.record import RECORD, model_folder, read_record
+from tlkit.reports.record import RECORD, Record, model_folder, read_record
 
-AUTO_CLASSES = {
-    "sequence": "AutoModelForSequenceClassification",
-    "token": "AutoModelForTokenClassification",
-    "span": "AutoModelForQuestionAnswering",
-    "multiple_choice": "AutoModelForMultipleChoice",
-    "causal_lm": "AutoModelForCausalLM",
-    "seq2seq_lm": "AutoModelForSeq2SeqLM",
-    "masked_lm": "AutoModelForMaskedLM",
-    "pretraining": "AutoModelForPreTraining",
-    "none": "AutoModel",
-}
+EXAMPLES = {ENCODER: "BERT", DECODER: "GPT-2", ENCODER_DECODER: "T5"}
 # DeBERTa's checkpoints store their masked language model's head under names that transformers does not read.
 STORED_AS = {"cls.predictions.transform.": "lm_predictions.lm_head.", "cls.predictions.": "lm_predictions.lm_head."}
 
@@ -84,7 +77,7 @@ class PretrainedModel(StoredModel):
             self._has_pooling_layer = stored is not self.config
             # A run that was put on the Hub keeps its record, and with it its window length.
             record = find_file(self.name, RECORD, self.revision)
-            self.record = read_record(record.parent) if record else {}
+            self.record = read_record(record.parent) if record else Record()
             self._check_code()
             self.tokenizer = open_tokenizer(*self._holder("tokenizer_config.json"), trust_remote_code, self.config)
             if self.sentence_modules.modules and (activation := self.sentence_modules.settings.get("activation_fn")):
@@ -92,6 +85,9 @@ class PretrainedModel(StoredModel):
         self._tokenizer_length = self.tokenizer.model_max_length
         if self.adapter:
             self._describe_adapted(self.adapter)
+        if (self.adapter or self.record.head) and (labels := self.record.outputs or self.record.labels):
+            self.config.id2label = dict(enumerate(labels))
+            self.config.label2id = {label: index for index, label in enumerate(labels)}
         check_embeddings(name, self.tokenizer, self.config)
         if self.is_decoder and self.tokenizer.pad_token_id is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
@@ -118,7 +114,7 @@ class PretrainedModel(StoredModel):
     @classmethod
     def of(cls, settings: Any, *, seq2seq: bool = False, reads_stacks: bool = False) -> Self:
         opened = cls(settings.model, settings.trust_remote_code, settings.revision, seq2seq=seq2seq)
-        if "stack" in opened.record and not reads_stacks:
+        if opened.record.stack and not reads_stacks:
             warn(f"{opened.name} holds several encoders, and only the first is read. The others are in its subfolders.")
         return opened
 
@@ -138,10 +134,7 @@ class PretrainedModel(StoredModel):
     def _describe_adapted(self, stored: Adapter) -> None:
         if stored.architecture:
             self.config.architectures = [stored.architecture]
-        if labels := self.record.get("outputs", self.record.get("labels")):
-            self.config.id2label = dict(enumerate(labels))
-            self.config.label2id = {label: index for index, label in enumerate(labels)}
-        elif stored.outputs not in (None, self.config.num_labels):
+        if stored.outputs not in (None, self.config.num_labels):
             self.config.num_labels = stored.outputs
 
     def file(self, name: str) -> Path | None:
@@ -156,9 +149,13 @@ class PretrainedModel(StoredModel):
         return f"{self.revision or ''}{total:08x}"
 
     @property
-    def head(self) -> Head:
-        usual: Head = "seq2seq_lm" if self.config.is_encoder_decoder else "causal_lm" if self.is_decoder else "none"
-        return head_of(self.config.architectures, usual)
+    def head(self) -> str:
+        usual = {ENCODER: "none", DECODER: "causal_lm", ENCODER_DECODER: "seq2seq_lm"}[self._shape]
+        return self.record.head or head_of(self.config.architectures, usual)
+
+    @property
+    def _shape(self) -> str:
+        return ENCODER_DECODER if self.config.is_encoder_decoder else DECODER if self.is_decoder else ENCODER
 
     @property
     def is_decoder(self) -> bool:
@@ -167,16 +164,8 @@ class PretrainedModel(StoredModel):
         causal = kind in names.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind not in names.MODEL_FOR_MASKED_LM_MAPPING_NAMES
         return causal and not self.config.is_encoder_decoder and kind != "xlnet"  # XLNet reads in both directions
 
-    def check_suits(self, head: Head) -> None:
-        if self.config.is_encoder_decoder:
-            suits = head == "seq2seq_lm"
-        else:
-            suits = (
-                head in ("causal_lm", "sequence", "token", "none")
-                if self.is_decoder
-                else head not in ("causal_lm", "seq2seq_lm")
-            )
-        if not suits:
+    def check_suits(self, head: HeadSpec) -> None:
+        if self._shape not in runner(head).suits:
             raise self._unsuited(head)
         kind, masked = self.config.model_type, transformers.models.auto.modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
         if head == "masked_lm" and kind not in masked and not getattr(self.config, "auto_map", None):
@@ -185,14 +174,11 @@ class PretrainedModel(StoredModel):
                 "It can be fine-tuned, and it gives vectors."
             )
 
-    def _unsuited(self, head: Head) -> TlkitError:
-        kind = (
-            "an encoder-decoder" if self.config.is_encoder_decoder else "a decoder" if self.is_decoder else "an encoder"
-        )
-        needed = {"seq2seq_lm": "an encoder-decoder such as T5", "causal_lm": "a decoder such as GPT-2"}
+    def _unsuited(self, head: HeadSpec) -> TlkitError:
+        needed = runner(head).suits[0]
         return TlkitError(
-            f"{self.name} is {kind} ({self.config.model_type}). "
-            f"This job needs {needed.get(head, 'an encoder such as BERT')}."
+            f"{self.name} is {self._shape} ({self.config.model_type}). "
+            f"This job needs {needed} such as {EXAMPLES[needed]}."
         )
 
     @property
@@ -217,19 +203,25 @@ class PretrainedModel(StoredModel):
         return positions if reserved is None else positions - reserved - 1
 
     def load(
-        self, head: Head, *, may_be_new: bool = False, quiet: bool = False, whole: bool = False, **changes: Any
+        self, head: HeadSpec, *, may_be_new: bool = False, quiet: bool = False, whole: bool = False, **changes: Any
     ) -> Any:
         """Return the model in fp32, with `changes` to its config.
 
         Only with `may_be_new` can its head lack weights. With `whole`, as for prediction, none may go unread.
         """
+        module = module_head(head)
         with opening(self.name):
-            model, absent, unread = self._load(head, changes)
-            self._account_for(model, head, unread, whole=whole)
+            model, absent, unread = self._load(module.built_on if module else str(head), changes)
+            self._account_for(model, head_name(head), unread, whole=whole)
             if self.adapter:
                 absent -= self._adapt(model, self.adapter)
-        prefix = "" if model.base_model is model else model.base_model_prefix + "."
-        encoder = {name for name in absent if name.startswith(prefix) and "pooler" not in name}
+            prefix = "" if model.base_model is model else model.base_model_prefix + "."
+            encoder = {name for name in absent if name.startswith(prefix) and "pooler" not in name}
+            if module:
+                model, new = self._with_head(model, module.of(model), head_name(head), absent, whole=whole)
+                absent = encoder | new
+            elif getattr(model.config, MARK, False):
+                model = take_pooling_layer_off(model)
         if lacking := encoder if may_be_new or head == "none" else absent:
             raise LacksWeights(f"{self.name} lacks weights that this job needs: {listing(sorted(lacking), 3)}.")
         self.new_weights = absent
@@ -238,23 +230,40 @@ class PretrainedModel(StoredModel):
             say(f"New weights, which {self.name} does not hold: {listing(layers)}.")
         return model
 
-    def _account_for(self, model: Any, head: Head, unread: set[str], *, whole: bool) -> None:
+    def _with_head(
+        self, model: Any, head: Head, name: str, absent: set[str], *, whole: bool
+    ) -> tuple[HeadedModel, set[str]]:
+        """Put a head on the model's encoder, with any weights that are stored for it. Name those that are new."""
+        holder, revision = self._holder(HEAD_WEIGHTS)
+        path = find_file(holder, HEAD_WEIGHTS, revision) if name == self.head else None
+        stored, own = load_file(path) if path else {}, head.state_dict()
+        fitting = {key: x for key, x in stored.items() if key in own and own[key].shape == x.shape}
+        head.load_state_dict(fitting, strict=False)
+        self._note_unread(sorted(stored.keys() - own.keys()), type(head).__name__, whole=whole)
+        loaded = fitting.keys() | (model.state_dict().keys() - absent if head.built_on != "none" else set())
+        return HeadedModel(model.base_model, head), {f"head.{key}" for key in own.keys() - loaded}
+
+    def _account_for(self, model: Any, head: str, unread: set[str], *, whole: bool) -> None:
         """Refuse or name the trained tensors that `model` lacks. Under another head, only the encoder's count."""
         if head != self.head or head == "none" or self.adapter:
             parts = (model.base_model_prefix, *(name for name, _ in model.base_model.named_children()))
             unread = {name for name in unread if name.partition(".")[0] in parts and not name.startswith("pooler.")}
         pooling = f".layer.{self.config.num_hidden_layers}." if self._has_pooling_layer else None
-        if not (names := trained_tensors(name for name in unread if not (pooling and pooling in name))):
+        names = trained_tensors(name for name in unread if not (pooling and pooling in name))
+        self._note_unread(names, type(model).__name__, whole=whole)
+
+    def _note_unread(self, names: list[str], reader: str, *, whole: bool) -> None:
+        if not names:
             return
         shown = ", ".join(quoted(name, 200) for name in names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
-        problem = f"{self.name} holds trained weights that {type(model).__name__} does not have: {shown}."
+        problem = f"{self.name} holds trained weights that {reader} does not have: {shown}."
         if whole:
             raise TlkitError(f"{problem} Its answers would be wrong without them. To use the rest, fine-tune it.")
         if not self._has_warned:
             warn(f"{problem} They are left out.")
         self._has_warned = True
 
-    def _load(self, head: Head, changes: dict[str, Any]) -> tuple[Any, set[str], set[str]]:
+    def _load(self, head: str, changes: dict[str, Any]) -> tuple[Any, set[str], set[str]]:
         """Return the model, the names of the weights that were drawn at random, and those of the unread ones."""
         config = copy.deepcopy(self.config)
         if self._has_pooling_layer and head == "sequence":
@@ -263,7 +272,7 @@ class PretrainedModel(StoredModel):
             setattr(config, name, value)
         # Under that option of FSDP's, transformers leaves all processes but the first without weights.
         with patch_environment(fsdp_cpu_ram_efficient_loading="false"):
-            model, report = getattr(transformers, AUTO_CLASSES[head]).from_pretrained(
+            model, report = getattr(transformers, WRAPPED[head].auto_class).from_pretrained(
                 self.source,
                 config=config,
                 dtype=torch.float32,
@@ -279,7 +288,6 @@ class PretrainedModel(StoredModel):
             # A .bin file keeps the strides of transposed matrices, which fused AdamW would pair with wrong gradients.
             parameter.data = parameter.data.contiguous()
         absent = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
-        pooling_as_loaded(model)
         unread = set(report["unexpected_keys"])
         return model, absent - self._load_renamed(model, absent, unread), unread
 
@@ -298,7 +306,8 @@ class PretrainedModel(StoredModel):
         """Copy the merged weights into `model`, whose head may be another. Gives the names that the adapter held."""
         headed = any(name.startswith(model.base_model_prefix + ".") for name in stored.shapes)
         headed = headed or self.head == "seq2seq_lm"  # T5 has no part by that name
-        own: Head = "none" if not headed else "masked_lm" if self.head == "none" else self.head
+        under = MODULE_HEADS[self.head].built_on if self.head in MODULE_HEADS else self.head
+        own = "none" if not headed else "masked_lm" if under == "none" else under
         with torch.random.fork_rng([]):
             merged = stored.merged(self._load(own, {})[0])
         model.base_model.load_state_dict(merged.base_model.state_dict(), strict=False)

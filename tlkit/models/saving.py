@@ -7,7 +7,7 @@ import torch
 from safetensors import SafetensorError
 
 from tlkit.errors import TlkitError, first_line
-from tlkit.models.heads.mean_pooling import pooling_as_stored
+from tlkit.models.heads.mean_pooling import MeanHead
 from tlkit.models.hub import opening, quiet_transformers
 from tlkit.models.network import takes_token_types
 from tlkit.models.pretrained import PretrainedModel
@@ -31,10 +31,15 @@ def mark_token_types(tokenizer: Any, model: Any) -> None:
         tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = names
 
 
+def has_pooling_layer(model: Any) -> bool:
+    """Tell whether the model is saved with a layer that only takes the mean."""
+    return isinstance(getattr(model, "head", None), MeanHead)
+
+
 def save_model(folder: Path, model: Any, pretrained: PretrainedModel, extra: dict[str, torch.Tensor]) -> None:
     """Save a model that was loaded from `pretrained`, with that checkpoint's tokenizer and sentence modules."""
     try:
-        with quiet_transformers(), pooling_as_stored(model):
+        with quiet_transformers():
             model.save_pretrained(folder, state_dict={**model.state_dict(), **extra})
     except (OSError, SafetensorError) as error:
         raise TlkitError(

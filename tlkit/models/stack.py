@@ -49,11 +49,11 @@ def freeze(model: Any, layers: int) -> None:
             parameter.requires_grad_(False)
 
 
-def reinitialise(model: Any, layers: int, depth: int) -> None:
-    """Give the top `layers` of the first `depth` the weights of an untrained model, and any pooler that is on them."""
-    untrained = type(model)(model.config)
-    parts = list(zip(blocks(model), blocks(untrained), strict=True))[depth - layers : depth]
-    if getattr(model.base_model, "pooler", None) is not None and depth == len(blocks(model)):
+def reinitialise(model: Any, layers: int) -> None:
+    """Give the top `layers` the weights of an untrained model, and any pooler that is trained with them."""
+    untrained, pooler = type(model)(model.config), getattr(model.base_model, "pooler", None)
+    parts = list(zip(blocks(model), blocks(untrained), strict=True))[-layers:]
+    if pooler is not None and all(tensor.requires_grad for tensor in pooler.parameters()):
         parts.append((model.base_model.pooler, untrained.base_model.pooler))
     for part, new in parts:
         part.load_state_dict(new.state_dict())

@@ -1,17 +1,15 @@
 """What a task reads of a stored model, whether that is a checkpoint or an export. This needs no PyTorch."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from tlkit.data.text.tokens import Tokens, tokens_of
 from tlkit.errors import TlkitError
-from tlkit.reports.record import model_folder, read_record
+from tlkit.reports.record import Record, model_folder, read_record
 
-Head = Literal[
-    "sequence", "token", "span", "multiple_choice", "masked_lm", "pretraining", "causal_lm", "seq2seq_lm", "own", "none"
-]
+HeadSpec = str | type[Any]  # a name in `heads/table.py`, a subclass of `Head`, or "own" for a whole module
 
-ARCHITECTURE_HEADS: dict[str, Head] = {
+ARCHITECTURE_HEADS = {
     "ForSequenceClassification": "sequence",
     "ForTokenClassification": "token",
     "ForQuestionAnswering": "span",
@@ -31,10 +29,14 @@ def is_export(name: str) -> bool:
 
 def is_own(name: str) -> bool:
     """Tell whether a folder holds a run of a task that brings its own module."""
-    return Path(name).is_dir() and read_record(model_folder(Path(name))).get("head") == "own"
+    return Path(name).is_dir() and read_record(model_folder(Path(name))).head == "own"
 
 
-def head_of(architectures: list[str] | None, otherwise: Head) -> Head:
+def head_name(head: HeadSpec) -> str:
+    return head if isinstance(head, str) else head.__name__
+
+
+def head_of(architectures: list[str] | None, otherwise: str) -> str:
     architecture = (architectures or [""])[0]
     return next((head for end, head in ARCHITECTURE_HEADS.items() if architecture.endswith(end)), otherwise)
 
@@ -42,13 +44,13 @@ def head_of(architectures: list[str] | None, otherwise: Head) -> Head:
 class StoredModel:
     name: str
     revision: str | None
-    record: dict[str, Any]  # the content of tlkit.json, which is empty for other people's checkpoints
+    record: Record  # It is empty for other people's checkpoints
     config: Any
     tokenizer: Any
 
     @property
-    def head(self) -> Head:
-        """The head that the model was saved with."""
+    def head(self) -> str:
+        """The name of the head that the model was saved with."""
         raise NotImplementedError
 
     @property

@@ -23,8 +23,8 @@ class Bert:
     offsets_positions = False  # whether positions start after the padding id
     fuses_gelu = True  # whether the activation follows the whole of a linear layer's output
 
-    def __init__(self, model: Any, head: str) -> None:
-        self.model, self.base, self.head = model, model.base_model, head
+    def __init__(self, model: Any, pools: bool) -> None:
+        self.model, self.base, self.pools = model, model.base_model, pools
         self.blocks: list[Any] = list(self._take_over())
 
     def _take_over(self) -> nn.ModuleList:
@@ -90,7 +90,7 @@ class ModernBert(Bert):
 
     def _run_model(self, input_ids: torch.Tensor, *unused: Any, packed: Batch, **others: Any) -> Any:
         hidden, depth = self.base.embeddings(input_ids), [len(self.blocks)]
-        if self.head not in ("sequence", "multiple_choice") or self.model.config.classifier_pooling != "mean":
+        if not self.pools or self.model.config.classifier_pooling != "mean":
             return BaseModelOutput(last_hidden_state=self.states(hidden, packed, depth)[0][:, None])
         tokens, bounds = torch.arange(hidden.shape[1], device=hidden.device), packed["bounds"].long()
         (top,) = self.states(

@@ -17,17 +17,19 @@ from tlkit.data.text.windows import Window, separated
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.fast import attention, dropout, int8, linear
 from tlkit.models.fast.families import FAMILIES
+from tlkit.models.heads.head import Head, stored_part
+from tlkit.models.heads.table import MODULE_HEADS
 from tlkit.models.language import DecoderNetwork, Seq2SeqNetwork
 from tlkit.models.network import Network
 from tlkit.models.own import OwnNetwork
-from tlkit.models.pretrained import Head
+from tlkit.models.pretrained import HeadSpec
 
 CPU_LAYERS = {nn.Dropout: dropout.Dropout, nn.Linear: linear.Linear, nn.Embedding: linear.Embedding}
 
 
 def make_network(
     model: Any,
-    head: Head,
+    head: HeadSpec,
     layers: Sequence[int] = (),
     *,
     device: torch.device,
@@ -35,9 +37,10 @@ def make_network(
     fast: bool,
 ) -> Network:
     """Return the fast path where the model and the hardware allow it, and else the ordinary one."""
-    stock = type(model).__module__.startswith("transformers.models.")  # a checkpoint's own code may call itself BERT
+    # A checkpoint's own code may call itself BERT.
+    stock = type(stored_part(model)).__module__.startswith("transformers.models.")
     usual = PackedNetwork if fast and stock and _can_pack(model.config, device, dtype) else Network
-    kind = {"causal_lm": DecoderNetwork, "seq2seq_lm": Seq2SeqNetwork, "own": OwnNetwork}.get(head, usual)
+    kind = {"causal_lm": DecoderNetwork, "seq2seq_lm": Seq2SeqNetwork, "own": OwnNetwork}.get(str(head), usual)
     return kind(model.to(device), head, layers).eval()
 
 
@@ -55,10 +58,12 @@ class PackedNetwork(Network):
     pads = False
     _prepacked = False
 
-    def __init__(self, model: Any, head: Head, layers: Sequence[int] = ()) -> None:
+    def __init__(self, model: Any, head: HeadSpec, layers: Sequence[int] = ()) -> None:
         super().__init__(model, head, layers)
-        self._family = FAMILIES[model.config.model_type](model, head)
-        self._blocks = self._family.blocks
+        self.family = FAMILIES[model.config.model_type](model, self.head.pools)
+        self._blocks, self.depth = self.family.blocks, len(self.family.blocks)
+        own = getattr(model, "head", None)
+        self.is_recordable = not isinstance(own, Head) or type(own) in MODULE_HEADS.values()
         config = copy.copy(model.config)
         config._attn_implementation = attention.NAME
         for module in model.base_model.modules():
@@ -77,7 +82,7 @@ class PackedNetwork(Network):
         self._prepacked = self._own_layers and linear.onednn_works(dtype)
         if self._prepacked:
             for block in self._blocks[: self.layers[-1] if self.layers else None]:
-                _prepack(block, dtype, fuses_gelu=self._family.fuses_gelu)
+                _prepack(block, dtype, fuses_gelu=self.family.fuses_gelu)
         else:
             super().for_inference(dtype)
 
@@ -99,21 +104,17 @@ class PackedNetwork(Network):
         tokens = self._token_arrays([*windows, *fillers])
         ids = tokens["input_ids"]
         # RoBERTa gives no position to its padding token, even where a text spells one out.
-        counted = ids != self.pad_id if self._family.offsets_positions else np.ones(len(ids), dtype=bool)
+        counted = ids != self.pad_id if self.family.offsets_positions else np.ones(len(ids), dtype=bool)
         seen = np.concatenate([[0], np.cumsum(counted)])
         ordinal = (seen[1:] - np.repeat(seen[bounds[:-1]], lengths)) * counted
-        tokens["position_ids"] = ordinal + (self.pad_id if self._family.offsets_positions else -1)
+        tokens["position_ids"] = ordinal + (self.pad_id if self.family.offsets_positions else -1)
         arrays = {**tokens, **task_arrays(windows, bounds[: len(windows)].tolist()), "bounds": bounds.astype(np.int32)}
         return as_batch(arrays, lengths, max(lengths))
 
     def forward(self, batch: Batch) -> torch.Tensor:
         names = ("input_ids", "position_ids", "token_type_ids")
         inputs = {name: batch[name][None] for name in names if name in batch.tensors}
-        if self.head == "multiple_choice":
-            inputs["input_ids"] = inputs["input_ids"][None]
-        if self.head != "none":
-            return self._logits(self.model(**inputs, **self._family.head_inputs(batch), packed=batch))
-        return torch.stack(self._family.states(self._family.embedded(inputs), batch, self.layers), dim=1)
+        return self.head.packed(self, inputs, batch)
 
 
 def _prepack(block: nn.Module, dtype: torch.dtype, *, fuses_gelu: bool) -> None:

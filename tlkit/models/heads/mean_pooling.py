@@ -1,109 +1,116 @@
-"""A classifier that reads the mean of its tokens, and is still an ordinary transformers model.
+"""A classifier that reads the mean of its tokens, and is still an ordinary transformers model on disk.
 
-Its encoder gets one more layer, whose weights are set and never trained. With queries and keys of zero, attention
-takes the mean of the tokens that are not padding. That is scaled up until the residual no longer counts, the layer's
-norm gives it a fixed length, and the head's first layer passes it on.
+There its encoder has one more layer, which saving writes and loading takes off. With queries and keys of zero,
+attention takes the mean of the tokens that are not padding. That is scaled up until the residual no longer counts, the
+layer's norms give it a fixed length, and the head's first layer passes it on. `MeanHead` does the same sums.
 
-MPNet adds a bias for each distance to the attention of every layer. In memory a hook keeps that from this layer. On
-disk, queries and keys are constants whose product is so large that the bias is rounded away.
+MPNet adds a bias for each distance to the attention of every layer. Its queries and keys are constants whose product is
+so large that the bias is rounded away.
 """
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
+from transformers.activations import get_activation
 
+from tlkit.models.heads.head import Head, HeadedModel
 from tlkit.models.stack import blocks
 
 MARK = "tlkit_pooling_layer"  # in config.json
-# For each family, a shift that takes the vector to where the activation in its head is nearly linear.
-SHIFTS = {"bert": 0.0, "roberta": 0.0, "xlm-roberta": 0.0, "camembert": 0.0, "mpnet": 0.0}
-SHIFTS |= {"distilbert": 0.3, "electra": 1.5, "deberta-v2": 1.5}
+# For each family, the activation in its head, and a shift that takes the vector to where that is nearly linear.
+# With no shift, the head's first layer is trained, and does not just pass the vector on.
+FAMILIES: dict[str, tuple[str, float | None]] = dict.fromkeys(("bert", "roberta", "mpnet"), ("tanh", 0.0))
+FAMILIES |= dict.fromkeys(("xlm-roberta", "camembert"), ("tanh", None))
+FAMILIES |= {"distilbert": ("relu", 0.3), "electra": ("gelu", 1.5), "deberta-v2": ("gelu", 1.5)}
 AMPLIFICATION, PASSED_ON, DROWNING = 1000.0, 0.1, 2.0**16
+LINEAR_LAYERS = 6  # in a layer that has no matrices for relative positions
 
 
-def pool_by_mean(model: Any) -> None:
-    """Make a sequence classifier pool by the mean, if its family allows that."""
-    config, layers = model.config, blocks(model)
-    if config.model_type == "modernbert":
-        config.classifier_pooling = "mean"
-    if getattr(config, MARK, False) or config.model_type not in SHIFTS:
-        return
-    layer = copy.deepcopy(layers[-1])
-    query, key, value, output, *others = (module for module in layer.modules() if isinstance(module, nn.Linear))
-    if len(others) != 2:  # It has matrices for relative positions too.
-        return
-    with torch.no_grad():
-        for linear, scale in ((query, 0), (key, 0), (value, 1), (output, AMPLIFICATION), *((x, 0) for x in others)):
-            nn.init.eye_(linear.weight).mul_(scale)
-            linear.bias.zero_()
-        for norm in (module for module in layer.modules() if isinstance(module, nn.LayerNorm)):
-            norm.reset_parameters()
-        first = _first_of_head(model)
-        nn.init.eye_(first.weight).mul_(PASSED_ON)
-        first.bias.fill_(SHIFTS[config.model_type])
-    stack = next(module for module in model.modules() if isinstance(module, nn.ModuleList) and layers[-1] in module)
-    stack.append(layer)
-    config.num_hidden_layers += 1
-    setattr(config, MARK, True)
-    fix_pooling(model)
-    if config.model_type == "mpnet":
-        _ignore_distances(layer)
+class MeanHead(Head):
+    reads = "window"
+
+    def __init__(self, config: Any, first: nn.Linear, output: nn.Linear) -> None:
+        super().__init__(output.in_features, output.out_features)
+        self.activation = get_activation(getattr(config, "pooler_hidden_act", FAMILIES[config.model_type][0]))
+        self.epsilon, self.first, self.output = getattr(config, "layer_norm_eps", 1e-12), first, output
+
+    def forward(self, states: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        vectors = AMPLIFICATION * states.sum(1) / mask.sum(1, keepdim=True) + states[:, 0]
+        for _ in range(2):
+            vectors = nn.functional.layer_norm(vectors, vectors.shape[1:], eps=self.epsilon)
+        return self.output(self.activation(self.first(vectors)))
 
 
-def _ignore_distances(layer: Any) -> None:
-    layer.register_forward_pre_hook(lambda _, given: (*given[:2], None, *given[3:]))
-    layer.ignores_distances = True
-    _set_queries_and_keys(layer, 0)
+class _MeanPooled(HeadedModel):
+    def __init__(self, classifier: Any) -> None:
+        layers = {layer for block in blocks(classifier) for layer in block.modules()}
+        *_, first, output = (layer for layer in _linear_layers(classifier) if layer not in layers)
+        super().__init__(classifier.base_model, MeanHead(classifier.config, first, output))
+        if (shift := FAMILIES[self.config.model_type][1]) is not None:
+            nn.init.eye_(first.requires_grad_(False).weight).mul_(PASSED_ON)
+            first.bias.fill_(shift)
+        self._classifier = (classifier,)  # It shares this model's layers, so it is kept out of its modules.
+
+    @property
+    def stored(self) -> Any:
+        return self._classifier[0]
+
+    def save_head(self, folder: Path) -> None:
+        """Write nothing, as the classifier holds all of the head's weights."""
+
+    def save_pretrained(self, folder: Path, state_dict: Any = None) -> None:
+        classifier, marked = self.stored, copy.deepcopy(self.config)
+        marked.update({MARK: True, "num_hidden_layers": marked.num_hidden_layers + 1})
+        classifier.config = marked
+        try:
+            classifier.save_pretrained(folder, state_dict=classifier.state_dict() | _pooling_layer(classifier))
+        finally:
+            classifier.config = self.config
 
 
-def _set_queries_and_keys(layer: Any, value: float) -> None:
-    for linear in (layer.attention.attn.q, layer.attention.attn.k):
-        linear.bias.data.fill_(value)
+def _linear_layers(module: nn.Module) -> list[Any]:
+    return [layer for layer in module.modules() if isinstance(layer, nn.Linear)]
 
 
-def pooling_as_loaded(model: Any) -> None:
-    """Undo `pooling_as_stored` in a model that has just been read."""
-    if getattr(model.config, MARK, False) and model.config.model_type == "mpnet":
-        layer: Any = blocks(model)[-1]
-        if layer.attention.attn.q.bias.any():
-            _ignore_distances(layer)
+def _pooling_layer(model: Any) -> dict[str, torch.Tensor]:
+    """Return the tensors of the layer that follows the model's last."""
+    last = blocks(model)[-1]
+    stack, _, number = next(name for name, module in model.named_modules() if module is last).rpartition(".")
+    query, key, value, output, *_ = _linear_layers(last)
+    values = {x.weight: scale * torch.eye(x.in_features) for x, scale in ((value, 1), (output, AMPLIFICATION))}
+    values |= {x.weight: torch.ones(x.weight.shape) for x in last.modules() if isinstance(x, nn.LayerNorm)}
+    if model.config.model_type == "mpnet":
+        values |= {x.bias: torch.full(x.bias.shape, DROWNING) for x in (query, key)}
+    tensors = last.named_parameters(prefix=f"{stack}.{int(number) + 1}")
+    return {name: values.get(tensor, torch.zeros(tensor.shape)) for name, tensor in tensors}
 
 
-@contextmanager
-def pooling_as_stored(model: Any) -> Iterator[None]:
-    """Give the model, for the block, the weights with which it takes the mean without a hook."""
-    layers = [module for module in model.modules() if hasattr(module, "ignores_distances")]
-    for layer in layers:
-        _set_queries_and_keys(layer, DROWNING)
-    try:
-        yield
-    finally:
-        for layer in layers:
-            _set_queries_and_keys(layer, 0)
+def pool_by_mean(model: Any) -> Any:
+    """Return a sequence classifier that pools by the mean, if its family allows that."""
+    if isinstance(model, HeadedModel):
+        return model
+    if model.config.model_type == "modernbert":
+        model.config.classifier_pooling = "mean"
+    can_pool = model.config.model_type in FAMILIES and len(_linear_layers(blocks(model)[-1])) == LINEAR_LAYERS
+    return _MeanPooled(model) if can_pool else model
 
 
-def fix_pooling(model: Any) -> None:
-    """Keep the pooling of a model that has it out of training, and free of dropout."""
-    if not getattr(model.config, MARK, False):
-        return
-    layer, encoder = blocks(model)[-1], set(model.base_model.modules())
-    for module in (layer, _first_of_head(model)):
-        module.requires_grad_(False)
-    for module in (*layer.modules(), *(module for module in model.modules() if module not in encoder)):
-        if isinstance(module, nn.Dropout):
-            module.p = 0.0
-
-
-def _first_of_head(model: Any) -> nn.Linear:
-    return [module for module in model.modules() if isinstance(module, nn.Linear)][-2]
+def take_pooling_layer_off(model: Any) -> Any:
+    """Return a classifier that was loaded with its pooling layer as one that has `MeanHead`."""
+    delattr(model.config, MARK)
+    last = blocks(model)[-1]
+    if model.config.model_type == "mpnet" and not _linear_layers(last)[0].bias.any():
+        return model  # It was trained under a layer that takes no true mean, so it keeps that as any other layer.
+    del next(x for x in model.modules() if isinstance(x, nn.ModuleList) and last in x)[-1]
+    model.config.num_hidden_layers -= 1
+    return _MeanPooled(model)
 
 
 def without_pooling_layer(config: Any) -> Any:
-    """Return the config of the encoder alone, as every head but the classifier's sees it."""
+    """Return the config of the encoder alone."""
     if getattr(config, MARK, False):
         config = copy.deepcopy(config)
         config.num_hidden_layers -= 1

@@ -5,16 +5,22 @@ from typing import Any
 import torch
 from torch import nn
 
-from tlkit.models.pretrained import Head, PretrainedModel
+from tlkit.errors import TlkitError
+from tlkit.models.heads.head import HeadedModel
+from tlkit.models.pretrained import HeadSpec, PretrainedModel
 
 
 def output_layer(model: Any) -> nn.Linear:
+    if isinstance(model, HeadedModel):
+        if not isinstance(layer := getattr(model.head, "output", None), nn.Linear):
+            raise TlkitError(f"{type(model.head).__name__} needs to end in an nn.Linear that is called `output`.")
+        return layer
     encoder = set(model.base_model.modules())
     return [module for module in model.modules() if isinstance(module, nn.Linear) and module not in encoder][-1]
 
 
 def load_with_labels(
-    pretrained: PretrainedModel, head: Head, labels: list[str], *, kept: dict[int, int], **changes: Any
+    pretrained: PretrainedModel, head: HeadSpec, labels: list[str], *, kept: dict[int, int], **changes: Any
 ) -> Any:
     """Return the model with an output for each label. `kept` maps those whose weights stay to their rows so far."""
     keep = len(kept) == len(labels) == len(pretrained.labels) and all(new == old for new, old in kept.items())
@@ -26,7 +32,7 @@ def load_with_labels(
         label2id={label: index for index, label in enumerate(labels)},
         **changes,
     )
-    if not keep:
+    if labels and not keep:
         layer = output_layer(model)
         nn.init.normal_(layer.weight, std=getattr(model.config, "initializer_range", 0.02))
         if layer.bias is not None:

@@ -35,7 +35,7 @@ def start_from_means(layer: nn.Linear, vectors: torch.Tensor, targets: torch.Ten
         seen = [row for row in kept if means[row].any()] or kept
         lead = (layer.weight * means).sum(1)[seen].mean().abs()  # of a kept class at its own mean
         weights = lead * nn.functional.normalize(means) / means[classes].norm(dim=1).mean().clamp(min=1e-12)
-        level = layer(centre)[kept].mean()
+        level = layer(centre[None])[0, kept].mean()
     layer.weight[classes] = weights[classes]
     if layer.bias is not None:
         layer.bias[classes] = level - layer.weight[classes] @ centre

@@ -15,9 +15,10 @@ from tlkit.console import warn
 from tlkit.data.text.windows import Window, separated
 from tlkit.errors import TlkitError, first_line
 from tlkit.files import check_version, checksum, read_json, read_object
-from tlkit.models.stored import EXPORT_META, Head, StoredModel, head_of
+from tlkit.models.stored import EXPORT_META, StoredModel, head_of
+from tlkit.reports.record import Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL = "model.onnx"
 NO_RUNTIME = "An export runs on ONNX Runtime, which is not installed: pip install onnxruntime"
 
@@ -36,6 +37,14 @@ class PlainTokenizer:
         return None if token is None else self.backend_tokenizer.token_to_id(token)
 
 
+def _record_of_version_1(name: str, meta: dict[str, Any]) -> dict[str, Any]:
+    """The earliest exports had only a few entries of their run's record, among their own."""
+    if "labels" not in meta:
+        return {}
+    warn(f"{name} does not say how its run reads texts, so its answers may differ. Export the run again.")
+    return {x: meta[x] for x in meta.keys() & {"format_version", "task", "max_length", "pairs", "thresholds", "labels"}}
+
+
 class ExportedModel(StoredModel):
     def __init__(self, name: str) -> None:
         self.name, self.folder = name, Path(name)
@@ -50,15 +59,12 @@ class ExportedModel(StoredModel):
         except Exception as error:  # tokenizers raises no narrower kind
             raise TlkitError(f"{self.folder / 'tokenizer.json'} is missing or damaged: {first_line(error)}") from error
         self.tokenizer = PlainTokenizer(backend, {x: y for x, y in stored.items() if x.endswith("_token") and y})
-        self.record = meta.get(
-            "record", {x: meta[x] for x in meta.keys() & {"task", "max_length", "pairs", "thresholds", "labels"}}
-        )
-        if "record" not in meta and "labels" in meta:
-            warn(f"{name} does not say how its run reads texts, so its answers may differ. Export the run again.")
+        entries = meta["record"] if "record" in meta else _record_of_version_1(name, meta)
+        self.record = Record.stored(entries, self.folder / EXPORT_META) if entries else Record()
 
     @property
-    def head(self) -> Head:
-        return head_of(self.config.architectures, "none")
+    def head(self) -> str:
+        return self.record.head or head_of(self.config.architectures, "none")
 
     @property
     def labels(self) -> list[str]:

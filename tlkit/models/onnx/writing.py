@@ -17,22 +17,18 @@ LARGEST_FILE = 2**31 - 2**27  # bytes of weights; protobuf's limit is 2 GB, so m
 
 
 class Exported(nn.Module):
-    """The model with one output, which `pick` takes from transformers' several and the attention mask."""
+    """A model with one output, which `run` works out from the model's inputs."""
 
-    def __init__(self, model: Any, pick: Callable[[Any, torch.Tensor], torch.Tensor], *, hidden_states: bool) -> None:
+    def __init__(self, model: Any, run: Callable[[dict[str, torch.Tensor]], torch.Tensor]) -> None:
         super().__init__()
-        self.model, self._pick, self._hidden_states = model, pick, hidden_states
+        self.model, self._run = model, run
         self.eval()
 
     def forward(
         self, input_ids: torch.Tensor, attention_mask: torch.Tensor, token_type_ids: torch.Tensor | None = None
     ) -> torch.Tensor:
-        inputs = {"input_ids": input_ids, "attention_mask": attention_mask}
-        if token_type_ids is not None:
-            inputs["token_type_ids"] = token_type_ids
-        if type(self.model).__name__.endswith("ForMultipleChoice"):  # Each row is a question with one choice.
-            inputs = {name: tensor[:, None] for name, tensor in inputs.items()}
-        return self._pick(self.model(**inputs, output_hidden_states=self._hidden_states), attention_mask)
+        types = {} if token_type_ids is None else {"token_type_ids": token_type_ids}
+        return self._run({"input_ids": input_ids, "attention_mask": attention_mask, **types})
 
 
 def check_installed() -> None:
