@@ -46,7 +46,7 @@ def references(root: Path = ROOT) -> list[Reference]:
 
 def records(card: Path) -> list[dict]:
     """One for each seed."""
-    return [read_record(path.parent) for path in sorted(card.glob(f"seed-*/{RECORD}"))] or [read_record(card)]
+    return [read_record(path.parent).entries() for path in sorted(card.glob(f"seed-*/{RECORD}")) or [card / RECORD]]
 
 
 def _measured(metrics: dict, split: str, score: str) -> str:

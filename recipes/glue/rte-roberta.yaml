@@ -1,5 +1,5 @@
 # The settings of cards/rte-roberta.
-format_version: 2
+format_version: 3
 command: glue
 description: RTE with roberta-base (accuracy)
 model: FacebookAI/roberta-base

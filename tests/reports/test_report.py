@@ -38,11 +38,11 @@ def test_a_collapsed_run_says_so_beside_the_majority_baseline(model, tmp_path, c
 
 
 def test_a_run_that_learned_gets_no_warning(classifier, tagger):
-    assert [read_record(run.path)["collapse"] for run in (classifier, tagger)] == [None, None]
+    assert [read_record(run.path).entries()["collapse"] for run in (classifier, tagger)] == [None, None]
     rare = [{"label": x, "gold": x} for x in ["usual"] * 995 + ["rare"] * 5]
-    assert TASKS["classify"].collapse(rare) is None and TASKS["classify"].collapse(rare[:9]) is None
-    assert TASKS["ner"].collapse([{"tags": ["O"], "gold": ["B-PER"]}]) == "to no entities"
-    assert TASKS["regress"].collapse([{"score": 2.0, "gold": x} for x in (1, 3)]) == "to one value, about 2"
+    assert TASKS["classify"].report.collapse(rare) is None and TASKS["classify"].report.collapse(rare[:9]) is None
+    assert TASKS["ner"].report.collapse([{"tags": ["O"], "gold": ["B-PER"]}]) == "to no entities"
+    assert TASKS["regress"].report.collapse([{"score": 2.0, "gold": x} for x in (1, 3)]) == "to one value, about 2"
 
 
 @pytest.mark.parametrize("task", ["classify", "multilabel", "regress", "ner", "tag"])
@@ -66,12 +66,12 @@ def test_the_page_is_self_contained_and_users_text_stays_text(plots, model, tmp_
 
 def test_confusions_and_the_order_of_errors():
     rows = [{"label": x, "gold": y, "score": at / 10} for at, (x, y) in enumerate(zip("aabbca", "abbcca", strict=True))]
-    _, confusions, errors = TASKS["classify"].report_sections(rows)
+    _, confusions, errors = TASKS["classify"].report.sections(rows)
     assert confusions.matrix["names"] == ["a", "b", "c"]
     assert confusions.matrix["counts"] == confusion_matrix(list("abbcca"), list("aabbca")).tolist()
     assert [error["confidence"] for error in errors.errors] == ["0.3", "0.1"]
     row = {"gold": ["B-PER", "I-PER", "B-LOC"], "tags": ["B-PER", "O", "B-ORG"], "confidence": [0.99, 0.6, 0.8]}
-    kinds, confusions, errors = TASKS["ner"].report_sections([row | {"words": ["Ana", "Lee", "Oslo"]}])
+    kinds, confusions, errors = TASKS["ner"].report.sections([row | {"words": ["Ana", "Lee", "Oslo"]}])
     assert [line[:2] for line in kinds.tables[0][1:] if line[1] != "0"] == [["boundary", "1"], ["type", "1"]]
     assert confusions.matrix["names"] == ["PER", "LOC", "ORG", "(none)"]
     assert confusions.matrix["counts"] == [[0, 0, 0, 1], [0, 0, 1, 0], [0, 0, 0, 0], [1, 0, 0, 0]]

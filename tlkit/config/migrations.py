@@ -18,17 +18,14 @@ STAGE |= {"mask_split": "80/10/10", "sampled_softmax": False, "start_share": 0.0
 STAGES_OF_VERSION_1 = {"dapt": STAGE, "tapt": STAGE | {"epochs": 20, "learning_rate": 1e-4}}
 
 
-def migrate(kind: type[Settings], values: dict[str, Any], version: int) -> dict[str, Any]:
-    """Return settings that were stored in `version` as the present version would store them.
-
-    tlkit writes every setting of a run. A recipe that a user wrote leaves some to the defaults, and is not changed.
-    """
+def migrate(schema: type[Settings], values: dict[str, Any], version: int) -> dict[str, Any]:
+    """Return settings that were stored in `version` as the present version would store them."""
     values = {name: value for name, value in values.items() if name not in REMOVED}
-    for newer in range(version + 1, FORMAT_VERSION + 1) if "adam_epsilon" in values else ():
-        values = {name: x for name, x in IMPLIED_BEFORE[newer].items() if name in kind.model_fields} | values
-    if version == 1 and "adam_epsilon" in values and "mask_rate" in values:
+    for newer in range(version + 1, FORMAT_VERSION + 1):
+        values = {name: x for name, x in IMPLIED_BEFORE[newer].items() if name in schema.model_fields} | values
+    if version == 1 and "mask_rate" in values:
         values = {"dev_mask_rate": values["mask_rate"]} | values
-    if version == 1 and "adam_epsilon" in values and "tapt" in kind.model_fields:
+    if version == 1 and "tapt" in schema.model_fields:
         names = ["tapt"] if values.get("corpus", "unknown") is None else ["dapt", "tapt"]
         values = values | {name: _stage(name, values.get(name) or {}) for name in names}
     return values

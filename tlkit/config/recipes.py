@@ -111,11 +111,11 @@ def read_recipe(name: str | os.PathLike[str]) -> Recipe:
     return Recipe(os.fspath(name), path, command, str(description or ""), values, int(version))
 
 
-def read_stored_recipe(folder: Path, kind: type[Settings]) -> dict[str, Any]:
+def read_stored_recipe(folder: Path, schema: type[Settings]) -> dict[str, Any]:
     """Return the recipe that tlkit wrote in a run folder, with its `command`, and with its paths as stored."""
     try:
         stored = yaml.safe_load((folder / RECIPE).read_bytes())
-        return migrate(kind, stored | {"command": stored["command"]}, stored["format_version"])
+        return migrate(schema, stored | {"command": stored["command"]}, stored["format_version"])
     except (OSError, yaml.YAMLError, KeyError, TypeError) as error:
         raise TlkitError(f"{folder / RECIPE} is missing or damaged. Restore it, or choose another --out.") from error
 
@@ -165,7 +165,7 @@ def _find(name: str | os.PathLike[str]) -> Path:
 
 
 def map_locations(
-    kind: type[Settings], values: dict[str, Any], change: Callable[[str, Location], str]
+    schema: type[Settings], values: dict[str, Any], change: Callable[[str, Location], str]
 ) -> dict[str, Any]:
     """Apply `change` to every path or Hub name. Data that is held in memory becomes None."""
 
@@ -176,7 +176,7 @@ def map_locations(
 
     return {
         name: mapped(value, location)
-        if (location := kind.marker(name, Location)) and not _is_no_dev(name, value)
+        if (location := schema.marker(name, Location)) and not _is_no_dev(name, value)
         else value
         for name, value in values.items()
     }

@@ -84,6 +84,7 @@ class Columns:
     offsets: str | None = None
     sentence: str | None = None
     span_end: str | None = None
+    text_flag: str = "--text-column"  # by which the user names the column of texts
     tag_names: dict[str, str] = field(default_factory=dict)  # for entity tags that are written as numbers
 
     @property
@@ -204,7 +205,7 @@ def roles(table: Table, kind: LabelKind, columns: Columns, *, labels: bool | Non
             table, "no column of texts or of labels was found", "--text-column and --label-column", hint
         )
     if text is None:
-        raise missing_column(table, "no column of texts was found", "--text-column")
+        raise missing_column(table, "no column of texts was found", columns.text_flag)
     if unlabelled:
         raise missing_column(table, "no column of labels was found", "--label-column", hint)
     if label is not None and label in (text, pair):
@@ -243,7 +244,7 @@ def usual_column(table: Table, names: list[str], flag: str, *, first_wins: bool 
 
 def _text_columns(table: Table, kind: LabelKind, columns: Columns, *, spanned: bool) -> tuple[str | None, str | None]:
     text, pair = (
-        chosen_column(table, columns.text, "--text-column"),
+        chosen_column(table, columns.text, columns.text_flag),
         chosen_column(table, columns.pair, "--pair-column"),
     )
     if text is None and kind.within_text and not spanned and (words := usual_column(table, WORDS, "--text-column")):
@@ -262,5 +263,5 @@ def _text_columns(table: Table, kind: LabelKind, columns: Columns, *, spanned: b
                 return by_plain[first], by_plain[second]
     text = text or table.text
     for names in (TEXTS, WORDS, LESS_USUAL_TEXTS):
-        text = text or usual_column(table, names, "--text-column")
+        text = text or usual_column(table, names, columns.text_flag)
     return text, pair

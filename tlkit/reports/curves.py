@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from tlkit.errors import printable
 from tlkit.reports.plots import COLOURS, GREY
+from tlkit.reports.record import TrainingFacts
 from tlkit.reports.summaries import compared_score
 
 
@@ -31,31 +32,31 @@ def _url(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def training_curves(training: dict[str, Any], before: float | None, title: str) -> tuple[str, str]:
+def training_curves(training: TrainingFacts, before: float | None, title: str) -> tuple[str, str]:
     figure, left, right = _panels()
-    if "penalty" in training:
-        left.semilogx(*zip(*training["penalties"], strict=True), "o-", color=COLOURS[0])
-        left.axvline(training["penalty"], color=COLOURS[1])
+    if training.penalty is not None:
+        left.semilogx(*zip(*training.penalties, strict=True), "o-", color=COLOURS[0])
+        left.axvline(training.penalty, color=COLOURS[1])
         left.set(title="Dev loss, with the kept penalty in orange", xlabel="L2 penalty")
         right.set_visible(False)
         return _url(figure), "The dev loss by penalty"
-    history, name = training["history"], training["best_by"]
-    losses = training.get("losses") or [(entry["step"], entry["loss"]) for entry in history]
+    history, name = training.history, training.best_by
+    losses = training.losses or [(entry["step"], entry["loss"]) for entry in history]
     left.plot(*zip(*losses, strict=True), ".-" if len(losses) < 30 else "-", color=COLOURS[0], linewidth=1.2)
     left.set_title("Training loss")
     scores = ({} if before is None else {0: before}) | {entry["step"]: entry["dev"][name] for entry in history}
     right.plot(list(scores), list(scores.values()), "o-", color=COLOURS[0])
     if history:
-        right.plot(training["best_step"], scores[training["best_step"]], "o", color=COLOURS[1], markersize=9)
+        right.plot(training.best_step, scores[training.best_step], "o", color=COLOURS[1], markersize=9)
     right.set_visible(bool(history))
     right.set_title(f"Dev {printable(title)}, with the kept step in orange", parse_math=False)
     for axes in (left, right):
-        axes.set(xlabel="step", xlim=(-0.03 * training["steps"], 1.03 * training["steps"]))
+        axes.set(xlabel="step", xlim=(-0.03 * training.steps, 1.03 * training.steps))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return _url(figure), f"The training loss and the dev {title}, by step"
 
 
-def learning_curves(arms: dict[str, list[dict[str, Any]]], score: str, path: Path) -> tuple[str, str]:
+def learning_curves(arms: dict[str, list[TrainingFacts]], score: str, path: Path) -> tuple[str, str]:
     """Draw each seed's training loss and dev score, in a colour and a dash for its arm, and save that as `path` too."""
     figure = Figure(figsize=(10, 4.4), layout="constrained")
     left, right = figure.subplots(1, 2)
@@ -63,9 +64,9 @@ def learning_curves(arms: dict[str, list[dict[str, Any]]], score: str, path: Pat
         style = {"color": COLOURS[(at - 1) % len(COLOURS)] if at else "black", "linewidth": 1.1 if at else 2}
         style["linestyle"] = ("-", "--", ":", "-.")[max(at - 1, 0) // len(COLOURS) % 4]
         for seed, training in enumerate(trainings):
-            steps = [entry["step"] for entry in training["history"]]
-            left.plot(steps, [entry["loss"] for entry in training["history"]], marker=".", **style)
-            scores = [entry["dev"].get(score) for entry in training["history"]]
+            steps = [entry["step"] for entry in training.history]
+            left.plot(steps, [entry["loss"] for entry in training.history], marker=".", **style)
+            scores = [entry["dev"].get(score) for entry in training.history]
             right.plot(steps, scores, marker=".", label=None if seed else name, **style)
     for axes, title in ((left, "Training loss"), (right, f"Dev {printable(score)}")):
         axes.set_title(f"{title}, for each seed", parse_math=False)

@@ -6,33 +6,136 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, ConfigDict, ValidationError
+
 from tlkit.errors import TlkitError, listing
 from tlkit.files import SWAP, check_version, read_json, write_json
+from tlkit.reports.record_migration import migrated
 from tlkit.version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD = "tlkit.json"
 METRICS = "metrics.json"
 
 
-def write_record(folder: Path, record: dict[str, Any], metrics: dict[str, Any] | None = None) -> None:
+class _Entries(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    def entries(self) -> dict[str, Any]:
+        """Return what the file holds."""
+        return self.model_dump(exclude_unset=True)
+
+
+class ModelName(_Entries):
+    name: str = ""
+    revision: str | None = None
+    max_length: int | None = None  # of a further encoder of a probe
+
+
+class DataFacts(_Entries):
+    name: str
+    found: str  # how it was read
+    examples: int
+
+
+class TrainingFacts(_Entries):
+    best_by: str = ""
+    lower_is_better: bool | None = None
+    chosen: list[str] | None = None  # the settings that tlkit chose
+    changes: list[str] = []  # what was changed while the run was stopped
+    examples: int = 0
+    truncated: int = 0
+    parameters: int | None = None
+    steps: int = 0
+    best_step: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+    pilot_seconds: float | None = None
+    given_up: bool = False
+    history: list[dict[str, Any]] = []  # an entry for each score on dev
+    losses: list[Any] = []  # pairs of a step and a loss
+    penalty: float | None = None  # of a probe that was solved
+    penalties: list[Any] = []
+
+
+class Record(_Entries):
+    """A folder's tlkit.json. Any further entries are the task's `state`. It is false where there is no such file."""
+
+    # What prediction needs
+    task: str = ""
+    labels: list[str] = []
+    outputs: list[str] = []  # of the head, if they are not the labels
+    head: str | None = None  # if it is not one of transformers'
+    has_pooling_layer: bool = False  # whether the stored model takes the mean with one more layer
+    max_length: int | None = None
+    pairs: bool | None = None
+    named_columns: dict[str, str] = {}  # by their roles, such as "text"
+    task_class: str | None = None  # of a user's own task, with the members that it overrides and its options
+    task_overrides: list[str] = []
+    task_options: dict[str, Any] = {}
+    probe: dict[str, Any] = {}
+    stack: list[ModelName] = []
+
+    # How the run was made
+    pipeline: str = ""
+    base_model: ModelName = ModelName()
+    data: dict[str, DataFacts] = {}
+    command: str = ""
+    flags: list[str] = []  # the settings that the command shows
+    notes: list[str] = []
+    seed: int = 0
+    held_out: bool = False  # whether dev was taken from train
+    inputs: dict[str, Any] = {}  # digests of the model and the data, for a job of several runs
+    selection: dict[str, Any] | None = None
+    training: TrainingFacts = TrainingFacts()
+    scoring: TrainingFacts | None = None  # in place of that, in a folder from `evaluate`
+    hardware: str = ""
+    precision: str = ""
+    versions: dict[str, str] = {}
+
+    # How it turned out
+    baseline: dict[str, Any] = {}
+    collapse: str | None = None
+    unbeaten: str | None = None
+    distillation: dict[str, Any] = {}
+    weights_removed: bool = False
+
+    # A summary of several runs has one of these alone.
+    best: str | None = None
+    tasks: list[str] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.model_fields_set)
+
+    @property
+    def warning(self) -> str | None:
+        return self.collapse or self.unbeaten
+
+    @classmethod
+    def stored(cls, entries: Any, where: Path) -> "Record":
+        """Return the record that a file of any version holds."""
+        check_version(entries, FORMAT_VERSION, where)
+        try:
+            return cls.model_validate(migrated(entries, entries["format_version"]) | {"format_version": FORMAT_VERSION})
+        except ValidationError as error:
+            entry = ".".join(map(str, error.errors()[0]["loc"]))
+            raise TlkitError(f"{where} is damaged at {entry}. Restore it, or make its folder again.") from error
+
+
+def write_record(folder: Path, record: Record, metrics: dict[str, Any] | None = None) -> None:
     if metrics is not None:
         write_json(folder / METRICS, metrics)
-    write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **record})
+    write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **record.entries()})
 
 
-def read_record(folder: Path) -> dict[str, Any]:
-    """Read a folder's tlkit.json, or return an empty dict if tlkit did not write that folder."""
-    if not (folder / RECORD).is_file():
-        return {}
-    record = read_json(folder / RECORD)
-    check_version(record, FORMAT_VERSION, folder / RECORD)
-    return record
+def read_record(folder: Path) -> Record:
+    """Read a folder's tlkit.json, or return an empty record if tlkit did not write that folder."""
+    return Record.stored(read_json(folder / RECORD), folder / RECORD) if (folder / RECORD).is_file() else Record()
 
 
-def best_folder(folder: Path, record: dict[str, Any]) -> Path:
+def best_folder(folder: Path, record: Record) -> Path:
     """The folder may be a download, which can name nothing outside itself."""
-    if not (name := Path(str(record["best"])).name).strip("."):
+    if not (name := Path(str(record.best)).name).strip("."):
         raise TlkitError(f"{folder / RECORD} is damaged: it names no best run.")
     return folder / name
 
@@ -42,14 +145,14 @@ def model_folder(folder: Path) -> Path:
     if (folder / SWAP).exists():
         raise TlkitError(f"{folder} is being replaced, or its job was killed at that. Run that job's command again.")
     record = read_record(folder)
-    if "best" in record:
+    if record.best:
         return model_folder(best_folder(folder, record))
-    if record.get("weights_removed"):
+    if record.weights_removed:
         raise TlkitError(f"{folder} was not the best, so its weights were removed. `tlkit run` trains it again.")
-    if "scoring" in record:
+    if record.scoring:
         raise TlkitError(f"{folder} holds the scores and predictions of `evaluate`, and no model.")
-    if "tasks" in record:
-        raise TlkitError(f"{folder} holds a model for each of {listing(record['tasks'])}. Name one of those folders.")
+    if record.tasks:
+        raise TlkitError(f"{folder} holds a model for each of {listing(record.tasks)}. Name one of those folders.")
     return folder
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tlkit.reports.record import Record
 from tlkit.reports.tables import BASELINES, Rows, cell, score_title, spread, with_unseen
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
@@ -170,19 +171,19 @@ def search_advice(metrics: dict[str, Any], recipe: str) -> str:
     )
 
 
-def distillation_rows(record: dict[str, Any]) -> Rows:
+def distillation_rows(record: Record) -> Rows:
     """Set a student's score, size and speed beside its teacher's."""
-    models, score = record["distillation"], record["training"]["best_by"]
+    models, score = record.distillation, record.training.best_by
     splits = [name for name, scores in models["student"]["scores"].items() if score in scores]
     rows = [["model", *(f"{split} {score}" for split in splits), "MB", "examples a second"]]
     for role, model in models.items():
-        name = f"{role}: {model.get('name', record['base_model']['name'])}"
+        name = f"{role}: {model.get('name', record.base_model.name)}"
         scores, speed = (cell(model["scores"][split].get(score)) for split in splits), model["examples_per_second"]
         rows.append([name, *scores, f"{model['bytes'] / 1e6:,.0f}", f"{speed:,.0f}" if speed else ""])
     return rows
 
 
-def distillation_line(record: dict[str, Any]) -> str:
+def distillation_line(record: Record) -> str:
     (_, *titles), (_, *teacher), (_, *student) = distillation_rows(record)
     figures = (
         f"{title} {own} against {other}" for title, other, own in zip(titles, teacher, student, strict=True) if own

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from tlkit.reports.record import Record
+
 Rows = list[list[str]]  # the header first
 
 BREAKDOWNS = {"by_type": "type", "by_class": "class"}
@@ -79,8 +81,8 @@ def split_tables(metrics: dict[str, Any]) -> list[Rows]:
     return tables
 
 
-def with_baseline(metrics: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
-    baseline = {name: x for name, x in record.get("baseline", {}).items() if name not in BREAKDOWNS}
+def with_baseline(metrics: dict[str, Any], record: Record) -> dict[str, Any]:
+    baseline = {name: x for name, x in record.baseline.items() if name not in BREAKDOWNS}
     return metrics | ({"dev, majority baseline": baseline} if baseline and "baselines" not in metrics else {})
 
 

@@ -9,8 +9,8 @@ from unicodedata import normalize
 from tlkit.data.checks.survey import Survey
 from tlkit.data.findings import Finding, Findings
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.labels import folded
 from tlkit.errors import listing, quoted, suggestion
+from tlkit.labels import folded
 
 RARE = 2  # a label that occurs no more often than this may be a slip of the keyboard
 MOST_RARE_LABELS_TO_MATCH = 200

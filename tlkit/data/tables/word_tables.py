@@ -20,7 +20,7 @@ def by_sentence(table: Table, kind: LabelKind, columns: Columns, *, labels: bool
     if not kind.takes_words:
         return table
     sample = table.sample
-    word = chosen_column(table, columns.text, "--text-column") or _first(table, WORD)
+    word = chosen_column(table, columns.text, columns.text_flag) or _first(table, WORD)
     word = word or (_first(table, ["text"]) if kind.within_text or columns.sentence else None)
     label = None
     if kind.within_text and labels is not False:
