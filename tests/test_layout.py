@@ -1,6 +1,10 @@
 import ast
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
+
+import pytest
 
 import tlkit
 from tlkit.tasks.table import TASKS
@@ -15,11 +19,8 @@ def test_no_code_outside_tasks_asks_which_task_it_has():
     for path in (path for path in MODULES if "tasks" not in path.relative_to(ROOT).parts):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             is_name = isinstance(node, ast.Constant) and node.value in TASKS
-            assert (
-                not is_name
-                or path.name in ("columns.py", "predicted.py")
-                or (node.value, path.name) == ("spans", "store.py")
-            ), f"{path}:{node.lineno}"
+            is_allowed = "data" in path.relative_to(ROOT).parts or path.name in ("store.py", "record_migration.py")
+            assert not is_name or is_allowed, f"{path}:{node.lineno}"
             if isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "issubclass"):
                 assert not classes & {x.id for x in ast.walk(node.args[1]) if isinstance(x, ast.Name)}, path
 
@@ -34,3 +35,18 @@ def test_the_lab_uses_the_public_interface_alone():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("tlkit") and "tlkit.lab" not in node.module:
                 public = {"tlkit": tlkit.__all__, "tlkit.tasks": tlkit.tasks.__all__}.get(node.module, [])
                 assert {alias.name for alias in node.names} <= set(public), f"{path}:{node.lineno}"
+
+
+def test_the_jobs_that_run_an_export_import_no_torch():
+    code = "import sys, tlkit; tlkit.evaluate, tlkit.predict, tlkit.serve; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_task_is_small():
+    members = {*dir(tlkit.Task), *tlkit.Task.__annotations__, "tokens"}
+    assert len([name for name in members if not name.startswith("_")]) <= 35
+
+
+def test_a_member_of_a_part_is_refused_on_the_task_itself():
+    with pytest.raises(tlkit.TlkitError, match="It is `majority` of the task's part `baselines`"):
+        type("Old", (tlkit.Task,), {"baseline": lambda *_: None})

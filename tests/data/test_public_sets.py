@@ -8,6 +8,7 @@ from tlkit.data.columns import Columns
 from tlkit.data.reader import Reader
 from tlkit.data.tags import iob2, spans
 from tlkit.metrics.scores import entity_scores
+from tlkit.tasks import Ner
 
 HEADLESS = {"CoLA": Columns(text="4", label="2"), "SMSSpamCollection": Columns(text="2", label="1")}
 
@@ -83,7 +84,7 @@ def test_scores_are_conllevals(shared):
         for column in "34"
     )
     assert all(tags == iob2(spans(tags), len(tags)) for tags in found)
-    scores = entity_scores(found, gold)
+    scores = entity_scores([Ner.items({"tags": x, "gold": y}) for x, y in zip(found, gold, strict=True)])
     assert [round(100 * scores[name], 2) for name in ("precision", "recall", "f1")] == [68.83, 80.83, 74.35]
     assert (scores["entities"], sum(len(spans(tags)) for tags in found)) == (459, 539)
     by_type = {kind: round(100 * row["f1"], 2) for kind, row in scores["by_type"].items()}

@@ -11,8 +11,8 @@ import tlkit
 from tests import tiny
 from tlkit import TlkitError
 from tlkit.cli.main import main
-from tlkit.data.labels import positive_class
-from tlkit.tasks.class_numbers import better_numbering
+from tlkit.labels import positive_class
+from tlkit.tasks.classify.class_numbers import better_numbering
 
 
 def renamed(rows, **names):

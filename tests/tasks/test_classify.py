@@ -125,7 +125,7 @@ def test_top_k_lists_the_likeliest_classes(model):
 def test_balanced_weights_are_scikit_learns(model):
     rows = [{"text": f"we {at}", "label": "good" if at < 8 else "bad"} for at in range(10)]
     network, task, windows, *_ = parts.set_up(model(), "classify", rows)
-    task.configure({"class_weights": "balanced"})
+    task._configure({"class_weights": "balanced"})
     task.weigh_targets(WindowStore.of([windows]))
     batch = network.collate(windows)
     logits, weights = network(batch).detach(), utils.compute_sample_weight("balanced", batch["targets"])

@@ -128,6 +128,6 @@ def test_a_run_decodes_as_it_was_told_to_in_training(model, tmp_path):
 )
 def test_a_words_confidence_is_in_the_tag_that_was_chosen(decoding, tags, confidence):
     task = Ner(None, list(TAGS[:3]))
-    task.decoding, task.gives_confidence = decoding, True
+    task.decoding, task._gives_confidence = decoding, True
     found = task.decode(Example("", words=["Ann", "Lee"]), [], [np.array([[0.6, 0.4, 0], [0.05, 0.05, 0.9]])])
     assert (found["tags"], found["confidence"]) == (tags, confidence)

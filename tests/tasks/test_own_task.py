@@ -14,7 +14,7 @@ from tlkit.cli.main import main
 from tlkit.tasks import Classify, LabelKind, Regress, Rows
 
 PAGE = Path(__file__).parents[2] / "docs/own-task.md"
-FOCAL, RANGE = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
+FOCAL, _, RANGE, _ = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_the_new_task_learns_on_one_process_on_two_and_through_a_resume(flags):
     assert len(RANGE.splitlines()) < 60
     flags |= {"epochs": 6, "coverage": 0.9, "patience": 0}
     one = tlkit.finetune("ranges:Range", **flags, out="one")
-    assert one.metrics["dev"]["error"] == min(x["dev"]["error"] for x in parts.record(one)["history"]) < 2000
+    assert one.metrics["dev"]["unseen"]["error"] == min(x["dev"]["error"] for x in parts.record(one)["history"]) < 2000
     two = tlkit.finetune("ranges:Range", **flags, processes=2, out="two")
     assert two.metrics["dev"]["error"] == pytest.approx(one.metrics["dev"]["error"], rel=0.01)
     with parts.stopping(10):

@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit
 
 import tlkit
 from tests import tiny
-from tlkit.tasks.spans import head
+from tlkit.tasks.spans import outputs as head
 from tlkit.tasks.spans.overlap import best_spans
 
 TYPES, WORDS = 2, 7

@@ -17,7 +17,7 @@ from tlkit import TlkitError
 from tlkit.lab.layers import END, PAD, padded
 from tlkit.lab.search import beam_search
 from tlkit.lab.transformer import Transformer, TransformerModel, TransformerOptions
-from tlkit.lab.translation import BACK, START
+from tlkit.lab.translation import BACK, START, TranslationTraining
 from tlkit.tasks import Example, Files, Reader, Split, TrainingData, Window, kinds
 
 DROPPED, FARTHEST_MOVE = 0.1, 3  # Lample et al.'s noise
@@ -44,6 +44,26 @@ class BackTranslatingModel(TransformerModel):
         self.train(was_training)
         ids = [[*next(outputs).ids, END] if is_new else old for old, is_new in zip(source.tolist(), rows, strict=True)]
         return torch.from_numpy(padded(list(map(np.array, ids)))).to(source.device)
+
+
+class BackTranslationTraining(TranslationTraining):
+    def data(self, train: Split, settings: Any) -> Split:
+        """Add the sentences with no translation, each as its own label and with its language's tag as `source`."""
+        reader = Reader(kinds.UNLABELLED, "text", settings.encoding, unit="line")
+        texts = {
+            tag: reader.read(given, labels=False) for name, tag in SIDES.items() if (given := getattr(settings, name))
+        }
+        if any(isinstance(x.source, dict) and x.source.get("language") for x in train):
+            raise TlkitError("Back-translation is between two languages, so its rows can't have a column `language`.")
+
+        def read() -> Iterator[Example]:
+            yield from train if settings.pair_copies else ()
+            for tag, text in texts.items():
+                yield from (Example(x.text, label=x.text, where=x.where, source=tag) for x in text if x.text.strip())
+
+        names = " and ".join(text.public_name for text in texts.values())
+        how = f"{train.description}; with {names}" if settings.pair_copies else f"not trained on; {names} were"
+        return replace(train, read=read, description=how)
 
 
 class BackTranslation(Transformer):
@@ -73,25 +93,7 @@ class BackTranslation(Transformer):
     back_from: int
     denoising: float
     allowed = np.zeros(0, bool)  # for each of the two languages, the tokens that its text has
-
-    @classmethod
-    def training_data(cls, train: Split, settings: Any) -> Split:
-        """Add the sentences with no translation, each as its own label and with its language's tag as `source`."""
-        reader = Reader(kinds.UNLABELLED, "text", settings.encoding, unit="line")
-        texts = {
-            tag: reader.read(given, labels=False) for name, tag in SIDES.items() if (given := getattr(settings, name))
-        }
-        if any(isinstance(x.source, dict) and x.source.get("language") for x in train):
-            raise TlkitError("Back-translation is between two languages, so its rows can't have a column `language`.")
-
-        def read() -> Iterator[Example]:
-            yield from train if settings.pair_copies else ()
-            for tag, text in texts.items():
-                yield from (Example(x.text, label=x.text, where=x.where, source=tag) for x in text if x.text.strip())
-
-        names = " and ".join(text.public_name for text in texts.values())
-        how = f"{train.description}; with {names}" if settings.pair_copies else f"not trained on; {names} were"
-        return replace(train, read=read, description=how)
+    training = BackTranslationTraining()
 
     def initialize(self, data: TrainingData) -> None:
         super().initialize(data)

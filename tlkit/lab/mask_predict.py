@@ -1,5 +1,7 @@
 """Mask-Predict (Ghazvininejad et al. 2019): writing all tokens at once, and then redoing the least sure."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 from typing import Any
@@ -12,7 +14,7 @@ from torch import Tensor, nn
 from tlkit.lab.layers import END, PAD
 from tlkit.lab.search import Hypothesis
 from tlkit.lab.transformer import Transformer, TransformerModel, TransformerOptions
-from tlkit.lab.translation import MASK
+from tlkit.lab.translation import MASK, TranslationScoring
 from tlkit.tasks import Settings, Task, Window
 
 LENGTH_WEIGHT = 0.1
@@ -57,6 +59,13 @@ class MaskedModel(TransformerModel):
         return [Hypothesis(tokens[row, : int(lengths[row])].tolist(), scores[row].sum().item()) for row in rows]
 
 
+class MaskPredictScoring(TranslationScoring):
+    task: MaskPredict
+
+    def variants(self) -> dict[str, Task]:
+        return {f"iterations_{count}": self.task.changed(iterations=count) for count in (1, 2, 4)} | super().variants()
+
+
 class MaskPredict(Transformer):
     """A conditional masked language model, decoded by Mask-Predict."""
 
@@ -75,6 +84,7 @@ class MaskPredict(Transformer):
     name = "mask-predict"
     Model = MaskedModel
     iterations: int
+    scoring = MaskPredictScoring()
 
     def draw(self, window: Window, key: tuple[int, ...]) -> Window:
         """Mask any number of the target's tokens, each number as often as any other."""
@@ -86,6 +96,3 @@ class MaskPredict(Transformer):
 
     def search(self, module: Any, source: Tensor, tags: Tensor) -> list[Hypothesis]:
         return module.mask_predict(source, tags, self.iterations, self.beams)
-
-    def variants(self) -> dict[str, Task]:
-        return {f"iterations_{count}": self.changed(iterations=count) for count in (1, 2, 4)} | super().variants()

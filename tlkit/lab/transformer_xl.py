@@ -1,5 +1,7 @@
 """Transformer-XL (Dai et al. 2019): a language model that reads a segment at a time, and remembers those before it."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +13,19 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from tlkit.lab.layers import END, PAD, FeedForward, Linear, in_fp32, linear, padded, sinusoids, token_table
-from tlkit.tasks import Example, FromScratch, ScratchOptions, Settings, Tally, Task, TrainingData, Window, kinds
+from tlkit.tasks import (
+    Example,
+    FromScratch,
+    Report,
+    Scoring,
+    ScratchOptions,
+    Settings,
+    Tally,
+    Task,
+    TrainingData,
+    Window,
+    kinds,
+)
 
 
 class RelativeAttention(nn.Module):
@@ -73,6 +87,28 @@ class XlModel(nn.Module):
         )
 
 
+class TransformerXlScoring(Scoring):
+    task: TransformerXl
+
+    def perfect(self, label: Any) -> dict[str, Any]:
+        return {"text": "", "loss": 0.0, "tokens": 1}
+
+    def variants(self) -> dict[str, Task]:
+        longer = self.task.changed(scoring_memory=4 * max(self.task.memory, self.task.segment))
+        return {"longer_memory": longer, "unigram_counts": self.task.changed(counts_alone=True)}
+
+
+class TransformerXlReport(Report):
+    pipeline = "text-generation"
+    error_measure = "perplexity"
+
+    def error_size(self, row: dict[str, Any]) -> float:
+        return row["perplexity"]
+
+    def show_error(self, row: dict[str, Any]) -> dict[str, Any]:
+        return {}
+
+
 class TransformerXl(FromScratch):
     """Transformer-XL as a language model. Each line, paragraph or file is one text, and is scored whole."""
 
@@ -100,11 +136,9 @@ class TransformerXl(FromScratch):
 
     name = "transformer-xl"
     label_kind = replace(kinds.UNLABELLED, has_labels=True, is_implicit=True)
-    pipeline = "text-generation"
     best_by = "word_perplexity"
     lower_is_better = ("perplexity", "word_perplexity")
     architecture = ("width", "inner_width", "heads", "depth")
-    error_measure = "perplexity"
     width: int
     inner_width: int
     heads: int
@@ -114,6 +148,8 @@ class TransformerXl(FromScratch):
     scoring_memory: int | None
     unigram: np.ndarray | None = None  # each token's loss, for the baseline that uses no model
     counts_alone = False
+    scoring = TransformerXlScoring()
+    report = TransformerXlReport()
 
     def initialize(self, data: TrainingData) -> None:
         super().initialize(data)
@@ -149,9 +185,6 @@ class TransformerXl(FromScratch):
         loss = float(losses.sum(dtype=np.float64))
         return {"text": example.text, "perplexity": math.exp(loss / len(losses)), "loss": loss, "tokens": len(losses)}
 
-    def perfect(self, label: Any) -> dict[str, Any]:
-        return {"text": "", "loss": 0.0, "tokens": 1}
-
     @classmethod
     def tally(cls, rows: Sequence[dict[str, Any]], positive: str | None = None) -> Tally:
         """The perplexity of a word, unlike that of a token, can be compared between vocabularies."""
@@ -159,15 +192,3 @@ class TransformerXl(FromScratch):
         return Tally(
             counts, lambda sums: dict(zip(cls.lower_is_better, np.exp(np.minimum(sums[0] / sums[1:], 80)), strict=True))
         )
-
-    @classmethod
-    def error_size(cls, row: dict[str, Any]) -> float:
-        return row["perplexity"]
-
-    @classmethod
-    def show_error(cls, row: dict[str, Any]) -> dict[str, Any]:
-        return {}
-
-    def variants(self) -> dict[str, Task]:
-        longer = self.changed(scoring_memory=4 * max(self.memory, self.segment))
-        return {"longer_memory": longer, "unigram_counts": self.changed(counts_alone=True)}

@@ -4,6 +4,8 @@ A window holds the source and its end, and then what the decoder reads. That sta
 language to write in if the rows have a column `language` (after Johnson et al. 2017).
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from statistics import fmean
@@ -17,7 +19,22 @@ from torch import Tensor, nn
 from tlkit import TlkitError
 from tlkit.lab.layers import END, PAD, linear, padded
 from tlkit.lab.search import Hypothesis, Step, beam_search, exact_search
-from tlkit.tasks import Example, FromScratch, ScratchOptions, Settings, Split, Task, TextOutputs, TrainingData, Window
+from tlkit.tasks import (
+    Example,
+    FromScratch,
+    FromScratchTraining,
+    LabelSpace,
+    Predicting,
+    ScratchOptions,
+    Settings,
+    Split,
+    Task,
+    TextOutputs,
+    TextOutputsPredicting,
+    TextOutputsScoring,
+    TrainingData,
+    Window,
+)
 
 MASK, START, BACK = 2, 3, 4  # BACK is the tag of the sources' own language
 SPECIAL = ["<pad>", "</s>", "<mask>", "<start>", "<back>"]
@@ -91,11 +108,58 @@ class TranslationOptions(ScratchOptions):
     also_exact: int = Field(0, ge=0, description="At the end, also score with this --exact-search.")
 
 
+class TranslationLabels(LabelSpace):
+    task: Translation
+
+    def align(self, gold: Split) -> Split:
+        self.task.predicting.check_inputs(gold)
+        return gold
+
+
+class TranslationTraining(FromScratchTraining):
+    default_length = 128
+
+
+class TranslationScoring(TextOutputsScoring):
+    task: Translation
+
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
+        """With --exact-search, add how often each search misses the likeliest output, and how often it is empty."""
+        scores = super().score(predictions, gold)
+        if "searches" not in predictions[0]:
+            return scores
+        found = {name: [x["searches"][name] for x in predictions] for name in SEARCHES}
+        for name, own in found.items():
+            scores[f"{name}_empty"] = fmean(not x["output"] for x in own)
+            if name != "exact":
+                misses = (best["output"] != x["output"] for best, x in zip(found["exact"], own, strict=True))
+                scores |= {f"{name}_search_errors": fmean(misses), f"{name}_bleu": super().score(own, gold)["bleu"]}
+        return scores | {"capped": fmean(x["capped"] for x in predictions)}
+
+    def variants(self) -> dict[str, Task]:
+        exact = {"exact_search": self.task.changed(exact_search=self.task.also_exact)} if self.task.also_exact else {}
+        return exact | {self.task.control: self.task.changed(wrong_source=True)}
+
+
+class TranslationPredicting(TextOutputsPredicting):
+    task: Translation
+
+    def check_inputs(self, examples: Any) -> None:
+        for example in examples:
+            self.task.tag(example)
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        return [{name: prediction[name] for name in ("output", "score", "finished", "capped") if name in prediction}]
+
+    def caveats(self, prediction: Any) -> list[str]:
+        cut = Predicting.caveats(self, prediction)
+        return cut + ["reached the longest output, and may be incomplete."] * (prediction.get("finished") is False)
+
+
 class Translation(FromScratch, TextOutputs):
     """A subclass gives `module`."""
 
     best_by = "bleu"
-    default_length = 128
     Options: ClassVar[type[Settings]] = TranslationOptions
     PredictOptions: ClassVar[type[Settings]] = SearchOptions
     width: int
@@ -107,6 +171,10 @@ class Translation(FromScratch, TextOutputs):
     exact_search: int | None = None
     languages: Sequence[str] = ("",)  # that the training rows name; "" is none
     control, wrong_source = "wrong_source", False
+    label_space = TranslationLabels()
+    training = TranslationTraining()
+    scoring = TranslationScoring()
+    predicting = TranslationPredicting()
 
     def module(self, tokens: int) -> EncoderDecoder:
         """Return new weights for a vocabulary of so many tokens."""
@@ -142,14 +210,6 @@ class Translation(FromScratch, TextOutputs):
                 f"{example.where}: name a language of this model ({known}) in a column `language` or --language."
             )
         return self.tokens.tokenizer.convert_tokens_to_ids(f"<to {name}>") if name else START
-
-    def align_labels(self, gold: Split) -> Split:
-        self.check_inputs(gold)
-        return gold
-
-    def check_inputs(self, examples: Any) -> None:
-        for example in examples:
-            self.tag(example)
 
     def window(self, source: np.ndarray, tag: int, target: np.ndarray | None) -> Window:
         """Return a window to train on or, without a target, to decode."""
@@ -227,30 +287,6 @@ class Translation(FromScratch, TextOutputs):
             "score": math.exp(row[0] / (len(ids) + 1)),
             "finished": bool(row[1]),
         }
-
-    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        """With --exact-search, add how often each search misses the likeliest output, and how often it is empty."""
-        scores = super().score(predictions, gold)
-        if "searches" not in predictions[0]:
-            return scores
-        found = {name: [x["searches"][name] for x in predictions] for name in SEARCHES}
-        for name, own in found.items():
-            scores[f"{name}_empty"] = fmean(not x["output"] for x in own)
-            if name != "exact":
-                misses = (best["output"] != x["output"] for best, x in zip(found["exact"], own, strict=True))
-                scores |= {f"{name}_search_errors": fmean(misses), f"{name}_bleu": super().score(own, gold)["bleu"]}
-        return scores | {"capped": fmean(x["capped"] for x in predictions)}
-
-    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        return [{name: prediction[name] for name in ("output", "score", "finished", "capped") if name in prediction}]
-
-    def caveats(self, prediction: Any) -> list[str]:
-        cut = Task.caveats(self, prediction)
-        return cut + ["reached the longest output, and may be incomplete."] * (prediction.get("finished") is False)
-
-    def variants(self) -> dict[str, Task]:
-        exact = {"exact_search": self.changed(exact_search=self.also_exact)} if self.also_exact else {}
-        return exact | {self.control: self.changed(wrong_source=True)}
 
 
 def _language(example: Example) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
+from tlkit.reports.record import TrainingFacts
+
 # The scores of well-known `evaluate` modules, which do not state a direction themselves.
 LOW_IN_MODULES = {"brier_score", "cer", "cer_score", "charcut_mt", "ece", "log_loss", "mae", "mape", "mase"}
 LOW_IN_MODULES |= {"mean_perplexity", "mse", "rmse", "smape", "ter", "wer", "loss", "perplexity"}
@@ -24,10 +26,10 @@ class Criterion:
         return cls(name, plain in LOW_IN_MODULES) if plain in LOW_IN_MODULES | HIGH_IN_MODULES else None
 
     @classmethod
-    def stored(cls, training: dict[str, Any]) -> Self:
-        """Read the `training` entry of a run's record."""
-        name = training["best_by"]
-        return cls(name, training.get("lower_is_better", name in LOW_IN_MODULES))
+    def stored(cls, training: TrainingFacts) -> Self:
+        """Return a run's criterion. Where it states no direction, the score's name tells."""
+        stated = training.lower_is_better
+        return cls(training.best_by, training.best_by in LOW_IN_MODULES if stated is None else stated)
 
     def merit(self, value: float) -> float:
         """Turn a score into a number that is higher for a better one."""

@@ -1,81 +1,61 @@
-"""The scores of the built-in tasks. Tasks import this late, as its libraries take a second to load."""
+"""The scores of the built-in tasks. Those that `compare` resamples are the formulas of `tallies.py`."""
 
-import warnings
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from scipy import stats
-from seqeval.metrics import classification_report
-from seqeval.scheme import IOB2
-from sklearn import metrics
 
+from tlkit.metrics import tallies
+from tlkit.metrics.entity_errors import Sides, entity_tally, scores_by_type
 from tlkit.metrics.texts import answer_scores, corpus_metrics, output_scores
 
 
-def _row(precision: float, recall: float, f1: float, support: int) -> dict[str, Any]:
-    return {"precision": float(precision), "recall": float(recall), "f1": float(f1), "support": int(support)}
+def _from_counts(
+    formula: tallies.Formula, is_exact: np.ndarray, counts: list[np.ndarray], names: list[str]
+) -> tuple[dict[str, float], list[dict[str, Any]], dict[str, Any]]:
+    """Return a formula's scores, each label's own, and those of the labels that occur, by name.
+
+    `counts` has each label's hits, predictions and gold items.
+    """
+    sums = np.concatenate([[len(is_exact), is_exact.sum()], np.stack(counts, axis=1).ravel()], dtype=float)
+    own, (_, predicted, gold) = tallies.f1_scores(*counts), counts
+    rows = [
+        {name: float(own[name][at]) for name in ("precision", "recall", "f1")} | {"support": int(gold[at])}
+        for at in range(len(names))
+    ]
+    scores = {name: float(x[0]) for name, x in formula(sums[:, None]).items()}
+    return scores, rows, {names[at]: rows[at] for at in np.flatnonzero(predicted + gold)}
 
 
 def class_scores(
     predictions: list[int], references: list[int], names: list[str], positive: int | None
 ) -> dict[str, Any]:
     """Return accuracy, F1 and Matthews correlation of class indices."""
-    gold, predicted = np.array(references), np.array(predictions)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a set that has one class
-        table = metrics.precision_recall_fscore_support(gold, predicted, labels=range(len(names)), zero_division=0)
-        rows = [_row(*row) for row in zip(*table, strict=True)]
-        binary = {} if positive is None else {name: rows[positive][name] for name in ("f1", "precision", "recall")}
-        present = np.union1d(gold, predicted).tolist()
-        accuracy = float(metrics.accuracy_score(gold, predicted))
-        return {
-            "accuracy": accuracy,
-            **binary,
-            "macro_f1": float(np.mean([rows[index]["f1"] for index in np.unique(gold)])),
-            **({"micro_f1": accuracy} if positive is None else {"positive_label": names[positive]}),
-            "matthews": float(metrics.matthews_corrcoef(gold, predicted)),
-            "by_class": {names[index]: rows[index] for index in present},
-        }
-
-
-def number_scores(predictions: list[float], references: list[float]) -> dict[str, float]:
-    """Return correlations, and the mean squared error as `loss`."""
-    defined = len(set(predictions)) > 1 and len(set(references)) > 1
+    gold, predicted = np.array(references, int), np.array(predictions, int)
+    counts = [np.bincount(x, minlength=len(names)) for x in (gold[gold == predicted], predicted, gold)]
+    scores, rows, by_class = _from_counts(tallies.one_label_scores, gold == predicted, counts, names)
     return {
-        "pearson": float(stats.pearsonr(predictions, references)[0]) if defined else 0.0,
-        "spearman": float(stats.spearmanr(predictions, references)[0]) if defined else 0.0,
-        "loss": float(np.mean(np.square(np.subtract(predictions, references)))),
+        "accuracy": scores["accuracy"],
+        **({} if positive is None else {name: rows[positive][name] for name in ("f1", "precision", "recall")}),
+        "macro_f1": scores["macro_f1"],
+        **({"micro_f1": scores["micro_f1"]} if positive is None else {"positive_label": names[positive]}),
+        "matthews": scores["matthews"],
+        "by_class": by_class,
     }
-
-
-def entity_scores(predictions: list[list[str]], references: list[list[str]], strict: bool = False) -> dict[str, Any]:
-    """Return seqeval's entity scores."""
-    mode = {"mode": "strict", "scheme": IOB2} if strict else {}
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a set with no entity
-        report = classification_report(references, predictions, output_dict=True, zero_division=0, **mode)
-    rows = {name: _row(x["precision"], x["recall"], x["f1-score"], x["support"]) for name, x in report.items()}
-    overall = rows.pop("micro avg")
-    del rows["macro avg"], rows["weighted avg"]
-    scores = {name: overall[name] for name in ("f1", "precision", "recall")}
-    return {**scores, "entities": overall["support"], "by_type": rows}
 
 
 def label_set_scores(predictions: list[list[int]], references: list[list[int]], names: list[str]) -> dict[str, Any]:
     """Return F1 of multi-label predictions, each a row of 0 and 1."""
     gold, predicted = np.array(references), np.array(predictions)
-    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
-        gold, predicted, average="micro", zero_division=0
-    )
-    table = zip(*metrics.precision_recall_fscore_support(gold, predicted, zero_division=0), strict=True)
-    rows = {name: _row(*row) for name, row, seen in zip(names, table, (gold | predicted).any(0), strict=True) if seen}
-    return {
-        "micro_f1": float(f1),
-        "macro_f1": float(np.mean([row["f1"] for row in rows.values() if row["support"]] or [0])),
-        "precision": float(precision),
-        "recall": float(recall),
-        "exact_match": float(metrics.accuracy_score(gold, predicted)),
-        "by_class": rows,
-    }
+    counts = [x.sum(0) for x in (gold & predicted, predicted, gold)]
+    scores, _, by_class = _from_counts(tallies.label_set_scores, (gold == predicted).all(1), counts, names)
+    return scores | {"by_class": by_class}
+
+
+def entity_scores(sides: Sequence[Sides]) -> dict[str, Any]:
+    counts = {"entities": sum(len(gold) for _, gold in sides), "by_type": scores_by_type(sides)}
+    return entity_tally(sides).scores() | counts
 
 
 def _means(rows: list[dict[str, float]]) -> dict[str, float]:

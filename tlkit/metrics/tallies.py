@@ -85,7 +85,7 @@ def number_tally(predicted: np.ndarray, gold: np.ndarray) -> Tally:
 
     columns = [np.ones(len(gold)), (predicted - gold) ** 2]
     for x, y in ((predicted, gold), (stats.rankdata(predicted), stats.rankdata(gold))):
-        x, y = x - x.mean(), y - y.mean()
+        x, y = ((one - one.mean()) * (np.ptp(one) > 0) for one in (x, y))  # Rounding leaves a constant no spread.
         columns += [x, y, x * x, y * y, x * y]
 
     def correlation(x: np.ndarray, y: np.ndarray, xx: np.ndarray, yy: np.ndarray, xy: np.ndarray) -> np.ndarray:

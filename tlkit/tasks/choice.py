@@ -16,8 +16,14 @@ from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
 from tlkit.engine.window_store import WindowStore
 from tlkit.metrics.tallies import Item, Row
+from tlkit.reports.record import Record
 from tlkit.tasks.base.position_softmax import SoftmaxOverPositions, position_targets
 from tlkit.tasks.base.sequence import SequenceTask, fit_pair
+from tlkit.tasks.parts.baselines import Baselines
+from tlkit.tasks.parts.predicting import Predicting
+from tlkit.tasks.parts.report import ItemReport
+from tlkit.tasks.parts.scoring import Scoring
+from tlkit.tasks.parts.training import Training
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
@@ -31,6 +37,51 @@ class ChoiceColumnOptions(Settings):
     )
 
 
+class ChoiceTraining(Training):
+    DataOptions = ChoiceColumnOptions
+
+    def pretraining_texts(self, train: Iterable[Example]) -> Iterator[Example]:
+        return (replace(x, pair=f"{x.pair or ''} {(x.choices or [])[x.label]}") for x in train)
+
+    def strata(self, example: Example) -> Iterable[Hashable]:
+        return [example.label]
+
+
+class ChoiceScoring(Scoring):
+    truncates = True
+
+    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
+        return [prediction["label"] for prediction in predictions], gold
+
+
+class ChoicePredicting(Predicting):
+    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
+        """A row may or may not have a question."""
+
+    def sureness(self, prediction: Mapping[str, Any]) -> float:
+        return prediction["score"]
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        return [{name: prediction[name] for name in ("label", "choice", "score")}]
+
+
+class ChoiceReport(ItemReport):
+    pipeline = "multiple-choice"
+    answer_noun = "position"
+
+    def example_input(self, record: Record) -> str:
+        return '("It began to rain.", ["She ran inside.", "She sang."])'
+
+    def show_error(self, row: Row) -> dict[str, Any]:
+        return {"gold": row["choices"][row["gold"]], "predicted": row["choice"]}
+
+
+class ChoiceBaselines(Baselines):
+    def majority(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
+        ((position, _),) = Counter(example.label for example in train).most_common(1)
+        return [{"label": position} for _ in dev]
+
+
 class Choice(SoftmaxOverPositions):
     """The right one of several choices.
 
@@ -40,22 +91,13 @@ class Choice(SoftmaxOverPositions):
     name = "choice"
     head = "multiple_choice"
     label_kind = kinds.CHOICE
-    pipeline = "multiple-choice"
     best_by = "accuracy"
-    truncates = True
-    answer_noun = "position"
-    DataOptions = PredictOptions = ChoiceColumnOptions
-
-    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
-        """A row may or may not have a question."""
-
-    @classmethod
-    def pretraining_texts(cls, train: Iterable[Example]) -> Iterator[Example]:
-        return (replace(x, pair=f"{x.pair or ''} {(x.choices or [])[x.label]}") for x in train)
-
-    @classmethod
-    def example_input(cls, record: dict[str, Any]) -> str:
-        return '("It began to rain.", ["She ran inside.", "She sang."])'
+    PredictOptions = ChoiceColumnOptions
+    training = ChoiceTraining()
+    scoring = ChoiceScoring()
+    predicting = ChoicePredicting()
+    report = ChoiceReport()
+    baselines = ChoiceBaselines()
 
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         return pretrained.load(self.head, may_be_new=True, **changes)
@@ -83,23 +125,6 @@ class Choice(SoftmaxOverPositions):
         fields = {"label": best, "choice": choices[best], "score": float(scores[best]), "scores": scores.tolist()}
         return {**SequenceTask.echo(example), "choices": choices, **fields}
 
-    def sureness(self, prediction: Mapping[str, Any]) -> float:
-        return prediction["score"]
-
-    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        return [{name: prediction[name] for name in ("label", "choice", "score")}]
-
-    @classmethod
-    def strata(cls, example: Example) -> Iterable[Hashable]:
-        return [example.label]
-
-    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        return [prediction["label"] for prediction in predictions], gold
-
-    def baseline(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
-        ((position, _),) = Counter(example.label for example in train).most_common(1)
-        return [{"label": position} for _ in dev]
-
     @classmethod
     def example_scores(cls, row: Row) -> dict[str, float]:
         return {"accuracy": float(row["label"] == row["gold"])}
@@ -107,7 +132,3 @@ class Choice(SoftmaxOverPositions):
     @classmethod
     def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
         return {Item(str(row["label"]), 0)}, {Item(str(row["gold"]), 0)}
-
-    @classmethod
-    def show_error(cls, row: Row) -> dict[str, Any]:
-        return {"gold": row["choices"][row["gold"]], "predicted": row["choice"]}

@@ -12,7 +12,7 @@ from tlkit.data.reader import Reader
 from tlkit.data.splits.finding import Splits
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.tasks.base.task import Task
-from tlkit.tasks.classify import Classify
+from tlkit.tasks.classify.task import Classify
 from tlkit.tasks.regress import Regress
 
 

@@ -25,8 +25,9 @@ from tlkit.metrics.tallies import (
     Item,
     Row,
 )
-from tlkit.tasks.base.entity_task import EntityTask, entity
-from tlkit.tasks.base.word_task import WordOptions, WordProbeOptions
+from tlkit.tasks.base.entity_task import EntityPredicting, EntityScoring, EntityTask, entity
+from tlkit.tasks.base.word_task import WordOptions, WordProbeOptions, WordTraining
+from tlkit.tasks.parts.label_space import LabelSpace
 
 if TYPE_CHECKING:
     from tlkit.models.stored import StoredModel
@@ -48,41 +49,24 @@ class NerProbeOptions(StrictOptions, WordProbeOptions):
     decoding: Literal["word", "sequence"] = Field("word", description=DECODING)
 
 
-class Ner(EntityTask):
-    """Named entities, as one tag for each word or as character spans."""
+class NerLabels(LabelSpace):
+    task: Ner
 
-    name = "ner"
-    label_kind = kinds.ENTITIES
-    Options = NerOptions
-    ScoreOptions = StrictOptions
-    ProbeOptions = NerProbeOptions
-    strict = False
-    decoding = "word"
-
-    @classmethod
-    def labels_of(cls, train: Split) -> list[str]:
-        return ["O", *(f"{prefix}-{kind}" for kind in sorted(cls.label_places(train)) for prefix in "BI")]
-
-    @classmethod
-    def model_labels(cls, pretrained: StoredModel) -> list[str]:
+    def of_model(self, pretrained: StoredModel) -> list[str]:
         return usual_spelling(pretrained.labels)
 
-    @classmethod
-    def label_names(cls, example: Example) -> Iterable[str]:
+    def names(self, example: Example) -> Iterable[str]:
         return [span.type for span in spans(example.label)]
 
-    @classmethod
-    def rename(cls, label: list[str], names: Mapping[str, str]) -> list[str]:
+    def rename(self, label: list[str], names: Mapping[str, str]) -> list[str]:
         """A type that is renamed to O is no longer an entity."""
         entities = (span._replace(type=names.get(span.type, span.type)) for span in spans(label))
         return iob2((span for span in entities if span.type != "O"), len(label))
 
-    @classmethod
-    def renamable(cls, labels: list[str]) -> set[str]:
+    def renamable(self, labels: list[str]) -> set[str]:
         return {*labels, *(split_tag(label)[1] for label in labels)}
 
-    @classmethod
-    def renamed_outputs(cls, labels: list[str], names: Mapping[str, str]) -> list[str]:
+    def renamed_outputs(self, labels: list[str], names: Mapping[str, str]) -> list[str]:
         def renamed(tag: str) -> str:
             prefix, kind = split_tag(tag)
             if tag in names or kind not in names:
@@ -91,18 +75,103 @@ class Ner(EntityTask):
 
         return list(map(renamed, labels))
 
+    def align(self, gold: Split) -> Split:
+        known = sorted({split_tag(label)[1] for label in self.task.labels} - {""})
+        return self.align_known(
+            strictly(gold) if self.task.strict else gold, known, "types", "LABEL_1=B-PER or PERSON=PER"
+        )
+
+
+class NerTraining(WordTraining):
+    task: Ner
+    ProbeOptions = NerProbeOptions
+
+    def as_trained(self, gold: Example) -> Example:
+        if gold.offsets is None or gold.words is None:
+            return gold
+        text, entities = gold.text, spans(gold.label)
+        whole = in_characters(entities, located(gold.words, text))
+        places = divided(self.task.splitter.word_spans(text), (edge for span in whole for edge in span[1:]))
+        own = in_words(whole, places)
+        offsets = {new[1:]: gold.offsets[old.start, old.end] for new, old in zip(own, entities, strict=True)}
+        return replace(gold, words=[text[slice(*x)] for x in places], label=iob2(own, len(places)), offsets=offsets)
+
+
+class NerScoring(EntityScoring):
+    task: Ner
+    Options = StrictOptions
+
+    def as_input(self, gold: Example) -> Example:
+        return gold if gold.offsets is None else replace(gold, words=None)
+
+    def beside_gold(self, prediction: dict[str, Any], example: Example) -> dict[str, Any]:
+        """Tag raw text on words that end wherever a gold or a predicted entity does, so that tags match as spans do."""
+        if example.offsets is None or example.words is not None:
+            return prediction
+        text, predicted = example.text, of_prediction(prediction)[1]
+        gold = [Span(x.type, *example.offsets[x.start, x.end]) for x in spans(example.label)]
+        places = divided(
+            Splitter().word_spans(text), [edge for span in (*predicted, *gold) for edge in (span.start, span.end)]
+        )
+        row = {"words": [text[start:end] for start, end in places]}
+        row |= {
+            key: iob2(in_words(marked, places), len(places)) for key, marked in (("tags", predicted), ("gold", gold))
+        }
+        if "confidence" in prediction:
+            starts = [start for start, _ in self.task.splitter.word_spans(text)]
+            row["confidence"] = [prediction["confidence"][bisect_right(starts, start) - 1] for start, _ in places]
+        return prediction | row
+
+    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
+        references = [prediction.get("gold", tags) for prediction, tags in zip(predictions, gold, strict=True)]
+        return [prediction["tags"] for prediction in predictions], references
+
+    def example_key(self, row: Row) -> list[Any]:
+        return self.task.key_of(" ".join(row["words"]), in_characters(spans(row["gold"]), joined_places(row["words"])))
+
+
+class NerPredicting(EntityPredicting):
+    task: Ner
+    formats = (".conll", *EntityPredicting.formats)
+
+    def tagged_words(self, prediction: dict[str, Any]) -> tuple[list[str], list[str]]:
+        if "words" in prediction:
+            return super().tagged_words(prediction)
+        places = self.task.splitter.word_spans(prediction["text"])
+        entities = in_words(of_prediction(prediction)[1], places)
+        return [prediction["text"][start:end] for start, end in places], iob2(entities, len(places))
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        if "words" not in prediction:
+            return super().table_rows(prediction)
+        columns = ["entity", "label", "start_word", "end_word"]
+        rows = [(" ".join(prediction["words"][x.start : x.end]), *x) for x in spans(prediction["tags"])]
+        return [dict(zip(columns, row, strict=True)) for row in rows] or [dict.fromkeys(columns)]
+
+
+class Ner(EntityTask):
+    """Named entities, as one tag for each word or as character spans."""
+
+    name = "ner"
+    label_kind = kinds.ENTITIES
+    Options = NerOptions
+    strict = False
+    decoding = "word"
+    label_space = NerLabels()
+    training = NerTraining()
+    scoring = NerScoring()
+    predicting = NerPredicting()
+
+    @classmethod
+    def labels_of(cls, train: Split) -> list[str]:
+        return ["O", *(f"{prefix}-{kind}" for kind in sorted(cls.label_space.places(train)) for prefix in "BI")]
+
     def state(self) -> dict[str, Any]:
         return super().state() | {"decoding": self.decoding}
 
     def restore(self, record: dict[str, Any]) -> None:
         super().restore(record)
         self.decoding = record.get("decoding", "word")
-
-    def align_labels(self, gold: Split) -> Split:
-        known = sorted({split_tag(label)[1] for label in self.labels} - {""})
-        return self.align_known_labels(
-            strictly(gold) if self.strict else gold, known, "types", "LABEL_1=B-PER or PERSON=PER"
-        )
 
     def chosen(self, probabilities: np.ndarray) -> np.ndarray:
         return best_path(probabilities, self.labels) if self.decoding == "sequence" else super().chosen(probabilities)
@@ -111,8 +180,8 @@ class Ner(EntityTask):
         """Return the entities of one sentence, and the probability of each word's tag."""
         chosen = self.chosen(probabilities)
         entities, confidence = spans([self.labels[at] for at in chosen]), probabilities[np.arange(len(chosen)), chosen]
-        if self.min_score:
-            entities = [x for x in entities if float(confidence[x.start : x.end].mean()) >= self.min_score]
+        if self._min_score:
+            entities = [x for x in entities if float(confidence[x.start : x.end].mean()) >= self._min_score]
         return entities, confidence
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
@@ -135,77 +204,15 @@ class Ner(EntityTask):
     @classmethod
     def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:
         if "tags" in prediction:
-            return replace(example, label=cls.rename(prediction["tags"], names))
+            return replace(example, label=cls.label_space.rename(prediction["tags"], names))
         text, marked = of_prediction(prediction)
         places = divided(Splitter().word_spans(text), (edge for span in marked for edge in span[1:]))
         own = in_words(marked, places)
         offsets = {new[1:]: old[1:] for new, old in zip(own, marked, strict=True)}
-        label = cls.rename(iob2(own, len(places)), names)
+        label = cls.label_space.rename(iob2(own, len(places)), names)
         return replace(example, words=[text[slice(*x)] for x in places], label=label, offsets=offsets)
-
-    def as_trained(self, gold: Example) -> Example:
-        if gold.offsets is None or gold.words is None:
-            return gold
-        text, entities = gold.text, spans(gold.label)
-        whole = in_characters(entities, located(gold.words, text))
-        places = divided(self.splitter.word_spans(text), (edge for span in whole for edge in span[1:]))
-        own = in_words(whole, places)
-        offsets = {new[1:]: gold.offsets[old.start, old.end] for new, old in zip(own, entities, strict=True)}
-        return replace(gold, words=[text[slice(*x)] for x in places], label=iob2(own, len(places)), offsets=offsets)
-
-    def as_input(self, gold: Example) -> Example:
-        return gold if gold.offsets is None else replace(gold, words=None)
-
-    def beside_gold(self, prediction: dict[str, Any], example: Example) -> dict[str, Any]:
-        """Tag raw text on words that end wherever a gold or a predicted entity does, so that tags match as spans do."""
-        if example.offsets is None or example.words is not None:
-            return prediction
-        text, predicted = example.text, of_prediction(prediction)[1]
-        gold = [Span(x.type, *example.offsets[x.start, x.end]) for x in spans(example.label)]
-        places = divided(
-            Splitter().word_spans(text), [edge for span in (*predicted, *gold) for edge in (span.start, span.end)]
-        )
-        row = {"words": [text[start:end] for start, end in places]}
-        row |= {
-            key: iob2(in_words(marked, places), len(places)) for key, marked in (("tags", predicted), ("gold", gold))
-        }
-        if "confidence" in prediction:
-            starts = [start for start, _ in self.splitter.word_spans(text)]
-            row["confidence"] = [prediction["confidence"][bisect_right(starts, start) - 1] for start, _ in places]
-        return prediction | row
-
-    def tagged_words(self, prediction: dict[str, Any]) -> tuple[list[str], list[str]]:
-        if "words" in prediction:
-            return super().tagged_words(prediction)
-        places = self.splitter.word_spans(prediction["text"])
-        entities = in_words(of_prediction(prediction)[1], places)
-        return [prediction["text"][start:end] for start, end in places], iob2(entities, len(places))
-
-    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        if "words" not in prediction:
-            return super().table_rows(prediction)
-        columns = ["entity", "label", "start_word", "end_word"]
-        rows = [(" ".join(prediction["words"][x.start : x.end]), *x) for x in spans(prediction["tags"])]
-        return [dict(zip(columns, row, strict=True)) for row in rows] or [dict.fromkeys(columns)]
-
-    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        references = [prediction.get("gold", tags) for prediction, tags in zip(predictions, gold, strict=True)]
-        return [prediction["tags"] for prediction in predictions], references
-
-    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        from tlkit.metrics.scores import entity_scores
-
-        tags, references = self.metric_inputs(predictions, gold)
-        scores = entity_scores(tags, references, strict=self.strict)
-        rows = [{"tags": ours, "gold": theirs} for ours, theirs in zip(tags, references, strict=True)]
-        counts = {name: scores.pop(name) for name in ("entities", "by_type")}
-        return scores | {"partial_f1": self.tally(rows).scores()["partial_f1"]} | counts
 
     @classmethod
     def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
         predicted, gold = ({Item(x.type, (x.start, x.end)) for x in spans(row[key])} for key in ("tags", "gold"))
         return predicted, gold
-
-    @classmethod
-    def example_key(cls, row: Row) -> list[Any]:
-        return cls.key_of(" ".join(row["words"]), in_characters(spans(row["gold"]), joined_places(row["words"])))

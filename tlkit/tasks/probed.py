@@ -12,8 +12,10 @@ import numpy as np
 from tlkit.data.examples import Example
 from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.windows import Window
-from tlkit.engine.task import BaseTask, SideBySide
+from tlkit.engine.task import BaseTask, SideBySide, reduced
+from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
+from tlkit.tasks.base.class_weights import WeightedClasses
 from tlkit.tasks.base.sequence import FIRST, SequenceTask
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.base.word_task import WordTask
@@ -56,7 +58,7 @@ class Frozen(BaseTask):
             return outputs.float()
         return pool_groups(outputs.float().flatten(1), batch["groups"], self.pool or "").unflatten(1, outputs.shape[1:])
 
-    def reduce_array(self, outputs: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
+    def _reduce_array(self, outputs: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
         if windows[0].groups is None:
             return outputs
         runs = np.split(outputs, np.cumsum([len(window.positions) for window in windows])[:-1])
@@ -107,7 +109,7 @@ class Probed(Stacked):
             limit = np.finfo(self.probe.design.dtype).max
             states = rows.clip(-limit, limit).astype(self.probe.design.dtype)  # rounded as in training
             lengths = self.task.sentence_lengths(example) if isinstance(self.task, WordTask) else [len(states)]
-            outputs = [self.task.reduce_array(self.probe.logits(states, lengths), [])]
+            outputs = [reduced(self.task, self.probe.logits(states, lengths))]
         return self.task.decode(example, [], outputs)
 
 
@@ -123,7 +125,7 @@ class MeanLogits(BaseTask):
         return self.task.encode(examples, training=training)
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
-        return self.task.decode(example, [], [self.task.reduce_array(np.mean(outputs, 0), [])])
+        return self.task.decode(example, [], [reduced(self.task, np.mean(outputs, 0))])
 
 
 class Stored(BaseTask):
@@ -132,6 +134,15 @@ class Stored(BaseTask):
     def __init__(self, task: Task) -> None:
         self.task = task
 
+    @property
+    def pools(self) -> bool:
+        """Whether an example has one row of outputs."""
+        return isinstance(self.task, SequenceTask)
+
+    def weigh_targets(self, windows: WindowStore) -> None:
+        if isinstance(self.task, WeightedClasses):
+            self.task.weigh_targets(windows)
+
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         return [[self._window(example, training)] if example.source else [] for example in examples]
 
@@ -139,7 +150,7 @@ class Stored(BaseTask):
         rows, task = np.arange(example.source.start, example.source.stop), self.task
         if isinstance(task, SequenceTask):
             return Window(rows, FIRST, np.atleast_1d(task.target(example.label)) if training else None)
-        return Window(rows, rows - rows[0], np.array([task.index[tag] for tag in example.label]) if training else None)
+        return Window(rows, rows - rows[0], np.array([task._index[tag] for tag in example.label]) if training else None)
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         return self.task.loss(outputs, targets)

@@ -20,7 +20,7 @@ from tlkit.data.reader import Reader
 from tlkit.data.text.windows import Window, with_target
 from tlkit.errors import TlkitError, listing
 from tlkit.tasks.base.top_k import TopKOptions
-from tlkit.tasks.classify import Classify
+from tlkit.tasks.classify.task import Classify, ClassifyPredicting
 
 if TYPE_CHECKING:
     import torch
@@ -63,42 +63,49 @@ class PromptOptions(TopKOptions):
         return self
 
 
+class PromptedPredicting(ClassifyPredicting):
+    task: Prompted
+
+    def open(self, pretrained: StoredModel, settings: Any) -> None:
+        task = self.task
+        words = label_words(settings.labels)
+        task.label_space.take(list(words), settings.label_map or {}, spelled_as=[])
+        task.words = list(words.values())
+        self.take_options(dict(settings))
+        if settings.shots:
+            reader = (
+                Reader.of(self.task.label_kind, settings)
+                if isinstance(settings, ReadSettings)
+                else Reader(self.task.label_kind)
+            )
+            solved = reader.read(settings.shots_from, labels=True, name="shots_from", split="train")
+            task.predicting.check_pairs(count_examples(solved, labels=True).pairs, None)
+            solved = task.label_space.align(
+                solved.relabelled(lambda example: task.label_space.rename(example.label, task._gold_names))
+            )
+            task.draw_shots(solved, settings.shots, settings.seed)
+
+    def describe(self, data: Split) -> str:
+        return f"prompted with {len(self.task.shots)} examples, {super().describe(data)}"
+
+    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
+        if has_pairs != ("{pair}" in self.task.prompt):
+            raise TlkitError("--prompt needs {pair} in it if the input has pairs of texts, and only then.")
+
+
 class Prompted(Classify):
     PredictOptions = PromptOptions
     prompt = ""
     words: Sequence[str] = ()  # of each label
     shots: Sequence[Example] = ()
+    predicting = PromptedPredicting()
 
     @classmethod
-    def option_names(cls) -> list[str]:
+    def _option_names(cls) -> list[str]:
         return ["prompt", "top_k"]
-
-    @classmethod
-    def from_pretrained(cls, pretrained: StoredModel, settings: Any) -> Self:
-        task = cls(pretrained.tokens(settings.max_length, pretrained.record.get("max_length", cls.foreign_length)))
-        words = label_words(settings.labels)
-        task.take_labels(list(words), settings.label_map or {}, spelled_as=[])
-        task.words = list(words.values())
-        task.configure(dict(settings))
-        if settings.shots:
-            reader = (
-                Reader.of(cls.label_kind, settings) if isinstance(settings, ReadSettings) else Reader(cls.label_kind)
-            )
-            solved = reader.read(settings.shots_from, labels=True, name="shots_from", split="train")
-            task.check_pairs(count_examples(solved, labels=True).pairs, None)
-            solved = task.align_labels(solved.relabelled(lambda example: task.rename(example.label, task.gold_names)))
-            task.draw_shots(solved, settings.shots, settings.seed)
-        return task
 
     def state(self) -> dict[str, Any]:
         return {"words": list(self.words), "shots": [[shot.text, shot.pair, shot.label] for shot in self.shots]}
-
-    def describe(self, data: Split) -> str:
-        return f"prompted with {len(self.shots)} examples, {super().describe(data)}"
-
-    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
-        if has_pairs != ("{pair}" in self.prompt):
-            raise TlkitError("--prompt needs {pair} in it if the input has pairs of texts, and only then.")
 
     def draw_shots(self, examples: Iterable[Example], count: int, seed: int) -> None:
         """Draw from the classes in turn, and then shuffle. Which are drawn does not depend on the order of the rows."""
@@ -123,7 +130,7 @@ class Prompted(Classify):
         return SLOT.sub(lambda slot: given[slot[1]], self.prompt.replace("\\n", "\n")).strip()
 
     def _text(self, shots: Sequence[Example], asked: str) -> str:
-        solved = (f"{self._asked(x.text, x.pair)} {self.words[self.index[x.label]]}" for x in shots)
+        solved = (f"{self._asked(x.text, x.pair)} {self.words[self._index[x.label]]}" for x in shots)
         return "\n\n".join([*solved, asked])
 
     def _fitted(self, example: Example, room: int) -> tuple[np.ndarray, bool]:
@@ -172,7 +179,7 @@ class PromptedDecoder(Prompted):
     def _ids(self, shots: Sequence[Example], asked: str) -> np.ndarray:
         if not self.tokens.tokenizer.chat_template:
             return super()._ids(shots, asked)
-        texts = [x for shot in shots for x in (self._asked(shot.text, shot.pair), self.words[self.index[shot.label]])]
+        texts = [x for shot in shots for x in (self._asked(shot.text, shot.pair), self.words[self._index[shot.label]])]
         turns = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate([*texts, asked])]
         chat = self.tokens.tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
         return np.array(self.tokens.encodings([chat])[0].ids, dtype=np.int32)

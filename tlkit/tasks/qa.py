@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
@@ -22,9 +22,16 @@ from tlkit.errors import TlkitError, quoted
 from tlkit.metrics.tallies import Item, Row
 from tlkit.metrics.texts import answer_scores, answer_words
 from tlkit.metrics.thresholds import best_cutoff
+from tlkit.reports.record import Record
 from tlkit.tasks.base.position_softmax import SoftmaxOverPositions, position_targets
-from tlkit.tasks.base.task import TrainingData, ranked_row
+from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.base.top_k import TopKOptions
+from tlkit.tasks.parts.calibration import Calibration
+from tlkit.tasks.parts.label_space import LabelSpace
+from tlkit.tasks.parts.predicting import Predicting, ranked_row
+from tlkit.tasks.parts.report import ItemReport
+from tlkit.tasks.parts.scoring import Scoring
+from tlkit.tasks.parts.training import Training
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
@@ -51,6 +58,107 @@ class AnswerPredictOptions(TopKOptions, AnswerOptions):
     pass
 
 
+class QaLabels(LabelSpace):
+    task: Qa
+
+    def align(self, gold: Split) -> Split:
+        if self.task.no_answer_threshold is None and not self.task.tunes and any(not example.label for example in gold):
+            warn(
+                f"{gold.name} has questions with no answer, and this model always gives one. "
+                "If it was trained on such questions, pass --no-answer-threshold 0."
+            )
+        return gold
+
+
+class QaTraining(Training):
+    default_length = 384
+
+    def pretraining_texts(self, train: Iterable[Example]) -> Iterator[Example]:
+        """A context comes once for all its questions."""
+        previous = None
+        for example in train:
+            yield replace(example, pair=None) if example.pair == previous else example
+            previous = example.pair
+
+    def strata(self, example: Example) -> Iterable[Hashable]:
+        return [bool(example.label)]
+
+
+class QaScoring(Scoring):
+    task: Qa
+    truncates = True  # a question that fills more than half of the window
+
+    def perfect(self, label: Any) -> dict[str, Any]:
+        return {"answer": label[0]["text"] if label else ""}
+
+    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
+        return [prediction["answer"] for prediction in predictions], self.task._texts(gold)
+
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
+        from tlkit.metrics.scores import question_scores
+
+        return question_scores(*self.metric_inputs(predictions, gold))
+
+
+class QaPredicting(Predicting):
+    task: Qa
+    foreign_length = 384
+
+    def open(self, pretrained: StoredModel, settings: Any) -> None:
+        super().open(pretrained, settings)
+        if not pretrained.record.task and self.task.no_answer_threshold is None:
+            names = f"{pretrained.name} {getattr(pretrained.config, '_name_or_path', '')}"
+            self.task.no_answer_threshold = 0.0 if SQUAD_2.search(names) else PLAIN_LEAD
+            self.task._is_unsure_of_threshold = bool(self.task.no_answer_threshold)
+
+    def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
+        is_doubted = self.task._is_unsure_of_threshold and prediction["answer"] and prediction["no_answer_margin"] > 0
+        doubt = (
+            "have an answer though the model leans to none. If it was trained on questions with no answer, "
+            "pass --no-answer-threshold 0."
+        )
+        return super().caveats(prediction) + [doubt] * bool(is_doubted)
+
+    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
+        if not has_pairs:
+            raise TlkitError(
+                "A question needs its context. Give that with --pair, or in Python as (question, context)."
+            )
+
+    def sureness(self, prediction: Mapping[str, Any]) -> float:
+        return prediction["score"]
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        return [ranked_row(prediction, NO_ANSWER)]
+
+
+class QaReport(ItemReport):
+    pipeline = "question-answering"
+    card_facts = ("no_answer_threshold", "max_answer_tokens")
+    answer_noun, answers_are_data = "answer", True
+
+    def example_input(self, record: Record) -> str:
+        return '("Who wrote it?", "Ada Lovelace wrote it in 1843.")'
+
+    def show_error(self, row: Row) -> dict[str, Any]:
+        right = " | ".join(dict.fromkeys(answer["text"] for answer in row["gold"]))
+        return {"gold": right or "(none)", "predicted": row["answer"] or "(none)"}
+
+
+class QaCalibration(Calibration):
+    task: Qa
+
+    def tune(self, predictions: list[Any], gold: list[Any]) -> list[Any]:
+        if not self.task.tunes or all(gold):  # without a question to stay silent on, dev would teach never to
+            return predictions
+        pairs = zip(predictions, self.task._texts(gold), strict=True)
+        gains = [
+            answer_scores(x["guess"]["answer"], right)["f1"] - answer_scores("", right)["f1"] for x, right in pairs
+        ]
+        self.task.no_answer_threshold = best_cutoff([x["no_answer_margin"] for x in predictions], gains)
+        return list(map(self.task._decided, predictions))
+
+
 class Qa(SoftmaxOverPositions):
     """The answer to a question, as a piece of its context.
 
@@ -60,18 +168,19 @@ class Qa(SoftmaxOverPositions):
     name = "qa"
     head = "span"
     label_kind = kinds.ANSWERS
-    pipeline = "question-answering"
-    default_length = foreign_length = 384
     best_by = "f1"
-    truncates = True  # a question that fills more than half of the window
-    card_facts = ("no_answer_threshold", "max_answer_tokens")
-    answer_noun, answers_are_data = "answer", True
     Options = AnswerOptions
     PredictOptions = AnswerPredictOptions
     no_answer_threshold: float | None = None  # None always answers
     max_answer_tokens: int | None = None
     top_k: int | None = None
     tunes = _is_unsure_of_threshold = False
+    label_space = QaLabels()
+    training = QaTraining()
+    scoring = QaScoring()
+    predicting = QaPredicting()
+    report = QaReport()
+    calibration = QaCalibration()
 
     def initialize(self, data: TrainingData) -> None:
         for example in data.train:
@@ -94,54 +203,7 @@ class Qa(SoftmaxOverPositions):
         return {"no_answer_threshold": self.no_answer_threshold, "max_answer_tokens": self.max_answer_tokens}
 
     def restore(self, record: dict[str, Any]) -> None:
-        self.configure(record)
-
-    @classmethod
-    def from_pretrained(cls, pretrained: StoredModel, settings: Any) -> Self:
-        task = super().from_pretrained(pretrained, settings)
-        if "task" not in pretrained.record and task.no_answer_threshold is None:
-            names = f"{pretrained.name} {getattr(pretrained.config, '_name_or_path', '')}"
-            task.no_answer_threshold = 0.0 if SQUAD_2.search(names) else PLAIN_LEAD
-            task._is_unsure_of_threshold = bool(task.no_answer_threshold)
-        return task
-
-    def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
-        is_doubted = self._is_unsure_of_threshold and prediction["answer"] and prediction["no_answer_margin"] > 0
-        doubt = (
-            "have an answer though the model leans to none. If it was trained on questions with no answer, "
-            "pass --no-answer-threshold 0."
-        )
-        return super().caveats(prediction) + [doubt] * bool(is_doubted)
-
-    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
-        if not has_pairs:
-            raise TlkitError(
-                "A question needs its context. Give that with --pair, or in Python as (question, context)."
-            )
-
-    @classmethod
-    def pretraining_texts(cls, train: Iterable[Example]) -> Iterator[Example]:
-        """A context comes once for all its questions."""
-        previous = None
-        for example in train:
-            yield replace(example, pair=None) if example.pair == previous else example
-            previous = example.pair
-
-    @classmethod
-    def example_input(cls, record: dict[str, Any]) -> str:
-        return '("Who wrote it?", "Ada Lovelace wrote it in 1843.")'
-
-    def align_labels(self, gold: Split) -> Split:
-        if self.no_answer_threshold is None and not self.tunes and any(not example.label for example in gold):
-            warn(
-                f"{gold.name} has questions with no answer, and this model always gives one. "
-                "If it was trained on such questions, pass --no-answer-threshold 0."
-            )
-        return gold
-
-    @classmethod
-    def strata(cls, example: Example) -> Iterable[Hashable]:
-        return [bool(example.label)]
+        self._configure(record)
 
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         return pretrained.load(self.head, may_be_new=True, num_labels=2, **changes)
@@ -228,36 +290,9 @@ class Qa(SoftmaxOverPositions):
         silent = margin > self.no_answer_threshold
         return prediction | (NO_ANSWER | {"score": float(expit(margin))} if silent else prediction["guess"])
 
-    def tune(self, predictions: list[Any], gold: list[Any]) -> list[Any]:
-        if not self.tunes or all(gold):  # without a question to stay silent on, dev would teach never to
-            return predictions
-        pairs = zip(predictions, self._texts(gold), strict=True)
-        gains = [
-            answer_scores(x["guess"]["answer"], right)["f1"] - answer_scores("", right)["f1"] for x, right in pairs
-        ]
-        self.no_answer_threshold = best_cutoff([x["no_answer_margin"] for x in predictions], gains)
-        return list(map(self._decided, predictions))
-
-    def sureness(self, prediction: Mapping[str, Any]) -> float:
-        return prediction["score"]
-
-    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        return [ranked_row(prediction, NO_ANSWER)]
-
     @staticmethod
     def _texts(gold: list[Any]) -> list[list[str]]:
         return [[answer["text"] for answer in answers] for answers in gold]
-
-    def perfect(self, label: Any) -> dict[str, Any]:
-        return {"answer": label[0]["text"] if label else ""}
-
-    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        return [prediction["answer"] for prediction in predictions], self._texts(gold)
-
-    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        from tlkit.metrics.scores import question_scores
-
-        return question_scores(*self.metric_inputs(predictions, gold))
 
     @classmethod
     def example_scores(cls, row: Row) -> dict[str, float]:
@@ -268,11 +303,6 @@ class Qa(SoftmaxOverPositions):
         """Of several right answers, the gold one is the one that was given, if it is among them."""
         given, *right = (" ".join(answer_words(x)) for x in (row["answer"], *(x["text"] for x in row["gold"])))
         return {Item(given, 0)}, {Item(given if given in right else next(iter(right), ""), 0)}
-
-    @classmethod
-    def show_error(cls, row: Row) -> dict[str, Any]:
-        right = " | ".join(dict.fromkeys(answer["text"] for answer in row["gold"]))
-        return {"gold": right or "(none)", "predicted": row["answer"] or "(none)"}
 
 
 def _answer_tokens(example: Example, places: np.ndarray) -> tuple[int, int] | None:

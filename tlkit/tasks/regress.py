@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -17,8 +17,16 @@ from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
 from tlkit.metrics.tallies import Row, Tally, number_tally
 from tlkit.models.stored import StoredModel, stated_activation
-from tlkit.tasks.base.sequence import SequenceProbeOptions, SequenceTask
+from tlkit.tasks.base.sequence import (
+    SequencePredicting,
+    SequenceProbeOptions,
+    SequenceReport,
+    SequenceScoring,
+    SequenceTask,
+    SequenceTraining,
+)
 from tlkit.tasks.base.task import TrainingData
+from tlkit.tasks.parts.baselines import Baselines
 
 if TYPE_CHECKING:
     import torch
@@ -33,6 +41,54 @@ def _labels(split: Split) -> list[float]:
     return [float(example.label) for example in split]
 
 
+class RegressTraining(SequenceTraining):
+    task: Regress
+    ProbeOptions = SequenceProbeOptions
+
+    def finish(self, model: Any) -> None:
+        from tlkit.models.heads.output import rescale_output
+
+        super().finish(model)
+        rescale_output(model, self.task.spread, self.task.mean)
+        self.task.mean, self.task.spread = 0.0, 1.0
+
+    def strata(self, example: Example) -> Iterable[Hashable]:
+        """Return bands a quarter as wide as their values, which suit any scale."""
+        return [(example.label > 0, round(math.log(abs(example.label), 1.25))) if example.label else 0]
+
+
+class RegressScoring(SequenceScoring):
+    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
+        return [prediction["score"] for prediction in predictions], gold
+
+
+class RegressPredicting(SequencePredicting):
+    def open(self, pretrained: StoredModel, settings: Any) -> None:
+        super().open(pretrained, settings)
+        if not pretrained.record.task and stated_activation(pretrained.config) == "sigmoid":
+            self.task.activation = "sigmoid"
+
+
+class RegressReport(SequenceReport):
+    def error_size(self, row: Row) -> float:
+        return abs(row["score"] - row["gold"])
+
+    def show_error(self, row: Row) -> dict[str, Any]:
+        return {"gold": f"{row['gold']:g}", "predicted": f"{row['score']:.4g}"}
+
+    def collapse(self, rows: Sequence[Row]) -> str | None:
+        predicted, gold = (np.array([row[key] for row in rows]) for key in ("score", "gold"))
+        return f"to one value, about {predicted.mean():.4g}" if predicted.std() < FLAT * gold.std() else None
+
+
+class RegressBaselines(Baselines):
+    task: Regress
+    name = "the mean"
+
+    def majority(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
+        return [self.task.decode(example, [], [np.zeros((1, 1))]) for example in dev]  # The labels are standardised.
+
+
 class Regress(SequenceTask):
     """One number for each text or pair of texts.
 
@@ -42,11 +98,13 @@ class Regress(SequenceTask):
     name = "regress"
     label_kind = kinds.NUMBER
     activation: Literal["sigmoid"] | None = None
-    can_be_taught = True
     best_by = "loss"
-    baseline_name = "the mean"
-    ProbeOptions = SequenceProbeOptions
     mean, spread = 0.0, 1.0
+    training = RegressTraining()
+    scoring = RegressScoring()
+    predicting = RegressPredicting()
+    report = RegressReport()
+    baselines = RegressBaselines()
 
     def initialize(self, data: TrainingData) -> None:
         values = np.array(_labels(data.train))
@@ -57,33 +115,14 @@ class Regress(SequenceTask):
             self.mean, self.spread = 0.0, float(np.sqrt(np.square(values).mean()))
         super().initialize(data)
 
-    @classmethod
-    def from_pretrained(cls, pretrained: StoredModel, settings: Any) -> Self:
-        task = super().from_pretrained(pretrained, settings)
-        if "task" not in pretrained.record and stated_activation(pretrained.config) == "sigmoid":
-            task.activation = "sigmoid"
-        return task
-
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         from tlkit.models.heads.output import load_with_labels, rescale_output
 
-        kept = self.kept_rows(pretrained)
+        kept = self.label_space.kept_rows(pretrained)
         model = load_with_labels(pretrained, self.head, self.labels, kept=kept, problem_type="regression", **changes)
         if kept:
             rescale_output(model, 1 / self.spread, -self.mean / self.spread)
         return model
-
-    def finish(self, model: Any) -> None:
-        from tlkit.models.heads.output import rescale_output
-
-        super().finish(model)
-        rescale_output(model, self.spread, self.mean)
-        self.mean, self.spread = 0.0, 1.0
-
-    @classmethod
-    def strata(cls, example: Example) -> Iterable[Hashable]:
-        """Return bands a quarter as wide as their values, which suit any scale."""
-        return [(example.label > 0, round(math.log(abs(example.label), 1.25))) if example.label else 0]
 
     @classmethod
     def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:
@@ -98,30 +137,6 @@ class Regress(SequenceTask):
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:
         return {**self.echo(example), "score": float(np.mean(outputs)) * self.spread + self.mean}
 
-    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        return [prediction["score"] for prediction in predictions], gold
-
-    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        from tlkit.metrics.scores import number_scores
-
-        return number_scores(*self.metric_inputs(predictions, gold))
-
-    def baseline(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
-        return [self.decode(example, [], [np.zeros((1, 1))]) for example in dev]  # The labels are standardised.
-
     @classmethod
     def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
         return number_tally(np.array([row["score"] for row in rows]), np.array([row["gold"] for row in rows]))
-
-    @classmethod
-    def error_size(cls, row: Row) -> float:
-        return abs(row["score"] - row["gold"])
-
-    @classmethod
-    def show_error(cls, row: Row) -> dict[str, Any]:
-        return {"gold": f"{row['gold']:g}", "predicted": f"{row['score']:.4g}"}
-
-    @classmethod
-    def collapse(cls, rows: Sequence[Row]) -> str | None:
-        predicted, gold = (np.array([row[key] for row in rows]) for key in ("score", "gold"))
-        return f"to one value, about {predicted.mean():.4g}" if predicted.std() < FLAT * gold.std() else None

@@ -7,7 +7,7 @@ import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.windows import Window, with_target
 from tlkit.errors import TlkitError, listing
 from tlkit.tasks.base.task import Task, TrainingData
-from tlkit.tasks.base.text_outputs import TextOutputs
+from tlkit.tasks.base.text_outputs import TextOutputs, TextOutputsPredicting, TextOutputsReport, TextOutputsScoring
 from tlkit.tasks.language_codes import LanguageCodes
+from tlkit.tasks.parts.training import Training
 from tlkit.tasks.seq2seq_options import DecodingOptions, Seq2SeqOptions
 
 if TYPE_CHECKING:
@@ -41,13 +42,53 @@ DECODINGS: dict[str, dict[str, Any]] = {
 ABSENT = -1
 
 
+class Seq2SeqTraining(Training):
+    task: Seq2Seq
+    commands = ("finetune", "check", "search")
+
+    def scored_before(self) -> bool:
+        return self.task.score_before
+
+    default_length = 2**14  # as much as the model reads
+
+
+class Seq2SeqScoring(TextOutputsScoring):
+    task: Seq2Seq
+
+    def variants(self) -> dict[str, Task]:
+        by_name: dict[str, Task] = {}
+        for name, changes in DECODINGS.items() if self.task.compare_decodings else ():
+            if changes == {"beams": self.task.beams or self.task._models_beams}:
+                by_name[name] = self.task
+            else:
+                by_name[name] = copy.copy(self.task)
+                by_name[name]._configure(changes)
+        return by_name
+
+
+class Seq2SeqPredicting(TextOutputsPredicting):
+    task: Seq2Seq
+    foreign_length = 2**14  # as much as the model reads
+
+    def open(self, pretrained: StoredModel, settings: Any) -> None:
+        super().open(pretrained, settings)
+        self.task._take_languages()
+
+    def describe(self, data: Split) -> str:
+        beams = self.task.beams
+        own = "the model's own decoding" if beams is None else "greedy" if beams == 1 else f"{beams} beams"
+        return f"{super().describe(data)}, {'sampling' if self.task.samples else own}"
+
+
+class Seq2SeqReport(TextOutputsReport):
+    card_facts = (*STORED, *LANGUAGES)
+
+
 class Seq2Seq(TextOutputs):
     """A text for each text, such as its translation or its summary."""
 
     name = "seq2seq"
     head = "seq2seq_lm"
-    default_length = foreign_length = 2**14  # as much as the model reads
-    card_facts = (*STORED, *LANGUAGES)
     Options = Seq2SeqOptions
     PredictOptions = DecodingOptions
     prefix = ""
@@ -62,8 +103,12 @@ class Seq2Seq(TextOutputs):
     n_best: int | None = None
     seed = 1
     label_smoothing = 0.0
-    compare_decodings = False
+    score_before = compare_decodings = False
     codes = LanguageCodes()
+    training = Seq2SeqTraining()
+    scoring = Seq2SeqScoring()
+    predicting = Seq2SeqPredicting()
+    report = Seq2SeqReport()
 
     def __init__(self, tokens: Tokens, labels: Sequence[str] = ()) -> None:
         super().__init__(tokens)
@@ -72,17 +117,17 @@ class Seq2Seq(TextOutputs):
         self._models_beams: int | None = None  # known once it is loaded for training
 
     @classmethod
-    def option_names(cls) -> list[str]:
+    def _option_names(cls) -> list[str]:
         """Unfinished predictions are known by these values in this order."""
         usual = [*STORED, *SAMPLING, "n_best", "seed", "label_smoothing", "compare_decodings"]
         return [
             name
-            for name in dict.fromkeys([*usual, *super().option_names()])
+            for name in dict.fromkeys([*usual, *super()._option_names()])
             if name not in ("score_before", *LANGUAGES)
         ]
 
     def initialize(self, data: TrainingData) -> None:
-        self.configure({name: data.pretrained.record.get(name) for name in ("prefix", *LANGUAGES)})
+        self._configure({name: data.pretrained.record.entries().get(name) for name in ("prefix", *LANGUAGES)})
         super().initialize(data)
         self._take_languages()
         self.score_before = bool(data.settings.get("score_before"))
@@ -92,20 +137,14 @@ class Seq2Seq(TextOutputs):
         self.max_new_tokens = self.max_new_tokens or min(self.tokens.max_length, math.ceil(1.5 * max(lengths)))
         self._shortest = min(lengths)
 
-    def configure(self, settings: Mapping[str, Any]) -> None:
-        super().configure(settings)
+    def _configure(self, settings: Mapping[str, Any]) -> None:
+        super()._configure(settings)
         for name in LANGUAGES:
             setattr(self, name, settings.get(name) or getattr(self, name))
         if (self.max_new_tokens or 0) > self.tokens.max_length:
             if settings.get("max_new_tokens"):
                 raise TlkitError(f"--max-new-tokens can't be more than --max-length, {self.tokens.max_length}.")
             self.max_new_tokens = self.tokens.max_length
-
-    @classmethod
-    def from_pretrained(cls, pretrained: StoredModel, settings: Any) -> Self:
-        task = super().from_pretrained(pretrained, settings)
-        task._take_languages()
-        return task
 
     def _take_languages(self) -> None:
         self.codes = LanguageCodes.of(self.tokens.tokenizer, self.source_language, self.target_language)
@@ -130,26 +169,12 @@ class Seq2Seq(TextOutputs):
         }
 
     def restore(self, record: dict[str, Any]) -> None:
-        self.configure({name: record.get(name) for name in (*STORED, *LANGUAGES) if name != "max_new_tokens"})
+        self._configure({name: record.get(name) for name in (*STORED, *LANGUAGES) if name != "max_new_tokens"})
         self.max_new_tokens = record.get("max_new_tokens")
 
     @property
     def samples(self) -> bool:
         return any(getattr(self, name) for name in SAMPLING)
-
-    def describe(self, data: Split) -> str:
-        own = "the model's own decoding" if self.beams is None else f"{self.beams} beams"
-        return f"{super().describe(data)}, {'sampling' if self.samples else 'greedy' if self.beams == 1 else own}"
-
-    def variants(self) -> dict[str, Task]:
-        by_name: dict[str, Task] = {}
-        for name, changes in DECODINGS.items() if self.compare_decodings else ():
-            if changes == {"beams": self.beams or self._models_beams}:
-                by_name[name] = self
-            else:
-                by_name[name] = copy.copy(self)
-                by_name[name].configure(changes)
-        return by_name
 
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         from tlkit.models.vocabulary import add_to_model

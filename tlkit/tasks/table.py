@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tlkit.config.fields import Location
-from tlkit.data.labels import are_placeholders
 from tlkit.data.tags import TAG
 from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
-from tlkit.models.stored import stated_activation
+from tlkit.labels import are_placeholders
+from tlkit.models.stored import is_export, stated_activation
+from tlkit.reports.record import Record
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.choice import Choice
-from tlkit.tasks.classify import Classify
+from tlkit.tasks.classify.task import Classify
 from tlkit.tasks.language_models.clm import Clm
 from tlkit.tasks.language_models.mlm import Mlm
 from tlkit.tasks.multilabel import MultiLabel
@@ -34,20 +35,12 @@ TASKS: dict[str, type[Task]] = {
     task.name: task for task in (Classify, MultiLabel, Regress, Ner, Spans, Tag, Qa, Choice, Seq2Seq, Mlm, Clm)
 }
 FOR_INFERENCE: list[type[Task]] = [*TASKS.values(), Prompted]
-LAB = "tlkit.lab"  # Its tasks are tlkit's own code, so a run or a recipe may name them.
+# A run or a recipe may name a task that one of tlkit's own packages offers, as that imports nobody else's code.
+PACKAGED = re.compile(r"tlkit\.[a-z]+:[A-Z]\w*")
 # A subclass that overrides only these can be loaded as the built-in task that it comes from.
-FOR_TRAINING_ALONE = {"Options", "best_by", "batch_size", "draw", "initialize", "load_model", "loss", "strata"}
-FOR_TRAINING_ALONE |= {
-    "examples_in_a_step",
-    "learning_rate",
-    "pretraining_texts",
-    "start_head",
-    "taught",
-    "target",
-    "target_weights",
-    "weigh_targets",
-}
-FOR_COMPARING = {"name", "example_key", "example_scores", "items", "lower_is_better", "tally"}
+FOR_TRAINING_ALONE = {"Options", "best_by", "draw", "initialize", "load_model", "loss", "objective", "target", "taught"}
+FOR_TRAINING_ALONE |= {"baselines", "calibration", "examples_in_a_step", "learning_rate", "report", "training"}
+FOR_COMPARING = {"name", "example_scores", "items", "lower_is_better", "scoring", "tally"}
 
 
 def named_task(task: str | type[Task], among: list[str]) -> type[Task]:
@@ -76,64 +69,60 @@ def _imported(name: str) -> Any:
         for part in path.split("."):
             value = getattr(value, part)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
-        if module == LAB:
-            raise TlkitError(
-                f"The lab has {listing(x for x in value.__all__ if x[0].isupper())}, and no {quoted(path)}."
-            ) from None
+        if isinstance(error, AttributeError) and is_packaged(name):
+            offered = (x for x in getattr(value, "__all__", ()) if x[0].isupper())
+            raise TlkitError(f"{module} has {listing(offered)}, and no {quoted(path)}.") from None
         raise TlkitError(f"Can't import {name}: {first_line(error)}. Write MODULE:CLASS, from its folder.") from error
     return value
 
 
 def command_name(task: type[Task]) -> str:
     """Return the word that names `task` in a command."""
-    module = LAB if task.__module__.startswith(f"{LAB}.") else task.__module__
+    module = re.sub(r"^(tlkit\.\w+)\..*", r"\1", task.__module__)
     return task.name if task in TASKS.values() else f"{module}:{task.__qualname__}"
 
 
-def is_of_the_lab(name: object) -> bool:
-    return bool(re.fullmatch(rf"{re.escape(LAB)}:[A-Z]\w*", str(name)))
+def is_packaged(name: object) -> bool:
+    return bool(PACKAGED.fullmatch(str(name)))
 
 
 def own_task_entries(task: Task) -> dict[str, Any]:
     """Return what tlkit.json says about a user's own task: its class, what that overrides, and its own options."""
-    classes = [
-        cls for cls in type(task).__mro__ if cls is not object and not re.match(r"tlkit\.(?!lab\.)", cls.__module__)
-    ]
+    classes = [cls for cls in type(task).__mro__[:-1] if not re.match(r"tlkit\.(tasks|engine)\.", cls.__module__)]
     if not classes:
         return {}
     base = next(cls for cls in type(task).__mro__ if cls not in classes and issubclass(cls, Task))
     members = {name for cls in classes for name in vars(cls) if not name.startswith("__")}
     overrides = {name for name in members if name == "name" or hasattr(base, name)}
-    paths = {name for name, x in task.option_fields().items() if any(isinstance(y, Location) for y in x.metadata)}
-    options = {name: getattr(task, name) for name in task.option_names() if name not in {*base.option_names(), *paths}}
+    paths = {name for name, x in task._option_fields().items() if any(isinstance(y, Location) for y in x.metadata)}
+    options = {
+        name: getattr(task, name) for name in task._option_names() if name not in {*base._option_names(), *paths}
+    }
     plain = {
         name: x if isinstance(x, str | int | float | list | dict | None) else str(x) for name, x in options.items()
     }
     return {"task_class": command_name(type(task)), "task_overrides": sorted(overrides), "task_options": plain}
 
 
-def recorded_task(
-    record: dict[str, Any], where: object, given: str | type[Task] | None = None, uses: set[str] | None = None
-) -> type[Task]:
+def recorded_task(record: Record, where: object, uses: set[str], given: str | type[Task] | None = None) -> type[Task]:
     """Return the task of a run. No record makes tlkit import code, so the caller must name a class that is needed.
 
-    `uses` holds the members that the caller relies on. By default, those are all that are not for training alone.
+    `uses` holds the members that the caller relies on.
     """
-    if given is None and is_of_the_lab(record.get("task_class")):
-        given = record["task_class"]
+    if given is None and is_packaged(record.task_class):
+        given = record.task_class
     if given is not None:
         task = named_task(given, list(TASKS))
-        if task.name != record["task"]:
-            raise TlkitError(f"{where} is for the task {record['task']}, and --task names one for {task.name}.")
+        if task.name != record.task:
+            raise TlkitError(f"{where} is for the task {record.task}, and --task names one for {task.name}.")
         return task
-    overrides = set(record.get("task_overrides", []))
-    if record["task"] not in TASKS or (overrides - FOR_TRAINING_ALONE if uses is None else overrides & uses):
-        name = record.get("task_class", "MODULE:CLASS")
+    if record.task not in TASKS or uses.intersection(record.task_overrides):
+        name = record.task_class or "MODULE:CLASS"
         raise TlkitError(
             f"{where} was made with a task of its own, {quoted(name)}. "
             "Name that class with --task MODULE:CLASS, or in Python with task=."
         )
-    return TASKS[record["task"]]
+    return TASKS[record.task]
 
 
 def task_of(pretrained: StoredModel, given: str | type[Task] | None = None, prompted: bool = False) -> type[Task]:
@@ -142,8 +131,10 @@ def task_of(pretrained: StoredModel, given: str | type[Task] | None = None, prom
         if pretrained.head not in (PromptedDecoder.head, PromptedSeq2Seq.head):
             raise TlkitError(f"--prompt needs a model that writes text, such as Flan-T5, not {pretrained.name}.")
         return PromptedDecoder if pretrained.head == PromptedDecoder.head else PromptedSeq2Seq
-    if "task" in pretrained.record:
-        return recorded_task(pretrained.record, pretrained.name, given)
+    if pretrained.record.task:
+        in_graph = {"head"} if is_export(pretrained.name) else set()
+        uses = set(pretrained.record.task_overrides) - FOR_TRAINING_ALONE - in_graph
+        return recorded_task(pretrained.record, pretrained.name, uses, given)
     if given is not None:
         return named_task(given, list(TASKS))
     problem, activation = getattr(pretrained.config, "problem_type", None), stated_activation(pretrained.config)
@@ -156,7 +147,7 @@ def task_of(pretrained: StoredModel, given: str | type[Task] | None = None, prom
     if pretrained.head == "sequence" and activation == "sigmoid":
         return MultiLabel
     if pretrained.head == "token" and not are_placeholders(pretrained.labels):
-        return Ner if any(map(TAG.fullmatch, Ner.model_labels(pretrained))) else Tag
+        return Ner if any(map(TAG.fullmatch, Ner.label_space.of_model(pretrained))) else Tag
     if pretrained.head == "sequence" and problem not in (None, "single_label_classification"):
         raise TlkitError(f"{pretrained.name} gives several outputs for each text ({problem}), which tlkit can't read.")
     if pretrained.head == "none" and pretrained.config.architectures:

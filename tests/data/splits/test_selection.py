@@ -56,7 +56,7 @@ def test_pretrain_says_and_records_what_it_kept_and_its_recipe_repeats_it(model,
     tagged = [{"tokens": text.split(), "ner_tags": ["O"] * 30} for text in texts("law", 50, 1)]
     flags = {"train": tmp_path / "corpus", "like": tiny.write_conll(tmp_path / "train.conll", tagged)}
     run = tlkit.pretrain(model=model(), **flags, max_tokens=4000, out=tmp_path / "run")
-    kept = read_record(run.path)["selection"]
+    kept = read_record(run.path).entries()["selection"]
     assert kept["files"] == [{"name": "law.txt", "kept": kept["kept"], "of": 100}] and 1000 <= kept["tokens"] < 1200
     said = f"the {kept['kept']} of 200 documents that are most like"
     assert said in capsys.readouterr().err and said in (run.path / "README.md").read_text()

@@ -55,7 +55,7 @@ def test_the_loss_is_that_of_transformers(bert, fast):
     network = make_network(task.load_model(PretrainedModel(bert)), task.head, fast=fast, **options)
     batch = network.collate(windows)
     found = task.loss(network(batch), batch["targets"]).double() @ torch.tensor(
-        np.concatenate(task.target_weights(windows))
+        np.concatenate(task.objective.weights(windows))
     )
     ids, types, mask = (torch.zeros(len(windows), 24, dtype=torch.long) for _ in range(3))
     labels = torch.full_like(ids, -100)

@@ -1,5 +1,7 @@
 """Ranking images and sentences by how well the words match the regions, and aligning the two (section 3.1)."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -11,9 +13,9 @@ from torch import Tensor, nn
 
 from tlkit import TlkitError
 from tlkit.lab.gru import in_both_directions
-from tlkit.lab.images.regions import BOXES, ImageFolder, ImageOptions, ImageRows, ImageTask
+from tlkit.lab.images.regions import BOXES, ImageFolder, ImageOptions, ImagePredicting, ImageRows, ImageTask
 from tlkit.lab.layers import END, PAD, Linear, padded
-from tlkit.tasks import Example, LabelKind, ScratchOptions, Task, TrainingData, Window
+from tlkit.tasks import Example, LabelKind, Record, Report, Scoring, ScratchOptions, Task, TrainingData, Window
 
 GALLERY = 1000  # images that are ranked against each other, as in the paper's test sets
 FEW_IMAGES = 20
@@ -74,6 +76,40 @@ class CaptionPairs(ImageRows):
     caption_is = "pair"
 
 
+class AlignerScoring(Scoring):
+    task: Aligner
+
+    def perfect(self, label: Any) -> dict[str, Any]:
+        return {"image_rank": 1, "caption_rank": 1}
+
+    def variants(self) -> dict[str, Task]:
+        return {"wrong_image": self.task.changed(wrong_image=True)}
+
+
+class AlignerPredicting(ImagePredicting):
+    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
+        if not has_pairs:
+            raise TlkitError("Give each image with a sentence: --text IMAGE --pair SENTENCE, or in Python as a pair.")
+
+    def caveats(self, prediction: Any) -> list[str]:
+        return [f"were ranked among under {FEW_IMAGES} images, so their ranks say little."] * (
+            prediction.get("images", FEW_IMAGES) < FEW_IMAGES
+        )
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        return [{name: prediction[name] for name in ("score", "image_rank", "caption_rank")}]
+
+
+class AlignerReport(Report):
+    pipeline = "zero-shot-image-classification"
+
+    def show_error(self, row: dict[str, Any]) -> dict[str, Any]:
+        return {"predicted": f"the image has rank {row['image_rank']}, and its best sentence {row['caption_rank']}"}
+
+    def example_input(self, record: Record) -> str:
+        return '("photo.jpg", "A dog runs on the grass.")'
+
+
 class Aligner(ImageTask):
     """Retrieval of images by sentences and of sentences by images, and each word's region."""
 
@@ -93,13 +129,15 @@ class Aligner(ImageTask):
 
     name = "aligner"
     label_kind = LabelKind(CaptionPairs, (), ("pair_column",), is_implicit=True, needs_table=True)
-    pipeline = "zero-shot-image-classification"
     best_by = "mean_recall"
     width: int
     ranked_together: int
     beta: float
     recurrent: bool
     wrong_image = False
+    scoring = AlignerScoring()
+    predicting = AlignerPredicting()
+    report = AlignerReport()
 
     def initialize(self, data: TrainingData) -> None:
         super().initialize(data)
@@ -108,10 +146,6 @@ class Aligner(ImageTask):
 
     def build(self) -> AlignerModel:
         return AlignerModel(len(self.tokens.tokenizer), self.region_width, self.width, self.dropout, self.recurrent)
-
-    def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
-        if not has_pairs:
-            raise TlkitError("Give each image with a sentence: --text IMAGE --pair SENTENCE, or in Python as a pair.")
 
     def gather(self, examples: Iterable[Example]) -> Iterator[Example]:
         """Join the rows of up to `GALLERY` images."""
@@ -193,29 +227,7 @@ class Aligner(ImageTask):
             for first, after in pairwise([*starts, len(places)])
         ]
 
-    def caveats(self, prediction: Any) -> list[str]:
-        return [f"were ranked among under {FEW_IMAGES} images, so their ranks say little."] * (
-            prediction.get("images", FEW_IMAGES) < FEW_IMAGES
-        )
-
-    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        return [{name: prediction[name] for name in ("score", "image_rank", "caption_rank")}]
-
-    def perfect(self, label: Any) -> dict[str, Any]:
-        return {"image_rank": 1, "caption_rank": 1}
-
     @classmethod
     def example_scores(cls, row: dict[str, Any]) -> dict[str, float]:
         recalls = {f"{x}_recall_{k}": float(row[f"{x}_rank"] <= k) for x in ("image", "caption") for k in (1, 5, 10)}
         return {"mean_recall": sum(recalls.values()) / len(recalls), **recalls}
-
-    @classmethod
-    def show_error(cls, row: dict[str, Any]) -> dict[str, Any]:
-        return {"predicted": f"the image has rank {row['image_rank']}, and its best sentence {row['caption_rank']}"}
-
-    @classmethod
-    def example_input(cls, record: dict[str, Any]) -> str:
-        return '("photo.jpg", "A dog runs on the grass.")'
-
-    def variants(self) -> dict[str, Task]:
-        return {"wrong_image": self.changed(wrong_image=True)}

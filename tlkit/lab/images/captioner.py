@@ -9,10 +9,19 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from tlkit.lab.images.regions import ImageFolder, ImageOptions, ImageRows, ImageTask
+from tlkit.lab.images.regions import ImageFolder, ImageLabels, ImageOptions, ImagePredicting, ImageRows, ImageTask
 from tlkit.lab.layers import Linear, token_table
-from tlkit.lab.translation import SPECIAL, START, EncoderDecoder, SearchOptions, Translation, TranslationOptions
-from tlkit.tasks import Example, Window, kinds
+from tlkit.lab.translation import (
+    SPECIAL,
+    START,
+    EncoderDecoder,
+    SearchOptions,
+    Translation,
+    TranslationOptions,
+    TranslationPredicting,
+    TranslationScoring,
+)
+from tlkit.tasks import Example, Record, TextOutputsReport, Window, kinds
 
 LONGEST = 30  # words in a caption
 
@@ -39,6 +48,22 @@ class CaptionerModel(EncoderDecoder):
         return self.output(self.dropout(torch.stack(states, 1))), 0.0
 
 
+class CaptionerScoring(TranslationScoring):
+    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
+        return super().metric_inputs(predictions, [caption.lower() for caption in gold])
+
+
+class CaptionerPredicting(ImagePredicting, TranslationPredicting):
+    task: Any
+
+
+class CaptionerReport(TextOutputsReport):
+    pipeline = "image-to-text"
+
+    def example_input(self, record: Record) -> str:
+        return '"photo.jpg"'
+
+
 class Captioner(ImageTask, Translation):
     """A sentence for each image. It is scored against one caption at a time, in lower case."""
 
@@ -50,8 +75,12 @@ class Captioner(ImageTask, Translation):
 
     name = "captioner"
     label_kind = replace(kinds.TARGET, rows=ImageRows, any_is_right=True)
-    pipeline, control = "image-to-text", "wrong_image"
+    control = "wrong_image"
     sees_image: bool
+    scoring = CaptionerScoring()
+    label_space: Any = ImageLabels()
+    predicting = CaptionerPredicting()
+    report = CaptionerReport()
 
     def build(self) -> EncoderDecoder:
         module = CaptionerModel(len(self.tokens.tokenizer), self.region_width, self.width, self.dropout)
@@ -75,13 +104,6 @@ class Captioner(ImageTask, Translation):
     def longest(self, source: Tensor) -> Tensor:
         return torch.full((len(source),), min(LONGEST, self.tokens.max_length), device=source.device)
 
-    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        return super().metric_inputs(predictions, [caption.lower() for caption in gold])
-
     @classmethod
     def tally(cls, rows: Sequence[dict[str, Any]], positive: str | None = None) -> Any:
         return super().tally([row | {"gold": row["gold"].lower()} for row in rows])
-
-    @classmethod
-    def example_input(cls, record: dict[str, Any]) -> str:
-        return '"photo.jpg"'

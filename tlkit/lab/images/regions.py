@@ -3,6 +3,8 @@
 The paper takes the whole image and 19 detected objects. Here they are the whole image and the cells of a grid.
 """
 
+from __future__ import annotations
+
 import math
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
@@ -18,7 +20,7 @@ from pydantic import Field
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from tlkit import TlkitError
-from tlkit.tasks import Example, Folder, FromScratch, Rows, Settings, Split
+from tlkit.tasks import Example, Folder, FromScratch, LabelSpace, Predicting, Rows, Settings, Split
 
 SIZE, GRID = 224, 4
 # Each region's left, top, right and bottom, as shares of the image.
@@ -110,12 +112,30 @@ class ImageOptions(ImageFolder):
     vision_model: str = Field("facebook/dinov2-small", description="A ViT, DINOv2 or ResNet, by Hub name or folder.")
 
 
+class ImageLabels(LabelSpace):
+    task: ImageTask
+
+    def align(self, gold: Split) -> Split:
+        self.task.predicting.check_inputs(gold)
+        return gold
+
+
+class ImagePredicting(Predicting):
+    task: ImageTask
+
+    def check_inputs(self, examples: Iterable[Example]) -> None:
+        for example in examples:
+            self.task.path(example)
+
+
 class ImageTask(FromScratch):
     """An example's text is the name of an image file. The vocabulary is of whole words in lower case."""
 
     images: Path | None
     vision_model: str
     region_width: int
+    label_space = ImageLabels()
+    predicting = ImagePredicting()
 
     @classmethod
     def texts(cls, train: Split) -> Iterable[str]:
@@ -138,14 +158,6 @@ class ImageTask(FromScratch):
 
     def regions(self, examples: Iterable[Example]) -> list[np.ndarray]:
         return regions_of(self.vision_model, list(map(self.path, examples)))
-
-    def check_inputs(self, examples: Iterable[Example]) -> None:
-        for example in examples:
-            self.path(example)
-
-    def align_labels(self, gold: Split) -> Split:
-        self.check_inputs(gold)
-        return gold
 
     def initialize(self, data: Any) -> None:
         super().initialize(data)

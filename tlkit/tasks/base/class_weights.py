@@ -10,10 +10,10 @@ from pydantic import Field
 from tlkit.config.fields import Settings
 from tlkit.data.examples import Split
 from tlkit.engine.window_store import WindowStore
-from tlkit.tasks.base.analysis import ItemAnalysis
 from tlkit.tasks.base.sequence import LongTextOptions, SequencePredictOptions, SequenceProbeOptions
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.base.top_k import TopKOptions
+from tlkit.tasks.parts.baselines import Baselines
 
 if TYPE_CHECKING:
     import torch
@@ -35,9 +35,19 @@ class ClassProbeOptions(WeightOptions, SequenceProbeOptions):
     pass
 
 
-class WeightedClasses(Task, ItemAnalysis):
+class ClassBaselines(Baselines):
+    task: WeightedClasses
+
+    def majority(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
+        counts = self.task.target_counts(windows)
+        rows = ((example, len(example.label) if self.task.label_kind.by_word else 1) for example in dev)
+        return [self.task.decode(example, [], [np.tile(counts / counts.sum(), (count, 1))]) for example, count in rows]
+
+
+class WeightedClasses(Task):
     class_weights: str | None = None
     weights: Any = None  # of each class in the loss, as an array until the first loss moves them to its device
+    baselines = ClassBaselines()
 
     def target_counts(self, windows: WindowStore) -> np.ndarray:
         counts = (np.bincount(targets, minlength=len(self.labels)) for targets in windows.values("targets"))
@@ -60,8 +70,3 @@ class WeightedClasses(Task, ItemAnalysis):
         import torch
 
         return torch.nn.functional.cross_entropy(outputs.float(), targets, self.weights_on(outputs), reduction="none")
-
-    def baseline(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
-        counts = self.target_counts(windows)
-        rows = ((example, len(example.label) if self.label_kind.by_word else 1) for example in dev)
-        return [self.decode(example, [], [np.tile(counts / counts.sum(), (count, 1))]) for example, count in rows]

@@ -12,21 +12,72 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.tags import Span, in_order
 from tlkit.data.text.word_style import fitted_to_spans
 from tlkit.data.text.words import Splitter
+from tlkit.errors import TlkitError
+from tlkit.labels import are_placeholders
 from tlkit.metrics.entity_errors import ERRORS, entity_tally, error_kinds
-from tlkit.metrics.tallies import Row, Tally
+from tlkit.metrics.scores import entity_scores
+from tlkit.metrics.tallies import Item, Row, Tally
 from tlkit.reports.pages import Section
-from tlkit.tasks.base.word_task import WordTask
+from tlkit.tasks.base.word_task import WordPredicting, WordReport, WordTask
+from tlkit.tasks.parts.scoring import Scoring
 
 ENTITY_COLUMNS = ["entity", "label", "start", "end", "score"]
+
+
+class EntityScoring(Scoring):
+    task: EntityTask
+    answers = "entities"
+
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
+        """A prediction for raw text may bring the gold label, on its own words."""
+        return entity_scores([self.task.items({"gold": x} | row) for row, x in zip(predictions, gold, strict=True)])
+
+
+class EntityPredicting(WordPredicting):
+    abstains = True
+    formats: tuple[str, ...] = (".pubtator", "")
+
+    def check_labels(self) -> None:
+        super().check_labels()
+        if are_placeholders(self.task.labels):
+            raise TlkitError("This model's tags have no names. Give them with --label-map LABEL_0=O LABEL_1=B-PER ...")
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        rows = [dict(zip(ENTITY_COLUMNS, entity.values(), strict=True)) for entity in prediction["entities"]]
+        return rows or [dict.fromkeys(ENTITY_COLUMNS)]
+
+
+class EntityReport(WordReport):
+    task: EntityTask
+    marks_agreement = True
+
+    def sections(self, rows: Sequence[Row]) -> list[Section]:
+        counts = sum((error_kinds(*self.task.items(row)) for row in rows), Counter[str]())
+        kinds = [[kind, f"{counts[kind]:,}", meaning] for kind, meaning in ERRORS.items()]
+        partial = "partial_f1 counts boundary errors as right."
+        unmatched = "Entities are matched by their bounds. (none) is no entity with the same bounds."
+        return [
+            Section("Kinds of error on dev", [partial], [[["error", "count", "meaning"], *kinds]]),
+            self.confusion_section(rows, unmatched),
+            *super().sections(rows),
+        ]
+
+    def collapse(self, rows: Sequence[Row]) -> str | None:
+        predicted, gold = map(any, zip(*map(self.task.items, rows), strict=True))
+        return "to no entities" if gold and not predicted else None
 
 
 class EntityTask(WordTask):
     """A subclass gives `items`, whose places are a start and an end."""
 
     best_by = "f1"
-    answers = "entities"
-    marks_agreement = True
-    abstains = can_be_taught = True
+    scoring = EntityScoring()
+    predicting = EntityPredicting()
+    report = EntityReport()
+
+    @classmethod
+    def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
+        raise NotImplementedError
 
     @classmethod
     def marked(cls, gold: Example) -> list[tuple[int, int]]:
@@ -36,10 +87,6 @@ class EntityTask(WordTask):
     @classmethod
     def splitter_for(cls, train: Split) -> Splitter:
         return fitted_to_spans(super().splitter_for(train), train, cls.marked)
-
-    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        rows = [dict(zip(ENTITY_COLUMNS, entity.values(), strict=True)) for entity in prediction["entities"]]
-        return rows or [dict.fromkeys(ENTITY_COLUMNS)]
 
     @classmethod
     def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
@@ -51,23 +98,6 @@ class EntityTask(WordTask):
         visible = [match.start() for match in re.finditer(r"\S", text)]
         places = (Span(x.type, bisect_left(visible, x.start), bisect_left(visible, x.end)) for x in gold)
         return ["".join(text.split()), [tuple(span) for span in in_order(places)]]
-
-    @classmethod
-    def report_sections(cls, rows: Sequence[Row]) -> list[Section]:
-        counts = sum((error_kinds(*cls.items(row)) for row in rows), Counter[str]())
-        kinds = [[kind, f"{counts[kind]:,}", meaning] for kind, meaning in ERRORS.items()]
-        partial = "partial_f1 counts boundary errors as right."
-        unmatched = "Entities are matched by their bounds. (none) is no entity with the same bounds."
-        return [
-            Section("Kinds of error on dev", [partial], [[["error", "count", "meaning"], *kinds]]),
-            cls.confusion_section(rows, unmatched),
-            *super().report_sections(rows),
-        ]
-
-    @classmethod
-    def collapse(cls, rows: Sequence[Row]) -> str | None:
-        predicted, gold = map(any, zip(*map(cls.items, rows), strict=True))
-        return "to no entities" if gold and not predicted else None
 
 
 def entity(text: str, span: Span, score: float) -> dict[str, Any]:

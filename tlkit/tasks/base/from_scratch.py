@@ -16,13 +16,14 @@ from tlkit.data.examples import Split
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError
 from tlkit.tasks.base.task import Task
+from tlkit.tasks.parts.training import Training
 
 if TYPE_CHECKING:
     import torch
     from tokenizers import Tokenizer
 
     from tlkit.models.own import OwnCheckpoint
-    from tlkit.models.stored import Head
+    from tlkit.models.stored import HeadSpec
 
 
 class ScratchOptions(Settings):
@@ -49,6 +50,18 @@ class ScratchOptions(Settings):
         return self
 
 
+class FromScratchTraining(Training):
+    task: FromScratch
+    commands = ("finetune", "check", "search")
+    refused_settings = tuple(TransferSettings.model_fields)
+    follows_model_size = False
+
+    def open_model(self, settings: Any, train: Split) -> OwnCheckpoint:
+        from tlkit.models.own import OwnCheckpoint
+
+        return OwnCheckpoint(settings.model, self.task.vocabulary(train, settings.vocabulary_size))
+
+
 class FromScratch(Task):
     """A task with a module of its own. A subclass gives `build` and `collate`, beside what any task has.
 
@@ -56,11 +69,12 @@ class FromScratch(Task):
     `network.module`. Its embeddings of the vocabulary are the tensors whose names begin with `embedding.`.
     """
 
-    head: ClassVar[Head] = "own"
+    head: ClassVar[HeadSpec] = "own"
     activation = None
     Options: ClassVar[type[Settings]] = ScratchOptions
     architecture: ClassVar[tuple[str, ...]] = ()  # the options that must be those of a run to start from
     dropout, reset = 0.0, "none"
+    training = FromScratchTraining()
 
     @classmethod
     def special_tokens(cls, train: Split) -> list[str]:
@@ -95,14 +109,8 @@ class FromScratch(Task):
         """Return the arrays of a batch. For training they include `targets`."""
         raise NotImplementedError
 
-    @classmethod
-    def open_model(cls, settings: Any, train: Split) -> OwnCheckpoint:
-        from tlkit.models.own import OwnCheckpoint
-
-        return OwnCheckpoint(settings.model, cls.vocabulary(train, settings.vocabulary_size))
-
-    def configure(self, settings: Mapping[str, Any]) -> None:
-        super().configure(settings)
+    def _configure(self, settings: Mapping[str, Any]) -> None:
+        super()._configure(settings)
         self.dropout = settings.get("dropout", self.dropout)
 
     def changed(self, **attributes: Any) -> Self:
@@ -110,9 +118,6 @@ class FromScratch(Task):
         other = copy.copy(self)
         vars(other).update(attributes)
         return other
-
-    def record_entries(self) -> dict[str, Any]:
-        return {"head": self.head}
 
     def load_model(self, pretrained: Any, **changes: Any) -> Any:
         from tlkit.models.own import OwnModel
@@ -122,20 +127,15 @@ class FromScratch(Task):
             module.load_state_dict(self._inherited(pretrained, stored, module.state_dict()))
         return OwnModel(module, self.collate)
 
-    def trained_model(self, pretrained: Any) -> Any:
-        """Return a run's model as it was saved."""
-        self.reset = "none"
-        return self.load_model(pretrained)
-
     def _inherited(self, pretrained: OwnCheckpoint, stored: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
         """Return the weights to start with. A token that both vocabularies have keeps its embedding."""
         tables = {name for name in new if name.startswith("embedding.")}
         record = pretrained.record
-        before = {name: x for name, x in record.get("task_options", {}).items() if name in self.architecture}
+        before = {name: x for name, x in record.task_options.items() if name in self.architecture}
         changed = {name: x for name, x in before.items() if getattr(self, name) != x}
         shapes = [{name: x.shape[name in tables :] for name, x in tensors.items()} for tensors in (new, stored)]
         if changed or shapes[0] != shapes[1]:
-            changed |= {"max_length": record["max_length"]} if record["max_length"] != self.tokens.max_length else {}
+            changed |= {"max_length": record.max_length} if record.max_length != self.tokens.max_length else {}
             flags = " ".join(f"{flag(name)} {x}" for name, x in changed.items()) or "another task or other sizes"
             raise TlkitError(f"{pretrained.name} has other layers than this job builds. It had {flags}.")
         vocabulary, old = self.tokens.tokenizer.get_vocab(), pretrained.stored_vocabulary

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tlkit.data.text.windows import Window
-from tlkit.tasks.base.analysis import ItemAnalysis
+from tlkit.engine.objectives import EqualWindows
 from tlkit.tasks.base.task import Task
 
 if TYPE_CHECKING:
@@ -24,10 +22,11 @@ def position_targets(positions: int, *winners: int) -> np.ndarray:
     return np.stack([places > 0, *(places == winner for winner in winners)], axis=1).astype(np.int32).ravel()
 
 
-class SoftmaxOverPositions(Task, ItemAnalysis):
+class SoftmaxOverPositions(Task):
     """A task with a softmax over each window's positions. Each window weighs the same."""
 
     activation = None
+    objective = EqualWindows()
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         import torch
@@ -38,6 +37,3 @@ class SoftmaxOverPositions(Task, ItemAnalysis):
         logits = logits - highest.gather(0, window)
         totals = torch.zeros_like(logits).scatter_add(0, window, logits.exp()).gather(0, window)
         return ((totals.log() - logits) * targets[:, 1:]).mean(1)
-
-    def target_weights(self, windows: Sequence[Window]) -> list[np.ndarray]:
-        return [np.full(len(window.positions), 1 / len(windows)) for window in windows]

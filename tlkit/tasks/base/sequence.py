@@ -13,10 +13,15 @@ from tlkit.data.examples import Example
 from tlkit.data.text.windows import Window, overlapping_cuts
 from tlkit.models.stored import ACTIVATION_KEYS
 from tlkit.tasks.base.task import Task
+from tlkit.tasks.parts.predicting import Predicting
+from tlkit.tasks.parts.report import Report
+from tlkit.tasks.parts.scoring import Scoring
+from tlkit.tasks.parts.training import Training
 
 if TYPE_CHECKING:
-    from tlkit.models.pretrained import Head
+    from tlkit.models.pretrained import HeadSpec
 
+PAIR_FACTOR = 2 / 3  # A higher learning rate undoes what pretraining taught about how two texts relate.
 FIRST = np.zeros(1, dtype=np.int32)
 
 
@@ -51,30 +56,60 @@ class SequenceProbeOptions(Settings):
         return self
 
 
-class SequenceTask(Task):
-    """A task with one row of outputs for each window of a text or pair. A subclass gives `target` and `decode`."""
+class SequenceTraining(Training):
+    task: SequenceTask
 
-    head: ClassVar[Head] = "sequence"
-    pipeline = "text-classification"
+    def rate_factor(self, *, has_pairs: bool) -> float:
+        return PAIR_FACTOR if has_pairs else 1
+
+    def finish(self, model: Any) -> None:
+        from tlkit.models.tokenizer_files import mark_stripping
+
+        self.task.tokens.tokenizer.model_max_length = self.task.tokens.max_length
+        mark_stripping(self.task.tokens.tokenizer)
+        for key in ("sentence_transformers", *ACTIVATION_KEYS):  # They were about the outputs that it had before.
+            if hasattr(getattr(model, "config", None), key):
+                delattr(model.config, key)
+
+
+class SequenceScoring(Scoring):
     truncates = True
-    card_facts = ("long_text",)
-    Options: ClassVar[type[Settings]] = LongTextOptions
-    PredictOptions: ClassVar[type[Settings]] = SequencePredictOptions
-    long_text = "windows"
 
-    def state(self) -> dict[str, Any]:
-        return {"long_text": self.long_text}
 
-    def restore(self, record: dict[str, Any]) -> None:
-        self.long_text = record.get("long_text", self.long_text)
+class SequencePredicting(Predicting):
+    task: SequenceTask
 
     def check_pairs(self, has_pairs: bool, trained_on_pairs: bool | None) -> None:
         if trained_on_pairs is not None:
             super().check_pairs(has_pairs, trained_on_pairs)
 
     def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
-        remedy = " --long-text windows reads them whole." if self.long_text == "cut" else ""
+        remedy = " --long-text windows reads them whole." if self.task.long_text == "cut" else ""
         return [caveat + remedy for caveat in super().caveats(prediction)]
+
+
+class SequenceReport(Report):
+    pipeline = "text-classification"
+    card_facts = ("long_text",)
+
+
+class SequenceTask(Task):
+    """A task with one row of outputs for each window of a text or pair. A subclass gives `target` and `decode`."""
+
+    head: ClassVar[HeadSpec] = "sequence"
+    Options: ClassVar[type[Settings]] = LongTextOptions
+    PredictOptions: ClassVar[type[Settings]] = SequencePredictOptions
+    long_text = "windows"
+    training = SequenceTraining()
+    scoring = SequenceScoring()
+    predicting = SequencePredicting()
+    report = SequenceReport()
+
+    def state(self) -> dict[str, Any]:
+        return {"long_text": self.long_text}
+
+    def restore(self, record: dict[str, Any]) -> None:
+        self.long_text = record.get("long_text", self.long_text)
 
     def target(self, label: Any) -> Any:
         """Turn a label into the number, or the numbers, that `loss` gets for each window."""
@@ -115,15 +150,6 @@ class SequenceTask(Task):
             return {}
         best = np.argsort(-probabilities, kind="stable")[:count]
         return {"top": [{"label": self.labels[index], "score": float(probabilities[index])} for index in best]}
-
-    def finish(self, model: Any) -> None:
-        from tlkit.models.tokenizer_files import mark_stripping
-
-        self.tokens.tokenizer.model_max_length = self.tokens.max_length
-        mark_stripping(self.tokens.tokenizer)
-        for key in ("sentence_transformers", *ACTIVATION_KEYS):  # They were about the outputs that it had before.
-            if hasattr(getattr(model, "config", None), key):
-                delattr(model.config, key)
 
     @staticmethod
     def echo(example: Example) -> dict[str, Any]:

@@ -5,29 +5,15 @@ from typing import Any
 
 from tlkit.data.tables import kinds
 from tlkit.metrics.tallies import Item, Row, Tally, output_tally
-from tlkit.tasks.base.analysis import CHARACTERS_SHOWN, ItemAnalysis
-from tlkit.tasks.base.task import Task, ranked_row
+from tlkit.tasks.base.task import Task
+from tlkit.tasks.parts.predicting import Predicting, ranked_row
+from tlkit.tasks.parts.report import CHARACTERS_SHOWN, ItemReport
+from tlkit.tasks.parts.scoring import Scoring
 
 
-class TextOutputs(Task, ItemAnalysis):
-    """A subclass's predictions have `output`, `score` and `finished`."""
-
-    label_kind = kinds.TARGET
-    pipeline = "text2text-generation"
-    best_by = "chrf"  # BLEU is 0 for outputs of under four words
+class TextOutputsScoring(Scoring):
     truncates = True
     answers = "texts"
-    answer_noun, answers_are_data = "output", True
-
-    def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
-        is_cut_short = prediction.get("finished") is False
-        return super().caveats(prediction) + ["reached --max-new-tokens, and may be incomplete."] * is_cut_short
-
-    def sureness(self, prediction: Mapping[str, Any]) -> float:
-        return prediction["score"]
-
-    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        return [ranked_row(prediction, ("output", "score", "finished"))]
 
     def perfect(self, label: Any) -> dict[str, Any]:
         return {"output": label, "finished": True}
@@ -41,6 +27,36 @@ class TextOutputs(Task, ItemAnalysis):
         scores = text_scores(*self.metric_inputs(predictions, gold))
         return scores | {"unfinished": sum(not prediction["finished"] for prediction in predictions)}
 
+
+class TextOutputsPredicting(Predicting):
+    def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
+        is_cut_short = prediction.get("finished") is False
+        return super().caveats(prediction) + ["reached --max-new-tokens, and may be incomplete."] * is_cut_short
+
+    def sureness(self, prediction: Mapping[str, Any]) -> float:
+        return prediction["score"]
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        return [ranked_row(prediction, ("output", "score", "finished"))]
+
+
+class TextOutputsReport(ItemReport):
+    pipeline = "text2text-generation"
+    answer_noun, answers_are_data = "output", True
+
+    def show_error(self, row: Row) -> dict[str, Any]:
+        return {"gold": row["gold"][:CHARACTERS_SHOWN], "predicted": row["output"]}
+
+
+class TextOutputs(Task):
+    """A subclass's predictions have `output`, `score` and `finished`."""
+
+    label_kind = kinds.TARGET
+    best_by = "chrf"  # BLEU is 0 for outputs of under four words
+    scoring = TextOutputsScoring()
+    predicting = TextOutputsPredicting()
+    report = TextOutputsReport()
+
     @classmethod
     def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
         return {Item(" ".join(row["output"].split()), 0)}, {Item(" ".join(row["gold"].split()), 0)}
@@ -48,7 +64,3 @@ class TextOutputs(Task, ItemAnalysis):
     @classmethod
     def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
         return output_tally([row["output"] for row in rows], [row["gold"] for row in rows])
-
-    @classmethod
-    def show_error(cls, row: Row) -> dict[str, Any]:
-        return {"gold": row["gold"][:CHARACTERS_SHOWN], "predicted": row["output"]}

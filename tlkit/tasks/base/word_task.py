@@ -14,19 +14,23 @@ from tlkit.config.fields import Settings
 from tlkit.config.settings import Context
 from tlkit.data.cache import remembered
 from tlkit.data.examples import Example, Split
-from tlkit.data.labels import sorted_labels
 from tlkit.data.text.context import has_documents, in_documents
 from tlkit.data.text.sentences import paragraph_starts, sentence_starts
 from tlkit.data.text.varied_windows import varied, word_windows
 from tlkit.data.text.windows import Window
 from tlkit.data.text.word_style import learn_splitter
 from tlkit.data.text.words import Splitter
+from tlkit.labels import sorted_labels
 from tlkit.metrics.tallies import Item, Row
+from tlkit.reports.record import Record
 from tlkit.tasks.base.class_weights import (
     WeightedClasses,
     WeightOptions,
 )
 from tlkit.tasks.base.task import TrainingData
+from tlkit.tasks.parts.predicting import Predicting
+from tlkit.tasks.parts.report import ItemReport
+from tlkit.tasks.parts.training import Training
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
@@ -63,27 +67,86 @@ class WordProbeOptions(WeightOptions, ContextOptions):
     )
 
 
+class WordTraining(Training):
+    task: WordTask
+    default_length = 256
+    searched_batch_sizes = (4, 8, 16, 32)
+    ProbeOptions: type[Settings] | None = WordProbeOptions
+
+    def size(self, train: Split) -> int:
+        return _sentences(train)
+
+    def usual_batch_size(self) -> None:
+        """A step follows the documents."""
+
+    def batch_size(self, examples: int, windows: int, in_a_step: int) -> int:
+        return max(1, min(in_a_step, round(in_a_step * windows / examples)))
+
+    def finish(self, model: Any) -> None:
+        from tlkit.models.tokenizer_files import mark_first_words, mark_stripping
+
+        self.task.tokens.tokenizer.model_max_length = self.task.tokens.max_length
+        mark_first_words(self.task.tokens.tokenizer)
+        mark_stripping(self.task.tokens.tokenizer)
+
+
+class WordPredicting(Predicting):
+    task: WordTask
+    formats: tuple[str, ...] = (".conll",)
+
+    def describe(self, data: Split) -> str:
+        # A raw text is a document by itself.
+        if self.task.context == "document" and all(
+            x.document is None and self.task.scoring.as_input(x).words is not None for x in data
+        ):
+            return f"{super().describe(data)}, each sentence alone, as the data marks no documents"
+        return f"{super().describe(data)}, {self.task.context} context"
+
+    def sureness(self, prediction: Mapping[str, Any]) -> float:
+        return min(prediction["confidence"], default=1.0)
+
+
+class WordReport(ItemReport):
+    pipeline = "token-classification"
+    card_facts: tuple[str, ...] = ("context",)
+    error_note = "Orange marks what the two lines disagree on."
+    marks_agreement: bool = False  # whether the report also shows the labels on which both lines agree
+
+    def example_input(self, record: Record) -> str:
+        return '"Ada Lovelace lived in London."'
+
+    def confidence(self, row: Row) -> float:
+        return max(x for x, tag, right in zip(row["confidence"], row["tags"], row["gold"], strict=True) if tag != right)
+
+    def show_error(self, row: Row) -> dict[str, Any]:
+        predicted, gold = self.task.items(row)
+        differing = predicted ^ gold
+        start = max(0, min(item.place[0] for item in differing) - WORDS_AROUND)
+        part = range(start, min(len(row["words"]), start + 3 * WORDS_AROUND))
+        return {
+            name: _marked(row["words"], side if self.marks_agreement else side & differing, differing, part)
+            for name, side in (("gold", gold), ("predicted", predicted))
+        }
+
+
 class WordTask(WeightedClasses):
     """A task with one output for each word, read at its first piece. A subclass gives `prediction`."""
 
     head = "token"
-    pipeline = "token-classification"
-    default_length = 256
     learning_rate = 5e-5
     examples_in_a_step = 32
-    card_facts: ClassVar[tuple[str, ...]] = ("context",)
-    error_note = "Orange marks what the two lines disagree on."
-    marks_agreement: ClassVar[bool] = False  # whether the report also shows the labels on which both lines agree
     Options: ClassVar[type[Settings]] = WordOptions
     PredictOptions = WordPredictOptions
-    ProbeOptions: ClassVar[type[Settings] | None] = WordProbeOptions
     context = "sentence"
     splitter = Splitter()
     vary_windows = False
     widest = 0  # real tokens in the longest training window
+    training = WordTraining()
+    predicting = WordPredicting()
+    report = WordReport()
 
     def initialize(self, data: TrainingData) -> None:
-        self.labels = self.in_checkpoint_order(self.labels_of(data.train), data.pretrained)
+        self.labels = self.label_space.in_checkpoint_order(self.labels_of(data.train), data.pretrained)
         self.splitter = self.splitter_for(data.train)
         length = self.tokens.max_length
         self.widest = self.tokens.capacity() + min(length, data.pretrained.length_limit() - length)
@@ -95,17 +158,11 @@ class WordTask(WeightedClasses):
 
     @classmethod
     def labels_of(cls, train: Split) -> list[str]:
-        return train.class_names or sorted_labels(cls.label_places(train))
+        return train.class_names or sorted_labels(cls.label_space.places(train))
 
     @classmethod
     def splitter_for(cls, train: Split) -> Splitter:
         return learn_splitter(train)
-
-    @classmethod
-    @remembered
-    def training_size(cls, train: Split) -> int:
-        """Count the sentences."""
-        return sum(len(_sentence_starts(Splitter(), example)) or 1 for example in train)
 
     def state(self) -> dict[str, Any]:
         return {"context": self.context, "splitting": asdict(self.splitter)}
@@ -113,24 +170,8 @@ class WordTask(WeightedClasses):
     def restore(self, record: dict[str, Any]) -> None:
         self.context, self.splitter = record.get("context", "sentence"), Splitter.stored(record)
 
-    def describe(self, data: Split) -> str:
-        # A raw text is a document by itself.
-        if self.context == "document" and all(x.document is None and self.as_input(x).words is not None for x in data):
-            return f"{super().describe(data)}, each sentence alone, as the data marks no documents"
-        return f"{super().describe(data)}, {self.context} context"
-
-    def batch_size(self, examples: int, windows: int, in_a_step: int) -> int:
-        return max(1, min(in_a_step, round(in_a_step * windows / examples)))
-
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         return super().load_model(pretrained, problem_type=None, **changes)
-
-    def finish(self, model: Any) -> None:
-        from tlkit.models.tokenizer_files import mark_first_words, mark_stripping
-
-        self.tokens.tokenizer.model_max_length = self.tokens.max_length
-        mark_first_words(self.tokens.tokenizer)
-        mark_stripping(self.tokens.tokenizer)
 
     def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
         return in_documents(examples) if self.context == "document" else examples
@@ -161,12 +202,14 @@ class WordTask(WeightedClasses):
 
     def word_targets(self, sentence: Example) -> np.ndarray:
         """Return a target, or a row of them, for each word of a sentence."""
-        return np.array([self.index[tag] for tag in sentence.label], np.int64)
+        return np.array([self._index[tag] for tag in sentence.label], np.int64)
 
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         if training:
             examples = [
-                replace(x, parts=tuple(map(self.as_trained, x.parts))) if x.parts else self.as_trained(x)
+                replace(x, parts=tuple(map(self.training.as_trained, x.parts)))
+                if x.parts
+                else self.training.as_trained(x)
                 for x in examples
             ]
         words = [list(map(self.splitter.words, example.sentences)) for example in examples]
@@ -200,7 +243,7 @@ class WordTask(WeightedClasses):
     def decoded(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         """Return one sentence's prediction from what `reduce` gave for each of its words."""
         prediction = self.prediction(sentence, probabilities)
-        if self.gives_confidence:
+        if self._gives_confidence:
             of_chosen = probabilities[np.arange(len(probabilities)), self.chosen(probabilities)]
             prediction["confidence"] = of_chosen.astype(np.float64).round(4).tolist()
         return prediction
@@ -212,27 +255,10 @@ class WordTask(WeightedClasses):
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
         raise NotImplementedError
 
-    def sureness(self, prediction: Mapping[str, Any]) -> float:
-        return min(prediction["confidence"], default=1.0)
 
-    @classmethod
-    def example_input(cls, record: dict[str, Any]) -> str:
-        return '"Ada Lovelace lived in London."'
-
-    @classmethod
-    def confidence(cls, row: Row) -> float:
-        return max(x for x, tag, right in zip(row["confidence"], row["tags"], row["gold"], strict=True) if tag != right)
-
-    @classmethod
-    def show_error(cls, row: Row) -> dict[str, Any]:
-        predicted, gold = cls.items(row)
-        differing = predicted ^ gold
-        start = max(0, min(item.place[0] for item in differing) - WORDS_AROUND)
-        part = range(start, min(len(row["words"]), start + 3 * WORDS_AROUND))
-        return {
-            name: _marked(row["words"], side if cls.marks_agreement else side & differing, differing, part)
-            for name, side in (("gold", gold), ("predicted", predicted))
-        }
+@remembered
+def _sentences(split: Split) -> int:
+    return sum(len(_sentence_starts(Splitter(), example)) or 1 for example in split)
 
 
 def _sentence_starts(splitter: Splitter, example: Example) -> list[int]:

@@ -13,6 +13,8 @@ from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError
 from tlkit.tasks.base.task import Task, TrainingData
+from tlkit.tasks.parts.scoring import Scoring
+from tlkit.tasks.parts.training import Training
 
 if TYPE_CHECKING:
     import torch
@@ -21,13 +23,32 @@ if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
 
 
+class LanguageModelTraining(Training):
+    commands = ()  # `pretrain` chooses among these tasks by itself.
+    default_length = 256
+
+
+class LanguageModelScoring(Scoring):
+    task: LanguageModel
+
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
+        targets = sum(count for _, count in predictions)
+        if not targets:
+            raise TlkitError("The held-out text has no token that this model knows. Is it for this language?")
+        loss = sum(total for total, _ in predictions) / targets
+        return {"perplexity": math.exp(min(loss, 700)), "loss": loss, self.task.counted: targets}
+
+    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
+        raise TlkitError("--metric does not apply to a language model, which is scored by perplexity.")
+
+
 class LanguageModel(Task):
     label_kind = kinds.UNLABELLED
-    default_length = 256
     best_by = "perplexity"
     lower_is_better = ("perplexity", "loss")
-    score_before = True
     counted: ClassVar[str]  # the name of the number of targets among the scores
+    training = LanguageModelTraining()
+    scoring = LanguageModelScoring()
 
     @classmethod
     def check_suits(cls, pretrained: PretrainedModel, settings: Mapping[str, Any]) -> None:
@@ -44,13 +65,3 @@ class LanguageModel(Task):
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> tuple[Any, ...]:
         """Return the summed loss and the number of targets."""
         return sum(float(losses.sum(dtype=np.float64)) for losses in outputs), sum(map(len, outputs))
-
-    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        targets = sum(count for _, count in predictions)
-        if not targets:
-            raise TlkitError("The held-out text has no token that this model knows. Is it for this language?")
-        loss = sum(total for total, _ in predictions) / targets
-        return {"perplexity": math.exp(min(loss, 700)), "loss": loss, self.counted: targets}
-
-    def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        raise TlkitError("--metric does not apply to a language model, which is scored by perplexity.")

@@ -12,33 +12,42 @@ from tlkit.data.examples import Example
 from tlkit.data.text.windows import Window
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
+from tlkit.reports.record import Record
 from tlkit.tasks.language_models.base import LanguageModel
+from tlkit.tasks.parts.predicting import Predicting
+from tlkit.tasks.parts.report import Report
 
 if TYPE_CHECKING:
     from tlkit.models.pretrained import PretrainedModel
 
 
+class ClmPredicting(Predicting):
+    def through(self) -> BaseTask:
+        raise TlkitError(
+            "This is a causal language model, with no labels to predict. Give --prompt and --labels, train it with "
+            "`tlkit finetune`, or get vectors with `tlkit extract`."
+        )
+
+
+class ClmReport(Report):
+    pipeline = "text-generation"
+
+    def usage(self, record: Record) -> str:
+        return 'tlkit.load("FOLDER", prompt="{text} It was", labels=["good", "bad"]).predict(["A text."])'
+
+
 class Clm(LanguageModel):
     name = "clm"
     head = "causal_lm"
-    pipeline = "text-generation"
     counted = "predicted_tokens"
+    predicting = ClmPredicting()
+    report = ClmReport()
 
     @classmethod
     def check_suits(cls, pretrained: PretrainedModel, settings: Mapping[str, Any]) -> None:
         super().check_suits(pretrained, settings)
         if settings["whole_word"] or settings["add_words"] or settings["sampled_softmax"]:
             raise TlkitError("--whole-word, --add-words and --sampled-softmax are for masked language models.")
-
-    def for_prediction(self) -> BaseTask:
-        raise TlkitError(
-            "This is a causal language model, with no labels to predict. Give --prompt and --labels, train it with "
-            "`tlkit finetune`, or get vectors with `tlkit extract`."
-        )
-
-    @classmethod
-    def usage(cls, record: dict[str, Any]) -> str:
-        return 'tlkit.load("FOLDER", prompt="{text} It was", labels=["good", "bad"]).predict(["A text."])'
 
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         return pretrained.load(self.head, **changes)

@@ -19,25 +19,80 @@ from tlkit.data.text.whole_words import passages
 from tlkit.data.text.windows import Window
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError, listing
+from tlkit.reports.record import Record
 from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.base.top_k import TopKOptions
-from tlkit.tasks.language_models.base import LanguageModel
+from tlkit.tasks.language_models.base import LanguageModel, LanguageModelTraining
 from tlkit.tasks.language_models.fill import Fill
+from tlkit.tasks.parts.predicting import Predicting
+from tlkit.tasks.parts.report import Report
 
 if TYPE_CHECKING:
     import torch
 
-    from tlkit.models.pretrained import Head, PretrainedModel
+    from tlkit.models.pretrained import HeadSpec, PretrainedModel
 
 # A split gives the percentages of the chosen tokens that become the mask, become a random token, and stay.
 BERT_RATE, BERT_SPLIT = 0.15, "80/10/10"
 NOISY_RATE, NOISY_SPLIT = 0.4, "50/30/20"  # These keep a text that is read many times from being learned by heart.
 
 
+class MlmTraining(LanguageModelTraining):
+    task: Mlm
+
+    def record_entries(self) -> dict[str, Any]:
+        return {} if self.task.added_words is None else {"added_words": self.task.added_words}
+
+    def start_head(self, model: Any, windows: WindowStore, head_inputs: Any) -> None:
+        from tlkit.models.heads.sampled_softmax import SampledSoftmax
+
+        if self.task.sampled_softmax:
+            counts = sum(np.bincount(ids, minlength=len(self.task.is_special)) for ids in windows.values("ids"))
+            self.task._sampler = SampledSoftmax(model, counts * ~self.task.is_special)
+
+    def extra_tensors(self, pretrained: PretrainedModel, model: Any) -> dict[str, Any]:
+        from tlkit.models.saving import unused_tensors
+
+        return unused_tensors(pretrained, model)
+
+
+class MlmPredicting(Predicting):
+    task: Mlm
+
+    def through(self) -> Fill:
+        return Fill(self.task.tokens, self.task.top_k)
+
+    def check_inputs(self, examples: Iterable[Example]) -> None:
+        mask = self.through().mask
+        masked = Counter(bool(mask.search(example.text)) for example in examples)
+        if masked[False] and not masked[True]:
+            raise TlkitError(
+                "This is a masked language model, with no labels to predict. Put [MASK] in a text for it to fill in, "
+                "train it with `tlkit finetune`, or get vectors with `tlkit extract`."
+            )
+        if masked[False]:
+            warn(f"{masked[False]:,} of {masked.total():,} texts have no [MASK] to fill in.")
+
+    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
+        """Return a row for each guess in a prediction of `Fill`."""
+        rows = [
+            {"start": mask["start"], "end": mask["end"], "rank": rank, **guess}
+            for mask in prediction["masks"]
+            for rank, guess in enumerate(mask["top"], 1)
+        ]
+        return rows or [dict.fromkeys(("start", "end", "rank", "token", "score"))]
+
+
+class MlmReport(Report):
+    pipeline = "fill-mask"
+
+    def example_input(self, record: Record) -> str:
+        return '"A text with a [MASK] in it."'
+
+
 class Mlm(LanguageModel):
     name = "mlm"
-    head: ClassVar[Head] = "masked_lm"
-    pipeline = "fill-mask"
+    head: ClassVar[HeadSpec] = "masked_lm"
     counted = "masked_tokens"
     PredictOptions = TopKOptions
     top_k: int | None = None
@@ -47,6 +102,9 @@ class Mlm(LanguageModel):
     added_words: list[str] | None = None
     sampled_softmax = False
     _sampler: Any = None
+    training = MlmTraining()
+    predicting = MlmPredicting()
+    report = MlmReport()
 
     def __init__(self, tokens: Tokens, labels: Sequence[str] = ()) -> None:
         super().__init__(tokens)
@@ -92,10 +150,7 @@ class Mlm(LanguageModel):
 
     def restore(self, record: dict[str, Any]) -> None:
         self.mask_rate, self.whole_word = record.get("mask_rate", self.mask_rate), record.get("whole_word", False)
-        self.dev_mask_rate = record.get("dev_mask_rate", self.mask_rate)
-
-    def record_entries(self) -> dict[str, Any]:
-        return {} if self.added_words is None else {"added_words": self.added_words}
+        self.dev_mask_rate = record.get("dev_mask_rate", BERT_RATE)
 
     def state(self) -> dict[str, Any]:
         return {"mask_rate": self.mask_rate, "dev_mask_rate": self.dev_mask_rate, "whole_word": self.whole_word}
@@ -115,13 +170,6 @@ class Mlm(LanguageModel):
         if self._new_pieces:
             add_to_model(model, self._new_pieces)
         return model
-
-    def start_head(self, model: Any, windows: WindowStore, head_inputs: Any) -> None:
-        from tlkit.models.heads.sampled_softmax import SampledSoftmax
-
-        if self.sampled_softmax:
-            counts = sum(np.bincount(ids, minlength=len(self.is_special)) for ids in windows.values("ids"))
-            self._sampler = SampledSoftmax(model, counts * ~self.is_special)
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         is_sampled = self._sampler is not None and self._sampler.layer.training
@@ -176,35 +224,3 @@ class Mlm(LanguageModel):
         replaced = positions[roll >= 1 - random_share]
         ids[replaced] = self.ordinary_ids[random.integers(len(self.ordinary_ids), size=len(replaced))]
         return Window(ids, positions, window.ids[positions])
-
-    def extra_tensors(self, pretrained: PretrainedModel, model: Any) -> dict[str, Any]:
-        from tlkit.models.saving import unused_tensors
-
-        return unused_tensors(pretrained, model)
-
-    def for_prediction(self) -> Fill:
-        return Fill(self.tokens, self.top_k)
-
-    def check_inputs(self, examples: Iterable[Example]) -> None:
-        mask = self.for_prediction().mask
-        masked = Counter(bool(mask.search(example.text)) for example in examples)
-        if masked[False] and not masked[True]:
-            raise TlkitError(
-                "This is a masked language model, with no labels to predict. Put [MASK] in a text for it to fill in, "
-                "train it with `tlkit finetune`, or get vectors with `tlkit extract`."
-            )
-        if masked[False]:
-            warn(f"{masked[False]:,} of {masked.total():,} texts have no [MASK] to fill in.")
-
-    @classmethod
-    def example_input(cls, record: dict[str, Any]) -> str:
-        return '"A text with a [MASK] in it."'
-
-    def table_rows(self, prediction: dict[str, Any]) -> list[dict[str, Any]]:
-        """Return a row for each guess in a prediction of `Fill`."""
-        rows = [
-            {"start": mask["start"], "end": mask["end"], "rank": rank, **guess}
-            for mask in prediction["masks"]
-            for rank, guess in enumerate(mask["top"], 1)
-        ]
-        return rows or [dict.fromkeys(("start", "end", "rank", "token", "score"))]

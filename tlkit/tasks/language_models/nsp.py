@@ -12,8 +12,10 @@ from tlkit.console import warn
 from tlkit.data.examples import Example
 from tlkit.data.text.whole_words import Passage, passages
 from tlkit.data.text.windows import Window
+from tlkit.engine.objectives import Objective
 from tlkit.errors import TlkitError
 from tlkit.tasks.base.task import TrainingData
+from tlkit.tasks.language_models.base import LanguageModelScoring
 from tlkit.tasks.language_models.mlm import Mlm
 
 if TYPE_CHECKING:
@@ -33,6 +35,22 @@ def no_head(pretrained: PretrainedModel) -> TlkitError:
     )
 
 
+class TokensAndPairs(Objective):
+    """The mean loss of the masked tokens plus that of the pairs."""
+
+    def weights(self, windows: Sequence[Window]) -> list[np.ndarray]:
+        is_pair = [np.asarray(window.targets) < 0 for window in windows]
+        pairs, targets = sum(int(marks.sum()) for marks in is_pair), sum(map(len, is_pair))
+        return [np.where(marks, 1 / max(pairs, 1), 1 / (targets - pairs)) for marks in is_pair]
+
+
+class MlmNspScoring(LanguageModelScoring):
+    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
+        scores = super().score([prediction[:2] for prediction in predictions], gold)
+        right, pairs = (sum(prediction[at] for prediction in predictions) for at in (2, 3))
+        return scores | ({"nsp_accuracy": right / pairs, "pairs": pairs} if pairs else {})
+
+
 class MlmNsp(Mlm):
     """An output is the vocabulary's logits and then the head's two, so the head's targets are -2 and -1.
 
@@ -41,7 +59,9 @@ class MlmNsp(Mlm):
     """
 
     head = "pretraining"
+    objective = TokensAndPairs()
     _blocks: Any = ()
+    scoring = MlmNspScoring()
 
     @classmethod
     def check_suits(cls, pretrained: PretrainedModel, settings: Mapping[str, Any]) -> None:
@@ -119,12 +139,6 @@ class MlmNsp(Mlm):
         masked = super().draw(self.maskable(ids, words), key)
         return Window(masked.ids, np.append(HEAD, masked.positions), np.append(label - 2, ids[masked.positions]), types)
 
-    def target_weights(self, windows: Sequence[Window]) -> list[np.ndarray]:
-        """Return the mean loss of the masked tokens plus that of the pairs."""
-        is_pair = [np.asarray(window.targets) < 0 for window in windows]
-        pairs, targets = sum(int(marks.sum()) for marks in is_pair), sum(map(len, is_pair))
-        return [np.where(marks, 1 / max(pairs, 1), 1 / (targets - pairs)) for marks in is_pair]
-
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         import torch
 
@@ -136,11 +150,6 @@ class MlmNsp(Mlm):
         blocks = sum(window.types is None for window in windows)
         right = sum(bool(losses[0] < np.log(2)) for losses in outputs[blocks:])
         return *super().decode(example, windows[:blocks], outputs[:blocks]), right, len(windows) - blocks
-
-    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        scores = super().score([prediction[:2] for prediction in predictions], gold)
-        right, pairs = (sum(prediction[at] for prediction in predictions) for at in (2, 3))
-        return scores | ({"nsp_accuracy": right / pairs, "pairs": pairs} if pairs else {})
 
 
 def _document(block: Window) -> int:

@@ -90,7 +90,7 @@ class PretrainSettings(ReadSettings, TrainSettings):
     def task_for(self, pretrained: "PretrainedModel") -> LanguageModel:
         task = OBJECTIVES[self.objective_for(pretrained)]
         task.check_suits(pretrained, dict(self))
-        return task(pretrained.tokens(self.max_length, task.default_length))
+        return task(pretrained.tokens(self.max_length, task.training.default_length))
 
     def sized(self, window: float, max_length: int) -> Self:
         assert self.batch_size

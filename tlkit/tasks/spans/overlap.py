@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from tlkit.tasks.spans.head import Entity
+from tlkit.tasks.spans.outputs import Entity
 
 Overlap = Literal["none", "nested", "any"]  # any: entities may also cross, or have the same bounds
 OVERLAPS: tuple[Overlap, ...] = get_args(Overlap)

@@ -12,17 +12,18 @@ from pydantic import Field
 
 from tlkit.data.entities import as_label, in_words, of_label, of_prediction
 from tlkit.data.examples import Example, Split
-from tlkit.data.labels import match_names
 from tlkit.data.tables import kinds
 from tlkit.data.tags import Span, in_order
 from tlkit.data.text.windows import Window
 from tlkit.engine.window_store import WindowStore
-from tlkit.metrics.entity_errors import scores_by_type
+from tlkit.labels import match_names
 from tlkit.metrics.tallies import Item, Row
-from tlkit.tasks.base.entity_task import EntityTask, entity
+from tlkit.tasks.base.class_weights import ClassBaselines
+from tlkit.tasks.base.entity_task import EntityPredicting, EntityReport, EntityScoring, EntityTask, entity
 from tlkit.tasks.base.task import TrainingData
-from tlkit.tasks.base.word_task import WindowOptions
-from tlkit.tasks.spans import head
+from tlkit.tasks.base.word_task import WindowOptions, WordTraining
+from tlkit.tasks.parts.label_space import LabelSpace
+from tlkit.tasks.spans import outputs as span_outputs
 from tlkit.tasks.spans.overlap import OVERLAPS, Chosen, Overlap, best_spans
 
 if TYPE_CHECKING:
@@ -44,20 +45,102 @@ class SpansOptions(WindowOptions):
     )
 
 
+class SpansLabels(LabelSpace):
+    task: Spans
+
+    def of_model(self, pretrained: StoredModel) -> list[str]:
+        return [name.removeprefix("start-") for name in pretrained.labels if name.startswith("start-")]
+
+    def outputs_of_model(self, pretrained: StoredModel) -> list[str]:
+        return pretrained.labels
+
+    def names(self, example: Example) -> Iterable[str]:
+        return [kind for _, _, kind in example.label]
+
+    def rename(self, label: list[list[Any]], names: Mapping[str, str]) -> list[list[Any]]:
+        """A type that is renamed to O is no longer an entity."""
+        renamed = (span._replace(type=names.get(span.type, span.type)) for span in of_label(label))
+        return as_label(span for span in renamed if span.type != "O")
+
+    def align(self, gold: Split) -> Split:
+        return self.align_known(gold, sorted(set(self.task.labels) - {"O"}), "types", "PERSON=PER")
+
+
+class SpansTraining(WordTraining):
+    task: Spans
+    ProbeOptions = None
+
+    def as_trained(self, gold: Example) -> Example:
+        return gold if gold.words is not None else replace(gold, words=self.task.splitter.words(gold), offsets={})
+
+
+class SpansScoring(EntityScoring):
+    task: Spans
+
+    def perfect(self, label: Any) -> dict[str, Any]:
+        return {"entities": [entity("", span, 1.0) for span in of_label(label)]}
+
+    def example_key(self, row: Row) -> list[Any]:
+        return self.task.key_of(row["text"], of_label(row["gold"]))
+
+
+class SpansPredicting(EntityPredicting):
+    export_entries = ("pairs", "outputs")
+
+    def sureness(self, prediction: Mapping[str, Any]) -> float:
+        return prediction["confidence"]
+
+
+class SpansReport(EntityReport):
+    task: Spans
+    card_facts = ("context", "overlap")
+    error_note = "Each line has the entities around the surest error that the other line lacks."
+
+    def _errors(self, row: Row) -> dict[Item, float]:
+        """Return how sure the model was of each error. Of a miss, only the threshold is known."""
+        predicted, gold = self.task.items(row)
+        scores = {Item(x["label"], (x["start"], x["end"])): x["score"] for x in row["entities"]}
+        return {item: scores.get(item, 1 - THRESHOLD) for item in sorted(predicted ^ gold)}
+
+    def confidence(self, row: Row) -> float:
+        return max(self._errors(row).values())
+
+    def show_error(self, row: Row) -> dict[str, Any]:
+        errors, text = self._errors(row), row["text"]
+        first, after = max(errors, key=errors.__getitem__).place
+        start, end = max(0, first - CHARACTERS_AROUND), after + CHARACTERS_AROUND
+        near = sorted((x for x in errors if x.place[0] < end and x.place[1] > start), key=lambda x: x.place)
+        lines = {
+            name: [(text[slice(*item.place)], item.label, True) for item in near if item in side] or "nothing"
+            for name, side in zip(("gold", "predicted"), self.task.items(row)[::-1], strict=True)
+        }
+        return {"text": "\u2026 " * (start > 0) + text[start:end] + " \u2026" * (end < len(text)), **lines}
+
+
+class SpansBaselines(ClassBaselines):
+    task: Spans
+
+    def majority(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
+        return [self.task.scoring.perfect([]) for _ in dev]
+
+
 class Spans(EntityTask):
     """Entities that may nest or overlap, as spans of characters."""
 
     name = "spans"
     label_kind = kinds.SPANS
+    head = "entity_spans"
     activation = None
-    card_facts = ("context", "overlap")
-    export_entries = ("pairs", "outputs")
-    error_note = "Each line has the entities around the surest error that the other line lacks."
     Options = SpansOptions
-    ProbeOptions = None
     overlap: Overlap = "any"
     longest = LEAST_LONGEST  # words in an entity that can be predicted
     depth = 1  # the most entities that hold one word of the training data
+    label_space = SpansLabels()
+    training = SpansTraining()
+    scoring = SpansScoring()
+    predicting = SpansPredicting()
+    report = SpansReport()
+    baselines = SpansBaselines()
 
     def initialize(self, data: TrainingData) -> None:
         super().initialize(data)
@@ -85,28 +168,7 @@ class Spans(EntityTask):
 
     @property
     def outputs(self) -> list[str]:
-        return head.output_names(self.labels)
-
-    @classmethod
-    def model_labels(cls, pretrained: StoredModel) -> list[str]:
-        return [name.removeprefix("start-") for name in pretrained.labels if name.startswith("start-")]
-
-    @classmethod
-    def model_outputs(cls, pretrained: StoredModel) -> list[str]:
-        return pretrained.labels
-
-    @classmethod
-    def label_names(cls, example: Example) -> Iterable[str]:
-        return [kind for _, _, kind in example.label]
-
-    @classmethod
-    def rename(cls, label: list[list[Any]], names: Mapping[str, str]) -> list[list[Any]]:
-        """A type that is renamed to O is no longer an entity."""
-        renamed = (span._replace(type=names.get(span.type, span.type)) for span in of_label(label))
-        return as_label(span for span in renamed if span.type != "O")
-
-    def align_labels(self, gold: Split) -> Split:
-        return self.align_known_labels(gold, sorted(set(self.labels) - {"O"}), "types", "PERSON=PER")
+        return span_outputs.output_names(self.labels)
 
     # Training
 
@@ -116,17 +178,14 @@ class Spans(EntityTask):
 
     @classmethod
     def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:
-        return replace(example, label=cls.rename(as_label(of_prediction(prediction)[1]), names))
+        return replace(example, label=cls.label_space.rename(as_label(of_prediction(prediction)[1]), names))
 
-    def as_trained(self, gold: Example) -> Example:
-        return gold if gold.words is not None else replace(gold, words=self.splitter.words(gold), offsets={})
-
-    def _entities(self, sentence: Example, places: list[tuple[int, int]]) -> list[head.Entity]:
-        return sorted({(x.start, x.end, self.index[x.type]) for x in in_words(of_label(sentence.label), places)})
+    def _entities(self, sentence: Example, places: list[tuple[int, int]]) -> list[span_outputs.Entity]:
+        return sorted({(x.start, x.end, self._index[x.type]) for x in in_words(of_label(sentence.label), places)})
 
     def word_targets(self, sentence: Example) -> np.ndarray:
         places = self.splitter.places(sentence)
-        return head.word_targets(self._entities(sentence, places), len(places), len(self.labels), self.depth)
+        return span_outputs.word_targets(self._entities(sentence, places), len(places), len(self.labels), self.depth)
 
     def draw(self, window: Window, key: tuple[int, ...]) -> Window:
         """No span is scored past the window's last word, after which the batch has another window's."""
@@ -141,44 +200,28 @@ class Spans(EntityTask):
 
         model, known = super().load_model(pretrained, **changes), match_names(self.outputs, pretrained.labels)
         layer = output_layer(model)
-        for at, name in enumerate(self.outputs[: len(head.ROLES) * len(self.labels)]):
+        for at, name in enumerate(self.outputs[: len(span_outputs.ROLES) * len(self.labels)]):
             if name not in known:
                 layer.weight.data[at].normal_(std=getattr(model.config, "initializer_range", 0.02))
-                layer.bias.data[at] = head.LEAST_EDGE_LOGIT
+                layer.bias.data[at] = span_outputs.LEAST_EDGE_LOGIT
         return model
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        return head.span_loss(outputs, targets, len(self.labels), min(self.longest, TRAINED_LONGEST))
+        return span_outputs.span_loss(outputs, targets, len(self.labels), min(self.longest, TRAINED_LONGEST))
 
     # Predicting
 
     def decoded(self, sentence: Example, outputs: np.ndarray) -> dict[str, Any]:
-        scored = head.scored_spans(outputs, len(self.labels), self.longest, max(THRESHOLD, self.min_score))
+        scored = span_outputs.scored_spans(outputs, len(self.labels), self.longest, max(THRESHOLD, self._min_score))
         places, scores = self.splitter.places(sentence), dict[Span, float]()
         for (first, after, kind), score in best_spans(scored, len(outputs), self.overlap).items():
             scores.setdefault(Span(self.labels[kind], places[first][0], places[after - 1][1]), score)
         entities = [entity(sentence.text, span, scores[span]) for span in in_order(scores) if span.type != "O"]
         prediction: dict[str, Any] = {"text": sentence.text, "entities": entities}
-        if self.gives_confidence:
+        if self._gives_confidence:
             edges = np.abs(outputs[:, : 2 * len(self.labels)]).min(initial=np.inf)
             prediction["confidence"] = round(float(1 / (1 + np.exp(-edges))), 4)
         return prediction
-
-    def sureness(self, prediction: Mapping[str, Any]) -> float:
-        return prediction["confidence"]
-
-    # Scoring
-
-    def baseline(self, train: Split, windows: WindowStore, dev: Split) -> list[Any]:
-        return [self.perfect([]) for _ in dev]
-
-    def perfect(self, label: Any) -> dict[str, Any]:
-        return {"entities": [entity("", span, 1.0) for span in of_label(label)]}
-
-    def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        rows = [prediction | {"gold": label} for prediction, label in zip(predictions, gold, strict=True)]
-        counts = {"entities": sum(map(len, gold)), "by_type": scores_by_type(list(map(self.items, rows)))}
-        return self.tally(rows).scores() | counts
 
     @classmethod
     def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
@@ -186,30 +229,3 @@ class Spans(EntityTask):
             {Item(x.type, x[1:]) for x in side} for side in (of_prediction(row)[1], of_label(row["gold"]))
         )
         return predicted, gold
-
-    @classmethod
-    def example_key(cls, row: Row) -> list[Any]:
-        return cls.key_of(row["text"], of_label(row["gold"]))
-
-    @classmethod
-    def _errors(cls, row: Row) -> dict[Item, float]:
-        """Return how sure the model was of each error. Of a miss, only the threshold is known."""
-        predicted, gold = cls.items(row)
-        scores = {Item(x["label"], (x["start"], x["end"])): x["score"] for x in row["entities"]}
-        return {item: scores.get(item, 1 - THRESHOLD) for item in sorted(predicted ^ gold)}
-
-    @classmethod
-    def confidence(cls, row: Row) -> float:
-        return max(cls._errors(row).values())
-
-    @classmethod
-    def show_error(cls, row: Row) -> dict[str, Any]:
-        errors, text = cls._errors(row), row["text"]
-        first, after = max(errors, key=errors.__getitem__).place
-        start, end = max(0, first - CHARACTERS_AROUND), after + CHARACTERS_AROUND
-        near = sorted((x for x in errors if x.place[0] < end and x.place[1] > start), key=lambda x: x.place)
-        lines = {
-            name: [(text[slice(*item.place)], item.label, True) for item in near if item in side] or "nothing"
-            for name, side in zip(("gold", "predicted"), cls.items(row)[::-1], strict=True)
-        }
-        return {"text": "\u2026 " * (start > 0) + text[start:end] + " \u2026" * (end < len(text)), **lines}

@@ -2,7 +2,7 @@
 
 For each type, a word says whether an entity starts at it, ends at it, and goes on to the next word. It also has a query
 and a key, by which a start finds its own end among several. A span's logit is the sum of its start, its end, their
-product and the log-probabilities of the links between them. So the head is an ordinary token classifier, and a span
+product and the log-probabilities of the links between them. So the head reads each word by itself, and a span
 may cross from one window into the next.
 """
 

@@ -1,0 +1,19 @@
+"""What a task fits to dev once its weights are trained."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from tlkit.engine.task import BaseTask
+from tlkit.tasks.parts.part import Part
+
+
+class Calibration(Part):
+    def logit_scale(self, predict_dev: Callable[[BaseTask], Iterable[Any]] | None) -> float | None:
+        """Return the factor that calibrates the trained model's logits, or None to leave them as they are."""
+        return None
+
+    def tune(self, predictions: list[Any], gold: list[Any]) -> list[Any]:
+        """Fit what turns outputs into decisions to the dev set, and decide anew."""
+        return predictions
