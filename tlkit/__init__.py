@@ -67,7 +67,7 @@ _HOMES = {
     **{name: f"jobs.{name}" for name in ("ablate", "attention", "check", "compare", "demo", "export", "finetune")},
     **{name: f"jobs.{name}" for name in ("load", "pretrain", "run", "search")},
     **{name: f"jobs.{name}.command" for name in ("adapt", "evaluate", "extract", "glue", "predict", "probe", "serve")},
-    "Embedder": "jobs.extract.embedder",
+    "Embedder": "features.embedder",
     "Event": "engine.callbacks",
     "Run": "reports.results",
     "Task": "tasks.base.task",

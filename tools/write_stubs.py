@@ -21,7 +21,7 @@ from typing import Any, Literal, overload
 
 from tlkit.engine.callbacks import Event
 from tlkit.features.store import FeatureStore
-from tlkit.jobs.extract import embedder
+from tlkit.features import embedder
 from tlkit.prediction.predictor import Predictor
 from tlkit.reports.results import Comparison, DataCheck, Export, Predictions, Run, Scores
 from tlkit.tasks.base.task import Task

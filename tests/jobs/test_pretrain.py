@@ -23,7 +23,7 @@ def test_an_added_word_changes_no_other_and_starts_from_its_pieces(model, tmp_pa
     flags = {"add_words": 1, "learning_rate": 1e-12, "max_steps": 1}
     tlkit.pretrain(model=model(family), train=rows, dev=rows, out=tmp_path, **flags)
     old, new = (transformers.AutoTokenizer.from_pretrained(name) for name in (model(family), tmp_path))
-    assert read_record(tmp_path)["added_words"] == ["cardi"]
+    assert read_record(tmp_path).entries()["added_words"] == ["cardi"]
     assert new("a cardigan, a tachycardi").input_ids == old("a cardigan, a tachycardi").input_ids
     before, after = (x("we saw cardi today", add_special_tokens=False).input_ids for x in (old, new))
     start = len(old.tokenize("we saw"))
@@ -47,7 +47,7 @@ def test_general_text_shows_forgetting(model, tmp_path):
 def test_a_budget_in_tokens_and_packed_steps(model, tmp_path):
     flags = {"pack": True, "max_tokens": 2560, "batch_size": 2, "max_length": 64}
     tlkit.pretrain(model=model(), train=lines(160, 100), dev=lines(2), out=tmp_path, **flags)
-    training = read_record(tmp_path)["training"]  # of windows of 9 tokens
+    training = read_record(tmp_path).entries()["training"]  # of windows of 9 tokens
     assert training["batch_size"] == 14 and training["tokens"] == pytest.approx(2560, rel=0.05)
 
 
@@ -56,7 +56,11 @@ def test_a_folder_stands_for_its_files(model, tmp_path):
     for name in ("a.txt", "more/b.txt", ".hidden", "README.md"):
         (tmp_path / "text" / name).write_text(f"we met {name}\nwe left {name}\n")
     tlkit.pretrain(model=model(), train=tmp_path / "text", dev=lines(2), out=tmp_path / "run", max_steps=1)
-    assert read_record(tmp_path / "run")["data"]["train"] == {"name": "text", "found": "plain text", "examples": 4}
+    assert read_record(tmp_path / "run").entries()["data"]["train"] == {
+        "name": "text",
+        "found": "plain text",
+        "examples": 4,
+    }
 
 
 def test_an_endless_hub_set_is_streamed_as_far_as_the_budget(model, tmp_path, monkeypatch):
@@ -69,7 +73,7 @@ def test_an_endless_hub_set_is_streamed_as_far_as_the_budget(model, tmp_path, mo
     with pytest.raises(TlkitError, match="--stream needs --max-tokens"):
         tlkit.pretrain(**flags)
     tlkit.pretrain(**flags, max_tokens=2000)
-    training = read_record(tmp_path)["training"]
+    training = read_record(tmp_path).entries()["training"]
     assert training["tokens"] == pytest.approx(2000, rel=0.1) and training["history"][-1]["epoch"] <= 1
 
 

@@ -1,5 +1,6 @@
 """The examples of the README and the docs run as printed, each page from top to bottom."""
 
+import json
 import os
 import re
 import shlex
@@ -9,6 +10,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
@@ -16,7 +18,9 @@ import tlkit
 from tests.manual import desk
 from tlkit.cli import main as cli
 from tlkit.jobs.glue.leaderboard import ENTRIES
+from tlkit.reports.record import read_record
 from tlkit.runs.commands import settings_class
+from tlkit.tasks import Reader, kinds
 from tlkit.training import defaults, pretraining
 
 pytestmark = pytest.mark.slow
@@ -58,6 +62,31 @@ def check_flags(line):
             cli.main(shlex.split(found[1], comments=True))
 
 
+def numbers_in(scores):
+    nested = (numbers_in(x) if isinstance(x, dict) else [x] for x in scores.values())
+    return [x for own in nested for x in own if isinstance(x, float)]
+
+
+def check_result(command, out, printed):
+    """What a command gave is a result that opens, with scores, rows or vectors in it."""
+    if out is None and command == "predict":
+        assert [json.loads(line) for line in printed.splitlines()]
+    elif out is None:
+        assert re.search(r"\d", printed) or command not in ("evaluate", "check", "compare")
+    elif (out / "metrics.json").exists():
+        numbers = numbers_in(json.loads((out / "metrics.json").read_text()))
+        assert read_record(out) and numbers and np.isfinite(numbers).all()
+    elif (out / "meta.json").exists():
+        store = tlkit.open_features(out)
+        assert np.isfinite(store.features).all() and store.features.std() > 0 and store.trace(0)["text"]
+    elif (out / "export.json").exists():
+        assert json.loads((out / "export.json").read_text())["check"]["outputs_checked"] > 0
+    elif command == "predict":
+        assert any(example.text.strip() for example in Reader(kinds.UNLABELLED).read(out, labels=False))
+    else:
+        assert out.stat().st_size > 0 and (out.is_file() or any(out.rglob("tlkit.json")))
+
+
 def run_line(line):
     line = re.sub(r"(--processes|--nproc-per-node) 4", r"\1 2", line)  # These two changes only save time.
     line = re.sub(r"^tlkit adapt \w+ (?!.*--seeds)", r"\g<0>--seeds 2 ", line)
@@ -72,7 +101,7 @@ def run_line(line):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_a_pages_examples_run_and_write_what_they_name(page, furnished, tmp_path, monkeypatch):
+def test_a_pages_examples_run_and_give_their_results(page, furnished, tmp_path, monkeypatch, capfd):
     shutil.copytree(furnished, tmp_path, ignore=shutil.ignore_patterns("runs"), dirs_exist_ok=True)
     for name in EARLIER.get(page.stem, []):
         shutil.copytree(furnished / name, tmp_path / name)
@@ -99,6 +128,10 @@ def test_a_pages_examples_run_and_write_what_they_name(page, furnished, tmp_path
                 Path("ranges.py").write_text(code, encoding="utf-8")
             continue
         for line in code.replace("\\\n", " ").splitlines():
+            capfd.readouterr()
             run_line(line)
-            for out in [] if NOT_RUN.search(line) else re.findall(r"--(?:out|submission) (\S+)", line):
-                assert Path(out).exists(), line
+            printed, command = capfd.readouterr().out, re.search(r"\btlkit (\w+)", line)
+            if command and not NOT_RUN.search(line):
+                outs = re.findall(r"--(?:out|submission) (\S+)", os.path.expandvars(line))
+                for out in [*map(Path, outs)] or [None]:
+                    check_result(command[1], out, printed)

@@ -193,6 +193,6 @@ def test_no_job_removes_its_own_model(result, command, holder):
     shutil.copytree(result(holder, "old"), "out")
     before = digests("out")
     for model in ["out", "out/seed-1"] if holder == "seeds" else ["out", "out/adapter"]:
-        with pytest.raises(TlkitError, match=r"own --model|never replaces|is an adapter"):
+        with pytest.raises(TlkitError, match=r"own --model|never replaces|is an adapter|has not been trained on"):
             call(command, model, "out", overwrite=True)
         assert digests("out") == before

@@ -33,7 +33,7 @@ def test_seeds_are_ordinary_runs_with_a_summary_that_opens_as_the_best(flags, tm
     assert "\n\nData by &lt;its makers>.\n\n" in (run.path / "README.md").read_text()
     scores = {name: found["dev"]["macro_f1"] for name, found in run.metrics["runs"].items()}
     assert list(scores) == ["seed-1", "seed-2", "seed-3"]
-    minutes = read_record(run.path / "seed-2")["training"]["seconds"] / 60
+    minutes = read_record(run.path / "seed-2").entries()["training"]["seconds"] / 60
     row = f"| seed-2 | {scores['seed-2']:.4f} | {run.metrics['runs']['seed-2']['test']['macro_f1']:.4f} |"
     assert f"{row} {minutes:.1f} |" in (run.path / "README.md").read_text()
     assert run.metrics["dev"]["macro_f1"] == fmean(scores.values()) and run.metrics["dev"]["examples"] == 12

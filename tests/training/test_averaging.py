@@ -26,7 +26,7 @@ def test_the_saved_weights_are_the_average_and_the_scores_are_theirs(model, plai
     start, trained = weights(model()), weights(plain.path)
     for name, tensor in weights(tmp_path).items():
         torch.testing.assert_close(tensor, 0.25 * start[name] + 0.75 * trained[name])
-    assert read_record(tmp_path)["training"]["averaged"]
+    assert read_record(tmp_path).entries()["training"]["averaged"]
     assert run.metrics["dev"] == pytest.approx(tlkit.evaluate(model=run, data=TEXT[48:]))
     assert run.metrics["dev"]["loss"] > plain.metrics["dev"]["loss"]
 
@@ -34,7 +34,7 @@ def test_the_saved_weights_are_the_average_and_the_scores_are_theirs(model, plai
 def test_an_average_that_loses_most_of_the_gain_is_not_kept(model, plain, tmp_path):
     run = tlkit.pretrain(model=model(), **FLAGS, start_share=0.95, out=tmp_path)
     torch.testing.assert_close(weights(tmp_path), weights(plain.path), rtol=0, atol=0)
-    assert not read_record(tmp_path)["training"]["averaged"] and run.metrics["dev"] == plain.metrics["dev"]
+    assert not read_record(tmp_path).entries()["training"]["averaged"] and run.metrics["dev"] == plain.metrics["dev"]
 
 
 def test_lora_has_no_whole_weights_to_average(model, tmp_path):

@@ -118,11 +118,15 @@ def test_macro_f1_is_over_the_classes_of_the_gold_file():
     stored = [{"label": x, "gold": y, "score": 1.0} for x, y in zip(predicted, gold, strict=True)]
     expected = f1_score(gold, predicted, labels=["a", "b"], average="macro")
     task = tlkit.tasks.Classify(None, ["a", "b", "new"])
-    assert task.score(stored, gold)["macro_f1"] == task.tally(stored).scores()["macro_f1"] == pytest.approx(expected)
+    assert (
+        task.scoring.score(stored, gold)["macro_f1"]
+        == task.tally(stored).scores()["macro_f1"]
+        == pytest.approx(expected)
+    )
     stored = [{"labels": [row["label"]], "gold": [row["gold"]]} for row in stored]
     task = tlkit.tasks.MultiLabel(None, task.labels)
     assert (
-        task.score(stored, [[x] for x in gold])["macro_f1"]
+        task.scoring.score(stored, [[x] for x in gold])["macro_f1"]
         == task.tally(stored).scores()["macro_f1"]
         == pytest.approx(expected)
     )

@@ -19,8 +19,9 @@ def chosen(shape, tokens, **flags):
     config = SimpleNamespace(hidden_size=shape[0], num_hidden_layers=shape[1])
     task = SimpleNamespace(tokens=SimpleNamespace(max_length=256), choose_settings=lambda data, repeats: {})
     setup = SimpleNamespace(
-        scorer=SimpleNamespace(task=task),
-        data=SimpleNamespace(windows=lambda _: Store([None] * (tokens // 100))),
+        task=task,
+        windows=(windows := Store([None] * (tokens // 100))),
+        data=SimpleNamespace(windows=lambda _: windows),
         pretrained=SimpleNamespace(config=config, is_decoder=False),
         counts={"train": SimpleNamespace(examples=9), "dev": SimpleNamespace(examples=1)},
     )

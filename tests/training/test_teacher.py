@@ -92,7 +92,7 @@ def test_the_teachers_labels_and_the_texts_are_those_that_were_meant(model, clas
         "out": tmp_path / "run",
     }
     flags["unlabelled"] = tmp_path / "text.csv"
-    with pytest.raises(TlkitError, match="do not seem to follow the teacher's order"):
+    with pytest.raises(TlkitError, match=r"--teacher .* do not seem to follow the model's order"):
         tlkit.finetune("classify", **flags)
     run = tlkit.finetune("classify", **flags, teacher_label_map="bad=1,good=0", unlabelled_column="body")
     assert record(run)["labels"] == ["0", "1"] and record(run)["data"]["train"]["examples"] == 42

@@ -24,7 +24,7 @@ JSON = Annotated[bool, Parameter(help="Print the result as one JSON object.", ne
 
 
 def with_flags(
-    kind: type[Settings],
+    schema: type[Settings],
     action: Callable[[dict[str, Any], bool], None],
     preset: dict[str, Any] | None = None,
     hidden: Container[str] = (),
@@ -38,11 +38,11 @@ def with_flags(
     def command(*runs: Any, json: bool = False, **flags: Any) -> None:
         action(flags | ({"runs": runs[0]} if runs else {}), json)
 
-    titles = {name: _title(kind, name) for name in kind.model_fields}
+    titles = {name: _title(schema, name) for name in schema.model_fields}
     order = dict.fromkeys([*EARLY, *(title for title in titles.values() if title not in LATE), *LATE])
     groups, parameters = {title: Group(title, sort_key=at) for at, title in enumerate(order)}, []
-    for name in in_order(kind.model_fields):
-        field, marker = kind.model_fields[name], kind.marker(name, Flag)
+    for name in in_order(schema.model_fields):
+        field, marker = schema.model_fields[name], schema.marker(name, Flag)
         if marker and marker.type is None:
             continue
         parsed: Any = marker.type | None if marker else field.annotation
@@ -72,11 +72,11 @@ def with_flags(
     return command
 
 
-def _title(kind: type[Settings], name: str) -> str:
+def _title(schema: type[Settings], name: str) -> str:
     """Return the group of a flag, which is that of the class that first declares it."""
-    if name in ELSEWHERE and (name != "seed" or "epochs" in kind.model_fields):
+    if name in ELSEWHERE and (name != "seed" or "epochs" in schema.model_fields):
         return ELSEWHERE[name]
-    declaring = next(cls for cls in reversed(kind.__mro__) if name in vars(cls).get("__annotations__", {}))
+    declaring = next(cls for cls in reversed(schema.__mro__) if name in vars(cls).get("__annotations__", {}))
     return vars(declaring).get("section", "Task")
 
 

@@ -141,12 +141,15 @@ def _value(flag: str, arguments: Sequence[str]) -> str | None:
 
 def _add_flags(app: App, command: str, after: str, arguments: Sequence[str]) -> None:
     """Give a command its flags or its tasks. `after` is the next word, and only the task that it names gets flags."""
-    from tlkit.config.transfer import TransferSettings
-    from tlkit.runs.commands import INFERENCE, TASK_COMMANDS, lab_task, settings_class, task_for, task_names
+    from tlkit.runs.commands import INFERENCE, TASK_COMMANDS, packaged_task, settings_class, task_for, task_names
     from tlkit.tasks.table import TASKS
 
     if command not in TASK_COMMANDS:
-        own = (_value("--task", arguments) or lab_task(_value("--model", arguments))) if command in INFERENCE else None
+        own = (
+            (_value("--task", arguments) or packaged_task(_value("--model", arguments)))
+            if command in INFERENCE
+            else None
+        )
         app.default(with_flags(settings_class(command, own), partial(_execute, command, None)))
         return
     of_some_kinds = {name for task in TASKS.values() for name in task.label_kind.settings}
@@ -155,7 +158,7 @@ def _add_flags(app: App, command: str, after: str, arguments: Sequence[str]) -> 
         app.command(_app(name, (task.__doc__ or "").strip().partition("\n")[0], sort_key=rank))
         if name == after:
             hidden = of_some_kinds - set(task.label_kind.settings)
-            hidden |= set(TransferSettings.model_fields) if task.head == "own" else set()
+            hidden |= set(task.training.refused_settings)
             app[name].default(
                 with_flags(settings_class(command, task), partial(_execute, command, task), hidden=hidden)
             )

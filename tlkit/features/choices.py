@@ -31,12 +31,7 @@ def _parse(text: str, depth: int) -> list[Choice]:
     how, _, named = text.strip().lower().rpartition(":")
     if not how and named == "each":
         return [Choice("single", (layer,)) for layer in range(depth + 1)]
-    try:
-        layers = tuple(parse_layers(named, depth))
-    except TlkitError as error:
-        raise TlkitError(
-            f"--features {quoted(text)}: {str(error).removeprefix('--layers: ').replace('--layers', 'its list')}"
-        ) from None
+    layers = tuple(parse_layers(named, depth, f"--features {quoted(text)}"))
     if how not in WAYS and (how or len(layers) > 1):
         raise TlkitError(f"--features {quoted(text)}: begin several layers with sum:, concat: or weighted:.")
     return [Choice(how if len(layers) > 1 else "single", layers)]

@@ -21,7 +21,7 @@ class Encoder:
         except TlkitError as error:
             raise TlkitError(f"{pretrained.name}: {error}") from None
         self.width = pretrained.config.hidden_size * (len(self.layers) if settings.combine == "concat" else 1)
-        usual = self.head.max_length if self.head else pretrained.record.get("max_length", USUAL_LENGTH)
+        usual = self.head.max_length if self.head else pretrained.record.max_length or USUAL_LENGTH
         self.tokens = pretrained.tokens(settings.max_length, usual)
         self.prompt = settings.prompt or ""
         if settings.prompt_name or (self.head and settings.prompt is None):

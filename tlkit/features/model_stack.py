@@ -25,10 +25,10 @@ class ModelStack:
         cls, first: PretrainedModel, tokens: Tokens, max_length: int | None, settings: TrustSettings
     ) -> "ModelStack":
         """Open those of the probe that `first` is the folder of."""
-        entries = first.record.get("stack", [])
+        entries = first.record.stack
         folders = (Path(first.name, ENCODER_FOLDER.format(number)) for number in range(2, len(entries) + 2))
         others = [PretrainedModel(str(folder), settings.trust_remote_code) for folder in folders]
-        lengths = (x.tokens(max_length, entry["max_length"]) for x, entry in zip(others, entries, strict=True))
+        lengths = (x.tokens(max_length, entry.max_length or 0) for x, entry in zip(others, entries, strict=True))
         return cls([first, *others], [tokens, *lengths])
 
     @property

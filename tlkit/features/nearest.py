@@ -1,6 +1,5 @@
 """Exact nearest neighbours among the rows of a feature store, and the vector of a query for them."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -51,14 +50,17 @@ def open_embedder(store: Path, meta: dict[str, Any], **changes: Any) -> Any:
     names = [str(store.resolve() / name) if name.startswith(".") else name for name in names]
     if "model" not in changes and (gone := [x for x in names if Path(x).is_absolute() and not Path(x).exists()]):
         raise TlkitError(f"The store's model is no longer at {Path(gone[0]).resolve()}. Name its place with model=.")
-    flags = {name: meta[name] for name in SHAPING} | {"model": names, "quiet": True, "max_length": stored["max_length"]}
+    flags: dict[str, Any] = {name: meta[name] for name in SHAPING}
+    flags |= {"model": names, "quiet": True, "max_length": stored["max_length"]}
     if "prompt" not in changes and "prompt_name" not in changes:
         flags |= {name: stored.get(name) for name in ("prompt", "prompt_name")} if "models" in meta else {"prompt": ""}
     if len(names) == 1 and "model" not in changes:
         flags["revision"] = meta["revision"]
     if meta["sentence_pool"] != "model" and (len(names) == 1 or stored["layers"] != "last4"):
         flags["layers"] = meta["layers"] if len(names) == 1 else stored["layers"]
-    embedder = import_module("tlkit").Embedder(**flags | changes)
+    from tlkit.features.embedder import Embedder  # A store opens without PyTorch.
+
+    embedder = Embedder(**flags | changes)
     for encoder, model in zip(embedder.encoders, models, strict=False):
         if len(embedder.encoders) != len(models) or (
             model and encoder.pretrained.fingerprint() != model["fingerprint"]

@@ -111,7 +111,7 @@ class ProbeHead(nn.Module):
         """Open the head of a folder that `probe` wrote."""
         with opening(run.name):
             path = run.file(WEIGHTS) or Path(run.name, WEIGHTS)
-        return cls.load(path, run.record["probe"])
+        return cls.load(path, run.record.probe)
 
     def record(self) -> dict[str, Any]:
         return asdict(self.design)

@@ -17,9 +17,10 @@ from tlkit.reports.summaries import other_score_rows
 from tlkit.runs.commands import settings_class, task_for
 from tlkit.runs.contents import run_folders
 from tlkit.runs.folder import summary_folder
-from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
+from tlkit.runs.multi_run import MultiRun, RunSpec
+from tlkit.runs.running import run_multiple
 from tlkit.runs.summary import best_of, choosing_score, runs_in, with_seeds, write_summary
-from tlkit.tasks.table import is_of_the_lab
+from tlkit.tasks.table import is_packaged
 
 CURVES = "curves.png"
 PASSED_ON = ("device", "trust_remote_code", "quiet", "notes", "data", *SPLIT_FILES)
@@ -34,12 +35,12 @@ def ablate(**flags: Any) -> Run:
 def _arm(settings: AblateSettings, recipe: OpenRecipe, name: str, changes: dict[str, Any]) -> Repeated:
     """A change may name another task. It then takes those of the recipe's settings that this task has."""
     task = changes.pop("task", None)
-    if task and ":" in task and not is_of_the_lab(task):
+    if task and ":" in task and not is_packaged(task):
         raise TlkitError(f"The change {name} names the task {quoted(task)}, and a change can't run code.")
     for setting, effect in caller_only(changes).items():
         raise TlkitError(f"{name} sets `{setting}`, but a change or --shared can't {effect}.")
-    kind = task_for("finetune", task or recipe.task)
-    own = settings_class("finetune", kind)
+    task_class = task_for("finetune", task or recipe.task)
+    own = settings_class("finetune", task_class)
     given = {x: getattr(settings, x) for x in PASSED_ON if x in settings.model_fields_set and getattr(settings, x)}
     common = {x: value for x, value in settings.arms[BASE].items() if x in recipe.settings.model_fields}
     values = recipe.merged(given | common | {"out": settings.out})
@@ -52,7 +53,7 @@ def _arm(settings: AblateSettings, recipe: OpenRecipe, name: str, changes: dict[
     values |= {"seed": settings.seed, "seeds": settings.seeds, "folds": None, "fold": None}
     parsed: Any = own.parse(values, where=name)
     needs_dev(parsed, "`ablate`")
-    arm = Repeated(parsed, kind)
+    arm = Repeated(parsed, task_class)
     arm.setup.check_has_dev("`ablate`")
     return arm
 
@@ -71,7 +72,7 @@ class _Ablation(MultiRun):
             raise TlkitError(f"--base needs a recipe of `finetune`, and {settings.base} is of `{recipe.command}`.")
         self.arms = {name: _arm(settings, recipe, name, changes) for name, changes in settings.arms.items()}
         self.base = base = self.arms[BASE]
-        task = base.setup.scorer.task
+        task = base.setup.task
         if not settings.overwrite and (
             left := sorted({x.parent.name for x in run_folders(self.out) if x.parent != self.out} - self.arms.keys())
         ):
@@ -80,14 +81,16 @@ class _Ablation(MultiRun):
             )
         for name, arm in self.arms.items():
             if arm.trained_task is not base.trained_task and not (
-                task.answers and arm.trained_task.answers == task.answers
+                task.scoring.answers and arm.trained_task.scoring.answers == task.scoring.answers
             ):
                 raise TlkitError(
                     f"The change {name} is for {arm.trained_task.name}, which can't be compared with {task.name}."
                 )
         if settings.by and settings.by != base.setup.best_by:
             labels = [example.label for example in base.setup.splits["dev"]]
-            if settings.by not in (known := task.tally([task.perfect(x) | {"gold": x} for x in labels]).scores()):
+            if settings.by not in (
+                known := task.tally([task.scoring.perfect(x) | {"gold": x} for x in labels]).scores()
+            ):
                 raise TlkitError(f"--by {quoted(settings.by)} is not one of {listing(known)}.")
 
     def list_runs(self) -> list[RunSpec]:
@@ -103,14 +106,14 @@ class _Ablation(MultiRun):
         records = {name: [read_record(run) for run in runs_in(self.out / name)] for name in arms}
         compared = comparison({name: self.out / name for name in arms}, None, self.settings.by, task)
         for system in compared["systems"]:
-            system["parameters"] = records[system["name"]][0]["training"]["parameters"]
+            system["parameters"] = records[system["name"]][0].training.parameters
         criterion = self.base.setup.criterion
         scored = {name: x["dev"] for name, x in arms.items() if criterion.name in x["dev"]}
         best = best_of({name: choosing_score(dev, criterion.name) for name, dev in scored.items()}, criterion)
         metrics = {**arms[best], "best": best, "arms": arms, "comparison": compared}
         settings = with_seeds(self.settings, compared["systems"][0]["seeds"])
         with summary_folder(self.out) as staging:
-            trainings = {name: [record["training"] for record in own] for name, own in records.items()}
+            trainings = {name: [record.training for record in own] for name, own in records.items()}
             plot = learning_curves(trainings, compared["score"], Path(staging, CURVES))
             sections = [comparison_section(compared), Section("Learning curves", plot=plot, picture=CURVES)]
             if len(others := other_score_rows(arms, compared)) > 1:

@@ -17,14 +17,15 @@ def check(task: str | type[Task], **flags: Any) -> DataCheck:
     """Describe labelled data, and list its `errors`, which would stop training, and its `warnings`."""
     task = task_for("check", task)
     settings: Any = settings_class("check", task).parse(flags)
-    kind, splits = read_splits(task, settings)
-    inspection = inspect(kind, splits, settings.label_separator)
+    task_class, splits = read_splits(task, settings)
+    inspection = inspect(task_class, splits, settings.label_separator)
     tokens = None
     if settings.model:
         from tlkit.models.pretrained import PretrainedModel  # transformers loads torch, which takes seconds
 
-        pretrained = PretrainedModel.of(settings, seq2seq=kind.head == "seq2seq_lm")
-        tokens = pretrained.tokens(settings.max_length, kind.default_length)
+        pretrained = PretrainedModel.of(settings, seq2seq=True)
+        pretrained.check_suits(task_class.head)
+        tokens = pretrained.tokens(settings.max_length, task_class.training.default_length)
     findings, described = list(inspection.findings), {}
     for name, split in splits.items():
         survey = inspection.surveys[name]
@@ -40,12 +41,12 @@ def check(task: str | type[Task], **flags: Any) -> DataCheck:
             described[name] |= figures
             findings += long_or_unknown.values()
     errors, warnings = ([_entry(x) for x in findings if x.stops == stops] for stops in (True, False))
-    result = DataCheck(task=kind.name, splits=described, errors=errors, warnings=warnings)
+    result = DataCheck(task=task_class.name, splits=described, errors=errors, warnings=warnings)
     if settings.suspects:
         from tlkit.jobs.suspects import suspects
 
         with quietly(settings.quiet):
-            result["suspects"] = suspects(kind, list(splits.values()), settings)
+            result["suspects"] = suspects(task_class, list(splits.values()), settings)
     return result
 
 

@@ -23,14 +23,14 @@ from tlkit.metrics.tallies import Row, Tally
 from tlkit.reports.card import escaped, markdown_table
 from tlkit.reports.latex import latex_table
 from tlkit.reports.pages import Section, report_page
-from tlkit.reports.record import METRICS, RECORD, best_folder, read_record
+from tlkit.reports.record import METRICS, RECORD, Record, TrainingFacts, best_folder, read_record
 from tlkit.reports.results import Comparison
 from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE, comparison_records, comparison_rows, verdicts
 from tlkit.runs.contents import RUN_FOLDER
 from tlkit.runs.folder import result_file, write_page
 from tlkit.runs.summary import about_class, collapsed, runs_in
 from tlkit.tasks.base.task import Task
-from tlkit.tasks.table import FOR_COMPARING, TASKS, is_of_the_lab, recorded_task
+from tlkit.tasks.table import FOR_COMPARING, TASKS, is_packaged, recorded_task
 
 
 @with_settings("compare")
@@ -90,22 +90,22 @@ def comparison_section(compared: dict[str, Any], titles: dict[str, str] | None =
 def _runs(folder: Path) -> list[Path]:
     """A folder of seeds or folds stands for all of them, and any other summary for its best."""
     record, runs = read_record(folder), runs_in(folder)
-    if runs and not runs[0].name.startswith("trial") and "task" not in record:
+    if runs and not runs[0].name.startswith("trial") and not record.task:
         return runs
     if not record:
         raise TlkitError(f"{folder} has no {RECORD}: it is not a run folder, or its run has not finished.")
-    if "tasks" in record:
-        raise TlkitError(f"{folder} holds runs for each of {listing(record['tasks'])}. Name one of those folders.")
-    if "best" in record:
+    if record.tasks:
+        raise TlkitError(f"{folder} holds runs for each of {listing(record.tasks)}. Name one of those folders.")
+    if record.best:
         return _runs(best_folder(folder, record))
-    if record["task"] in TASKS and not TASKS[record["task"]].label_kind.has_labels:
+    if record.task in TASKS and not TASKS[record.task].label_kind.has_labels:
         raise TlkitError(f"{folder} is a language model. Fine-tune it first, or use `tlkit adapt`.")
     return [folder]
 
 
-def _work(record: dict[str, Any]) -> dict[str, Any]:
+def _work(record: Record) -> TrainingFacts:
     """Return a run's training or, in a folder from `evaluate`, its scoring."""
-    return record.get("training") or record["scoring"]
+    return record.scoring or record.training
 
 
 def _rows(run: Path, split: str) -> list[Row]:
@@ -118,7 +118,7 @@ def _rows(run: Path, split: str) -> list[Row]:
 
 
 def _key(task: type[Task], row: Row) -> bytes:
-    return blake2b(ascii(task.example_key(row)).encode(), digest_size=12).digest()
+    return blake2b(ascii(task.scoring.example_key(row)).encode(), digest_size=12).digest()
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ class _Sample:
 def _by_seed(runs: list[Path], split: str) -> dict[int, list[Path]]:
     seeds = defaultdict(list)
     for run in runs:
-        seeds[read_record(run)["seed"]].append(run)
+        seeds[read_record(run).seed].append(run)
     if split != "dev" and any((match := RUN_FOLDER.fullmatch(run.name)) and match[1] for run in runs[1:]):
         raise TlkitError(f"{runs[0].parent} holds folds, which are compared on dev. Pass --split dev.")
     return seeds
@@ -160,11 +160,11 @@ def comparison(
     split = split or (
         "test" if all("test" in x and not run.name.startswith("fold") for run, x in metrics.items()) else "dev"
     )
-    task = recorded_task(records[first], first, own_task, FOR_COMPARING)
-    tasks = {run: task if x["task"] == task.name else _known_task(x) for run, x in records.items()}
+    task = recorded_task(records[first], first, FOR_COMPARING, own_task)
+    tasks = {run: task if x.task == task.name else _known_task(x) for run, x in records.items()}
     for run, other in tasks.items():
-        if other is not task and not (other and task.answers and other.answers == task.answers):
-            raise TlkitError(f"{first} is for the task {task.name}, and {run} for {records[run]['task']}.")
+        if other is not task and not (other and task.scoring.answers and other.scoring.answers == task.scoring.answers):
+            raise TlkitError(f"{first} is for the task {task.name}, and {run} for {records[run].task}.")
         if split not in metrics[run]:
             raise TlkitError(f"{run} was not scored on {quoted(split)}, only on {listing(metrics[run])}.")
     positive = metrics[first][split].get("positive_label")
@@ -179,7 +179,7 @@ def comparison(
     reference = next(iter(base.values()))
     for sample in (sample for seeds in samples.values() for sample in seeds.values()):
         _check_same_data(reference, sample, split)
-    known, best_by = reference.tally.scores(), _work(records[first])["best_by"]
+    known, best_by = reference.tally.scores(), _work(records[first]).best_by
     score = score or (best_by if best_by in known else next(iter(known)))  # that of a --metric is not
     if score not in known:
         raise TlkitError(
@@ -192,21 +192,23 @@ def comparison(
         row["std"] = stdev(scores) if len(scores) > 1 else None
         on_dev: list[Any] = [about_class(metrics[run].get("dev", {}), positive).get(score) for run in systems[name]]
         row["dev"] = None if None in on_dev else fmean(on_dev)
-        row["minutes"] = sum(_work(records[run])["seconds"] for run in systems[name]) / len(seeds) / 60
-        row["trained"] = "training" in records[systems[name][0]]
-        rows.append(row if seeds is base else row | _against(base, seeds, task.criterion(score), reference.units))
+        row["minutes"] = sum(_work(records[run]).seconds for run in systems[name]) / len(seeds) / 60
+        row["trained"] = not records[systems[name][0]].scoring
+        rows.append(
+            row if seeds is base else row | _against(base, seeds, task.scoring.criterion(score), reference.units)
+        )
     notes = [note for name, runs in systems.items() for note in collapsed(runs, folders[name].parent)]
     named = {"split": split, "score": score} | ({"positive_label": positive} if positive else {})
     return named | {"examples": len(reference.keys), "systems": rows, "notes": notes}
 
 
-def _known_task(record: dict[str, Any]) -> type[Task] | None:
-    return recorded_task(record, "") if is_of_the_lab(record.get("task_class")) else TASKS.get(record["task"])
+def _known_task(record: Record) -> type[Task] | None:
+    return recorded_task(record, "", FOR_COMPARING) if is_packaged(record.task_class) else TASKS.get(record.task)
 
 
 def _check_same_data(first: _Sample, other: _Sample, split: str) -> None:
     if first.keys != other.keys:
-        held_out = split == "dev" and all(read_record(x.name).get("held_out") for x in (first, other))
+        held_out = split == "dev" and all(read_record(x.name).held_out for x in (first, other))
         remedy = " Train both with one --dev file, or both with --refit or --no-refit." if held_out else ""
         raise TlkitError(
             f"{first.name} and {other.name} were scored on different {split} data: {len(first.keys):,} and "

@@ -1,6 +1,7 @@
 """`tlkit export`."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from tlkit.features.probe_design import ENCODER_FOLDER, WEIGHTS
 from tlkit.files import write_json
 from tlkit.jobs.demo import SAMPLE
 from tlkit.jobs.signatures import with_settings
+from tlkit.models.heads.table import WRAPPED, runner
 from tlkit.models.network import takes_token_types
 from tlkit.models.onnx.exported import FORMAT_VERSION, MODEL, OnnxNetwork
 from tlkit.models.onnx.int8 import to_int8
@@ -37,7 +39,6 @@ from tlkit.training.run_files import MODEL_FILES
 TOLERANCE = 1e-3  # in fp32, as a share of the largest output
 LEAST_AGREEMENT = 0.95  # with --int8, of labels or as a cosine
 CHECKED_TOGETHER = 8
-WITH_A_HEAD = ("sequence", "token", "span", "multiple_choice")
 # The entries of tlkit.json that describe a run, and on which no prediction depends.
 NOT_KEPT = {
     "training",
@@ -66,35 +67,43 @@ def export(**flags: Any) -> Export:
         pretrained = PretrainedModel.of(settings, reads_stacks=not wants_features)
         if pretrained.is_decoder:
             raise TlkitError(f"{pretrained.name} is a decoder. `export` needs an encoder such as BERT.")
-        if wants_features or not ("probe" in pretrained.record or pretrained.head in WITH_A_HEAD):
+        has_outputs = pretrained.head not in WRAPPED or WRAPPED[pretrained.head].has_output_layer
+        if wants_features or not (pretrained.record.probe or has_outputs):
             return Export(_export_features(staging, pretrained, settings))
-        kind, record = task_of(pretrained, settings.task), pretrained.record
-        tokens = pretrained.tokens(None, record.get("max_length", kind.foreign_length))
-        meta = {"task": kind.name, "output": "logits", "max_length": tokens.max_length}
-        meta["labels"] = record["labels"] if "probe" in record else kind.model_labels(pretrained)
-        meta |= {name: value for name, value in record.items() if name in kind.export_entries}
-        meta["record"] = {name: value for name, value in record.items() if name not in NOT_KEPT}
-        if "probe" in record:
+        task_class, record = task_of(pretrained, settings.task), pretrained.record
+        tokens = pretrained.tokens(None, record.max_length or task_class.predicting.foreign_length)
+        meta: dict[str, Any] = {"task": task_class.name, "output": "logits", "max_length": tokens.max_length}
+        meta["labels"] = record.labels if record.probe else task_class.label_space.of_model(pretrained)
+        meta |= {
+            name: value for name, value in record.entries().items() if name in task_class.predicting.export_entries
+        }
+        meta["record"] = {name: value for name, value in record.entries().items() if name not in NOT_KEPT}
+        if record.probe:
             return Export(_export_probe(staging, ModelStack.stored(pretrained, tokens, None, settings), meta, settings))
-        module = Exported(pretrained.load(kind.head, whole=True), _logits, hidden_states=False)
+        model = pretrained.load(task_class.head, whole=True)
+        head = runner(task_class.head, model)
+        module = Exported(model, lambda inputs: head.logits(model(**head.inputs(inputs))))
         return Export(_write(staging, pretrained, module, meta, settings))
 
 
-def _logits(outputs: Any, mask: torch.Tensor) -> torch.Tensor:
-    return outputs.logits if "logits" in outputs else torch.stack([outputs.start_logits, outputs.end_logits], dim=2)
+def _on_states(
+    pretrained: PretrainedModel, layers: list[int], then: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+) -> Exported:
+    """Return the encoder with `then` on top, which gets (batch, tokens, layers, width) and the attention mask."""
+    encoder = pretrained.load("none", whole=True)
 
+    def run(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        states = encoder(**inputs, output_hidden_states=True).hidden_states
+        return then(torch.stack([states[layer] for layer in layers], dim=2), inputs["attention_mask"])
 
-def _states(outputs: Any, layers: list[int]) -> torch.Tensor:
-    return torch.stack([outputs.hidden_states[layer] for layer in layers], dim=2)
+    return Exported(encoder, run)
 
 
 def _export_features(folder: Path, pretrained: PretrainedModel, settings: ExportSettings) -> dict[str, Any]:
     depth, how = pretrained.config.num_hidden_layers, settings.combine or "concat"
     layers = parse_layers(settings.layers or default_layers(depth), depth)
-    length = pretrained.tokens(None, pretrained.record.get("max_length", USUAL_LENGTH)).max_length
-    module = Exported(
-        pretrained.load("none", whole=True), lambda x, _: combine(_states(x, layers), how), hidden_states=True
-    )
+    length = pretrained.tokens(None, pretrained.record.max_length or USUAL_LENGTH).max_length
+    module = _on_states(pretrained, layers, lambda states, _: combine(states, how))
     meta = {"task": "features", "output": "features", "layers": layers, "combine": how, "max_length": length}
     return _write(folder, pretrained, module, meta, settings)
 
@@ -105,8 +114,7 @@ def _export_probe(folder: Path, stack: ModelStack, meta: dict[str, Any], setting
     design = head.design
     if len(stack.models) == 1 and not head.lstm and design.pool != "max":
 
-        def pick(outputs: Any, mask: torch.Tensor) -> torch.Tensor:
-            states = _states(outputs, design.layers)
+        def pick(states: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
             if design.pool == "cls":
                 states = states[:, :1]
             elif design.pool:
@@ -114,15 +122,13 @@ def _export_probe(folder: Path, stack: ModelStack, meta: dict[str, Any], setting
             logits = head.output(head.mixed(states.flatten(0, 1))).unflatten(0, states.shape[:2])
             return logits[:, 0] if design.pool else logits
 
-        module = Exported(first.load("none", whole=True), pick, hidden_states=True)
+        module = _on_states(first, design.layers, pick)
         module.head = head
         return _write(folder, first, module, meta, settings)
 
     def write_encoder(at: int, place: Path, own: dict[str, Any]) -> dict[str, Any]:
         model, layers = stack.models[at], stack.own_layers(stack.models[at], design.layers)
-        module = Exported(
-            model.load("none", whole=True), lambda outputs, _: _states(outputs, layers), hidden_states=True
-        )
+        module = _on_states(model, layers, lambda states, _: states)
         own = own | {"output": "features", "layers": layers, "max_length": stack.tokens[at].max_length}
         return _write(place, model, module, own, settings)
 
@@ -167,7 +173,7 @@ def _samples(pretrained: PretrainedModel, settings: ExportSettings, length: int,
     groups = [texts[start : start + CHECKED_TOGETHER] for start in range(0, len(texts), CHECKED_TOGETHER)]
     options = {"padding": True, "truncation": True, "max_length": length, "return_tensors": "pt"}
     options |= {"return_token_type_ids": types, "return_attention_mask": True}
-    pairs, prose = pretrained.record.get("pairs"), " ".join(SAMPLE_TEXT.read_text(encoding="utf-8").split())
+    pairs, prose = pretrained.record.pairs, " ".join(SAMPLE_TEXT.read_text(encoding="utf-8").split())
     return [
         dict(pretrained.tokenizer(group, group[::-1] if pairs else None, **options))
         for group in [[prose], ["a", "a b c"], *groups, [" ".join(texts[at % len(texts)] for at in range(length))]]

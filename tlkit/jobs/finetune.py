@@ -1,12 +1,9 @@
 """`tlkit finetune`."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from tlkit.config.settings import FinetuneSettings, TrainSettings
+from tlkit.config.settings import FinetuneSettings
 from tlkit.console import quietly, silently
 from tlkit.data.examples import Split
 from tlkit.data.splits.folds import cut_fold
@@ -16,13 +13,15 @@ from tlkit.jobs.signatures import with_settings
 from tlkit.reports.results import Run
 from tlkit.runs.commands import settings_class, task_for
 from tlkit.runs.identity import contents, digest
-from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
+from tlkit.runs.multi_run import MultiRun, RunSpec
+from tlkit.runs.running import run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import summarise
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.table import command_name
 from tlkit.training.defaults import with_defaults
-from tlkit.training.fit import Fit, fit
+from tlkit.training.finetuning import Pruner, fit, plan_finetuning
+from tlkit.training.fit import run_folder
 from tlkit.training.lineage import lineage_of
 from tlkit.training.setup import OPTIONS, set_up
 from tlkit.training.splits import read_splits
@@ -56,37 +55,31 @@ def finetune_here(
     recorded: dict[str, Any] | None = None,
     *,
     reads_test: bool = True,
-    should_prune: Callable[[list[dict[str, Any]]], bool] | None = None,
+    should_prune: Pruner | None = None,
 ) -> Run:
     """Train one run, in the processes that are already there."""
 
-    def read() -> Fit:
-        kind, splits = read_splits(task, settings, test=reads_test)
+    with run_folder(settings, settings.out) as folder:
+        task_class, splits = read_splits(task, settings, test=reads_test)
         options = settings.model_dump(include=OPTIONS) | {"all_train": splits["train"]}
-        splits = _of_fold(kind, splits, settings, getattr(settings, "fold", None))
-        return replace(
-            prepare(command_of(task), settings, settings.out, kind, splits, **options), should_prune=should_prune
-        )
-
-    return fit(settings, settings.out, read, recorded)
+        splits = _of_fold(task_class, splits, settings, getattr(settings, "fold", None))
+        plan = plan_finetuning(command_of(task), settings, task_class, splits, recorded, **options)
+        return fit(plan, folder, should_prune)
 
 
-def prepare(
-    command: str, settings: TrainSettings, out: Path, kind: type[Task], splits: dict[str, Split], **options: Any
-) -> Fit:
-    setup = set_up(settings, kind, splits, **options)
-    settings, chosen = with_defaults(settings, setup)
-    return Fit(command, settings, out, setup, {"held_out": setup.held_out}, chosen=chosen)
-
-
-def _of_fold(kind: type[Task], splits: dict[str, Split], settings: Any, fold: int | None) -> dict[str, Split]:
+def _of_fold(task_class: type[Task], splits: dict[str, Split], settings: Any, fold: int | None) -> dict[str, Split]:
     """Make the fold the dev set. A dev set that was given is then only scored."""
     if not (folds := getattr(settings, "folds", None)):
         return splits
     with silently(True):
-        seen = lineage_of(kind.open_model(settings, splits["train"])).labelled
+        seen = lineage_of(task_class.training.open_model(settings, splits["train"])).labelled
     train, dev = cut_fold(
-        splits["train"], kind.strata, folds, fold or 1, needs_each=kind.label_kind.one_class, seen=seen
+        splits["train"],
+        task_class.training.strata,
+        folds,
+        fold or 1,
+        needs_each=task_class.training.needs_every_stratum,
+        seen=seen,
     )
     others = {"given_dev" if name == "dev" else name: split for name, split in splits.items() if name != "train"}
     return {"train": train, "dev": dev, **others}
@@ -99,16 +92,16 @@ class Repeated(MultiRun):
 
     def __init__(self, settings: Any, task: type[Task]) -> None:
         super().__init__(settings)
-        kind, splits = read_splits(task, settings, test=self.reads_test)
-        first = _of_fold(kind, splits, settings, None)
+        task_class, splits = read_splits(task, settings, test=self.reads_test)
+        first = _of_fold(task_class, splits, settings, None)
         with quietly():
-            self.task, self.setup = task, set_up(settings, kind, first, **settings.model_dump(include=OPTIONS))
-        self.trained_task = kind  # which the data may have made another than `task`
+            self.task, self.setup = task, set_up(settings, task_class, first, **settings.model_dump(include=OPTIONS))
+        self.trained_task = task_class  # which the data may have made another than `task`
         self.settings = settings = self.with_defaults(settings)
         check_transfer(settings, self.setup.pretrained)
-        self.inputs = contents(self.setup.pretrained, splits, {*splits, "dev", "test"}, kind)
+        self.inputs = contents(self.setup.pretrained, splits, {*splits, "dev", "test"}, task_class)
         self.inputs |= {"teacher": self.setup.teacher.digest} if self.setup.teacher else {}
-        if (extended := kind.training_data(splits["train"], settings)) is not splits["train"]:
+        if (extended := task_class.training.data(splits["train"], settings)) is not splits["train"]:
             self.inputs |= {"corpus": digest(extended)}
 
     def with_defaults(self, settings: Any) -> Any:

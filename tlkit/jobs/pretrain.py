@@ -20,10 +20,11 @@ from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.tasks.language_models.settings import PretrainSettings
 from tlkit.training.corpus import read_corpus, sample_reader, text_reader
 from tlkit.training.defaults import say_chosen
-from tlkit.training.fit import Fit, fit
+from tlkit.training.fit import RunPlan, run_folder
 from tlkit.training.lineage import lineage_of
 from tlkit.training.pretraining import (
     MOST_EPOCHS,
+    fit,
     open_settings,
     set_up_pretraining,
     tokens_to_select,
@@ -41,8 +42,8 @@ def pretrain_here(
     settings: PretrainSettings, recorded: dict[str, Any] | None = None, chosen: Sequence[str] = ()
 ) -> Run:
     """Train one run, in the processes that are already there. `chosen` names the settings that a larger job chose."""
-    with ExitStack() as cleanup:
-        run = fit(settings, settings.out, lambda: _prepare(settings, list(chosen), cleanup), recorded)
+    with ExitStack() as cleanup, run_folder(settings, settings.out) as folder:
+        run = fit(_plan(settings, list(chosen), dict(recorded or {}), cleanup), folder)
     if run.metrics["dev"]["perplexity"] >= run.metrics["before"]["perplexity"]:
         remedy = "Try more text or a lower --learning-rate."
         warn(f"Held-out perplexity did not fall, so {settings.out} holds the weights that it started from. {remedy}")
@@ -52,7 +53,8 @@ def pretrain_here(
     return run
 
 
-def _prepare(given: PretrainSettings, chosen: list[str], cleanup: ExitStack) -> Fit:
+def _plan(given: PretrainSettings, chosen: list[str], more: dict[str, Any], cleanup: ExitStack) -> RunPlan:
+    """Read the text, and make every choice that the settings leave open. `more` goes into the record."""
     pretrained = PretrainedModel.of(given)
     tokens = given.task_for(pretrained).tokens
     recorded: dict[str, Any] = {"held_out": given.dev is None, "objective": given.objective_for(pretrained)}
@@ -87,8 +89,8 @@ def _prepare(given: PretrainSettings, chosen: list[str], cleanup: ExitStack) -> 
     setup = set_up_pretraining(settings, pretrained, splits, counts, lineage)
     values: dict[str, Any] = {}
     if settings.max_tokens and (not given.max_tokens or "max_tokens" in chosen):  # Time to spare is not used up.
-        values["max_tokens"] = min(settings.max_tokens, MOST_EPOCHS * setup.data.windows(setup.scorer.task).tokens)
+        values["max_tokens"] = min(settings.max_tokens, MOST_EPOCHS * setup.windows.tokens)
     values |= open_settings(settings.model_copy(update=values), setup)
     settings = settings.model_copy(update=values)
     say_chosen(values)
-    return Fit("pretrain", settings, settings.out, setup, recorded, chosen=list(dict.fromkeys([*chosen, *values])))
+    return RunPlan("pretrain", settings, setup, list(dict.fromkeys([*chosen, *values])), recorded | more)

@@ -9,8 +9,8 @@ from tlkit.config.fields import Settings, flag
 from tlkit.config.migrations import migrate
 from tlkit.config.recipes import Recipe, caller_only, map_locations, packaged_recipes, read_recipe, resolver
 from tlkit.errors import TlkitError, listing, quoted
-from tlkit.runs.commands import TASK_COMMANDS, lab_task, recipe_commands, settings_class
-from tlkit.tasks.table import is_of_the_lab
+from tlkit.runs.commands import TASK_COMMANDS, packaged_task, recipe_commands, settings_class
+from tlkit.tasks.table import is_packaged
 
 SPLIT_FILES = ("train", "dev", "test")
 LENGTHS = ("max_steps", "max_tokens")  # Each overrides --epochs.
@@ -43,7 +43,7 @@ class OpenRecipe:
         recipe = read_recipe(name)
         command, _, task = recipe.command.partition(" ")
         is_own = command in TASK_COMMANDS and ":" in task
-        if is_own and own_task is None and not is_of_the_lab(task):
+        if is_own and own_task is None and not is_packaged(task):
             raise TlkitError(
                 f"{recipe.path} is for the task {quoted(task)}, and a recipe can't run code. "
                 "Name that class yourself with --task MODULE:CLASS, or in Python with task=."
@@ -51,7 +51,7 @@ class OpenRecipe:
         if not is_own and recipe.command not in (known := recipe_commands()):
             raise TlkitError(f"{recipe.path}: `command` must be one of {listing(known)}, not {quoted(recipe.command)}.")
         chosen = own_task or task if command in TASK_COMMANDS else None
-        settings = settings_class(command, chosen or own_task or lab_task(recipe.values.get("model")))
+        settings = settings_class(command, chosen or own_task or packaged_task(recipe.values.get("model")))
         values = migrate(settings, recipe.values, recipe.version)
         return cls(recipe, command, chosen, settings, map_locations(settings, values, resolver(recipe.path.parent)))
 

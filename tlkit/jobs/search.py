@@ -32,7 +32,8 @@ from tlkit.reports.summaries import search_advice, trial_rows
 from tlkit.runs.commands import settings_class, task_for
 from tlkit.runs.contents import TRIAL
 from tlkit.runs.folder import summary_folder
-from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
+from tlkit.runs.multi_run import MultiRun, RunSpec
+from tlkit.runs.running import run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import BEST_RECIPE, runs_in, write_summary
 from tlkit.tasks.base.task import Task
@@ -65,10 +66,10 @@ def search(task: str | type[Task], **flags: Any) -> Run:
     return run_multiple(_Search, settings.model_copy(update={"space": space, "refit": False}), task)
 
 
-def _usual_space(settings: Any, by_word: bool) -> dict[str, str]:
+def _usual_space(settings: Any, usual_batch_sizes: tuple[int, ...]) -> dict[str, str]:
     """Return the ranges around the settings that tlkit would choose."""
     rate, epochs = settings.learning_rate, settings.epochs
-    batch_sizes = {8, 16, 32, *[4] * by_word, *filter(None, [settings.batch_size])}
+    batch_sizes = {*usual_batch_sizes, *filter(None, [settings.batch_size])}
     return {
         "learning_rate": f"{rate / 3:.3g}:{rate * 4:.3g}",
         **({} if settings.max_steps else {"epochs": f"{max(1, 2 * epochs // 3)}:{2 * epochs}"}),
@@ -102,7 +103,7 @@ class _Search(Repeated):
     def with_defaults(self, settings: Any) -> Any:
         self.setup.check_has_dev("`search`", chooses=True)
         settings = super().with_defaults(settings)
-        space = _usual_space(settings, self.task.label_kind.within_text) | settings.space
+        space = _usual_space(settings, self.task.training.searched_batch_sizes) | settings.space
         if all(len(settings.values_of(name, text)[0]) == 1 for name, text in space.items()):
             raise TlkitError("Every setting is fixed, so there is nothing to search. Give --space.")
         return settings.model_copy(update={"space": space})
@@ -134,10 +135,10 @@ class _Search(Repeated):
         """Return the finished trials, in order."""
         trials = {}
         for path in sorted(self.out.glob(f"trial-*/{TRIAL}"), key=lambda path: (len(str(path)), path)):
-            stored, training = _stored_trial(path.parent), read_record(path.parent).get("training")
-            if training:
-                scores = [entry["dev"][self.setup.best_by] for entry in training["history"]]
-                end, score = "pruned" if training["given_up"] else "complete", self._best(scores)
+            stored, training = _stored_trial(path.parent), read_record(path.parent).training
+            if training.best_by:
+                scores = [entry["dev"][self.setup.best_by] for entry in training.history]
+                end, score = "pruned" if training.given_up else "complete", self._best(scores)
                 trials[path.parent.name] = {
                     "settings": stored["settings"],
                     "end": end,

@@ -11,7 +11,7 @@ from tlkit.console import say
 from tlkit.data.examples import Example, Split
 from tlkit.data.splits.groups import text_key
 from tlkit.errors import TlkitError
-from tlkit.jobs.extract.embedder import Embedder
+from tlkit.features.embedder import Embedder
 from tlkit.tasks.base.task import Task
 
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -42,7 +42,7 @@ def suspects(task: type[Task], splits: list[Split], settings: Any) -> list[dict[
     bounds, rows = np.searchsorted(owners, np.arange(len(examples) + 1)), []
     for example, start, end in zip(examples, bounds, bounds[1:], strict=False):
         best, worst = names[probabilities[start:end].argmax(1)].tolist(), int(margins[start:end].argmax())
-        suggested = task.rename(best, {}) if by_word else best[0]  # Renaming nothing makes tags legal.
+        suggested = task.label_space.rename(best, {}) if by_word else best[0]  # Renaming nothing makes tags legal.
         if suggested != example.label and margins[start + worst] > 0:
             row = {"where": example.where, "text": example.text, "label": example.label, "suggested": suggested}
             row |= {"words": example.words} if by_word else {"pair": example.pair} if example.pair else {}

@@ -9,7 +9,7 @@ import numpy as np
 
 from tlkit.data.text.windows import Window
 from tlkit.engine.distributed.process_group import ProcessGroup, current_processes
-from tlkit.engine.task import BaseTask
+from tlkit.engine.task import BaseTask, reduced
 from tlkit.errors import TlkitError
 from tlkit.features.probe_design import ENCODER_FOLDER, WEIGHTS, ArrayHead, Design
 from tlkit.models.onnx.exported import ExportedModel, OnnxNetwork
@@ -34,7 +34,7 @@ class OnnxRuntime:
     def start(
         self, network: OnnxNetwork, task: BaseTask, batches: list[list[Window]]
     ) -> Callable[[], list[np.ndarray]]:
-        return lambda: [task.reduce_array(network(windows), windows) for windows in batches]
+        return lambda: [reduced(task, network(windows), windows) for windows in batches]
 
 
 class OnnxBackend:
@@ -50,17 +50,17 @@ class OnnxBackend:
         if settings.revision:
             raise TlkitError(f"--revision is for a model on the Hub, and {name} is a folder.")
         self.runtime = OnnxRuntime(precision, settings.batch_tokens or BATCH_TOKENS, current_processes())
-        self.kind = task_of(self.model, settings.task, prompted=bool(getattr(settings, "prompt", None)))
+        self.task_class = task_of(self.model, settings.task, prompted=bool(getattr(settings, "prompt", None)))
 
     def load(self, task: Task) -> tuple[Any, BaseTask | None]:
         """Return the network or networks, and what to run them with if that is not `task` itself."""
         model = self.model
-        if "probe" not in model.record:
+        if not model.record.probe:
             return model.network(), None
-        design = Design(**model.record["probe"])
+        design = Design(**model.record.probe)
         if model.meta["output"] == "logits":
             return model.network(), MeanLogits(task) if design.pool else None
-        numbers = range(2, len(model.record.get("stack", [])) + 2)
+        numbers = range(2, len(model.record.stack) + 2)
         others = [ExportedModel(str(model.folder / ENCODER_FOLDER.format(number))) for number in numbers]
         tokens = [task.tokens, *(x.tokens(self._settings.max_length, x.meta["max_length"]) for x in others)]
         return [x.network() for x in (model, *others)], Probed(task, tokens, ArrayHead(model.folder / WEIGHTS, design))

@@ -1,27 +1,25 @@
 """What `tlkit.load` returns."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
-from itertools import pairwise
 from typing import Any
 
 from tlkit.config.fields import flag
 from tlkit.console import quietly, say
 from tlkit.data.examples import Example, Split
 from tlkit.data.inputs import as_examples
-from tlkit.data.labels import are_placeholders
 from tlkit.data.reader import Reader
 from tlkit.engine.inference import Result, Runner, infer
 from tlkit.engine.task import BaseTask
-from tlkit.errors import TlkitError, listing
+from tlkit.errors import TlkitError
 from tlkit.models.stored import EXPORT_META, StoredModel, is_export
 from tlkit.prediction.scoring import marked, warn_of_counts
 from tlkit.reports.results import Predictions
+from tlkit.tasks.base.task import open_task
 from tlkit.tasks.table import FOR_INFERENCE
 
 ROLES = ("text", "pair", "label", "document", "sentence")  # that a flag names a column for
@@ -39,6 +37,11 @@ def _backend(settings: Any) -> Any:
     return PyTorchBackend(settings)
 
 
+def _without_confidence(result: Result) -> Result:
+    """Leave out what a tagger adds only for --least-sure to order its predictions by."""
+    return replace(result, prediction={name: x for name, x in result.prediction.items() if name != "confidence"})
+
+
 class Predictor:
     """A trained model, whoever trained it."""
 
@@ -46,17 +49,15 @@ class Predictor:
         self.settings = settings
         self._backend = _backend(settings)
         self.pretrained: StoredModel = self._backend.model
-        self.runtime, kind = self._backend.runtime, self._backend.kind
-        own = kind.PredictOptions.model_fields | kind.ScoreOptions.model_fields
+        self.runtime, task_class = self._backend.runtime, self._backend.task_class
+        own = task_class.PredictOptions.model_fields | task_class.scoring.Options.model_fields
         for task in FOR_INFERENCE:
-            for name, option in (task.PredictOptions.model_fields | task.ScoreOptions.model_fields).items():
+            for name, option in (task.PredictOptions.model_fields | task.scoring.Options.model_fields).items():
                 if name not in own and getattr(settings, name, option.default) != option.default:
-                    raise TlkitError(f"{flag(name)} does not apply to {settings.model}, whose task is {kind.name}.")
-        self.task = kind.from_pretrained(self.pretrained, settings)
-        if min_score := getattr(settings, "min_score", None):
-            if not kind.abstains:
-                raise TlkitError(f"--min-score is for one class for each text, and for entities, not for {kind.name}.")
-            self.task.min_score = min_score
+                    raise TlkitError(
+                        f"{flag(name)} does not apply to {settings.model}, whose task is {task_class.name}."
+                    )
+        self.task = open_task(task_class, self.pretrained, settings)
 
     def __repr__(self) -> str:
         return f"Predictor({self.pretrained.name!r}, {self.task.name}, on {self.runtime.device})"
@@ -89,8 +90,7 @@ class Predictor:
 
     def read(self, reader: Reader, source: Any, *, labels: bool) -> Split:
         """Read data by the columns that the run was trained on, if it has them and the user has named no others."""
-        words = shlex.split(self.pretrained.record.get("command", ""))
-        given = {role: value for word, value in pairwise(words) for role in ROLES if word == f"--{role}-column"}
+        given = {role: x for role, x in self.pretrained.record.named_columns.items() if role in ROLES}
         named: dict[str, Any] = {
             role: x for role, x in given.items() if not getattr(reader.columns, role) and (labels or role != "label")
         }
@@ -105,19 +105,16 @@ class Predictor:
         return reader.read(source, labels=labels)
 
     def announce(self, data: Split) -> None:
-        say(f"model: {self.pretrained.name}: {self.task.name}, {self.task.describe(data)}, on {self.runtime}")
+        say(
+            f"model: {self.pretrained.name}: {self.task.name}, {self.task.predicting.describe(data)}, on {self.runtime}"
+        )
 
     def check_pairs(self, pairs: bool) -> None:
-        self.task.check_pairs(pairs, self.pretrained.record.get("pairs"))
+        self.task.predicting.check_pairs(pairs, self.pretrained.record.pairs)
 
     def check_predicts(self) -> None:
-        self.task.for_prediction()
-        if self.task.gold_names:
-            raise TlkitError(
-                f"--label-map renames {listing(self.task.gold_names)}; the model has {listing(self.labels)}."
-            )
-        if self.task.label_kind.entities and are_placeholders(self.labels):
-            raise TlkitError("This model's tags have no names. Give them with --label-map LABEL_0=O LABEL_1=B-PER ...")
+        self.task.predicting.through()
+        self.task.predicting.check_labels()
 
     def predict(self, inputs: Any, **options: Any) -> Predictions:
         """Return one result for each input: a text, a pair of texts or, for a tagger, a list of words.
@@ -139,20 +136,27 @@ class Predictor:
         examples = as_examples(inputs, self.task.label_kind)
         for pairs in {example.pair is not None for example in examples}:
             self.check_pairs(pairs)
-        self.task.check_inputs(examples)
+        self.task.predicting.check_inputs(examples)
         return examples
 
     def results(
-        self, examples: Iterable[Example], total: int, runner: Runner | None = None, **options: Any
+        self,
+        examples: Iterable[Example],
+        total: int,
+        runner: Runner | None = None,
+        with_confidence: bool = False,
+        **options: Any,
     ) -> Iterator[Result]:
         self.check_predicts()
         options |= {"batch_size": self.settings.batch_size, "total": total, "title": "Predicting"}
-        task = self.probed or self.task.for_prediction()
-        return map(marked, infer(self.network, task, examples, runner or self.runtime, **options))
+        task = self.probed or self.task.predicting.through()
+        results = map(marked, infer(self.network, task, examples, runner or self.runtime, **options))
+        hides = getattr(self.settings, "least_sure", None) and not with_confidence
+        return map(_without_confidence, results) if hides else results
 
     def stream(self, examples: Iterable[Example], total: int, name: str) -> Iterator[dict[str, Any]]:
         caveats = Counter[str]()
         for result in self.results(examples, total):
-            caveats.update(self.task.caveats(result.prediction))
+            caveats.update(self.task.predicting.caveats(result.prediction))
             yield result.example.origin | result.prediction
         warn_of_counts(caveats, total, name)

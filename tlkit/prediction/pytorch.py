@@ -1,6 +1,6 @@
 """Predicting with a checkpoint, on PyTorch."""
 
-from typing import Any, cast
+from typing import Any
 
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.task import BaseTask
@@ -9,7 +9,6 @@ from tlkit.features.probe import ProbeHead
 from tlkit.models.own import OwnCheckpoint
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.stored import is_own
-from tlkit.tasks.base.from_scratch import FromScratch
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.probed import Probed
 from tlkit.tasks.table import task_of
@@ -24,16 +23,13 @@ class PyTorchBackend:
             else PretrainedModel.of(settings, seq2seq=True, reads_stacks=True)
         )
         self.runtime = Runtime.of(settings, self.model)
-        self.kind = task_of(self.model, settings.task, prompted=bool(getattr(settings, "prompt", None)))
-        self.model.check_suits(self.kind.head)
+        self.task_class = task_of(self.model, settings.task, prompted=bool(getattr(settings, "prompt", None)))
+        self.model.check_suits(self.task_class.head)
 
     def load(self, task: Task) -> tuple[Any, BaseTask | None]:
         """Return the network or networks, and what to run them with if that is not `task` itself."""
-        if task.head == "own":
-            with self.runtime.own_randomness(0):
-                return self.runtime.network(cast(FromScratch, task).trained_model(self.model), task.head), None
-        if "probe" not in self.model.record:
-            return self.runtime.frozen(self.model, task.head), None
+        if not self.model.record.probe:
+            return task.predicting.network(self.runtime, self.model), None
         stack, head = (
             ModelStack.stored(self.model, task.tokens, self._settings.max_length, self._settings),
             ProbeHead.of(self.model),

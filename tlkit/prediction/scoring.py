@@ -23,7 +23,7 @@ def warn_of_caveats(task: Task, predictions: Iterable[Mapping[str, Any]], name: 
     """Give one warning for each kind of caveat among the predictions for the data `name`."""
     counts, total = Counter[str](), 0
     for prediction in predictions:
-        counts.update(task.caveats(prediction))
+        counts.update(task.predicting.caveats(prediction))
         total += 1
     warn_of_counts(counts, total, name)
 
@@ -59,16 +59,20 @@ class Scorer:
         """A split without labels gets predictions and no scores. Rows that are not among `rows` only give context."""
         predictions, gold, truncated = [], [], 0
         options: dict[str, Any] = {"batch_size": self.batch_size, "total": total, "title": "Scoring"}
-        inputs = map(self.task.as_input, split) if self.reads_raw_text else split
+        inputs = map(self.task.scoring.as_input, split) if self.reads_raw_text else split
         for result in among(infer(network, self.through or self.task, inputs, self.runtime, **options), rows):
-            predictions.append(self.task.beside_gold(marked(result).prediction, result.example))
+            predictions.append(self.task.scoring.beside_gold(marked(result).prediction, result.example))
             gold.append(result.example.label)
             truncated += result.truncated
         labelled = gold[0] is not None or not self.task.label_kind.has_labels
         if tune:
-            predictions = self.task.tune(predictions, gold)
-        counts = {"examples": len(gold), **({"truncated": truncated} if self.task.truncates else {})}
+            predictions = self.tuned(predictions, gold)
+        counts = {"examples": len(gold), **({"truncated": truncated} if self.task.scoring.truncates else {})}
         return Evaluation({**(self.scores(predictions, gold) if labelled else {}), **counts}, predictions)
+
+    def tuned(self, predictions: list[Any], gold: list[Any]) -> list[Any]:
+        """Fit the task's thresholds to these predictions, if it has any, and return them as it then decides."""
+        return self.task.calibration.tune(predictions, gold) if self.task.calibration else predictions
 
     def with_unseen(self, evaluation: Evaluation, split: Split, unseen: np.ndarray | None) -> dict[str, Any]:
         """Return a split's scores. If the model was trained on some of its rows, `unseen` has those of the others."""
@@ -80,8 +84,8 @@ class Scorer:
         }
 
     def scores(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        scores = self.task.score(predictions, gold)
+        scores = self.task.scoring.score(predictions, gold)
         for module in self.modules or []:
-            more = from_module(module, *self.task.metric_inputs(predictions, gold))
+            more = from_module(module, *self.task.scoring.metric_inputs(predictions, gold))
             scores |= {f"module_{name}" if name in scores else name: value for name, value in more.items()}
         return scores

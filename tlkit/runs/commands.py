@@ -8,9 +8,9 @@ from tlkit.config.fields import Settings, combined, is_path
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.reports.record import model_folder, read_record
 from tlkit.tasks.base.task import Task
-from tlkit.tasks.classify import ClassifierOptions
+from tlkit.tasks.classify.options import ClassifierOptions
 from tlkit.tasks.language_models.settings import AdaptSettings, PretrainSettings
-from tlkit.tasks.table import FOR_INFERENCE, TASKS, is_of_the_lab, named_task
+from tlkit.tasks.table import FOR_INFERENCE, TASKS, is_packaged, named_task
 
 TASK_COMMANDS = ("finetune", "check", "probe", "adapt", "search")
 INFERENCE: dict[str, type[Settings]] = {
@@ -33,16 +33,16 @@ OTHERS: dict[str, tuple[type[Settings], ...]] = {
 
 def _parts(command: str, task: type[Task]) -> tuple[type[Settings], ...] | None:
     """Return the classes that make up a command's settings for `task`, or None if it does not take that task."""
-    training = (task.Options, task.DataOptions, settings.FinetuneSettings)
-    can_adapt = task.head not in ("seq2seq_lm", "causal_lm", "own")
+    training = (task.Options, task.training.DataOptions, settings.FinetuneSettings)
+    probing = task.training.ProbeOptions
     parts: dict[str, Any] = {
-        "finetune": (settings.RepeatSettings, *[settings.TeacherSettings] * task.can_be_taught, *training),
-        "check": (task.DataOptions, settings.CheckSettings),
-        "probe": task.ProbeOptions and (task.ProbeOptions, task.DataOptions, probe.ProbeSettings),
-        "adapt": (AdaptSettings, *training) if can_adapt else None,
+        "finetune": (settings.RepeatSettings, *[settings.TeacherSettings] * bool(task.taught), *training),
+        "check": (task.training.DataOptions, settings.CheckSettings),
+        "probe": probing and (probing, task.training.DataOptions, probe.ProbeSettings),
+        "adapt": (AdaptSettings, *training),
         "search": (experiments.SearchSettings, *training),
     }
-    return parts[command] if task.label_kind.has_labels else None
+    return parts[command] if command in task.training.commands else None
 
 
 def task_names(command: str) -> list[str]:
@@ -60,7 +60,7 @@ def settings_class(command: str, task: str | type[Task] | None = None) -> type[S
         return combined(*OTHERS[command])
     if command in INFERENCE:
         tasks = [*FOR_INFERENCE, *([] if task is None else [named_task(task, list(TASKS))])]
-        scoring = [task.ScoreOptions for task in tasks if command == "evaluate"]
+        scoring = [task.scoring.Options for task in tasks if command == "evaluate"]
         return combined(*(task.PredictOptions for task in tasks), *scoring, INFERENCE[command])
     assert task is not None
     chosen = task_for(command, task)
@@ -69,16 +69,16 @@ def settings_class(command: str, task: str | type[Task] | None = None) -> type[S
     return combined(*parts)
 
 
-def lab_task(model: Any) -> str | None:
-    """Return the name of a run's task, if that is one of the lab's."""
+def packaged_task(model: Any) -> str | None:
+    """Return the name of a run's task, if one of tlkit's own packages offers it."""
     folder = Path(model).expanduser() if is_path(model) else None
-    name = read_record(model_folder(folder)).get("task_class") if folder and folder.is_dir() else None
-    return name if is_of_the_lab(name) else None
+    name = read_record(model_folder(folder)).task_class if folder and folder.is_dir() else None
+    return name if is_packaged(name) else None
 
 
 def inference_settings(command: str, flags: dict[str, Any]) -> Any:
     """Parse the flags of `load` or its kin, among which may be the options of the model's own task."""
-    return settings_class(command, flags.get("task") or lab_task(flags.get("model"))).parse(flags)
+    return settings_class(command, flags.get("task") or packaged_task(flags.get("model"))).parse(flags)
 
 
 def recipe_commands() -> list[str]:

@@ -50,7 +50,7 @@ def kind_of(folder: Path) -> Kind | None:
     """Return the kind of the result in `folder`, finished or not, or None if it holds none."""
     listed = listed_files(folder)
     if finished := [kind for kind in (RUN, STORE, EXPORT, ANNOTATIONS) if folder / kind.marker in listed]:
-        return EVALUATION if finished[0] is RUN and "scoring" in read_record(folder) else finished[0]
+        return EVALUATION if finished[0] is RUN and read_record(folder).scoring else finished[0]
     if checkpoint_files(folder) or run_folders(folder):
         return RUN
     return STORE if (folder / UNFINISHED / STATE).exists() else None
@@ -77,8 +77,8 @@ def run_folders(folder: Path) -> list[Path]:
     named = [folder / name for name in read_job(folder)["runs"]]
     parents = {folder, *(path.parent for path in named)}
     record = read_record(folder)
-    if "tasks" in record:  # Summaries of version 1 have no list of their runs.
-        parents |= {folder / name for name in record["tasks"]}
+    if record.tasks:  # Summaries of version 1 have no list of their runs.
+        parents |= {folder / name for name in record.tasks}
     elif any(folder.glob(f"pretrained/*/{STAGE_TEXT}")):
         parents |= {folder / arm for arm in ("base", "tapt", "dapt", "both")}
         named += [folder / "pretrained" / arm for arm in ("tapt", "dapt", "both")]

@@ -29,7 +29,7 @@ MODELS = ("model", "teacher")
 
 
 @contextmanager
-def result_folder(folder: Path, kind: Kind, writes: list[str], settings: Settings) -> Iterator[Path]:
+def result_folder(folder: Path, result: Kind, writes: list[str], settings: Settings) -> Iterator[Path]:
     """Yield a staging folder, whose files replace the result in `folder` if the block ends well.
 
     `writes` holds glob patterns for those files, so that a clash with the user's own is refused before any work.
@@ -37,7 +37,7 @@ def result_folder(folder: Path, kind: Kind, writes: list[str], settings: Setting
     with exclusive_lock(folder):
         finish_swap(folder)
         runs, overwrite = contents.run_folders(folder), getattr(settings, "overwrite", False)
-        check_claim(folder, kind, writes, settings, contents.owned_files(folder))
+        check_claim(folder, result, writes, settings, contents.owned_files(folder))
         if any(map(is_being_written, runs)):
             raise TlkitError(f"Another job is writing below {folder}. Wait for it, or choose another --out.")
         if not overwrite and (runs or contents.is_finished(folder)):
@@ -52,14 +52,14 @@ def result_folder(folder: Path, kind: Kind, writes: list[str], settings: Setting
         remove_unfinished(folder)
 
 
-def check_claim(folder: Path, kind: Kind, writes: list[str], settings: Settings, replaced: set[Path]) -> None:
+def check_claim(folder: Path, result: Kind, writes: list[str], settings: Settings, replaced: set[Path]) -> None:
     """Refuse to put a result of this kind in the place of the files `replaced` in `folder`, if work would be lost."""
     _refuse_inputs(settings, folder, replaced)
-    if (held := contents.kind_of(folder)) not in (None, kind):
+    if (held := contents.kind_of(folder)) not in (None, result):
         assert held
-        raise TlkitError(f"{folder} holds {held.name}, which {kind.name} never replaces. Choose another --out.")
-    clashes = in_the_way(folder, [kind.marker, *writes])
-    if kind is contents.RUN and os.path.lexists(folder / CHECKPOINTS) and not (folder / CHECKPOINTS).is_dir():
+        raise TlkitError(f"{folder} holds {held.name}, which {result.name} never replaces. Choose another --out.")
+    clashes = in_the_way(folder, [result.marker, *writes])
+    if result is contents.RUN and os.path.lexists(folder / CHECKPOINTS) and not (folder / CHECKPOINTS).is_dir():
         clashes.add(folder / CHECKPOINTS)
     refuse_foreign(folder, clashes - contents.owned_files(folder))
 

@@ -5,8 +5,8 @@ array jobs share an --out, and how `--processes` gives each GPU runs of its own.
 """
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,14 @@ from typing import Any
 from tlkit.config.fields import Location, Settings, flag
 from tlkit.config.recipes import RECIPE, RUNTIME_SETTINGS, read_stored_recipe, stored_values
 from tlkit.config.settings import CHOSEN, TrainSettings
-from tlkit.console import is_first_process, quietly, say, silently, warning_once
-from tlkit.engine.distributed.launch import launch, launch_apart, started_processes
+from tlkit.console import quietly, say
 from tlkit.engine.distributed.process_group import current_processes
-from tlkit.engine.tracking import check_trackers
 from tlkit.errors import quoted
 from tlkit.reports.pages import REPORT
-from tlkit.reports.record import METRICS, RECORD, model_folder, read_record
+from tlkit.reports.record import METRICS, RECORD, read_record
 from tlkit.reports.results import Run
 from tlkit.runs.identity import differences
 from tlkit.runs.locks import run_lock, taking_turns
-from tlkit.runs.shared_folder import SharedFolder
-from tlkit.runs.upload import prepare_repository, upload
 
 SECONDS_BETWEEN_LOOKS = 0.5
 
@@ -93,25 +89,26 @@ class MultiRun:
     def is_finished(self, run: RunSpec) -> bool:
         return (run.folder / RECORD).is_file()
 
-    def own_settings(self, kind: type[Settings], **changes: Any) -> Any:
-        """Return the settings of one run: those that `kind` shares with this job's, with `changes`."""
-        values = {name: value for name, value in self.settings if name in kind.model_fields}
-        return kind.parse(values | {"seeds": None, "push_to_hub": None, "processes": 1} | changes)
+    def own_settings(self, schema: type[Settings], **changes: Any) -> Any:
+        """Return the settings of one run: those that `schema` shares with this job's, with `changes`."""
+        values = {name: value for name, value in self.settings if name in schema.model_fields}
+        return schema.parse(values | {"seeds": None, "push_to_hub": None, "processes": 1} | changes)
 
     def difference(self, run: RunSpec, folder: Path, same_seed: bool) -> str | None:
         """Say how the finished run in `folder` differs from `run`, or return None if they may be summed up."""
         if not (record := read_record(folder)):
             return None
-        stored = read_stored_recipe(folder, kind := type(run.settings))
+        stored = read_stored_recipe(folder, schema := type(run.settings))
         if stored["command"] != run.command:
             return f"holds a run of `{stored['command']}`"
+        chosen = CHOSEN if record.training.chosen is None else record.training.chosen
         for key, value in stored_values(run.settings, folder).items():
-            has_digest = kind.marker(key, Location) and "train" in run.inputs and "inputs" in record
+            has_digest = schema.marker(key, Location) and "train" in run.inputs and record.inputs
             must_agree = key not in self.may_differ or (same_seed and key == "seed")
-            is_open = key == "revision" or (value is None and key in record["training"].get("chosen", CHOSEN))
+            is_open = key == "revision" or (value is None and key in chosen)
             if must_agree and not has_digest and not is_open and stored.get(key, value) != value:
                 return f"was run with {flag(key)} {quoted(stored[key])}, not {quoted(value)}"
-        changes = differences(record.get("inputs", {}), run.inputs)
+        changes = differences(record.inputs, run.inputs)
         return f"is finished, but since then {'; '.join(changes.values())}" if changes else None
 
     def name(self, run: RunSpec) -> str:
@@ -151,67 +148,3 @@ class MultiRun:
             said = True
             time.sleep(SECONDS_BETWEEN_LOOKS)
         return None
-
-
-def run_multiple(kind: type[MultiRun], settings: Any, *arguments: Any, model: str = "") -> Run:
-    """Run the job `kind(settings, *arguments)`. `model` is the folder below --out that --push-to-hub uploads."""
-    check_trackers(settings.log_to)
-    with quietly(settings.quiet), warning_once():
-        repository = settings.push_to_hub and is_first_process() and prepare_repository(settings.push_to_hub)
-        if settings.processes == 1 or started_processes() > 1:
-            metrics = launch(_train_all, settings, kind, arguments)
-        else:
-            metrics = _train_in_processes(settings, kind, arguments)
-        if repository:
-            upload(model_folder(settings.out / model), repository, type(settings))
-    return Run(settings.out, metrics)
-
-
-@contextmanager
-def _claimed(job: MultiRun) -> Iterator[Callable[[], Any]]:
-    """Claim --out for `job`, and yield the function that sums up its runs and puts them in place."""
-    processes, folder = current_processes(), SharedFolder(job)
-    with folder.claim() if processes.is_main_process else nullcontext():
-        job.work_in(processes.broadcast(job.out))
-        for run in filter(job.is_finished, job.runs):
-            say(f"{job.name(run)}: finished already")
-        job.announce()
-
-        def finish() -> Any:
-            metrics = job.collect()
-            if processes.broadcast(processes.is_main_process and folder.publish()):
-                job.work_in(job.settings.out)
-                metrics = job.collect()
-            return metrics
-
-        yield finish
-
-
-def _train_all(settings: Any, kind: type[MultiRun], arguments: tuple[Any, ...]) -> Any:
-    job = kind(settings, *arguments)
-    with _claimed(job) as finish:
-        job.work(job.runs)
-        return finish()
-
-
-def _train_in_processes(settings: Any, kind: type[MultiRun], arguments: tuple[Any, ...]) -> Any:
-    job = kind(settings, *arguments)
-    with _claimed(job) as finish:
-        left = [at for at, run in enumerate(job.runs) if not job.is_finished(run)]
-        together = [at for at in left if job.runs[at].long or len(left) == 1]
-        if together:
-            launch(_train_some, settings, kind, arguments, job.out, together, False)
-        if rest := [at for at in left if at not in together]:
-            count = min(settings.processes, len(rest))
-            launch_apart(_train_some, settings, count, kind, arguments, job.out, rest, True)
-        return finish()
-
-
-def _train_some(
-    settings: Any, kind: type[MultiRun], arguments: tuple[Any, ...], out: Path, chosen: list[int], apart: bool
-) -> None:
-    with warning_once():
-        with silently(True):  # The process that started this one has said it all.
-            job = kind(settings, *arguments)
-            job.work_in(out)
-        job.work([job.runs[at] for at in chosen], apart)

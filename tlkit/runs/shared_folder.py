@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tlkit.config.fields import Location
 from tlkit.config.recipes import NOT_STORED, stored_values
@@ -18,16 +17,14 @@ from tlkit.runs import contents
 from tlkit.runs.folder import check_claim, remove_unfinished
 from tlkit.runs.identity import settings_digest
 from tlkit.runs.locks import active_calls, is_being_written, shared_lock, taking_turns
+from tlkit.runs.multi_run import MultiRun, RunSpec
 from tlkit.runs.swap import finish_swap, in_the_way, link_files, refuse_foreign, staging_folder, swap
-
-if TYPE_CHECKING:
-    from tlkit.runs.multi_run import MultiRun, RunSpec
 
 SIZES = ("seeds", "trials")  # Calls of one job may ask for different numbers of runs.
 
 
 class SharedFolder:
-    def __init__(self, job: "MultiRun") -> None:
+    def __init__(self, job: MultiRun) -> None:
         job.work_in(job.settings.out)
         self.job, self.out, self.overwrite = job, job.settings.out, job.settings.overwrite
         self.runs = {run.folder: run for run in job.runs}  # in the places that they have in the end
@@ -73,11 +70,11 @@ class SharedFolder:
 
     def _job_digest(self) -> str:
         """Identify what calls must agree on to share the folder. Independent results agree only on the command."""
-        job, kind = self.job, type(self.job.settings)
+        job, schema = self.job, type(self.job.settings)
         free = {*job.may_differ, *NOT_STORED, *SIZES, "revision"}
-        names = [name for name in kind.model_fields if name not in free and not kind.marker(name, Location)]
+        names = [name for name in schema.model_fields if name not in free and not schema.marker(name, Location)]
         shared = [job.settings.model_dump(mode="json", include=set(names)), job.runs[0].inputs, self.overwrite]
-        return settings_digest(kind.__name__, [] if job.has_independent_parts else shared)[:12]
+        return settings_digest(schema.__name__, [] if job.has_independent_parts else shared)[:12]
 
     def _other_calls(self) -> list[str]:
         return [call for _, call in active_calls(self.out, besides=self.lock)]
@@ -92,7 +89,7 @@ class SharedFolder:
             check_claim(folder, contents.RUN, names, settings, set())
         for folder in {out, *(run.parent for run in self.runs)}:
             record = read_record(folder)
-            is_single = (record and not record.keys() & {"tasks", "best"}) or contents.checkpoint_files(folder)
+            is_single = record.task or contents.checkpoint_files(folder)
             if is_single and not (self.overwrite and folder == out):
                 remedy = ", or pass --overwrite" if folder == out else ""
                 raise TlkitError(
@@ -149,7 +146,7 @@ class SharedFolder:
             elif job.difference(run, run.folder, same_seed=True):
                 shutil.rmtree(run.folder)
 
-    def _reusable(self, run: "RunSpec", folder: Path) -> set[Path]:
+    def _reusable(self, run: RunSpec, folder: Path) -> set[Path]:
         if not read_record(folder):
             return contents.checkpoint_files(folder)
         spared = run.long and not self.job.difference(self.runs[folder], folder, same_seed=True)

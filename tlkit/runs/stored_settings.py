@@ -18,9 +18,9 @@ from tlkit.config.recipes import (
 )
 from tlkit.config.settings import TrainSettings
 from tlkit.console import is_first_process, quietly, say
-from tlkit.engine.checkpoints import STATE
+from tlkit.engine.checkpoints import STATE, read_state
 from tlkit.errors import TlkitError
-from tlkit.files import CHECKPOINTS, read_json
+from tlkit.files import CHECKPOINTS
 from tlkit.models.hub import stored_revision
 from tlkit.reports.record import RECORD, read_record
 from tlkit.runs.contents import read_job, replacements
@@ -42,28 +42,27 @@ def with_stored_settings(
     begun = None if settings.overwrite else next(_begun_with(settings, command, runs), None)
     if begun is None:
         return settings
-    (folder, stored, model, chosen), kind = begun, type(settings)
+    (folder, stored, model, chosen), schema = begun, type(settings)
     if not shares_chosen:
         stored = {name: value for name, value in stored.items() if name not in chosen}
-    stored = map_locations(kind, stored, resolver(folder))
+    stored = map_locations(schema, stored, resolver(folder))
     for top in (settings.out, *replacements(settings.out)) if runs else ():
-        stored = map_locations(kind, read_job(top)["settings"], resolver(top)) | stored
+        stored = map_locations(schema, read_job(top)["settings"], resolver(top)) | stored
     if runs and _is_complete(settings):  # Nothing is left to go on with, so a flag that is left out is a change.
-        words = read_record(folder).get("command", "").split()
-        stored = {name: x for name, x in stored.items() if not {flag(name), flag(f"no_{name}")} & set(words)}
+        stored = {name: stored[name] for name in stored.keys() - read_record(folder).flags}
     left_out = (
-        stored.keys() & kind.model_fields.keys() - settings.model_fields_set - NEVER_KEPT - caller_only(stored).keys()
+        stored.keys() & schema.model_fields.keys() - settings.model_fields_set - NEVER_KEPT - caller_only(stored).keys()
     )
     kept = {
         name: stored[name]
         for name in sorted(left_out)
-        if name not in free and stored[name] != getattr(settings, name) and _is_usable(kind, name, stored[name])
+        if name not in free and stored[name] != getattr(settings, name) and _is_usable(schema, name, stored[name])
     }
     values = {name: getattr(settings, name) for name in settings.model_fields_set} | kept
     for name in MAPPINGS & stored.keys() & settings.model_fields_set - caller_only(stored).keys():
         values[name] = {**(stored[name] or {}), **(values[name] or {})} or None
     try:
-        settings = kind.parse(values)
+        settings = schema.parse(values)
     except TlkitError:  # The command contradicts what is stored, and resuming will name the differences.
         return settings
     if kept:
@@ -79,36 +78,35 @@ def with_stored_settings(
 
 def _is_complete(settings: TrainSettings) -> bool:
     """Tell whether --out holds the summary of just the runs that `settings` ask for."""
-    if not ((settings.out / RECIPE).is_file() and "best" in read_record(settings.out)):
+    if not ((settings.out / RECIPE).is_file() and read_record(settings.out).best):
         return False
     summary = read_stored_recipe(settings.out, type(settings))
     same = all(summary.get(name) == getattr(settings, name, None) for name in ("seed", "seeds", "trials"))
     return same and not getattr(settings, "folds", None)
 
 
-def _is_usable(kind: type[TrainSettings], name: str, value: Any) -> bool:
+def _is_usable(schema: type[TrainSettings], name: str, value: Any) -> bool:
     """A file that has moved since is not filled in."""
     paths = [Path(item) for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
-    return not kind.marker(name, Location) or all(path.exists() or not path.is_absolute() for path in paths)
+    return not schema.marker(name, Location) or all(path.exists() or not path.is_absolute() for path in paths)
 
 
 def _begun_with(
     settings: TrainSettings, command: str, runs: str | None
 ) -> Iterator[tuple[Path, dict[str, Any], str, list[str]]]:
     """Yield each run that the job would go on with: its folder, settings, model's fingerprint and chosen settings."""
-    out, kind = settings.out, type(settings)
+    out, schema = settings.out, type(settings)
     for folder in [path for top in (out, *replacements(out)) for path in sorted(top.glob(runs))] if runs else [out]:
-        if runs and (folder / RECORD).is_file() and (stored := read_stored_recipe(folder, kind))["command"] == command:
+        if (
+            runs
+            and (folder / RECORD).is_file()
+            and (stored := read_stored_recipe(folder, schema))["command"] == command
+        ):
             record = read_record(folder)
-            yield folder, stored, record.get("inputs", {}).get("model", ""), record["training"].get("chosen", [])
+            yield folder, stored, record.inputs.get("model", ""), record.training.chosen or []
         for path in folder.glob(f"{CHECKPOINTS}/step-*/{STATE}"):
             with suppress(TlkitError):  # Resuming warns of a damaged checkpoint.
-                job = (state := read_json(path)).get("job", {})
+                job = (state := read_state(path)).get("job", {})
                 if job.get("command") == command:
-                    stored = {name: value for name, value in job.items() if name not in ("model", "train", "dev")}
-                    yield (
-                        folder,
-                        state.get("settings") or migrate(kind, stored, 1),
-                        job["model"],
-                        state.get("chosen", []),
-                    )
+                    stored = migrate(schema, state["settings"], state["recipe_version"])
+                    yield folder, stored, job["model"], state["chosen"]

@@ -10,7 +10,7 @@ from tlkit.files import final_path, read_json
 from tlkit.metrics.criterion import Criterion
 from tlkit.reports.card import command_line, fact_rows, origin, summary_card
 from tlkit.reports.pages import REPORT, Section, report_page
-from tlkit.reports.record import METRICS, RECORD, read_record, write_record
+from tlkit.reports.record import METRICS, RECORD, ModelName, Record, read_record, write_record
 from tlkit.reports.summaries import mean_rows, run_rows
 from tlkit.reports.tables import OF_ONE_CLASS
 from tlkit.runs.contents import RUN_FOLDER
@@ -46,7 +46,7 @@ def about_class(scores: dict[str, Any], positive: str | None) -> dict[str, Any]:
 
 def means_of(runs: list[Path]) -> tuple[str, dict[str, Any]]:
     """Return the name of the best run on dev, and the metrics of all."""
-    criterion = Criterion.stored(read_record(runs[0])["training"])
+    criterion = Criterion.stored(read_record(runs[0]).training)
     stored = {run.name: read_json(run / METRICS) for run in runs}
     baselines = [scores.pop("baselines") for scores in stored.values() if "baselines" in scores]
     first: dict[str, Any] = next(iter(stored[runs[0].name].values()), {})
@@ -99,7 +99,7 @@ def write_summary(
     command: str,
     settings: Any,
     left_out: Any = (),
-    base: dict[str, Any] | None = None,
+    base: ModelName | None = None,
 ) -> None:
     """Write a summary's files.
 
@@ -107,17 +107,17 @@ def write_summary(
     """
     folder = staging.parent
     record, name = read_record(folder / best), final_path(folder).name
-    record |= {"base_model": base or record["base_model"], "notes": settings.notes or []}
-    write_record(staging, {"best": Path(best).parts[0]}, metrics)
+    record.base_model, record.notes = base or record.base_model, settings.notes or []
+    write_record(staging, Record(best=Path(best).parts[0]), metrics)
     values = {key: value for key, value in stored_values(settings, folder).items() if key not in left_out}
     (staging / RECIPE).write_text(recipe_text(command, values), encoding="utf-8")
     lead = f"{origin(record)} This folder opens as {best}, {'the best on dev' if 'dev' in metrics else 'the first'}."
     last = [
-        Section("The best run", tables=[fact_rows(record, task)]),
+        Section("The best run", tables=[fact_rows(record, task.report)]),
         Section("Command", command=command_line(command, settings, left_out)),
     ]
     (staging / "README.md").write_text(
-        summary_card(name, lead, sections + last, record, metrics, task), encoding="utf-8"
+        summary_card(name, lead, sections + last, record, metrics, task.report), encoding="utf-8"
     )
     below = in_natural_order([path.parent for depth in (1, 2) for path in folder.glob("[!.]*/" * depth + REPORT)])
     reports = [path.relative_to(folder).as_posix() for path in below]
@@ -126,7 +126,7 @@ def write_summary(
 
 
 def collapsed(runs: list[Path], top: Path) -> list[str]:
-    names = [run.relative_to(top).as_posix() for run in runs if read_record(run).get("collapse")]
+    names = [run.relative_to(top).as_posix() for run in runs if read_record(run).collapse]
     return [f"These runs collapsed, and count in the means: {', '.join(names)}."] if names else []
 
 
@@ -139,8 +139,8 @@ def summarise(
         best, metrics = means_of(runs)
         metrics |= more(metrics)
         records = {run.name: read_record(run) for run in runs}
-        seconds = {name: record["training"]["seconds"] for name, record in records.items()}
-        settings = with_seeds(settings, sorted({record["seed"] for record in records.values()}))
+        seconds = {name: record.training.seconds for name, record in records.items()}
+        settings = with_seeds(settings, sorted({record.seed for record in records.values()}))
         sections = [
             Section("Scores", collapsed(runs, folder), [mean_rows(metrics)]),
             Section("Runs", tables=[run_rows(metrics, seconds)]),

@@ -13,6 +13,7 @@ from tlkit.data.text.abbreviations import KNOWN
 from tlkit.errors import TlkitError, first_line
 from tlkit.files import read_json, write_json
 from tlkit.models import adapter
+from tlkit.models.heads.head import HEAD_WEIGHTS
 from tlkit.models.sentence_modules import SENTENCE_FILES
 from tlkit.reports.card import public_values
 from tlkit.reports.record import METRICS, RECORD
@@ -30,8 +31,8 @@ TOKENIZER = (
 UPLOADED = (
     *("README.md", RECORD, METRICS, RECIPE),
     *("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json", *TOKENIZER),
-    *SENTENCE_FILES,
-    *(f"adapter/{name}" for name in (adapter.CONFIG, adapter.WEIGHTS, RECORD, *TOKENIZER)),
+    *(HEAD_WEIGHTS, *SENTENCE_FILES),
+    *(f"adapter/{name}" for name in (HEAD_WEIGHTS, adapter.CONFIG, adapter.WEIGHTS, RECORD, *TOKENIZER)),
 )
 
 
@@ -49,9 +50,9 @@ def prepare_repository(name: str) -> str:
     return repository
 
 
-def upload(run: Path, repository: str, kind: type[Settings]) -> None:
+def upload(run: Path, repository: str, schema: type[Settings]) -> None:
     public = Path(tempfile.mkdtemp(prefix="tlkit-upload-"))
-    names = _copy_public_files(run, public, kind)
+    names = _copy_public_files(run, public, schema)
     try:
         huggingface_hub.HfApi().upload_folder(
             repo_id=repository,
@@ -68,12 +69,12 @@ def upload(run: Path, repository: str, kind: type[Settings]) -> None:
     say(f"Uploaded to {repository}.")
 
 
-def _copy_public_files(run: Path, public: Path, kind: type[Settings]) -> list[str]:
+def _copy_public_files(run: Path, public: Path, schema: type[Settings]) -> list[str]:
     files = sorted({path for pattern in UPLOADED for path in run.glob(pattern)} & listed_files(run))
     link_files((path for path in files if path.name != RECIPE), run, public)
-    values = read_stored_recipe(run, kind)
+    values = read_stored_recipe(run, schema)
     command, _ = values.pop("command"), values.pop("format_version")
-    values = public_values(kind, map_locations(kind, values, resolver(run)))
+    values = public_values(schema, map_locations(schema, values, resolver(run)))
     (public / RECIPE).write_text(recipe_text(command, values), encoding="utf-8")
     for path in list(public.rglob(RECORD)):
         if splitting := (record := read_json(path)).get("splitting"):  # Version 1 learned any word with a full stop.

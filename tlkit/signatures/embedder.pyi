@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Literal
 
-from tlkit.jobs.extract import embedder
+from tlkit.features import embedder
 
 class Embedder(embedder.Embedder):
     def __init__(

@@ -22,7 +22,7 @@ def average_with_start(
 ) -> Evaluation:
     """Give the starting weights their `share` of `model`, and return the dev scores of the weights that it then has."""
     with silently(True), setup.runtime.own_randomness(0):
-        start = dict(setup.scorer.task.load_model(setup.pretrained).named_parameters())
+        start = dict(setup.task.load_model(setup.pretrained).named_parameters())
     moved = {
         tensor: start[name]
         for name, tensor in model.named_parameters()

@@ -16,17 +16,18 @@ def _scores(setup: TrainingSetup, predictions: list[Any], split: Split) -> dict[
 
 def majority_scores(setup: TrainingSetup, windows: WindowStore, name: str = "dev") -> dict[str, Any]:
     """Score the task's predictions for a split that need no model, if it has any."""
-    predictions = setup.scorer.task.baseline(setup.splits["train"], windows, setup.splits[name])
+    baselines = setup.task.baselines
+    predictions = baselines.majority(setup.splits["train"], windows, setup.splits[name]) if baselines else None
     return {} if predictions is None else _scores(setup, predictions, setup.splits[name])
 
 
 def classic_baselines(setup: TrainingSetup, windows: WindowStore, names: list[str]) -> dict[str, Any]:
     """Return the scores of the majority class and of TF-IDF on each of these splits, for a task that has both."""
-    task, baselines, fitted = setup.scorer.task, {}, {}
+    task, baselines, fitted = setup.task, {}, {}
     for name in names:
         train = setup.train_for(name)
         if id(train) not in fitted:
-            fitted[id(train)] = task.classic_baseline(train)
+            fitted[id(train)] = task.baselines.classic(train) if task.baselines else None
         if (predict := fitted[id(train)]) is None:
             return {}
         classic = _scores(setup, predict(setup.splits[name]), setup.splits[name])
@@ -54,7 +55,7 @@ def unbeaten_warning(setup: TrainingSetup, metrics: dict[str, Any]) -> str | Non
 def collapse_warning(
     setup: TrainingSetup, dev: list[Row], scores: dict[str, Any], baseline: dict[str, Any]
 ) -> str | None:
-    if not (how := setup.scorer.task.collapse(dev)):
+    if not (how := setup.task.report.collapse(dev)):
         return None
     names = dict.fromkeys(name for name in ("accuracy", setup.best_by) if name in scores)
     against = {x: f" against the majority baseline's {baseline[x]:.4f}" if baseline else "" for x in names}

@@ -13,8 +13,6 @@ from tlkit.training.setup import TrainingSetup
 
 BASE_SIZE = 768 * 12  # width times depth of the models that tasks state their learning rates for
 HIGHEST_RATE = 1e-3
-FEW_SHOT_FACTOR = 2  # of the rate, as the head is good from the first step
-PAIR_FACTOR = 2 / 3  # A higher rate undoes what pretraining taught about how two texts relate.
 EPOCHS, MOST_EPOCHS, PATIENCE = 3, 20, 3
 BASE_STEPS = 300  # the fewest for a model of base size; smaller ones learn less from each step
 STEPS_IN_AN_EPOCH = 25  # Below this, the batch is halved.
@@ -34,17 +32,15 @@ def learning_rate(at_base_size: float, smaller: float) -> float:
 
 def with_defaults(settings: Any, setup: TrainingSetup) -> tuple[Any, list[str]]:
     """Return the settings with each that was left open filled in, and the names of those."""
-    task, config = setup.scorer.task, setup.pretrained.config
-    if task.head == "own":  # Its options state its defaults.
+    task, config = setup.task, setup.pretrained.config
+    if not task.training.follows_model_size:
         return settings, []
     smaller = smallness(config.hidden_size, config.num_hidden_layers)
-    values: dict[str, Any] = {"refit": setup.pilot_train is not None, **task.chosen_settings()}
-    few_shot, has_pairs = values.get("few_shot", False), task.head == "sequence" and setup.counts["train"].pairs
-    factor = (FEW_SHOT_FACTOR if few_shot else 1) * (PAIR_FACTOR if has_pairs else 1)
+    values: dict[str, Any] = {"refit": setup.pilot_train is not None, **task.training.chosen_settings()}
+    few_shot, factor = values.get("few_shot", False), task.training.rate_factor(has_pairs=setup.counts["train"].pairs)
     values["learning_rate"] = learning_rate(task.learning_rate * factor, smaller)
     if settings.epochs or settings.max_steps:
-        batch_size = None if task.label_kind.within_text else task.examples_in_a_step  # None follows the documents.
-        values |= {"epochs": EPOCHS, "patience": PATIENCE, "batch_size": batch_size}
+        values |= {"epochs": EPOCHS, "patience": PATIENCE, "batch_size": task.training.usual_batch_size()}
     else:
         values |= _schedule(settings, setup, smaller, few_shot=few_shot)
     chosen = {name: x for name, x in values.items() if name in CHOSEN and x is not None}
@@ -61,12 +57,12 @@ def say_chosen(chosen: dict[str, Any]) -> None:
 
 
 def _schedule(settings: Any, setup: TrainingSetup, smaller: float, *, few_shot: bool) -> dict[str, Any]:
-    task = setup.scorer.task
-    examples = task.training_size(setup.splits["train"]) or setup.counts["train"].examples
+    task = setup.task
+    examples = task.training.size(setup.splits["train"]) or setup.counts["train"].examples
     windows, in_a_step = len(setup.data.windows(task)), task.examples_in_a_step
     while in_a_step > LEAST_BATCH and examples / in_a_step < STEPS_IN_AN_EPOCH:
         in_a_step //= 2
-    batch_size = settings.batch_size or task.batch_size(examples, windows, in_a_step)
+    batch_size = settings.batch_size or task.training.batch_size(examples, windows, in_a_step)
     per_epoch = math.ceil(windows / batch_size)
     least_epochs, least_steps = (FEW_SHOT_EPOCHS, FEW_SHOT_STEPS) if few_shot else (EPOCHS, BASE_STEPS * smaller**0.25)
     epochs = min(MOST_EPOCHS, max(least_epochs, math.ceil(least_steps / per_epoch)))

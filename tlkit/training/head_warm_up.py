@@ -40,7 +40,7 @@ def warm_up_head(
         )
         for tensor in trained:
             tensor.requires_grad_(tensor in head)
-        task, runtime = setup.scorer.task, replace(setup.runtime, shards=False)  # FSDP takes a model once.
+        task, runtime = setup.task, replace(setup.runtime, shards=False)  # FSDP takes a model once.
         with quietly():
             train(network, task, store, loop, runtime, Resumption(), score=None, criterion=setup.criterion, dev_share=0)
         for tensor in trained:

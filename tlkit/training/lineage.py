@@ -16,7 +16,7 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.splits.seen import NOTHING, Seen
 from tlkit.errors import TlkitError
 from tlkit.models.stored import StoredModel
-from tlkit.reports.record import model_folder, read_record
+from tlkit.reports.record import Record, model_folder, read_record
 from tlkit.runs.commands import settings_class
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.table import TASKS
@@ -48,9 +48,9 @@ class Lineage:
 
 
 def lineage_of(model: StoredModel) -> Lineage:
-    if "task" in model.record and Path(model.name).is_dir() and (found := _of_run(Path(model.name), MOST_ANCESTORS)):
+    if model.record.task and Path(model.name).is_dir() and (found := _of_run(Path(model.name), MOST_ANCESTORS)):
         return found
-    task = TASKS.get(model.record.get("task", ""))
+    task = TASKS.get(model.record.task)
     has_labels = task.label_kind.has_labels if task else model.head in TRAINED_HEADS or bool(model.record)
     return _unknown(model.name) if has_labels else Lineage()
 
@@ -76,10 +76,10 @@ def _of_run(folder: Path, ancestors: int) -> Lineage | None:
 def _from_recipe(folder: Path, ancestors: int) -> Lineage | None:
     """Work out what a run without that file was trained on, from the local files that its recipe names."""
     record = read_record(folder)
-    if not (task := TASKS.get(record.get("task", ""))):
+    if not (task := TASKS.get(record.task)):
         return None
-    kind = settings_class("finetune", task) if task.label_kind.has_labels else FinetuneSettings
-    values = map_locations(kind, read_stored_recipe(folder, kind), resolver(folder))
+    schema = settings_class("finetune", task) if task.label_kind.has_labels else FinetuneSettings
+    values = map_locations(schema, read_stored_recipe(folder, schema), resolver(folder))
     lineage = _of_training_file(folder, record, task, values) if task.label_kind.has_labels else Lineage()
     for parent in (Path(values[name]) for name in ("model", "teacher") if values.get(name) and ancestors):
         if parent.is_dir() and read_record(parent):
@@ -87,25 +87,21 @@ def _from_recipe(folder: Path, ancestors: int) -> Lineage | None:
     return lineage
 
 
-def _of_training_file(folder: Path, record: dict[str, Any], task: type[Task], values: dict[str, Any]) -> Lineage:
+def _of_training_file(folder: Path, record: Record, task: type[Task], values: dict[str, Any]) -> Lineage:
     """The file may have grown since. A row with a label that the run lacks is new, and its dev rows were held out."""
     sources = values.get("train") or values.get("data")
     if not sources or not all(Path(x).exists() for x in (sources if isinstance(sources, list) else [sources])):
         return _unknown(folder)
-    reading = combined(task.DataOptions, LabelledSettings)
+    reading = combined(task.training.DataOptions, LabelledSettings)
     wanted = {name: x for name, x in values.items() if name in reading.model_fields and not name.startswith("test")}
     train = read_splits(task, reading.parse(wanted), test=False)[1]["train"]  # type: ignore[arg-type]
-    known = task.renamable(record["labels"])
-    rows = [example for example in train if set(task.label_names(example)) <= known]
+    known = task.label_space.renamable(record.labels)
+    rows = [example for example in train if set(task.label_space.names(example)) <= known]
     seen, held = Seen.of(replace(train, read=lambda: rows)), list[Example]()
-    if (
-        (record.get("held_out") or values.get("folds"))
-        and "pilot_seconds" not in record["training"]
-        and "dev" in record["data"]
-    ):
+    if (record.held_out or values.get("folds")) and record.training.pilot_seconds is None and "dev" in record.data:
         with (folder / "predictions" / "dev.jsonl").open(encoding="utf-8") as lines:
             held = list(map(_asked, map(json.loads, lines)))
-    has_changed = len(rows) != record["data"]["train"]["examples"] + len(held) and not values.get("teacher")
+    has_changed = len(rows) != record.data["train"].examples + len(held) and not values.get("teacher")
     doubt = f"{train.name} has changed since {folder} was trained on it, so its rows count as seen if they could be."
     return Lineage(seen - Seen.of(replace(train, read=lambda: held)), doubt=doubt * has_changed)
 

@@ -5,19 +5,26 @@ docs/pretraining.md states these rules.
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from tlkit.data.checks.counts import ExampleCounts, count_examples
 from tlkit.data.examples import Split, chunks
 from tlkit.engine.runtime import Runtime
+from tlkit.metrics.evaluation import Evaluation
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.prediction.scoring import Scorer
+from tlkit.reports.results import Run
 from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.language_models.settings import PretrainSettings
+from tlkit.training.averaging import average_with_start
 from tlkit.training.defaults import DEV_SCORES, learning_rate, smallness
+from tlkit.training.fit import RunFolder, RunPlan, begin, write_model
+from tlkit.training.head_warm_up import warm_up_head
 from tlkit.training.lineage import Lineage
+from tlkit.training.run_files import write_reports
 from tlkit.training.setup import TrainingSetup
 from tlkit.training.speed import tokens_per_second
+from tlkit.training.trained_model import TrainedModel
 
 BASE_RATE, HIGHEST_RATE = 5e-5, 2e-3
 BASE_TOKENS = 1_000_000  # that a model of base size reads by default; a smaller one learns less from each
@@ -63,7 +70,29 @@ def set_up_pretraining(
     task = settings.task_for(pretrained)
     task.initialize(data := TrainingData(splits["train"], pretrained, dict(settings)))
     scorer = Scorer(task, Runtime.of(settings, pretrained))
-    return TrainingSetup(pretrained, scorer, splits, counts, task.criterion(task.best_by), data, lineage=lineage)
+    return TrainingSetup(
+        pretrained, scorer, splits, counts, task.scoring.criterion(task.best_by), data, lineage=lineage
+    )
+
+
+def fit(plan: RunPlan, folder: RunFolder) -> Run:
+    """Train, score and write the run. The starting weights are the first to beat."""
+    settings, setup, start = plan.settings, plan.setup, begin(plan, folder)
+    trained, scored = TrainedModel(settings, folder.out, setup, setup.windows), list(setup.splits)[1:]
+    if setup.pretrained.new_weights:
+        trained.loop = warm_up_head(trained.network, setup, trained.store, trained.loop, is_done=bool(start.stored))
+    metrics = trained.scores_before(start, scored)
+    progress = trained.train(start, chooses=True, start_scores=Evaluation(metrics["before"], []))
+    dev = progress.best
+    if progress.best_step and (share := cast(PretrainSettings, settings).start_share):
+        dev = average_with_start(trained.model, setup, share, metrics["before"]["loss"], dev, trained.score)
+        trained.summary["averaged"] = dev is not progress.best
+    metrics |= {name: (dev if name == "dev" else trained.score(name)).scores for name in scored}
+    if staging := folder.staging:
+        lineage = setup.lineage.after(setup.splits["train"], has_labels=False)
+        record = write_model(plan, folder.out, staging, trained, start, lineage)
+        write_reports(staging, folder.out, plan.command, settings, record, metrics, [], setup.task)
+    return Run(folder.out, metrics)
 
 
 def pretraining_speed(settings: PretrainSettings, corpus: Split) -> float:
@@ -93,7 +122,7 @@ def planned_tokens(settings: PretrainSettings, pretrained: PretrainedModel, corp
 
 def open_settings(settings: PretrainSettings, setup: TrainingSetup) -> dict[str, Any]:
     """Return a value for each setting that was left open."""
-    task: Any = setup.scorer.task
+    task: Any = setup.task
     store = setup.data.windows(task)
     block = store.tokens / len(store)
     tokens = planned_tokens(settings, setup.pretrained, store.tokens, block)

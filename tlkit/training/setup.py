@@ -13,6 +13,7 @@ from tlkit.data.examples import Split
 from tlkit.data.splits.holdout import SHARE, AllSeen, TooFewToHoldOut, hold_out
 from tlkit.data.splits.seen import Seen
 from tlkit.engine.runtime import Runtime
+from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.metrics.criterion import Criterion
 from tlkit.metrics.evaluation import Evaluation
@@ -24,8 +25,6 @@ from tlkit.training.splits import checked
 from tlkit.training.teacher import Teacher
 
 OPTIONS = {"best_by", "best_is", "metric", "label_separator"}  # the settings that are keywords of `set_up`
-# A held-out set of fewer rows than this, or than this for each class, is too small to choose a checkpoint by.
-ROWS_TO_CHOOSE_BY, ROWS_OF_A_CLASS = 50, 3
 PILOT_SHARE = 0.2
 LEAST_UNSEEN = 10  # Fewer new rows, in a dev set that has more seen ones, choose nothing.
 
@@ -44,6 +43,14 @@ class TrainingSetup:
     lineage: Lineage = field(default_factory=Lineage)  # of the starting model and the teacher
     unseen_dev: np.ndarray | None = None  # the rows of dev that choose, where the model is trained on the others
     unfit_dev: str = ""  # why dev can choose no checkpoint, threshold or calibration, if it can't
+
+    @property
+    def task(self) -> Task:
+        return self.scorer.task
+
+    @property
+    def windows(self) -> WindowStore:
+        return self.data.windows(self.task)
 
     @property
     def best_by(self) -> str:
@@ -65,8 +72,6 @@ class TrainingSetup:
 
     def unseen_rows(self, name: str) -> np.ndarray | None:
         """Return for each row of a split whether it is new to the model and its ancestors, or None if all are."""
-        if not self.scorer.task.label_kind.has_labels:
-            return None
         return (self.lineage.labelled | Seen.of(self.train_for(name))).unseen_rows(self.splits[name])
 
     def with_unseen(self, name: str, evaluation: Evaluation) -> dict[str, Any]:
@@ -80,7 +85,7 @@ class TrainingSetup:
 
 def set_up(
     settings: ModelSettings,
-    kind: type[Task],
+    task_class: type[Task],
     splits: dict[str, Split],
     *,
     best_by: str | None = None,
@@ -91,35 +96,35 @@ def set_up(
 ) -> TrainingSetup:
     """Check the data and make the task. `all_train` is the training data before a fold was taken from it."""
     all_train = all_train or splits["train"]
-    counts, findings, labels = checked(kind, splits, label_separator)
+    counts, findings, labels = checked(task_class, splits, label_separator)
     for finding in findings:
         if not finding.stops:
             warn(str(finding))
     if errors := [str(finding) for finding in findings if finding.stops]:
         raise TlkitError("\n".join(errors))
-    pretrained = kind.open_model(settings, kind.training_data(splits["train"], settings))
-    pretrained.check_suits(kind.head)
+    pretrained = task_class.training.open_model(settings, task_class.training.data(splits["train"], settings))
+    pretrained.check_suits(task_class.head)
     runtime = Runtime.of(settings, pretrained)
-    tokens = pretrained.tokens(settings.max_length, kind.default_length)
-    teacher = Teacher(settings, kind, splits) if getattr(settings, "teacher", None) else None
+    tokens = pretrained.tokens(settings.max_length, task_class.training.default_length)
+    teacher = Teacher(settings, task_class, splits) if getattr(settings, "teacher", None) else None
     lineage = lineage_of(pretrained) | (lineage_of(teacher.predictor.pretrained) if teacher else Lineage())
     if lineage.doubt:
         warn(f"{lineage.doubt} Scores on any row that it was trained on are too high.")
     given, pilot_train = list(splits.values()), None
     if held_out := "dev" not in splits and not getattr(settings, "has_no_dev", False):
-        size = kind.training_size(splits["train"]) or counts["train"].examples
-        splits, pilot_train = _with_dev(settings, kind, splits, size, labels, lineage.labelled)
+        size = task_class.training.size(splits["train"]) or counts["train"].examples
+        splits, pilot_train = _with_dev(settings, task_class, splits, size, labels, lineage.labelled)
         counts |= {
             name: count_examples(splits[name], labels=True, warns=False) for name in splits.keys() & {"train", "dev"}
         }
 
     def extended(train: Split) -> Split:
-        return kind.training_data(teacher.extended(train) if teacher else train, settings)
+        return task_class.training.data(teacher.extended(train) if teacher else train, settings)
 
     if (train := extended(splits["train"])) is not splits["train"]:
         splits, pilot_train = splits | {"train": train}, pilot_train and extended(pilot_train)
         counts |= {"train": count_examples(train, labels=True, warns=False)}
-    task, data = kind(tokens), TrainingData(splits["train"], pretrained, dict(settings), all_train)
+    task, data = task_class(tokens), TrainingData(splits["train"], pretrained, dict(settings), all_train)
     task.initialize(data)
     for split in given:
         if unknown := unreadable_text(split, tokens):
@@ -127,12 +132,12 @@ def set_up(
     check_context(getattr(settings, "context", None), counts["train"], splits["train"].name)
     others = sorted(splits.keys() - {"train"})
     splits = {"train": splits["train"]} | {
-        name: task.align_labels(splits[name]) if counts[name].labelled else splits[name] for name in others
+        name: task.label_space.align(splits[name]) if counts[name].labelled else splits[name] for name in others
     }
-    scorer, best_by = Scorer(task, runtime, metric), best_by or kind.best_by
-    is_usual = best_by == kind.best_by and not metric and not best_is
+    scorer, best_by = Scorer(task, runtime, metric), best_by or task_class.best_by
+    is_usual = best_by == task_class.best_by and not metric and not best_is
     criterion = (
-        task.criterion(best_by)
+        task.scoring.criterion(best_by)
         if is_usual
         else _criterion(scorer, splits.get("dev", splits["train"]), best_by, best_is)
     )
@@ -142,13 +147,13 @@ def set_up(
 
 def _with_choosing_rows(setup: TrainingSetup) -> TrainingSetup:
     """Find the rows of dev that may choose the checkpoint and calibrate it."""
-    task, dev, seen = setup.scorer.task, setup.splits["dev"], setup.lineage.labelled
+    task, dev, seen = setup.task, setup.splits["dev"], setup.lineage.labelled
     unseen, problem = setup.unseen_rows("dev"), ""
     if unseen is not None and unseen.sum() < min(LEAST_UNSEEN, len(unseen) / 2):
         problem = f"the model is trained on {np.sum(~unseen):,} of the {len(unseen):,} dev rows"
-    elif (old := seen.unseen_rows(setup.splits["train"])) is not None and task.label_kind.named:
-        in_dev = {name for example in among(dev, unseen) for name in task.label_names(example)}
-        trained = {name for example in among(setup.splits["train"], ~old) for name in task.label_names(example)}
+    elif (old := seen.unseen_rows(setup.splits["train"])) is not None:
+        in_dev = {name for example in among(dev, unseen) for name in task.label_space.names(example)}
+        trained = {name for example in among(setup.splits["train"], ~old) for name in task.label_space.names(example)}
         if 2 * len(trained - in_dev) > len(trained):
             problem = f"dev has no row of {listing(sorted(trained - in_dev), 5)} that is new to the model"
     if problem:
@@ -157,16 +162,15 @@ def _with_choosing_rows(setup: TrainingSetup) -> TrainingSetup:
 
 
 def _with_dev(
-    settings: Any, kind: type[Task], splits: dict[str, Split], examples: int, labels: int, seen: Seen
+    settings: Any, task_class: type[Task], splits: dict[str, Split], examples: int, labels: int, seen: Seen
 ) -> tuple[dict[str, Split], Split | None]:
     """Take dev from train. Return the splits and, with --refit, the pilot's training data."""
     train, refit = splits["train"], getattr(settings, "refit", False)
     if refit is None:
-        classes = labels if kind.label_kind.one_class else 0
-        is_small = SHARE * examples < max(ROWS_TO_CHOOSE_BY, ROWS_OF_A_CLASS * classes)
+        is_small = SHARE * examples < task_class.training.rows_to_choose_by(labels)
         refit = is_small and not (settings.epochs or settings.max_steps or getattr(settings, "teacher", None))
     try:
-        rest, dev = hold_out(train, kind.strata, PILOT_SHARE if refit else SHARE, seen)
+        rest, dev = hold_out(train, task_class.training.strata, PILOT_SHARE if refit else SHARE, seen)
     except AllSeen as error:
         warn(f"{error} There are no dev scores. To have some, give new rows as --dev.")
         return splits, None
@@ -187,14 +191,14 @@ def _with_dev(
 def _criterion(scorer: Scorer, dev: Split, best_by: str, best_is: str | None) -> Criterion:
     """Score the gold labels against themselves, so that a wrong name does not surface after an epoch."""
     gold = [example.label for example in dev]
-    perfect = list(map(scorer.task.perfect, gold))
+    perfect = list(map(scorer.task.scoring.perfect, gold))
     names = [name for name, value in scorer.scores(perfect, gold).items() if isinstance(value, float)]
     if best_by not in names:
         raise TlkitError(f"--best-by {quoted(best_by)} is not one of {listing(names)}.{suggestion(best_by, names)}")
-    if best_by in scorer.task.score(perfect, gold):
+    if best_by in scorer.task.scoring.score(perfect, gold):
         if best_is:
             raise TlkitError(f"--best-is is for a score of --metric, and {best_by} is tlkit's own. Leave it out.")
-        return scorer.task.criterion(best_by)
+        return scorer.task.scoring.criterion(best_by)
     if criterion := Criterion(best_by, best_is == "lowest") if best_is else Criterion.of_module(best_by):
         return criterion
     raise TlkitError(

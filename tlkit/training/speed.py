@@ -26,9 +26,7 @@ def tokens_per_second(settings: TrainSettings, setup: TrainingSetup) -> float:
 
     trial = {"max_steps": MOST_STEPS, "max_minutes": None, "max_tokens": None, "log_to": None, "callbacks": [note]}
     with silently(True):
-        model = TrainedModel(
-            settings.model_copy(update=trial), settings.out, setup, setup.data.windows(setup.scorer.task)
-        )
+        model = TrainedModel(settings.model_copy(update=trial), settings.out, setup, setup.windows)
         progress = model.train(Resumption(), chooses=False)
     seconds = median(later - earlier for earlier, later in pairwise(ends)) if ends else 1.0
     return current_processes().broadcast(progress.tokens / progress.steps / max(seconds, 1e-6))

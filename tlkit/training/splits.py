@@ -17,7 +17,6 @@ from tlkit.data.label_kind import LabelKind
 from tlkit.data.reader import Reader
 from tlkit.data.splits.finding import Splits, is_test, one_split
 from tlkit.data.splits.several import named_sets
-from tlkit.data.tag_spellings import numbered_tags
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.tasks.base.task import Task
 
@@ -33,11 +32,11 @@ def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True)
         # The cache can't tell when the code of a user's own task has changed, so it is not to know this split.
         return split if task.__module__.startswith("tlkit.") else replace(split, read=split.__iter__)
 
-    kind = task.for_data(settings, read)
-    splits = {name: read(kind.label_kind, name) for name in sources}
+    task_class = task.training.for_data(settings, read)
+    splits = {name: read(task_class.label_kind, name) for name in sources}
     if settings.label_map:
-        splits = dict(zip(splits, relabel(kind, list(splits.values()), settings.label_map), strict=True))
-    return kind, splits
+        splits = dict(zip(splits, relabel(task_class, list(splits.values()), settings.label_map), strict=True))
+    return task_class, splits
 
 
 def _sources(settings: LabelledSettings, kind: LabelKind) -> tuple[dict[str, Any], list[Finding]]:
@@ -60,10 +59,10 @@ def _sources(settings: LabelledSettings, kind: LabelKind) -> tuple[dict[str, Any
     return sources | {f"test_{name}".removesuffix("_"): source for name, source in tests.items()}, left_out
 
 
-def relabel(kind: type[Task], splits: list[Split], names: Mapping[str, str]) -> list[Split]:
-    present = {name for split in splits for name in [*kind.label_places(split), *split.class_names]}
+def relabel(task_class: type[Task], splits: list[Split], names: Mapping[str, str]) -> list[Split]:
+    present = {name for split in splits for name in [*task_class.label_space.places(split), *split.class_names]}
     spellings = {name: [x for x in present if normalize("NFC", x) == normalize("NFC", name)] for name in names}
-    applied = numbered_tags(names) if kind.label_kind.entities else {}
+    applied = task_class.label_space.named_when_read(names)
     if unused := sorted(name for name, found in spellings.items() if not found and name not in applied):
         raise TlkitError(
             f"--label-map renames {quoted(unused[0])}, but the data's labels are {listing(sorted(present))}."
@@ -72,7 +71,9 @@ def relabel(kind: type[Task], splits: list[Split], names: Mapping[str, str]) -> 
     names = {spelling: names[name] for name, found in spellings.items() for spelling in sorted(found)}
     return [
         replace(
-            split.relabelled(lambda example: kind.rename(example.label, names), by=(kind, dict(names))),
+            split.relabelled(
+                lambda example: task_class.label_space.rename(example.label, names), by=(task_class, dict(names))
+            ),
             class_names=list(dict.fromkeys(names.get(name, name) for name in split.class_names)),
         )
         for split in splits
@@ -88,16 +89,18 @@ class Inspection:
 
 @remembered
 def checked(
-    kind: type[Task], splits: dict[str, Split], separator: str
+    task_class: type[Task], splits: dict[str, Split], separator: str
 ) -> tuple[dict[str, ExampleCounts], list[Finding], int]:
     """Return what training needs of `inspect`: the counts, the findings, and the number of labels in train."""
-    inspection = inspect(kind, splits, separator)
+    inspection = inspect(task_class, splits, separator)
     return inspection.counts, inspection.findings, len(inspection.surveys["train"].labels)
 
 
-def inspect(kind: type[Task], splits: dict[str, Split], separator: str = ",") -> Inspection:
+def inspect(task_class: type[Task], splits: dict[str, Split], separator: str = ",") -> Inspection:
     """Run the checks that need no model. A row that can't be read raises at once."""
-    surveys = {name: survey(split, kind.label_kind, kind.label_names) for name, split in splits.items()}
+    surveys = {
+        name: survey(split, task_class.label_kind, task_class.label_space.names) for name, split in splits.items()
+    }
     counts = {
         name: count_examples(split, labels=None if is_test(name) else True, warns=False)
         for name, split in splits.items()
@@ -105,6 +108,9 @@ def inspect(kind: type[Task], splits: dict[str, Split], separator: str = ",") ->
     for name, count in counts.items():
         if count.pairs != counts["train"].pairs:
             raise TlkitError(f"Only one of train and {name} has pairs of texts. Set --text-column and --pair-column.")
-    problems = [*label_findings(surveys, kind.label_kind, separator), *row_findings(surveys, kind.label_kind)]
+    problems = [
+        *label_findings(surveys, task_class.label_kind, separator),
+        *row_findings(surveys, task_class.label_kind),
+    ]
     problems.sort(key=lambda finding: not finding.stops)
     return Inspection(counts, surveys, [*problems, *(remark for count in counts.values() for remark in count.remarks)])

@@ -43,18 +43,20 @@ MOST_CLASSES = 20  # whose probabilities are kept for a text
 
 
 class Teacher:
-    def __init__(self, settings: Any, kind: type[Task], splits: dict[str, Split]) -> None:
-        self._settings, self._kind, self._splits = settings, kind, splits
-        self.predictor = open_like(settings, settings.teacher, kind, settings.teacher_label_map)
+    def __init__(self, settings: Any, task_class: type[Task], splits: dict[str, Split]) -> None:
+        self._settings, self._task_class, self._splits = settings, task_class, splits
+        self.predictor = open_like(settings, settings.teacher, task_class, settings.teacher_label_map)
         self.labelled = train = splits["train"]
         task = self.predictor.task
-        if task.name != kind.name:
-            raise TlkitError(f"--teacher {settings.teacher} is for the task {task.name}, and this is {kind.name}.")
+        if task.name != task_class.name:
+            raise TlkitError(
+                f"--teacher {settings.teacher} is for the task {task.name}, and this is {task_class.name}."
+            )
         try:
             self.predictor.check_predicts()
             self._names = self._spellings(train)
         except TlkitError as error:
-            raise TlkitError(f"{str(error).replace('the model', 'the teacher')} {RENAMING}") from None
+            raise TlkitError(f"--teacher {settings.teacher} does not fit the data. {error} {RENAMING}") from None
         self._text = self._read()
         pairs = count_examples(self._text, labels=False).pairs
         if pairs != (next(iter(train)).pair is not None):
@@ -65,18 +67,18 @@ class Teacher:
         """Return train's name for each of the teacher's labels, or refuse labels that do not match."""
         predictor, task, names = self.predictor, self.predictor.task, dict[str, str]()
         with silently(True):
-            aligned = task.align_labels(train)
+            aligned = task.label_space.align(train)
         for given, matched in zip(train, aligned, strict=True):
-            names |= zip(task.label_names(matched), task.label_names(given), strict=False)
-        if unknown := sorted(names.keys() - task.renamable(task.labels)):
+            names |= zip(task.label_space.names(matched), task.label_space.names(given), strict=False)
+        if unknown := sorted(names.keys() - task.label_space.renamable(task.labels)):
             raise TlkitError(
-                f"{train.name} has {listing(unknown)}, and the model has {listing(task.labels)}, so it would teach the "
-                "student to miss those. If they only have other names, rename them."
+                f"{train.name} has {listing(unknown)}, and the teacher has {listing(task.labels)}, so it would "
+                "teach the student to miss those. If they only have other names, rename them."
             )
-        if task.label_kind.one_class and all(name.isdecimal() for name in names.values()):
+        if names and all(name.isdecimal() for name in names.values()):
             every = -(-count_examples(train, labels=True, warns=False).examples // CHECKED_ROWS)
             rows = list(islice(aligned, 0, None, every))
-            task.check_alignment(
+            task.label_space.check_alignment(
                 [x.prediction for x in predictor.results(rows, len(rows))], replace(train, read=lambda: rows)
             )
         return names
@@ -84,17 +86,13 @@ class Teacher:
     def _read(self) -> Split:
         """Read the text by the names of train's columns where it has them, and else by its own."""
         settings, options = self._settings, dict[str, Any](labels=False, name="unlabelled", split="train")
-        like_train = replace(Reader.of(self._kind.label_kind, settings), format=None)
+        like_train = replace(Reader.of(self._task_class.label_kind, settings), format=None)
         if not (settings.unlabelled_column or like_train.columns.by_number):  # A number would fit almost any file.
             with suppress(TlkitError):
                 next(iter(text := like_train.read(settings.unlabelled, **options)), None)
                 return text
-        try:
-            return replace(like_train, columns=Columns(settings.unlabelled_column), sheet=None).read(
-                settings.unlabelled, **options
-            )
-        except TlkitError as error:
-            raise TlkitError(str(error).replace("--text-column", "--unlabelled-column")) from None
+        columns = Columns(settings.unlabelled_column, text_flag="--unlabelled-column")
+        return replace(like_train, columns=columns, sheet=None).read(settings.unlabelled, **options)
 
     @cached_property
     def _left_out(self) -> set[int]:
@@ -148,11 +146,11 @@ class Teacher:
                     if at not in left_out:
                         document = None if example.document is None else FIRST_DOCUMENT + example.document
                         own = replace(example, document=document, source=None)
-                        yield self._kind.taught(own, json.loads(line), self._names)
+                        yield self._task_class.taught(own, json.loads(line), self._names)
 
         names, count = dict.fromkeys(train.class_names), 0
         for example in taught():
-            names |= dict.fromkeys(self._kind.label_names(example))
+            names |= dict.fromkeys(self._task_class.label_space.names(example))
             count += 1
         if not count:
             raise TlkitError(
@@ -176,7 +174,7 @@ class Teacher:
     def beside(self, student: Path, splits: dict[str, Split]) -> dict[str, Any]:
         """Return the scores, size and speed of the teacher and of the saved `student`, each as `evaluate` runs it."""
         with quietly():
-            own = open_like(self._settings, student, self._kind)
+            own = open_like(self._settings, student, self._task_class)
             name = public_name(self.predictor.pretrained.name, Location(hub=True))
             return {"teacher": {"name": name} | _measured(self.predictor, splits), "student": _measured(own, splits)}
 
@@ -190,16 +188,13 @@ def _copied(cached: Path, path: Path) -> bool:
     return False
 
 
-def open_like(settings: Any, model: Any, kind: type[Task], label_map: dict[str, str] | None = None) -> Predictor:
+def open_like(settings: Any, model: Any, task_class: type[Task], label_map: dict[str, str] | None = None) -> Predictor:
     """Open a trained model on the job's device. An export has a device and a precision of its own."""
-    own = None if kind.__module__.startswith("tlkit.") else kind
+    own = None if task_class.__module__.startswith("tlkit.") else task_class
     flags = {name: getattr(settings, name) for name in SHARED_SETTINGS}
     flags |= {"device": "auto", "precision": "auto"} if is_export(str(model)) else {}
-    predictor = Predictor(
-        settings_class("load", own).parse({"model": model, "task": own, "label_map": label_map, **flags})
-    )
-    predictor.task.configure({"top_k": MOST_CLASSES})
-    return predictor
+    flags |= {"top_k": MOST_CLASSES} if "top_k" in task_class.PredictOptions.model_fields else {}
+    return Predictor(settings_class("load", own).parse({"model": model, "task": own, "label_map": label_map, **flags}))
 
 
 def _measured(predictor: Predictor, splits: dict[str, Split]) -> dict[str, Any]:
@@ -207,7 +202,7 @@ def _measured(predictor: Predictor, splits: dict[str, Split]) -> dict[str, Any]:
     scorer, network = Scorer(predictor.task, alone, through=predictor.probed), predictor.network
     scores, seconds, examples = {}, 0.0, 0
     for name, split in splits.items():
-        gold = predictor.task.align_labels(split)
+        gold = predictor.task.label_space.align(split)
         total, started = count_examples(gold, labels=True, warns=False).examples, time.perf_counter()
         scores[name] = {x: y for x, y in scorer(network, gold, total).scores.items() if isinstance(y, float)}
         seconds, examples = seconds + time.perf_counter() - started, examples + total

@@ -9,7 +9,7 @@ from tlkit.config.transfer import LORA_RATE
 from tlkit.console import say, warn
 from tlkit.errors import TlkitError
 from tlkit.models import stack
-from tlkit.models.heads.mean_pooling import fix_pooling, without_pooling_layer
+from tlkit.models.heads.head import stored_part
 from tlkit.models.pretrained import PretrainedModel
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def apply_transfer(model: Any, settings: TrainSettings, *, shards: bool = False)
     if any(by_layer) and depth != stack.layer_count(model.config):
         raise TlkitError(f"{model.config.model_type}'s layers share their weights, so they can't be treated apart.")
     if settings.reinit_layers:
-        stack.reinitialise(model, settings.reinit_layers, stack.layer_count(without_pooling_layer(model.config)))
+        stack.reinitialise(stored_part(model), settings.reinit_layers)
     if settings.lora_rank:
         from tlkit.models.lora import Lora  # most jobs can spare the time that peft takes to load
 
@@ -49,7 +49,6 @@ def apply_transfer(model: Any, settings: TrainSettings, *, shards: bool = False)
         stack.freeze(model, depth if frozen == "all" else frozen)
     if settings.gradient_checkpointing or (parse_flag_from_env("FSDP_ACTIVATION_CHECKPOINTING") and shards):
         stack.recompute_in_backward(model)
-    fix_pooling(model)
     trained, total = model.num_parameters(only_trainable=True), model.num_parameters()
     if not trained:
         raise TlkitError(

@@ -45,7 +45,7 @@ def test_four_models_are_fine_tuned_with_the_same_seeds_and_compared_on_test(don
     found = done.metrics["comparison"]
     assert found["split"] == "test"
     assert {x["name"]: x["seeds"] for x in found["systems"]} == {x: [1, 2] for x in ("base", "dapt", "tapt", "both")}
-    starts = {x: read_record(done.path / x)["base_model"]["name"] for x in ("both/seed-1", "pretrained/both")}
+    starts = {x: read_record(done.path / x).entries()["base_model"]["name"] for x in ("both/seed-1", "pretrained/both")}
     assert starts == {"both/seed-1": "both", "pretrained/both": "dapt"}
     assert done.metrics["dev"]["macro_f1"] == max(system["dev"] for system in found["systems"])
     best = model_folder(done.path).relative_to(done.path).as_posix()
@@ -103,7 +103,7 @@ def test_a_best_run_whose_weights_have_gone_is_trained_again(done, flags, tmp_pa
     best = model_folder(tmp_path / "out")
     weights = (best / "model.safetensors").read_bytes()
     (best / "model.safetensors").unlink()
-    write_record(best, read_record(best) | {"weights_removed": True})
+    write_record(best, read_record(best).model_copy(update={"weights_removed": True}))
     assert (
         model_folder(tlkit.adapt("classify", **flags, out=tmp_path / "out").path) / "model.safetensors"
     ).read_bytes() == weights

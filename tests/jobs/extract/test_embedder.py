@@ -81,7 +81,7 @@ def test_layer_numbers(choice, layers):
 
 @pytest.mark.parametrize(
     ("choice", "depth", "message"),
-    [("13", 12, "no layer 13"), ("last4", 2, "has 2 layers"), ("12,-1", 12, "twice"), ("top", 12, "takes lastN")],
+    [("13", 12, "no layer 13"), ("last4", 2, "has 2 layers"), ("12,-1", 12, "twice"), ("top", 12, "layers is lastN")],
 )
 def test_layers_that_a_model_lacks_are_refused(choice, depth, message):
     with pytest.raises(TlkitError, match=message):

@@ -49,9 +49,9 @@ class Budget:
     def _finetuning(self) -> tuple[float, float]:
         """The minutes that one run would train for if it had no limit, and those that come on top."""
         settings, setup = self.settings, self.setup
-        store, examples = setup.data.windows(setup.scorer.task), setup.counts["train"].examples
+        store, examples = setup.windows, setup.counts["train"].examples
         sample = range(0, len(store), -(-len(store) // WINDOWS_SAMPLED))
-        tokens = len(store) * fmean(len(setup.scorer.task.draw(store[at], (at,)).ids) for at in sample)
+        tokens = len(store) * fmean(len(setup.task.draw(store[at], (at,)).ids) for at in sample)
         epoch = tokens / tokens_per_second(settings, setup) / 60
         scoring = {name: SCORING_COST * epoch * count.examples / examples for name, count in setup.counts.items()}
         epochs = (
@@ -124,4 +124,4 @@ class Budget:
 
 
 def _minutes(run: RunSpec) -> float:
-    return read_record(run.folder).get("training", {}).get("seconds", 0) / 60
+    return read_record(run.folder).training.seconds / 60

@@ -22,7 +22,8 @@ from tlkit.reports.summaries import ARMS, pretraining_rows, selection_line
 from tlkit.runs.commands import settings_class, task_for
 from tlkit.runs.contents import listed_files
 from tlkit.runs.folder import summary_folder
-from tlkit.runs.multi_run import RunSpec, run_multiple
+from tlkit.runs.multi_run import RunSpec
+from tlkit.runs.running import run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import best_of, choosing_score, means_of, runs_in, summarise, with_seeds, write_summary
 from tlkit.tasks.base.task import Task
@@ -108,7 +109,7 @@ class _Adaptation(Repeated):
             {arm: choosing_score(metrics["dev"], name) for arm, metrics in arms.items()}, self.setup.criterion
         )
         chosen = f"{best}/{arms[best]['best']}"
-        if read_record(self.out / chosen).get("weights_removed"):
+        if read_record(self.out / chosen).weights_removed:
             for path in sorted(listed_files(self.out / chosen), key=lambda path: path.name != RECORD):
                 path.unlink()
             return self.out / chosen
@@ -127,7 +128,7 @@ class _Adaptation(Repeated):
         sections = [Section("Advice", metrics["advice"]["lines"]), comparison_section(compared, ARMS)]
         sections.append(Section("Pretraining", kept, [pretraining_rows(stages)]))
         settings = with_seeds(self.settings, compared["systems"][0]["seeds"])
-        base = read_record(runs_in(self.out / "base")[0])["base_model"]
+        base = read_record(runs_in(self.out / "base")[0]).base_model
         with summary_folder(self.out) as staging:
             write_summary(
                 staging,
@@ -149,5 +150,9 @@ class _Adaptation(Repeated):
 
 def _stage_summary(folder: Path) -> dict[str, Any]:
     record = read_record(folder)
-    cost = {"tokens": record["training"]["tokens"], "minutes": record["training"]["seconds"] / 60}
-    return {**read_json(folder / METRICS), **cost, **{x: record[x] for x in ("removed", "selection") if x in record}}
+    cost = {"tokens": record.training.tokens, "minutes": record.training.seconds / 60}
+    return {
+        **read_json(folder / METRICS),
+        **cost,
+        **record.model_dump(include={"removed", "selection"}, exclude_unset=True),
+    }

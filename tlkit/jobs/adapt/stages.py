@@ -45,7 +45,7 @@ def own_text(task: type[Task], train: Split) -> Split:
     marked = has_documents(train)
 
     def texts() -> Iterator[Example]:
-        for example in task.pretraining_texts(train):
+        for example in task.training.pretraining_texts(train):
             yield Example(example.text, example.pair, document=example.document if marked else None)
 
     return documents([replace(train, read=texts)])

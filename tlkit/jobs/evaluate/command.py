@@ -59,7 +59,7 @@ def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
     seen = lineage_of(predictor.pretrained).labelled if labels else NOTHING
     for name, (given, gold, examples) in read.items():
         evaluation = scorer(network, gold, examples)
-        task.check_alignment(evaluation.predictions, gold)
+        task.label_space.check_alignment(evaluation.predictions, gold)
         warn_of_caveats(task, evaluation.predictions if labels else [], gold.name)
         if (unseen := seen.unseen_rows(gold)) is not None:
             warn(
@@ -84,9 +84,9 @@ def _read(predictor: Predictor, settings: EvaluateSettings, source: Any) -> tupl
     count = count_examples(gold, labels=labels)
     predictor.check_pairs(count.pairs)
     check_context(getattr(settings, "context", None), count, gold.name)
-    if task.gold_names:
-        (gold,) = relabel(type(task), [gold], task.gold_names)
-    given, gold = gold, task.align_labels(gold)
+    if task.label_space.gold_names:
+        (gold,) = relabel(type(task), [gold], task.label_space.gold_names)
+    given, gold = gold, task.label_space.align(gold)
     say(f"data: {gold.name}: {count.examples:,} examples ({gold.description})")
     predictor.announce(gold)
     check_same_input(predictor.pretrained, gold)

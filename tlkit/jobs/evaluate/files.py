@@ -12,7 +12,7 @@ from tlkit.metrics.evaluation import Evaluation
 from tlkit.prediction.predictor import Predictor
 from tlkit.prediction.rows import write_predictions
 from tlkit.reports.card import command_line, public_name
-from tlkit.reports.record import METRICS, versions, write_record
+from tlkit.reports.record import METRICS, Record, versions, write_record
 from tlkit.reports.tables import BREAKDOWNS
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.table import own_task_entries
@@ -37,7 +37,7 @@ def write_evaluation(
         write_predictions(staging, split, gold, evaluation.predictions)
         data[split] = {"name": gold.public_name, "found": gold.description, "examples": evaluation.scores["examples"]}
         metrics[split] = evaluation.scores
-    record = {
+    record: dict[str, Any] = {
         "task": task.name,
         **own_task_entries(task),
         "base_model": {"name": public_name(pretrained.name, Location(hub=True)), "revision": pretrained.revision},
@@ -49,19 +49,21 @@ def write_evaluation(
         "precision": predictor.runtime.precision,
         "versions": versions(),
     }
-    write_record(staging, record, metrics)
+    write_record(staging, Record(**record), metrics)
 
 
 def _as_in_the_data(task: Task, gold: Split, aligned: Split, evaluation: Evaluation) -> Evaluation:
     """Two models may each have names of their own for the data's labels."""
     names: dict[str, str] = {}
     for given, matched in zip(gold, aligned, strict=True):
-        names |= zip(task.label_names(matched), task.label_names(given), strict=False)
+        names |= zip(task.label_space.names(matched), task.label_space.names(given), strict=False)
 
     def renamed(row: dict[str, Any]) -> dict[str, Any]:
         if "entities" in row:
             row = row | {"entities": [x | {"label": names.get(x["label"], x["label"])} for x in row["entities"]]}
-        return row | {key: task.rename(row[key], names) for key in ("label", "labels", "tags", "gold") if key in row}
+        return row | {
+            key: task.label_space.rename(row[key], names) for key in ("label", "labels", "tags", "gold") if key in row
+        }
 
     def with_names(stored: dict[str, Any]) -> dict[str, Any]:
         scores: dict[str, Any] = stored | ({"unseen": with_names(stored["unseen"])} if "unseen" in stored else {})

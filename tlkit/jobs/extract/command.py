@@ -22,10 +22,10 @@ from tlkit.engine.distributed.launch import launch
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.inference import Result
 from tlkit.errors import TlkitError, quoted
+from tlkit.features.embedder import Embedder, refuse_pairs
 from tlkit.features.map import MAP, Colours, store_map
 from tlkit.features.store import META, FeatureStore, open_features
 from tlkit.features.writer import FILES, check_space, size_in_words, writing_store
-from tlkit.jobs.extract.embedder import Embedder, refuse_pairs
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions

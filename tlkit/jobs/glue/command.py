@@ -13,23 +13,24 @@ from tlkit.data.examples import Split
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
 from tlkit.files import final_path, read_json
-from tlkit.jobs.finetune import prepare
 from tlkit.jobs.glue.submission import FOR_PREDICTION, check_replaceable, write_submission
 from tlkit.jobs.signatures import with_settings
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.reports.pages import REPORT, Section, report_page
-from tlkit.reports.record import METRICS, read_record, write_record
+from tlkit.reports.record import METRICS, Record, read_record, write_record
 from tlkit.reports.results import Run
 from tlkit.reports.tables import glue_rows
 from tlkit.runs.commands import settings_class
 from tlkit.runs.contents import run_folders
 from tlkit.runs.folder import summary_folder
 from tlkit.runs.identity import digest
-from tlkit.runs.multi_run import MultiRun, RunSpec, run_multiple
+from tlkit.runs.multi_run import MultiRun, RunSpec
+from tlkit.runs.running import run_multiple
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.runs.summary import runs_in, summarise
 from tlkit.tasks.glue import GLUE, read_glue
-from tlkit.training.fit import fit
+from tlkit.training.finetuning import fit, plan_finetuning
+from tlkit.training.fit import run_folder
 
 NOT_AVERAGED = "wnli"  # as in the BERT paper: its dev set is adversarial to its training set
 
@@ -46,7 +47,7 @@ def glue(**flags: Any) -> Run:
         return _run(settings)
     check_replaceable(settings.submission)
     asks_for_no_run = flags.keys() <= {"out", "submission", "data", "quiet", *FOR_PREDICTION}
-    finished = asks_for_no_run and "tasks" in read_record(settings.out)
+    finished = asks_for_no_run and read_record(settings.out).tasks
     metrics = read_json(settings.out / METRICS) if finished else _run(settings).metrics
     if is_first_process():
         with quietly(settings.quiet):
@@ -114,7 +115,7 @@ class _Glue(MultiRun):
         metrics = {"dev": {"average": fmean(scores)} if scores else {}, "averaged": averaged, "tasks": tasks}
         sections = [Section("Scores", tables=[glue_rows(metrics)]), Section("Each task's report", runs=list(tasks))]
         with summary_folder(self.out) as staging:
-            write_record(staging, {"tasks": list(tasks)}, metrics)
+            write_record(staging, Record(tasks=list(tasks)), metrics)
             page = report_page(final_path(self.out).name, "GLUE dev scores, as means over seeds.", sections)
             (staging / REPORT).write_text(page, encoding="utf-8")
         return metrics
@@ -123,13 +124,14 @@ class _Glue(MultiRun):
 def _train(name: str, folder: Path, splits: dict[str, Split], settings: GlueSettings, recorded: dict[str, Any]) -> Run:
     if name == "mnli" and "dev_mismatched" not in splits:
         warn("MNLI's mismatched dev set was not found, so only the matched set is scored.")
-    kind, best_by = GLUE[name].task, GLUE[name].metrics[0]
-    return fit(settings, folder, partial(prepare, "glue", settings, folder, kind, splits, best_by=best_by), recorded)
+    task_class, best_by = GLUE[name].task, GLUE[name].metrics[0]
+    with run_folder(settings, folder) as claimed:
+        return fit(plan_finetuning("glue", settings, task_class, splits, recorded, best_by=best_by), claimed)
 
 
 def _official(folder: Path, official: list[str], metrics: dict[str, Any]) -> dict[str, Any]:
     return {
         "official": official,
         "score": fmean(metrics[split][name] for split in metrics["std"] for name in official),
-        "held_out": read_record(folder / metrics["best"])["held_out"],
+        "held_out": read_record(folder / metrics["best"]).held_out,
     }

@@ -109,7 +109,7 @@ def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
             source = predictor.read(reader, one_split(data, settings.split, settings.config), labels=False)
         count = count_examples(source, labels=False)
         predictor.check_pairs(count.pairs)
-        predictor.task.check_inputs(source)
+        predictor.task.predicting.check_inputs(source)
         if settings.text is None:
             say(f"data: {source.name}: {count.examples:,} examples ({source.description})")
             if next(iter(source)).words is not None:  # a raw text is a document by itself
@@ -130,8 +130,7 @@ def _fingerprint(predictor: Predictor, source: Split) -> str:
         task.labels,
         task.state(),
         task.tokens.max_length,
-        *(getattr(task, name) for name in task.option_names()),
-        *([task.min_score] if task.min_score else []),
+        *task.predicting.options(),
     ]
     options += [columns_digest(source, type(task))] if reads_whole_rows(type(task)) else []
     return fingerprint(predictor.pretrained.fingerprint(), predictor.runtime.precision, options, digest(source))

@@ -16,7 +16,8 @@ from tlkit.data.text.sentences import sentence_starts
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import atomic_file
-from tlkit.tasks.base.task import ECHOED, Task
+from tlkit.tasks.base.task import Task
+from tlkit.tasks.parts.predicting import ECHOED
 
 TABLES: dict[str, Callable[[Path, writers.Rows], None]] = {
     ".csv": writers.write_delimited,
@@ -32,10 +33,10 @@ CHARACTERS_AROUND = 300
 
 def check_output(out: Path, task: Task, source: Split) -> None:
     """Refuse what can't be written, before the predictions are made."""
-    endings = [*JSON_LINES, *TABLES, *([CONLL] if task.label_kind.by_word else [])]
-    endings += [PUBTATOR] * task.label_kind.entities
-    if out.suffix.lower() not in endings and not (task.label_kind.entities and out.suffix == BRAT):
-        folder = " For BRAT, name a folder with no extension." * task.label_kind.entities
+    own = task.predicting.formats
+    endings = [*JSON_LINES, *TABLES, *filter(None, own)]
+    if out.suffix.lower() not in (*endings, *own):
+        folder = " For BRAT, name a folder with no extension." * (BRAT in own)
         raise TlkitError(f"For this model, end --out in one of {listing(endings)}, not {quoted(out.suffix)}.{folder}")
     if out.suffix.lower() == ".xlsx":
         texts = (_input_columns(x) if not task.label_kind.takes_words else _without_text(x) for x in source)
@@ -64,7 +65,7 @@ def write_predictions(
             if ending in TABLES:
                 added = [
                     row | {x: prediction[x] for x in prediction.keys() & {"truncated"}}
-                    for row in task.table_rows(prediction)
+                    for row in task.predicting.table_rows(prediction)
                 ]
             else:
                 echoed = {*ECHOED, *([] if example.words is None else ["words"])}
@@ -77,9 +78,11 @@ def write_predictions(
                 yield {**(again if at else given), **{free(name): value for name, value in row.items()}}
 
     with atomic_file(out) as path:
-        if task.label_kind.by_word and ending == CONLL:
+        if ending == CONLL:
             pairs = zip(source, predictions(), strict=True)
-            writers.write_conll(path, ((example, *task.tagged_words(predicted)) for example, predicted in pairs))
+            writers.write_conll(
+                path, ((example, *task.predicting.tagged_words(predicted)) for example, predicted in pairs)
+            )
         else:
             TABLES.get(ending, writers.write_json_lines)(path, rows)
 

@@ -27,6 +27,6 @@ def control_splits(setup: TrainingSetup, seed: int) -> dict[str, Split]:
 
     def labels(example: Example) -> list[str]:
         # Renaming nothing makes the tags legal, for a task that has rules for them.
-        return setup.scorer.task.rename(list(map(drawn, example.words or [])), {})
+        return setup.task.label_space.rename(list(map(drawn, example.words or [])), {})
 
     return {name: split.relabelled(labels) for name, split in setup.splits.items()}

@@ -59,7 +59,7 @@ class ProbeTrainer:
         settings: ProbeSettings,
     ) -> None:
         self.setup, self.features, self.settings = setup, features, settings
-        self.task = Stored(setup.scorer.task)
+        self.task = Stored(setup.task)
         self.splits = {name: features.attached(name, splits[name]) for name in SPLITS}
         encoded = (x for chunk in chunks(self.splits["train"]) for x in self.task.encode(chunk, training=True))
         self.windows = WindowStore.of(encoded)
@@ -73,7 +73,7 @@ class ProbeTrainer:
             setup.best_by,
             setup.runtime.precision,
         ]
-        self._job = [features.key, data, setup.scorer.task.labels, how]
+        self._job = [features.key, data, setup.task.labels, how]
 
     def _network(self, head: ProbeHead, split: str) -> StoreNetwork:
         columns = list(map(self.features.layers.index, head.design.layers))
@@ -86,7 +86,7 @@ class ProbeTrainer:
         return scorer(self._network(head, "dev"), self.splits["dev"], total, tune=True, rows=rows)
 
     def trained(self, choice: Choice, work: Path) -> Trained:
-        settings, task = self.settings, self.setup.scorer.task
+        settings, task = self.settings, self.setup.task
         design = Design(
             choice.how,
             list(choice.layers),
@@ -114,7 +114,7 @@ class ProbeTrainer:
                     yield from self.task.encode([example], training=True)[0]
 
         rows = max(ROWS_IN_A_PART, NUMBERS_IN_A_BLOCK // self.features.stores["train"].meta["width"])
-        return [in_parts(x, rows, pooled=not self.setup.scorer.task.label_kind.by_word) for x in (self.windows, dev())]
+        return [in_parts(x, rows, pooled=self.task.pools) for x in (self.windows, dev())]
 
     def _solved(self, network: StoreNetwork, folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the dev scores, and the record of training."""
@@ -136,7 +136,7 @@ class ProbeTrainer:
             head = ProbeHead(design)
         network = self._network(head, "train")
         network.standardise()
-        setup.scorer.task.weigh_targets(self.windows)  # A control task has shares of its own.
+        self.task.weigh_targets(self.windows)  # A control task has shares of its own.
         if self.settings.is_solved:
             dev, training = self._solved(network, folder)
         else:

@@ -21,6 +21,7 @@ from tlkit.models.pretrained import PretrainedModel
 from tlkit.prediction.rows import write_predictions
 from tlkit.reports import plots
 from tlkit.reports.card import public_name
+from tlkit.reports.record import ModelName
 from tlkit.reports.tables import score_title
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.probed import Probed, Stacked
@@ -41,11 +42,11 @@ class Probing:
         setup.check_has_dev("`probe`")
         if (rows := setup.counts["dev"].examples) < FEWEST_DEV_ROWS and setup.held_out:
             warn(f"The held-out set has only {rows} of the rows, too few to rank probes by. Give more, or --dev FILE.")
-        as_trained = setup.scorer.task.as_trained  # The features are of the words that the task makes of raw text.
+        as_trained = setup.task.training.as_trained  # The features are of the words that the task makes of raw text.
         splits = {name: replace(x, read=partial(map, as_trained, x)) for name, x in setup.splits.items()}
         self.setup = setup = replace(setup, splits=splits)
-        self.task, models = setup.scorer.task, list(map(PretrainedModel.of, others))
-        tokens = [model.tokens(settings.max_length, self.task.default_length) for model in models]
+        self.task, models = setup.task, list(map(PretrainedModel.of, others))
+        tokens = [model.tokens(settings.max_length, self.task.training.default_length) for model in models]
         self.stack = stack = ModelStack([setup.pretrained, *models], [self.task.tokens, *tokens])
         depth = stack.depth
         self.choices = parse_choices(settings.features, depth)
@@ -54,7 +55,7 @@ class Probing:
         }
         for name, split in setup.splits.items():
             say(f"{name}: {split.name}: {setup.counts[name].examples:,} examples ({split.description})")
-        reading = self.task.describe(setup.splits["train"])
+        reading = self.task.predicting.describe(setup.splits["train"])
         say(f"model: {' + '.join(x.name for x in stack.models)}, frozen, {reading}, on {setup.runtime}")
         frozen = Stacked(self.task, stack.tokens, settings.head, getattr(settings, "sentence_pool", None))
         vectors = settings.static_vectors
@@ -79,7 +80,10 @@ class Probing:
         """Return the best probe, and the table."""
         best_by, settings = self.setup.best_by, self.settings
         baselines: dict[str, Any] = {
-            "majority": {"name": self.task.baseline_name, "dev": majority_scores(self.setup, self.trainer.windows)}
+            "majority": {
+                "name": getattr(self.task.baselines, "name", "none"),
+                "dev": majority_scores(self.setup, self.trainer.windows),
+            }
         }
         if self.static:
             probe = self._trained(self._trainer(self.static[0]), Choice("single", (0,)), "static vectors")
@@ -112,7 +116,6 @@ class Probing:
         """Write the best probe as a run of the job that has these `settings`, with `more` in its metrics."""
         setup, task, runtime, best, table = self.setup, self.task, self.setup.runtime, self.best, self.table
         head, metrics, rows = best.head().to(runtime.device), {}, {}
-        task.gives_confidence = True
         chosen_by = self.trainer.score(head)  # This sets any thresholds.
         for name, split in list(setup.splits.items())[1:]:
             if name == "dev" and setup.unseen_dev is None and all(example.offsets is None for example in split):
@@ -126,18 +129,22 @@ class Probing:
                 metrics[name] = setup.with_unseen(name, evaluation)
             rows[name] = write_predictions(staging, name, split, evaluation.predictions)
         metrics |= {"probing": table, **more}
-        task.finish(head)
+        task.training.finish(head)
         head.save(staging / WEIGHTS)
         with runtime.own_randomness(0):
             self.stack.save(staging)
         lineage = reduce(or_, map(lineage_of, self.stack.models))
         lineage.after(setup.splits["train"], has_labels=True).write(staging)
         plots.draw_probes(staging / plots.PROBE_PLOT, table)
-        training = {"batch_size": self.settings.batch_size, "windows": len(self.trainer.windows), "truncated": 0}
-        record = run_record(command, settings, setup, {**training, "changes": [], **best.training})
-        record |= {"held_out": setup.held_out, "probe": head.record()}
+        training: dict[str, Any] = {
+            "batch_size": self.settings.batch_size,
+            "windows": len(self.trainer.windows),
+            "truncated": 0,
+        }
+        training |= {"changes": [], **best.training}
+        record = run_record(command, settings, setup, training, held_out=setup.held_out, probe=head.record())
         for model, tokens in zip(self.stack.models[1:], self.stack.tokens[1:], strict=True):
-            named = {"name": public_name(model.name, Location(hub=True)), "revision": model.revision}
-            record.setdefault("stack", []).append(named | {"max_length": tokens.max_length})
+            name = public_name(model.name, Location(hub=True))
+            record.stack = [*record.stack, ModelName(name=name, revision=model.revision, max_length=tokens.max_length)]
         write_reports(staging, settings.out, command, settings, record, metrics, rows["dev"], task)
         return metrics

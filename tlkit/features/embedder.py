@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from tlkit.config.features import EmbedderSettings
 from tlkit.config.settings import DEFAULT_MODEL
+from tlkit.config.signatures import keywords_of, with_keywords
 from tlkit.console import quietly
 from tlkit.data.examples import Example
 from tlkit.data.inputs import as_examples
@@ -23,7 +24,6 @@ from tlkit.engine.task import SideBySide
 from tlkit.errors import TlkitError
 from tlkit.features.embed import Embed
 from tlkit.features.encoder import Encoder
-from tlkit.jobs.signatures import with_settings
 from tlkit.models.pretrained import PretrainedModel
 
 
@@ -34,7 +34,7 @@ class Embedder(TransformerMixin, BaseEstimator):
     With combine="none", a vector is (layers, width). It is also a scikit-learn transformer of texts to vectors.
     """
 
-    @with_settings(EmbedderSettings)
+    @with_keywords(keywords_of({"": EmbedderSettings}))
     def __init__(
         self, model: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = DEFAULT_MODEL, **flags: Any
     ) -> None:
@@ -91,7 +91,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         """Return how each model is read. All get the words that the first splits a text into."""
         if level == "token" and self.encoders[1:] and len({x.tokens.digest for x in self.encoders}) > 1:
             raise TlkitError("These models have different tokens. Ask for words, spans or sentences.")
-        splitter = Splitter.stored(self.encoders[0].pretrained.record)
+        splitter = Splitter.stored(self.encoders[0].pretrained.record.entries())
         return [encoder.task(level, splitter, len(self.encoders) ** -0.5) for encoder in self.encoders]
 
     def stream(self, examples: Iterable[Example], level: str, total: int, **options: Any) -> Iterator[Result]:

@@ -1,0 +1,129 @@
+"""Fine-tuning, from its plan to its run folder. With --refit, a pilot run comes first and gives the dev scores."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.settings import TrainSettings
+from tlkit.console import quietly, say, warn
+from tlkit.data.examples import Split
+from tlkit.engine.progress import Resumption
+from tlkit.metrics.evaluation import Evaluation
+from tlkit.prediction.rows import write_predictions
+from tlkit.prediction.scoring import among, warn_of_caveats
+from tlkit.reports.record import write_record
+from tlkit.reports.results import Run
+from tlkit.reports.summaries import distillation_line
+from tlkit.tasks.base.task import Task, TrainingData
+from tlkit.training.baseline import classic_baselines, collapse_warning, majority_scores, unbeaten_warning
+from tlkit.training.defaults import with_defaults
+from tlkit.training.fit import RunFolder, RunPlan, begin, write_model
+from tlkit.training.run_files import write_reports
+from tlkit.training.setup import TrainingSetup, set_up
+from tlkit.training.trained_model import TrainedModel
+
+PILOT_SHARE_OF_MINUTES = 0.45
+Pruner = Callable[[list[dict[str, Any]]], bool]  # asked with the history after each dev score, and may end the run
+
+
+def plan_finetuning(
+    command: str,
+    settings: TrainSettings,
+    task_class: type[Task],
+    splits: dict[str, Split],
+    recorded: dict[str, Any] | None,
+    **options: Any,
+) -> RunPlan:
+    """Check the data, and make every choice that the settings leave open. `options` are those of `set_up`."""
+    setup = set_up(settings, task_class, splits, **options)
+    settings, chosen = with_defaults(settings, setup)
+    return RunPlan(command, settings, setup, chosen, {"held_out": setup.held_out} | (recorded or {}))
+
+
+def fit(plan: RunPlan, folder: RunFolder, should_prune: Pruner | None = None) -> Run:
+    """Train, score and write the run."""
+    setup, task, start = plan.setup, plan.setup.task, begin(plan, folder)
+    if start.stored:
+        task.training.go_on_from(start.stored["progress"]["best"]["scores"])
+    scored = [name for name in list(setup.splits)[1:] if setup.counts[name].labelled]
+    trained, dev, metrics = _train(plan, folder.out, start, scored, should_prune)
+
+    rows = {}
+    for name in list(setup.splits)[1:]:
+        evaluation = dev if name == "dev" and dev else trained.score(name)
+        warn_of_caveats(task, evaluation.predictions, name)
+        if name in scored:
+            metrics[name] = setup.with_unseen(name, evaluation)
+        if folder.staging:
+            rows[name] = write_predictions(folder.staging, name, setup.splits[name], evaluation.predictions)
+    # Where a pilot gave the dev scores, the model has been trained on those rows.
+    for last in [name for name in scored if name != "dev" or setup.pilot_train is None][-1:]:
+        for how, variant in task.scoring.variants().items():
+            metrics[f"{last}_{how}"] = metrics[last] if variant is task else trained.score(last, variant).scores
+    metrics |= {"baselines": x} if (x := classic_baselines(setup, setup.windows, scored)) else {}
+
+    if staging := folder.staging:
+        baseline = majority_scores(setup, setup.windows) if "dev" in scored else {}
+        collapse = collapse_warning(setup, rows["dev"], metrics["dev"], baseline) if rows.get("dev") else None
+        results = {"baseline": baseline, "collapse": collapse}
+        results |= {"unbeaten": unbeaten} if not collapse and (unbeaten := unbeaten_warning(setup, metrics)) else {}
+        lineage = setup.lineage.after(setup.splits["train"], has_labels=True)
+        record = write_model(plan, folder.out, staging, trained, start, lineage, **results)
+        if record.warning:
+            warn(f"{folder.out}: {record.warning}")
+        if setup.teacher:
+            write_record(staging, record)
+            record.distillation = setup.teacher.beside(staging, {name: setup.splits[name] for name in scored})
+            say(distillation_line(record))
+        write_reports(staging, folder.out, plan.command, plan.settings, record, metrics, rows.get("dev", []), task)
+    return Run(folder.out, metrics)
+
+
+def _train(
+    plan: RunPlan, out: Path, start: Resumption, scored: list[str], should_prune: Pruner | None
+) -> tuple[TrainedModel, Evaluation | None, dict[str, Any]]:
+    """Return the calibrated model, its evaluation on all of dev if known, and any scores from before training."""
+    settings, setup, stored, pilot = plan.settings, plan.setup, start.stored or {}, None
+    # A stopped run goes on choosing by the rows that gave its best score so far.
+    start.notes["chooses_by_unseen"] = stored.get("chooses_by_unseen", True)
+    setup = setup if start.notes["chooses_by_unseen"] else replace(setup, unseen_dev=None, unfit_dev="")
+    if setup.pilot_train is not None:
+        pilot = start.notes["pilot"] = stored.get("pilot") or _pilot(settings, out, setup, setup.pilot_train)
+        settings = _with_share_of_minutes(settings, 1 - PILOT_SHARE_OF_MINUTES)
+    trained = TrainedModel(settings, out, setup, setup.windows)
+    before = trained.scores_before(start, scored if setup.task.training.scored_before() else [])
+    chooses = "dev" in setup.splits and not (pilot or setup.unfit_dev)
+    progress = trained.train(start, chooses=chooses, should_prune=should_prune)
+    if pilot:
+        dev = Evaluation(**pilot["dev"])
+        trained.scale_logits(pilot["logit_scale"])
+        trained.summary |= {"pilot_seconds": pilot["seconds"], "seconds": progress.seconds + pilot["seconds"]}
+    elif chooses:
+        dev = progress.best if trained.calibrate() is None else trained.judge()
+    else:
+        trained.calibrate_without_dev()
+        return trained, None, before
+    if not setup.unfit_dev:  # The thresholds become those of these scores.
+        predictions = among(dev.predictions, setup.unseen_dev if pilot else None)
+        setup.scorer.tuned(list(predictions), [x.label for x in among(setup.splits["dev"], setup.unseen_dev)])
+    return trained, dev if pilot or setup.unseen_dev is None else None, before
+
+
+def _pilot(settings: TrainSettings, out: Path, setup: TrainingSetup, train: Split) -> dict[str, Any]:
+    """Train without the dev rows, and return the scores and the calibration that they give."""
+    say("Training the pilot, without the dev rows.")
+    settings = _with_share_of_minutes(settings, PILOT_SHARE_OF_MINUTES)
+    settings = settings.model_copy(update={"callbacks": None, "log_to": None})
+    with quietly():
+        trained = TrainedModel(settings, out, setup, TrainingData(train, setup.pretrained, {}).windows(setup.task))
+    seconds = trained.train(Resumption(), chooses=False).seconds
+    scale = None if setup.unfit_dev else trained.calibrate()
+    dev = None if setup.unfit_dev else trained.judge()
+    dev = dev if dev and setup.unseen_dev is None else trained.score()
+    say(f"The pilot's dev {setup.best_by} is {dev.scores[setup.best_by]:.4f}. Training on every row.")
+    return {"dev": asdict(dev), "logit_scale": scale, "seconds": seconds}
+
+
+def _with_share_of_minutes(settings: TrainSettings, share: float) -> TrainSettings:
+    return settings.model_copy(update={"max_minutes": settings.max_minutes and settings.max_minutes * share})
