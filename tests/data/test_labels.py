@@ -114,3 +114,17 @@ def test_two_unicode_forms_of_a_name_can_be_joined_and_are_matched():
 def test_one_example_of_each_of_twenty_classes_trains(model, tmp_path):
     rows = [{"text": f"the {word}", "label": f"topic {word}"} for word in tiny.WORDS[:20]]
     assert len(tlkit.load(tlkit.finetune("classify", model=model(), train=rows, out=tmp_path)).labels) == 20
+
+
+@pytest.mark.parametrize("odd", ["#N/A", "#REF!", "\\N", "NaN"])
+def test_a_marker_of_a_missing_value_is_no_class(odd):
+    assert errors(checked("a", "b", odd)) == ["hidden_label"]
+
+
+def test_odd_cells_among_ones_and_zeros():
+    assert counts(checked([1, 0, 1], [], [0, 1, 0])) == counts(checked("[1. 0. 1.]", "[0. 1. 0.]"))
+    assert errors(checked(True, False, 1)) == ["look_alike_labels"]
+    with pytest.raises(TlkitError, match=r'but for "\[0, 1, -1\]"'):
+        checked([1, 0, 0], [0, 1, -1], [0, -1, 1])
+    with pytest.raises(TlkitError, match="has no label"):
+        checked("a", "b", float("nan"))

@@ -166,6 +166,8 @@ def like_labels(table: Table, kind: LabelKind, label: str) -> list[str]:
     others = [column for column in table.columns if column != label and not ID.search(column)]
     if kind.numeric:
         ranges = {column: _range(table, column) for column in (label, *others)}
+        if label in table.guesses:  # A poor model's guesses have any range.
+            return [column for column in others if ranges[column][0] < ranges[column][1]]
         low, high = ranges[label]
         return [x for x in others if (span := ranges[x])[0] <= (low + high) / 2 <= span[1] <= 2 * high + 1 - low]
     own = set().union(*_names(table, label)) if kind.named else set()
@@ -248,7 +250,7 @@ def _text_columns(table: Table, kind: LabelKind, columns: Columns, *, spanned: b
         chosen_column(table, columns.pair, "--pair-column"),
     )
     if text is None and kind.within_text and not spanned and (words := usual_column(table, WORDS, "--text-column")):
-        first = table.first.get(words)
+        first = listed(table.first.get(words), mappings=True)
         described = isinstance(first, list) and any(isinstance(word, dict) for word in first)  # as Prodigy's are
         text = None if described or isinstance(first, int) else words
     if kind.is_text:

@@ -58,7 +58,7 @@ class TagReader:
     """Reads the tags of one file. Only a tag with an unusual spelling makes it look at `all_tags`."""
 
     def __init__(self, all_tags: Callable[[], Iterable[str]], names: Mapping[str, str]) -> None:
-        self._all_tags, self._names = all_tags, names
+        self._all_tags, self._names, self._read = all_tags, names, dict[str, str]()
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
@@ -66,7 +66,9 @@ class TagReader:
 
     def __call__(self, tag: str, where: str) -> str:
         tag = self._names.get(tag, tag)
-        return tag if TAG.fullmatch(tag) else checked_tag(self._spellings.get(tag, tag), where)
+        if tag not in self._read:
+            self._read[tag] = checked_tag(tag if TAG.fullmatch(tag) else self._spellings.get(tag, tag), where)
+        return self._read[tag]
 
 
 def numbered_tags(label_map: Mapping[str, str] | None) -> dict[str, str]:

@@ -53,6 +53,8 @@ def checked_tag(tag: str, where: str) -> str:
             f"{where}: the tag {tag} is a number that the data has no name for. Name each one with "
             "--label-map, in the form 0=O 1=B-PER 2=I-PER."
         )
+    if re.search(r"[|;,+][BIESLU]-", tag):
+        raise TlkitError(f"{where}: {quoted(tag)} is several tags. Give each layer a column of its own, for `spans`.")
     if not TAG.fullmatch(tag):
         raise TlkitError(
             f"{where}: {quoted(tag)} is not an entity tag such as O, B-PER or I-PER. Correct it, or name "

@@ -152,3 +152,18 @@ def test_an_edited_brat_file_is_never_replaced(tagger, tmp_path, name):
     (tmp_path / "brat" / name).write_text("mine")
     with pytest.raises(TlkitError, match="has been edited"):
         tlkit.predict(model=tagger, text="Ana left", out=tmp_path / "brat", overwrite=True)
+
+
+@pytest.mark.parametrize("ending", TABLES)
+def test_a_regressors_guesses_are_not_taken_over_a_column_of_another_name(model, tmp_path, ending):
+    source = model("bert", "AutoModelForSequenceClassification", ("score",))
+    rows = [{"text": row["text"], "stars": at % 5 + 1} for at, row in enumerate(REVIEWS)]
+    with pytest.raises(TlkitError, match='"stars", "score" could each be'):
+        tlkit.evaluate(model=source, data=tlkit.predict(model=source, data=rows, out=tmp_path / f"out{ending}"))
+
+
+def test_further_guesses_are_no_gold_and_a_perfect_score_is_doubted(classifier, tagger, tmp_path, capsys):
+    out = tlkit.predict(model=classifier, text=["very good", "a bad"], top_k=2, out=tmp_path / "top.csv")
+    assert tlkit.evaluate(model=classifier, data=out)["accuracy"] == 1 and "guesses" in capsys.readouterr().err
+    out = tlkit.predict(model=tagger, text=[f"Ana met {at}" for at in range(50)], out=tmp_path / "a.conll")
+    assert tlkit.evaluate(model=tagger, data=out)["f1"] == 1 and "they are no gold" in capsys.readouterr().err

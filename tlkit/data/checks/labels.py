@@ -17,7 +17,7 @@ MOST_RARE_LABELS_TO_MATCH = 200
 MOST_SINGLE_EXAMPLES = 200  # More classes that each have one row are ids.
 SEPARATORS = ",;|#/+& "
 AN_ID = re.compile(r"(?i)(u?id|row|doc|no)[\W_]?\d+|(?=.*\d)[\da-f-]{8,}")
-NO_LABEL = re.compile(r"-1(\.0)?|-100|[-_?.\u2013\u2014]+")
+NO_LABEL = re.compile(r"-1(\.0)?|-100|NaN|\\N|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!)|[-_?.\u2013\u2014]+")
 
 
 def label_findings(surveys: dict[str, Survey], kind: LabelKind, separator: str) -> list[Finding]:
@@ -67,7 +67,8 @@ def _free_text(train: Survey) -> Finding | None:
 
 
 def _spelling(label: str) -> str:
-    return re.sub(r"^(\d+)\.0+$", r"\1", re.sub(r"[\s_]+", " ", folded(label)))
+    plain = re.sub(r"^(\d+)\.0+$", r"\1", re.sub(r"[\s_]+", " ", folded(label)))
+    return {"true": "1", "false": "0"}.get(plain, plain)
 
 
 def _look_alikes(train: Survey) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
@@ -72,7 +73,7 @@ def as_class(cell: Any, names: list[str], where: str) -> str | None:
         if len(cell) > 1:
             raise SeveralLabels(f"{where}: expected one label, not {quoted(cell)}. Train with --multi-label.")
         cell = cell[0] if cell else None
-    if cell is None:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return None
     if names and isinstance(cell, int):
         if cell >= len(names):

@@ -30,9 +30,11 @@ def marked_spans(
             start, end = other if other != (start, end) and counts_utf16() else (start, end)
         elif not _same(text[start:end], shown):
             if not _same(text[slice(*other)], shown):
+                remedy = "Export the data again, with its text unchanged."
+                remedy = "Give --span-end inclusive." if _same(text[start : end + 1], shown) else remedy
                 raise TlkitError(
                     f"{where}: characters {start} to {end} are {quoted(text[start:end])}, but the span says "
-                    f"{quoted(shown)}. Export the data again, with its text unchanged."
+                    f"{quoted(shown)}. {remedy}"
                 )
             start, end = other
         if not 0 <= start < end <= len(text) or not (inside := text[start:end]).strip():

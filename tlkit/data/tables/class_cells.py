@@ -41,7 +41,7 @@ def ticks(cell: Any) -> list[bool] | None:
 
 def positions(cells: Iterable[Any]) -> int | None:
     """Return the number of positions if every cell has a mark for each. Class numbers are never all 0 and 1 so."""
-    sizes = {len(ticks(cell) or ()) for cell in cells if cell not in (None, "")}
+    sizes = {len(ticks(cell) or ()) for cell in cells if cell not in (None, "", [])}
     return (sizes.pop() or None) if len(sizes) == 1 else None
 
 

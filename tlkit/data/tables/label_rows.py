@@ -21,10 +21,16 @@ class _Classes(Rows):
         cells = [unwrapped(row.get(self.label)) for row in table.sample] if self.label else []
         lists = [bare_items(cell, columns.label_separator) for cell in cells if cell and isinstance(cell, str)]
         self._has_brackets = None not in lists and (kind.several or any(len(items or ()) > 1 for items in lists))
-        self._positions = positions(cells) if kind.several or self._has_brackets or not lists else None
+        self._positions = positions(cells) if kind.several or None not in lists else None
         if self._positions and len(self.names) != self._positions:
             self.names = [str(at) for at in range(self._positions)]
         votes = [cell for cell in cells if isinstance(cell, list) and len(set(map(str, cell))) < len(cell)]
+        is_aligned = len({len(cell) if isinstance(cell, list) else 0 for cell in cells}) == 1
+        if not self._positions and votes and is_aligned and all(x in (0, 1) for x in votes[0]):
+            odd = next(cell for cell in cells if ticks(cell) is None)
+            raise TlkitError(
+                f"{table.name}: its lists have a 1 or a 0 for each label, but for {quoted(odd)}. Correct that."
+            )
         if not self._positions and 2 * len(votes) > len(cells):
             raise TlkitError(
                 f"{table.name}: most rows name a label more than once, as {quoted(votes[0])} does, so these look like "
@@ -34,7 +40,7 @@ class _Classes(Rows):
     def classes(self, cell: Any, where: str) -> Any:
         """Return a list of classes, or the cell itself where it spells none."""
         cell = unwrapped(cell)
-        if self._positions and cell not in (None, ""):
+        if self._positions and cell not in (None, "", []):
             if len(marks := ticks(cell) or []) != self._positions:
                 raise TlkitError(f"{where}: expected {self._positions} ones and zeros as above, not {quoted(cell)}.")
             return [name for name, is_on in zip(self.names, marks, strict=True) if is_on]

@@ -12,7 +12,7 @@ from tlkit.data.tables.cells import listed, plain
 from tlkit.errors import quoted
 
 ANNOTATIONS = {*CLASS_COLUMNS, *SPANS, "relations", "events", "cats", "accept", "clusters"}
-ANNOTATION_ENDS = re.compile(r".*(labels?|tags?)")
+ANNOTATION_ENDS = re.compile(r".*(labels?|tags?)\d*")
 ABOUT_THE_WORDS = re.compile(r".*(id|idx|index|offsets?|spaces|whitespace|start|end)|confidence")
 ROWS_TO_SEARCH = 200
 

@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from tlkit.data.columns import Columns, plain_name, roles
 from tlkit.data.examples import Table
 from tlkit.data.findings import Finding
@@ -23,6 +25,7 @@ SINGLE_ROWS = re.compile(
     r"(?:^|,)(label,(?:choice,)?score|labels,scores?(?:_[^,]*)?|answer,start,end,score|output,score,finished"
     r"|tags,offsets)(?:,|$)"
 )
+RANKED = re.compile(r"(label|score|answer|start|end|output|finished)_\d+")  # what --top-k adds
 EXCERPTS = (
     "its rows are the sentences in which `predict` found entities, and not whole documents. "
     "To keep all of a long text, write .jsonl or BRAT files."
@@ -47,9 +50,22 @@ def by_input(table: Table, kind: LabelKind, columns: Columns) -> Table:
     if not kind.numeric and (match := SINGLE_ROWS.search(",".join(name.replace(",", " ") for name in names))):
         added = block(tuple(match[1].split(",")))
         if all(_is_probability(row.get(added["score"])) for row in table.sample if "score" in added):
-            return replace(_unescaped(table), guesses=tuple(added.values()))
+            ranked = [x for x, name in zip(table.columns, names, strict=True) if RANKED.fullmatch(name)]
+            return replace(_unescaped(table), guesses=(*added.values(), *ranked))
+    if kind.numeric and names[-1:] == ["score"] and _are_outputs([row.get(table.columns[-1]) for row in table.sample]):
+        return replace(_unescaped(table), guesses=(table.columns[-1],))
     found = (x for row in table.sample if isinstance(cell := row.get("entities"), list) for x in cell)
     return replace(table, guesses=("entities",)) if any(isinstance(x, dict) and "score" in x for x in found) else table
+
+
+def _are_outputs(cells: list[Any]) -> bool:
+    """Tell a network's numbers from people's: they have 32 bits, and are written with all the digits of 64."""
+    try:
+        numbers = np.array(cells, float)
+    except (TypeError, ValueError):
+        return False
+    is_long = np.mean([len(repr(number)) > 12 for number in numbers.tolist()] or [False]) > 0.5
+    return bool(is_long) and np.allclose(numbers, numbers.astype(np.float32), rtol=1e-13, atol=0)
 
 
 def _is_probability(cell: Any) -> bool:

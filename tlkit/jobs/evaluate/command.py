@@ -29,6 +29,8 @@ from tlkit.runs.identity import check_same_input
 from tlkit.training.lineage import lineage_of
 from tlkit.training.splits import relabel
 
+FEWEST_TO_DOUBT = 50  # rows that are all right; in CoNLL or BRAT files, nothing else shows a label to be a guess
+
 
 @with_settings("evaluate")
 def evaluate(**flags: Any) -> Scores:
@@ -67,6 +69,8 @@ def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
                 "which flatters its score. The `unseen` scores leave them out."
             )
             evaluation = replace(evaluation, scores=scorer.with_unseen(evaluation, gold, unseen))
+        elif examples >= FEWEST_TO_DOUBT and evaluation.scores.get(task.best_by) == 1:
+            warn(f"Every label of {gold.name} is the model's own answer. If `predict` wrote them, they are no gold.")
         scored[name] = Scored(given, gold, evaluation)
     if staging:
         write_evaluation(staging, settings, predictor, scored, time.monotonic() - started)

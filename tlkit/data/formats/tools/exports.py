@@ -2,7 +2,7 @@
 
 from tlkit.data.columns import Columns
 from tlkit.data.examples import Table
-from tlkit.data.formats.tools import argilla, label_studio, prodigy
+from tlkit.data.formats.tools import argilla, label_studio, prodigy, spacy
 from tlkit.data.label_kind import LabelKind
 
 # For each layout: the test for it, and the function that brings it into plain columns.
@@ -11,6 +11,7 @@ EXPORTS = [
     (label_studio.is_short_export, label_studio.read_short_export),
     (argilla.is_export, argilla.read_export),
     (prodigy.is_export, prodigy.read_export),
+    (spacy.is_export, spacy.read_export),
 ]
 
 

@@ -12,7 +12,7 @@ from tlkit.data.findings import Remark
 from tlkit.data.formats.tools.conversion import converted, each_row
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tables.cells import listed
-from tlkit.errors import TlkitError, quoted
+from tlkit.errors import TlkitError, listing, quoted
 
 TOOL, ANNOTATIONS = "Label Studio", "annotations"
 DISAGREEMENT = Remark("disagreement", "its annotations differ and none is marked as ground truth; the last is used.")
@@ -36,16 +36,21 @@ def read_full_export(table: Table, kind: LabelKind, columns: Columns, *, labels:
     texts = [name for name, value in data.items() if isinstance(value, str)]
     _refuse_uploads(table, [data[name] for name in texts])
     plain = replace(table, columns=list(data), text=texts[0] if len(texts) == 1 else None)
-    found = each_row(table, TOOL, lambda task: _controls(task, kind)) if labels else ()
-    controls = list(dict.fromkeys(name for _, names in found for name in names))
+    found = each_row(table, TOOL, lambda task: _suited(task, kind)) if labels else ()
+    answered = {_control(result): result for _, results in found for result in results}
+    controls = list(answered)
     if not labels or (columns.label in data and columns.label not in controls):
         return converted(plain, TOOL, lambda task: {**({"id": task["id"]} if "id" in task else {}), **task["data"]})
     if columns.label not in (None, ANNOTATIONS):
         joins = kind.several or kind.within_text
         controls = named_candidates(str(columns.label), controls, "control", table.name, joins=joins)
-    elif not kind.within_text:  # The spans of several controls do not contradict each other.
-        only_candidate(controls, "control", table.name, joins=kind.several)
-    label = columns.label or ANNOTATIONS
+    else:  # A taxonomy on spans only says more about those of another control.
+        rivals = [name for name in controls if not kind.within_text or answered[name]["value"].get("labels")]
+        only_candidate(rivals, "control", table.name, joins=kind.several or kind.within_text)
+    objects = {answered[name].get("to_name") for name in controls} & set(texts) if kind.within_text else set()
+    if len(objects) > 1:
+        raise TlkitError(f"{table.name}: those controls mark spans of {listing(sorted(objects))}. Name just one.")
+    plain, label = replace(plain, text=next(iter(objects), plain.text)), columns.label or ANNOTATIONS
     labelled = replace(plain, columns=list(dict.fromkeys([*data, label])), label=label)
     return converted(labelled, TOOL, lambda task: _row(task, kind, controls, label, counts=columns.label is None))
 
@@ -67,8 +72,8 @@ def _suits(result: dict[str, Any], kind: LabelKind) -> bool:
     return "start" not in value and bool(value.keys() & (NUMBERS if kind.numeric else ("choices", "taxonomy")))
 
 
-def _controls(task: dict[str, Any], kind: LabelKind) -> list[str]:
-    return [_control(result) for done in _done(task) for result in done["result"] if _suits(result, kind)]
+def _suited(task: dict[str, Any], kind: LabelKind) -> list[dict[str, Any]]:
+    return [result for done in _done(task) for result in done["result"] if _suits(result, kind)]
 
 
 def _row(task: dict[str, Any], kind: LabelKind, controls: list[str], label: str, *, counts: bool) -> Row | str:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from tlkit.data.accounting import named_candidates
+from tlkit.data.accounting import named_candidates, unread
 from tlkit.data.columns import PRODIGY_SPANS, Columns, roles
-from tlkit.data.examples import Table
+from tlkit.data.examples import Row, Table
 from tlkit.data.formats.tools.conversion import converted
 from tlkit.data.label_kind import LabelKind
 from tlkit.errors import TlkitError, listing, quoted
@@ -29,11 +29,19 @@ def read_export(table: Table, kind: LabelKind, columns: Columns, *, labels: bool
     if not kind.within_text and "accept" not in table.columns and "label" in table.columns:
         return _binary(table, kind, columns)
     label = PRODIGY_SPANS if kind.within_text else "accept"
-    return converted(
-        replace(table, label=label),
-        TOOL,
-        lambda row: {**row, label: row.get(label, [])} if row["answer"] == "accept" else NOT_ACCEPTED,
-    )
+    return converted(replace(table, label=label), TOOL, lambda row: _accepted(row, label))
+
+
+def _accepted(row: dict[str, Any], label: str) -> Row | str:
+    """In an accepted row, each span may have a decision of its own."""
+    if row["answer"] != "accept":
+        return NOT_ACCEPTED
+    kept, given = Row(row), row.get(label, [])
+    if isinstance(given, list):
+        others = [x for x in given if isinstance(x, dict) and x.get("answer", "accept") != "accept"]
+        kept[label] = [x for x in given if x not in others]
+        kept.remarks = (unread("a span that was rejected or ignored"),) * len(others)
+    return kept
 
 
 def _binary(table: Table, kind: LabelKind, columns: Columns) -> Table:
