@@ -5,6 +5,7 @@ import torch
 
 import tlkit
 from tests import parts, tiny
+from tests.manual.pages import own_task
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.steps.stepper import Stepper
 from tlkit.tasks import Classify, Contrastive, WholeStep
@@ -71,11 +72,18 @@ def test_a_tasks_own_loss_gets_the_whole_step(model, tmp_path):
     assert sizes == [6, 6] and parts.distance(*map(parts.weights, runs)) < 1e-4
 
 
+def test_the_manuals_vectors_gather_their_classes(model, tmp_path):
+    task, rows = own_task("Vectors"), tiny.reviews(120, labels=("bad", "good", "dull"))
+    flags = {"model": model(), "train": rows[:90], "dev": rows[90:], "learning_rate": 3e-3, "max_steps": 60}
+    run = tlkit.finetune(task, **flags, batch_size=30, patience=0, out=tmp_path / "run")
+    assert run.metrics["dev"]["accuracy"] > 0.9 and tlkit.load(run, task=task).labels == ["bad", "dull", "good"]
+    with pytest.raises(tlkit.TlkitError, match="Contrastive trains vectors"):
+        tlkit.finetune(type("Own", (Classify,), {"objective": Contrastive()}), **flags, out=tmp_path / "other")
+
+
 @pytest.mark.slow
 def test_two_processes_have_the_gradient_of_one(model, tmp_path):
-    class Alike(Classify):
-        objective = Contrastive()
-
+    class Alike(own_task("Vectors")):
         def load_model(self, pretrained, **changes):
             """Have the first process write the first step's gradient, once it is exchanged."""
             update = Stepper.update

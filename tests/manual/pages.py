@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 
-def own_head():
-    """Return the task of the manual's head."""
+def own_task(name):
+    """Return a task of docs/own-task.md."""
     page = Path(__file__).parents[2].joinpath("docs/own-task.md").read_text()
-    (code,) = (block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "(Head):" in block)
+    (code,) = (block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if f"class {name}(" in block)
     assert code.count("\n") < 40
     names = {"__name__": "__main__"}
-    exec(code.partition("\nrun = ")[0], names)
-    return names["Attending"]
+    exec(re.split(r"\n.*tlkit\.finetune", code)[0], names)
+    return names[name]

@@ -9,9 +9,9 @@ from safetensors.torch import load_file, save_file
 
 import tlkit
 from tests import parts, tiny
-from tests.manual.pages import own_head
+from tests.manual.pages import own_task
 from tlkit import TlkitError
-from tlkit.tasks import Classify, Head, Ner
+from tlkit.tasks import Classify, Head, Ner, Regress
 
 TEXTS = ["Ana left Oslo today", "we met " * 12 + "Omar in Lima very good", "bad"]
 QUICK = {"max_steps": 4, "batch_size": 4, "learning_rate": 1e-2, "eval_every": 2}
@@ -42,7 +42,7 @@ def with_head(base, head):
 
 
 CASES = {
-    "pooled": lambda: (own_head(), "classify", tiny.reviews(24)),
+    "pooled": lambda: (own_task("Attending"), "classify", tiny.reviews(24)),
     "first token": lambda: (with_head(Classify, Hidden), "classify", tiny.reviews(24)),
     "each word": lambda: (with_head(Ner, Hidden), "ner", tiny.tagged(24)),
     "neighbours": lambda: (with_head(Ner, Neighbours), "ner", tiny.tagged(24)),
@@ -97,8 +97,8 @@ def test_an_export_has_the_head_and_needs_no_class(model, tmp_path, case):
 @pytest.mark.slow
 def test_a_head_trains_on_two_processes_as_on_one(model, tmp_path):
     flags = {"model": model(), "train": tiny.reviews(24), "dev": "none", "dropout": 0, "precision": "fp32", **QUICK}
-    runs = [tlkit.finetune(own_head(), **flags, processes=n, out=tmp_path / str(n)) for n in (1, 2)]
-    assert_alike(*(tlkit.load(run, task=own_head()).predict(TEXTS) for run in runs))
+    runs = [tlkit.finetune(own_task("Attending"), **flags, processes=n, out=tmp_path / str(n)) for n in (1, 2)]
+    assert_alike(*(tlkit.load(run, task=own_task("Attending")).predict(TEXTS) for run in runs))
 
 
 def test_a_stored_head_is_used_whole(model, tmp_path):
@@ -111,10 +111,44 @@ def test_a_stored_head_is_used_whole(model, tmp_path):
             tlkit.load(run, task=task).predict(TEXTS)
 
 
-def test_mistakes_in_a_head_are_named(model, tmp_path):
-    for head, cause in [(Head, "nn.Linear that is called `output`"), ("tokens", 'not "tokens"')]:
-        with pytest.raises(TlkitError, match=cause):
-            tlkit.finetune(with_head(Classify, head), model=model(), train=tiny.reviews(8), out=tmp_path)
+class Squashed(Head):
+    def __init__(self, width, outputs):
+        super().__init__(width, outputs)
+        self.output = torch.nn.Linear(width, outputs, bias=False)
+
+    def forward(self, states):
+        return 3 * self.output(states).tanh()
+
+
+class Normed(Hidden):
+    def __init__(self, width, outputs):
+        super().__init__(width, outputs)
+        self.norm = torch.nn.BatchNorm1d(8)
+
+
+def test_a_regressor_is_saved_as_it_was_scored_whatever_follows_its_output_layer(model, tmp_path):
+    task, rows = with_head(Regress, Squashed), tiny.rated(24)
+    run = tlkit.finetune(task, model=model(), train=rows[:16], dev=rows[16:], **QUICK, out=tmp_path)
+    assert tlkit.evaluate(model=run, task=task, data=rows[16:])["loss"] == pytest.approx(
+        run.metrics["dev"]["loss"], 1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "family", "cause"),
+    [
+        (Classify, type("Bare", (Head,), {"forward": lambda self, x: x}), "bert", "called `output`"),
+        (Classify, "tokens", "bert", 'not "tokens"'),
+        (Classify, type("Unsaid", (Neighbours,), {"reads": "positions"}), "bert", 'reads = "window" with'),
+        (Classify, Normed, "bert", "Use a LayerNorm"),
+        (Classify, Hidden, "gpt2", "sees no other"),
+        (Ner, own_task("Attending").head, "bert", "a row for each token"),
+    ],
+)
+def test_mistakes_in_a_head_are_named(model, tmp_path, base, head, family, cause):
+    rows = tiny.tagged(8) if base is Ner else tiny.reviews(8)
+    with pytest.raises(TlkitError, match=cause):
+        tlkit.finetune(with_head(base, head), model=model(family), train=rows, out=tmp_path)
 
 
 def test_a_run_of_spans_is_the_bare_encoder_and_a_head(model, tmp_path):

@@ -14,7 +14,7 @@ from tlkit.cli.main import main
 from tlkit.tasks import Classify, LabelKind, Regress, Rows
 
 PAGE = Path(__file__).parents[2] / "docs/own-task.md"
-FOCAL, _, RANGE, _ = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
+FOCAL, _, _, RANGE, _ = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
 
 
 @pytest.fixture

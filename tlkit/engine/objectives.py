@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tlkit.data.text.windows import Window
+from tlkit.errors import TlkitError
 
 if TYPE_CHECKING:
     import torch
@@ -18,6 +19,9 @@ class Objective:
     """The mean of a loss for each row of outputs. A row's loss depends on no other window."""
 
     sees_whole_step = False
+
+    def check_suits(self, task: Any) -> None:
+        """Refuse a task that this objective can't train."""
 
     def losses(self, task: Any, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         return task.loss(outputs, targets)
@@ -52,6 +56,13 @@ class Contrastive(WholeStep):
     """
 
     scale: float = 20.0  # of the cosines
+
+    def check_suits(self, task: Any) -> None:
+        if task.outputs == task.labels:
+            raise TlkitError(
+                f"Contrastive trains vectors, and the outputs of {type(task).__name__} are scores of its labels. "
+                "docs/own-task.md has a task whose outputs are vectors."
+            )
 
     def losses(self, task: Any, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         import torch

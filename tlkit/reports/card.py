@@ -151,7 +151,7 @@ def model_index(name: str, record: Record, metrics: dict[str, Any]) -> list[dict
 def _heading(name: str, record: Record, metrics: dict[str, Any]) -> list[str]:
     base = record.base_model
     metadata = {
-        "library_name": "tlkit" if record.head == "own" else "transformers",
+        "library_name": "tlkit" if record.head else "transformers",
         "pipeline_tag": "feature-extraction" if record.probe else record.pipeline,
         "tags": ["tlkit", record.task],
         **({"base_model": base.name} if base.revision else {}),
@@ -169,6 +169,7 @@ def _usage(record: Record, report: TaskReport) -> list[str]:
         "FOLDER is the folder that holds this card.",
         f"```python\nimport tlkit\n\nresult = {report.usage(record)}\n```",
         *[POOLING_LAYER] * record.has_pooling_layer,
+        *["transformers does not know this model's head, so only tlkit predicts with it."] * bool(record.head),
     ]
 
 

@@ -55,9 +55,6 @@ class MultiLabelLabels(LabelSpace):
     def join(self) -> None:
         self.task.labels = list(self.task.thresholds)
 
-    def names(self, example: Example) -> Iterable[str]:
-        return example.label
-
     def rename(self, label: list[str], names: Mapping[str, str]) -> list[str]:
         return list(dict.fromkeys(names.get(name, name) for name in label))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,9 +25,6 @@ from tlkit.tasks.parts.scoring import Scoring
 
 class TagLabels(LabelSpace):
     task: Tag
-
-    def names(self, example: Example) -> Iterable[str]:
-        return example.label
 
     def rename(self, label: list[str], names: Mapping[str, str]) -> list[str]:
         return [names.get(name, name) for name in label]

@@ -126,6 +126,7 @@ def set_up(
         counts |= {"train": count_examples(train, labels=True, warns=False)}
     task, data = task_class(tokens), TrainingData(splits["train"], pretrained, dict(settings), all_train)
     task.initialize(data)
+    task.objective.check_suits(task)
     for split in given:
         if unknown := unreadable_text(split, tokens):
             warn(str(unknown))

@@ -1,6 +1,7 @@
 """A head of one's own, and the model that puts it on a pretrained encoder."""
 
 import copy
+import inspect
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -8,6 +9,8 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 from transformers.modeling_outputs import TokenClassifierOutput
+
+from tlkit.errors import TlkitError
 
 HEAD_WEIGHTS = "head.safetensors"
 
@@ -19,8 +22,8 @@ class Head(nn.Module):
     reads, and returns (rows, outputs). With `reads = "window"`, `forward(states, mask)` gets (windows, tokens, width),
     which is zero wherever the mask is false. It returns (windows, outputs) or (windows, tokens, outputs).
 
-    If the task has labels, the head ends in an `nn.Linear` called `output`. tlkit gives that layer its first weights,
-    keeps the rows of labels that an earlier run shares, and calibrates it.
+    Its last layer with weights is an `nn.Linear` called `output`. tlkit gives that layer its first weights, and keeps
+    the rows of labels that an earlier run shares.
     """
 
     reads: ClassVar[Literal["positions", "window"]] = "positions"
@@ -32,7 +35,30 @@ class Head(nn.Module):
     @classmethod
     def of(cls, model: Any) -> Self:
         """Return a new head for one of transformers' models, whose config has the outputs as labels."""
-        return cls(model.config.hidden_size, model.config.num_labels)
+        head = cls(model.config.hidden_size, model.config.num_labels)
+        _check(head)
+        # Calibration and a regressor's own scale go here, as the head may do more after its `output`.
+        head.register_buffer("rescaling", torch.tensor([1.0, 0.0]))
+        head.register_forward_hook(_rescaled)
+        return head
+
+
+def _rescaled(head: Any, inputs: Any, outputs: torch.Tensor) -> torch.Tensor:
+    if outputs.ndim < 2:
+        raise TlkitError(f"{type(head).__name__} should return a row of outputs, even of one, and not a single number.")
+    return outputs * head.rescaling[0] + head.rescaling[1]
+
+
+def _check(head: Head) -> None:
+    name, arguments = type(head).__name__, {"positions": ["states"], "window": ["states", "mask"]}
+    try:
+        inspect.signature(head.forward).bind(*arguments[head.reads])
+    except (KeyError, TypeError):
+        raise TlkitError(
+            f'{name} needs reads = "positions" with forward(states), or reads = "window" with forward(states, mask).'
+        ) from None
+    if any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in head.modules()):
+        raise TlkitError(f"{name} has a BatchNorm, whose result depends on how a step is divided. Use a LayerNorm.")
 
 
 class HeadedModel(nn.Module):

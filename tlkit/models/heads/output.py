@@ -39,7 +39,14 @@ def load_with_labels(
             nn.init.zeros_(layer.bias)
         if kept:
             _copy_rows(output_layer(pretrained.load(head)), layer, kept)
+        elif (rescaling := _rescaling(model)) is not None:
+            rescaling.copy_(torch.tensor([1.0, 0.0]))
     return model
+
+
+def _rescaling(model: Any) -> torch.Tensor | None:
+    """Return the scale and the shift that follow a user's own head."""
+    return getattr(getattr(model, "head", None), "rescaling", None)
 
 
 @torch.no_grad()
@@ -54,6 +61,9 @@ def _copy_rows(old: nn.Linear, new: nn.Linear, kept: dict[int, int]) -> None:
 @torch.no_grad()
 def rescale_output(model: Any, scale: float, shift: float) -> None:
     """Make the model give `scale * old output + shift`."""
+    if (rescaling := _rescaling(model)) is not None:
+        rescaling.mul_(scale)[1] += shift
+        return
     layer = output_layer(model)
     layer.weight.mul_(scale)
     if shift or layer.bias is not None:

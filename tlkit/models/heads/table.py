@@ -101,7 +101,9 @@ class OnEncoder(Wrapped):
             if head.reads == "positions":
                 return head(selected(states, batch).float())
             outputs = head(states.float() * mask[..., None], mask)
-        return outputs[batch["positions"] // mask.shape[1]] if outputs.ndim == 2 else selected(outputs, batch)
+        return (
+            _of_windows(outputs, batch["positions"] // mask.shape[1]) if outputs.ndim == 2 else selected(outputs, batch)
+        )
 
     def packed(self, network: Any, inputs: Inputs, batch: Batch) -> torch.Tensor:
         head, family, positions = network.model.head, network.family, batch["positions"]
@@ -118,7 +120,13 @@ class OnEncoder(Wrapped):
             mask = torch.arange(max(batch.lengths[:count]), device=top.device) < lengths[:, None]
             states = top.new_zeros(*mask.shape, top.shape[1], dtype=torch.float32)
             outputs = head(states.masked_scatter(mask[..., None], top.float()), mask)
-        return outputs[windows] if outputs.ndim == 2 else outputs[windows, positions - bounds[windows]]
+        return _of_windows(outputs, windows) if outputs.ndim == 2 else outputs[windows, positions - bounds[windows]]
+
+
+def _of_windows(outputs: torch.Tensor, windows: torch.Tensor) -> torch.Tensor:
+    if len(windows) > len(outputs):
+        raise TlkitError("This task reads several tokens of a window, so its head should return a row for each token.")
+    return outputs[windows]
 
 
 @contextmanager

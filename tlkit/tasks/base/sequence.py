@@ -11,8 +11,9 @@ from pydantic import Field, model_validator
 from tlkit.config.fields import Settings
 from tlkit.data.examples import Example
 from tlkit.data.text.windows import Window, overlapping_cuts
+from tlkit.errors import TlkitError
 from tlkit.models.stored import ACTIVATION_KEYS
-from tlkit.tasks.base.task import Task
+from tlkit.tasks.base.task import Task, TrainingData
 from tlkit.tasks.parts.predicting import Predicting
 from tlkit.tasks.parts.report import Report
 from tlkit.tasks.parts.scoring import Scoring
@@ -104,6 +105,11 @@ class SequenceTask(Task):
     scoring = SequenceScoring()
     predicting = SequencePredicting()
     report = SequenceReport()
+
+    def initialize(self, data: TrainingData) -> None:
+        if data.pretrained.is_decoder and getattr(self.head, "reads", None) == "positions":
+            raise TlkitError('A decoder\'s first token sees no other, so this head needs reads = "window".')
+        super().initialize(data)
 
     def state(self) -> dict[str, Any]:
         return {"long_text": self.long_text}

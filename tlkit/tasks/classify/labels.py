@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tlkit.console import say
-from tlkit.data.examples import Example, Split
+from tlkit.data.examples import Split
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.labels import are_placeholders, match_names, sorted_labels
 from tlkit.tasks.classify.class_numbers import better_numbering
@@ -25,12 +24,6 @@ class ClassifyLabels(LabelSpace):
         if (joins := self.task._joins) is not None:
             self.task.priors = self.task.priors and (self.task.priors @ joins).tolist()
             self.task.positive_label, self.task.has_class_numbers = None, False
-
-    def names(self, example: Example) -> Iterable[str]:
-        return [example.label]
-
-    def rename(self, label: str, names: Mapping[str, str]) -> str:
-        return names.get(label, label)
 
     def align(self, gold: Split) -> Split:
         places = self.places(gold)

@@ -44,11 +44,12 @@ class LabelSpace(Part):
 
     def names(self, example: Example) -> Iterable[str]:
         """Return the classes or entity types in an example's label."""
-        return ()
+        kind = self.task.label_kind
+        return [example.label] if kind.one_class else example.label if kind.named and not kind.entities else ()
 
     def rename(self, label: Any, names: Mapping[str, str]) -> Any:
         """Return a label with its classes or entity types renamed."""
-        return label
+        return names.get(label, label) if self.task.label_kind.one_class else label
 
     def places(self, split: Split) -> dict[str, str]:
         """Return each class or entity type of a split, with the place where it first occurs."""

@@ -22,9 +22,13 @@ MEMBERS = {
 
 
 def refuse_misplaced(task_class: type) -> None:
+    own_classes = (cls for cls in task_class.__mro__ if cls is task_class or not cls.__module__.startswith("tlkit."))
+    defined = {name for cls in own_classes for name in vars(cls)}
     for part, members in MEMBERS.items():
+        if isinstance(held := getattr(task_class, part), type):
+            raise TlkitError(f"{task_class.__qualname__}.{part} should be an object: write {held.__name__}().")
         for name, _, own in (member.partition("=") for member in members.split()):
-            if name in vars(task_class):
+            if name in defined:
                 raise TlkitError(
                     f"{task_class.__qualname__}.{name} would never be used. It is `{own or name}` of the task's part "
                     f"`{part}`: see docs/own-task.md."

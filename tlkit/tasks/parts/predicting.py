@@ -31,7 +31,7 @@ class Predicting(Part):
     def open(self, pretrained: StoredModel, settings: Any) -> None:
         """Give a new task the labels and the state of a trained model, and the options of the job."""
         task, record = self.task, pretrained.record
-        stored = record.labels if record.probe else None
+        stored = record.labels if record.probe or record.outputs else None
         labels = stored or task.label_space.of_model(pretrained)
         task.label_space.take(labels, settings.label_map or {}, spelled_as=stored or pretrained.labels)
         task._configure(record.task_options)

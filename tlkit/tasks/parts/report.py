@@ -30,7 +30,10 @@ class Report(Part):
 
     def error_size(self, row: Row) -> float | None:
         """Return the number by which errors are ranked in the report, or None for a right answer."""
-        value = self.task.example_scores(row)[self.task.best_by]
+        try:
+            value = self.task.example_scores(row)[self.task.best_by]
+        except NotImplementedError:  # The task has a `tally` instead, which scores no row by itself.
+            return None
         return (value if self.task.best_by in self.task.lower_is_better else 1 - value) or None
 
     def show_error(self, row: Row) -> dict[str, Any]:
@@ -40,7 +43,8 @@ class Report(Part):
 
     def sections(self, rows: Sequence[Row]) -> list[Section]:
         """Return the report's sections about the predictions for dev."""
-        return [Section("The largest errors on dev", errors=self._worst_errors(rows)[0])]
+        errors = self._worst_errors(rows)[0]
+        return [Section("The largest errors on dev", errors=errors)] if errors else []
 
     def collapse(self, rows: Sequence[Row]) -> str | None:
         """If the predictions hardly vary and the labels do, end the sentence "The run collapsed ..."."""
