@@ -3,6 +3,7 @@
 import copy
 import re
 import zlib
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -66,8 +67,9 @@ class PretrainedModel(StoredModel):
             self.revision = first.parent.name if first else None
             self.source = self.adapter.base if self.adapter else self.name
             self._revision = self.adapter.revision if self.adapter else self.revision
-            self.sentence_modules = SentenceModules.of(*self._holder(MODULES))
-            if encoder := SentenceModules.of(self.source, self._revision).encoder_folder():
+            is_nested = not self.file("config.json")
+            if is_nested and (encoder := SentenceModules.of(self.source, self._revision).encoder_folder()):
+                self.sentence_modules = SentenceModules.of(*self._holder(MODULES))
                 self.source, self._revision = encoder, None
             if Path(self.source).is_dir() and not self.file("config.json"):
                 raise TlkitError(f"{self.source} has no config.json: it is not a model, or its run has not finished.")
@@ -80,7 +82,8 @@ class PretrainedModel(StoredModel):
             self.record = read_record(record.parent) if record else Record()
             self._check_code()
             self.tokenizer = open_tokenizer(*self._holder("tokenizer_config.json"), trust_remote_code, self.config)
-            if self.sentence_modules.modules and (activation := self.sentence_modules.settings.get("activation_fn")):
+            may_rank = self.head == "sequence" and not self.record and self.sentence_modules.modules
+            if may_rank and (activation := self.sentence_modules.settings.get("activation_fn")):
                 self.config.sentence_transformers = {"activation_fn": activation}  # where older releases have it
         self._tokenizer_length = self.tokenizer.model_max_length
         if self.adapter:
@@ -105,6 +108,12 @@ class PretrainedModel(StoredModel):
         files = [f"{str(name).rpartition('--')[2].partition('.')[0]}.py" for name in classes.values()]
         if not self.record or any(map(self.file, files)):
             raise TlkitError(f"{self.name} comes with code of its own. Read that code, and pass --trust-remote-code.")
+
+    @cached_property
+    def sentence_modules(self) -> SentenceModules:
+        """Those of sentence-transformers. Asking the Hub for them takes a request that few jobs need."""
+        with opening(self.name):
+            return SentenceModules.of(*self._holder(MODULES))
 
     @property
     def stated_length(self) -> int:

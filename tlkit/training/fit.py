@@ -12,6 +12,7 @@ from tlkit.engine.checkpoints import Checkpoints
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.progress import Resumption
 from tlkit.engine.tracking import check_trackers
+from tlkit.errors import listing
 from tlkit.models.saving import has_pooling_layer, mark_token_types, save_model
 from tlkit.prediction.scoring import warn_of_counts
 from tlkit.reports.record import Record
@@ -65,6 +66,8 @@ def begin(plan: RunPlan, folder: RunFolder) -> Resumption:
     if settings.push_to_hub and folder.staging:
         folder.repository = prepare_repository(settings.push_to_hub)
     check_transfer(settings, setup.pretrained)
+    if modules := setup.pretrained.sentence_modules.modules:
+        say(f"The checkpoint has the sentence-transformers modules {listing(x.kind for x in modules)}.")
     for name, split in setup.splits.items():
         say(f"{name}: {split.name}: {setup.counts[name].examples:,} examples ({split.description})")
     say(f"model: {setup.pretrained.name}, {task.predicting.describe(setup.splits['train'])}, on {setup.runtime}")
