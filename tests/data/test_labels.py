@@ -128,3 +128,12 @@ def test_odd_cells_among_ones_and_zeros():
         checked([1, 0, 0], [0, 1, -1], [0, -1, 1])
     with pytest.raises(TlkitError, match="has no label"):
         checked("a", "b", float("nan"))
+
+
+def test_a_label_is_renamed_as_a_message_spells_it():
+    assert counts(checked("pos", "pos\u200b", "neg", label_map=["pos\\u200b=pos"])) == {"pos": 2, "neg": 1}
+
+
+def test_a_sign_can_be_named_as_the_outside_tag(tmp_path):
+    (path := tmp_path / "a.conll").write_text("Ana B-PER\nleft _\n\nwe _\nsaw _\nOslo B-LOC\n")
+    assert counts(tlkit.check("ner", train=path, label_map=["_=O"])) == {"PER": 1, "LOC": 1}

@@ -72,5 +72,6 @@ class TagReader:
 
 
 def numbered_tags(label_map: Mapping[str, str] | None) -> dict[str, str]:
-    """Return the entries of --label-map that name a number's tag, such as 1=B-PER. The readers apply those."""
-    return {old: new for old, new in (label_map or {}).items() if old.isdecimal() and TAG.fullmatch(new)}
+    """Return the entries of --label-map that give a number or a sign its tag, as 1=B-PER and _=O do."""
+    given = (label_map or {}).items()
+    return {old: new for old, new in given if not any(map(str.isalpha, old)) and TAG.fullmatch(new)}

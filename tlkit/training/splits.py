@@ -61,7 +61,9 @@ def _sources(settings: LabelledSettings, kind: LabelKind) -> tuple[dict[str, Any
 
 def relabel(task_class: type[Task], splits: list[Split], names: Mapping[str, str]) -> list[Split]:
     present = {name for split in splits for name in [*task_class.label_space.places(split), *split.class_names]}
-    spellings = {name: [x for x in present if normalize("NFC", x) == normalize("NFC", name)] for name in names}
+    # A message spells out what can't be seen in a label, and the user copies that.
+    forms = {x: {normalize("NFC", x), quoted(x, 10 * len(x))[1:-1]} for x in present}
+    spellings = {name: [x for x in present if forms[x] & {name, normalize("NFC", name)}] for name in names}
     applied = task_class.label_space.named_when_read(names)
     if unused := sorted(name for name, found in spellings.items() if not found and name not in applied):
         raise TlkitError(
