@@ -1,5 +1,6 @@
 """What commit 8049fc3 stored opens whole, and what it left unfinished goes on to the result that it would have had."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -50,3 +51,11 @@ def test_scores_stores_and_unfinished_output_open(expected, capsys):
     assert_holds(predictions, tiny.read_jsonl(Path("predictions.jsonl")))
     messages = capsys.readouterr().err
     assert "Going on after the 10 of 30" in messages and "Going on after the 5 of 8" in messages
+
+
+def test_a_pickled_embedder_opens(expected):
+    embedder = tlkit.Embedder("base", layers="-1")
+    present = pickle.dumps(embedder, protocol=0)
+    stored = present.replace(b"tlkit.features.embedder", b"tlkit.jobs.extract.embedder")
+    assert stored != present
+    np.testing.assert_array_equal(pickle.loads(stored).sentences(jobs.TEXTS), embedder.sentences(jobs.TEXTS))
