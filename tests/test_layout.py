@@ -10,16 +10,18 @@ import tlkit
 from tlkit.tasks.table import TASKS
 
 ROOT = Path(tlkit.__file__).parent
+OTHER_MEANINGS = [("spans", "store.py"), ("spans", "spacy.py"), ("tag", "predicted.py"), ("ner", "conllu.py")]
+OTHER_MEANINGS += [("ner", "prodigy.py"), ("classify", "record_migration.py")]
 MODULES = [path for path in ROOT.rglob("*.py") if path.name != "__init__.py"]
 
 
 def test_no_code_outside_tasks_asks_which_task_it_has():
-    """A column of tags may happen to be called ner, and a feature store has the key spans."""
+    """A column may happen to have a task's name, and a migration knows what a task's old records lacked."""
     classes = {cls.__name__ for task in TASKS.values() for cls in task.__mro__ if "tlkit.tasks" in cls.__module__}
     for path in (path for path in MODULES if "tasks" not in path.relative_to(ROOT).parts):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             is_name = isinstance(node, ast.Constant) and node.value in TASKS
-            is_allowed = "data" in path.relative_to(ROOT).parts or path.name in ("store.py", "record_migration.py")
+            is_allowed = path.name == "columns.py" or (getattr(node, "value", None), path.name) in OTHER_MEANINGS
             assert not is_name or is_allowed, f"{path}:{node.lineno}"
             if isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "issubclass"):
                 assert not classes & {x.id for x in ast.walk(node.args[1]) if isinstance(x, ast.Name)}, path

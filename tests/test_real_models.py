@@ -6,8 +6,8 @@ import torch
 import transformers
 
 import tlkit
+from tlkit.models.files.tokenizer_files import mark_first_words
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.models.tokenizer_files import mark_first_words
 
 TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 WORDS = ["Nairobi's", "bank", "closed", ",", "unexpectedly"]

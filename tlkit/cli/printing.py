@@ -1,18 +1,18 @@
 """Results on standard output."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from rich.cells import cell_len
 
 from tlkit.errors import printable
+from tlkit.files import json_line
 from tlkit.reports.results import Shown
 from tlkit.reports.tables import Rows
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode())
+    print(json_line(value), end="")
 
 
 def _print(*lines: object) -> None:

@@ -9,13 +9,13 @@ from tlkit.config.settings import ReadSettings
 from tlkit.data.columns import TWO_FILES, Columns
 from tlkit.data.content import Content, derived
 from tlkit.data.examples import Split, Table
-from tlkit.data.formats.conll import looks_like_conll
 from tlkit.data.formats.file import File
 from tlkit.data.formats.lines import no_file
 from tlkit.data.formats.parallel import Aligned, read_aligned
 from tlkit.data.formats.records import read_memory, read_parquet, read_saved
 from tlkit.data.formats.standoff.brat import annotations_of, text_of
 from tlkit.data.formats.table import FORMATS, file_format
+from tlkit.data.formats.word_lines.conll import looks_like_conll
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.splits.finding import Shards, is_saved_dataset, one_split
 from tlkit.data.splits.folders import label_files, labels_beside

@@ -9,7 +9,7 @@ import torch
 
 from tlkit.data.columns import CLASS_COLUMNS, LABEL_COLUMNS, TAG, plain_name
 from tlkit.data.examples import Example, Split
-from tlkit.data.formats.conllu import FIELDS
+from tlkit.data.formats.word_lines.conllu import FIELDS
 from tlkit.data.tables.cells import listed, plain
 from tlkit.data.tables.phrase_spans import named_cell
 from tlkit.data.tag_spellings import usual_spelling

@@ -18,7 +18,7 @@ from tlkit.features.probe_design import MIX_GAIN, WEIGHTS, Design
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.bilstm import BiLstm
 from tlkit.models.fast.dropout import Dropout
-from tlkit.models.hub import opening
+from tlkit.models.files.hub import opening
 from tlkit.models.network import Network
 from tlkit.models.pretrained import PretrainedModel
 

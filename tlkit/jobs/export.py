@@ -20,6 +20,7 @@ from tlkit.features.probe_design import ENCODER_FOLDER, WEIGHTS
 from tlkit.files import write_json
 from tlkit.jobs.demo import SAMPLE
 from tlkit.jobs.signatures import with_settings
+from tlkit.models.files.tokenizer_files import save_tokenizer
 from tlkit.models.heads.table import WRAPPED, runner
 from tlkit.models.network import takes_token_types
 from tlkit.models.onnx.exported import FORMAT_VERSION, MODEL, OnnxNetwork
@@ -27,7 +28,6 @@ from tlkit.models.onnx.int8 import to_int8
 from tlkit.models.onnx.writing import Exported, check_installed, write_onnx
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.stored import EXPORT_META, USUAL_LENGTH
-from tlkit.models.tokenizer_files import save_tokenizer
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
 from tlkit.reports.results import Export

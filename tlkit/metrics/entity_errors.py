@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from tlkit.metrics.tallies import Item, Tally, entity_scores, f1_scores, label_tally
+from tlkit.metrics.tallies import Item, Tally, entity_scores, f1_scores, label_rows, label_tally
 
 Sides = tuple[set[Item], set[Item]]  # the predicted entities of an example, and the gold ones
 ERRORS = {
@@ -57,8 +57,5 @@ def scores_by_type(sides: Sequence[Sides]) -> dict[str, dict[str, float]]:
     chosen = ([ours & theirs for ours, theirs in sides], *zip(*sides, strict=True))
     hits, predicted, gold = (Counter(item.label for items in side for item in items) for side in chosen)
     names = sorted(predicted | gold)
-    scores = f1_scores(*(np.array([counts[name] for name in names]) for counts in (hits, predicted, gold)))
-    return {
-        name: {key: float(scores[key][at]) for key in ("precision", "recall", "f1")} | {"support": gold[name]}
-        for at, name in enumerate(names)
-    }
+    rows = label_rows(*(np.array([counts[name] for name in names]) for counts in (hits, predicted, gold)))
+    return dict(zip(names, rows, strict=True))

@@ -19,11 +19,7 @@ def _from_counts(
     `counts` has each label's hits, predictions and gold items.
     """
     sums = np.concatenate([[len(is_exact), is_exact.sum()], np.stack(counts, axis=1).ravel()], dtype=float)
-    own, (_, predicted, gold) = tallies.f1_scores(*counts), counts
-    rows = [
-        {name: float(own[name][at]) for name in ("precision", "recall", "f1")} | {"support": int(gold[at])}
-        for at in range(len(names))
-    ]
+    rows, (_, predicted, gold) = tallies.label_rows(*counts), counts
     scores = {name: float(x[0]) for name, x in formula(sums[:, None]).items()}
     return scores, rows, {names[at]: rows[at] for at in np.flatnonzero(predicted + gold)}
 

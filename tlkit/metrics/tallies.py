@@ -56,6 +56,15 @@ def f1_scores(hits: np.ndarray, predicted: np.ndarray, gold: np.ndarray) -> dict
     }
 
 
+def label_rows(hits: np.ndarray, predicted: np.ndarray, gold: np.ndarray) -> list[dict[str, Any]]:
+    """Return each label's own scores, from its counts."""
+    scores = f1_scores(hits, predicted, gold)
+    return [
+        {name: float(scores[name][at]) for name in ("precision", "recall", "f1")} | {"support": int(gold[at])}
+        for at in range(len(gold))
+    ]
+
+
 def entity_scores(sums: np.ndarray) -> dict[str, np.ndarray]:
     return f1_scores(sums[2::3].sum(0), sums[3::3].sum(0), sums[4::3].sum(0))
 

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
-from tlkit.models.adapter import PREFIX, WEIGHTS
+from tlkit.models.files.adapter import PREFIX, WEIGHTS
 from tlkit.models.heads.head import HeadedModel, stored_part
 from tlkit.models.heads.table import runner
 from tlkit.models.pretrained import HeadSpec

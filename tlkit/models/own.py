@@ -20,10 +20,10 @@ from tlkit.files import checksum, write_json
 from tlkit.models.batch import Batch, as_batch
 from tlkit.models.fast.dropout import Dropout
 from tlkit.models.fast.linear import keep_freed_memory
-from tlkit.models.hub import opening
+from tlkit.models.files.hub import opening
+from tlkit.models.files.sentence_modules import SentenceModules
 from tlkit.models.network import Network
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.models.sentence_modules import SentenceModules
 from tlkit.models.stored import HeadSpec, is_own
 from tlkit.reports.record import Record, model_folder, read_record
 

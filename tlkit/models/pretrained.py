@@ -16,16 +16,22 @@ from tlkit.console import say, warn
 from tlkit.data.text.tokens import serialised
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import checksum
-from tlkit.models import adapter
-from tlkit.models.adapter import Adapter
+from tlkit.models.files import adapter
+from tlkit.models.files.adapter import Adapter
+from tlkit.models.files.hub import check_reachable, find_file, opening
+from tlkit.models.files.pretrained_files import (
+    WEIGHT_FILES,
+    check_embeddings,
+    open_config,
+    stored_tensors,
+    trained_tensors,
+)
+from tlkit.models.files.sentence_modules import MODULES, SentenceModules
+from tlkit.models.files.tokenizer_files import open_tokenizer
 from tlkit.models.heads.head import HEAD_WEIGHTS, Head, HeadedModel
 from tlkit.models.heads.mean_pooling import MARK, take_pooling_layer_off, without_pooling_layer
 from tlkit.models.heads.table import DECODER, ENCODER, ENCODER_DECODER, MODULE_HEADS, WRAPPED, module_head, runner
-from tlkit.models.hub import check_reachable, find_file, opening
-from tlkit.models.pretrained_files import WEIGHT_FILES, check_embeddings, open_config, stored_tensors, trained_tensors
-from tlkit.models.sentence_modules import MODULES, SentenceModules
 from tlkit.models.stored import USUAL_LENGTH, HeadSpec, StoredModel, head_name, head_of, is_export, is_own
-from tlkit.models.tokenizer_files import open_tokenizer
 from tlkit.reports.record import RECORD, Record, model_folder, read_record
 
 EXAMPLES = {ENCODER: "BERT", DECODER: "GPT-2", ENCODER_DECODER: "T5"}

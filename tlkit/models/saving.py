@@ -7,12 +7,12 @@ import torch
 from safetensors import SafetensorError
 
 from tlkit.errors import TlkitError, first_line
+from tlkit.models.files.hub import opening, quiet_transformers
+from tlkit.models.files.pretrained_files import stored_tensors
+from tlkit.models.files.tokenizer_files import save_tokenizer
 from tlkit.models.heads.mean_pooling import MeanHead
-from tlkit.models.hub import opening, quiet_transformers
 from tlkit.models.network import takes_token_types
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.models.pretrained_files import stored_tensors
-from tlkit.models.tokenizer_files import save_tokenizer
 
 # Parts of a pretrained checkpoint that the masked language model lacks, and that later tasks start from.
 UNUSED_BY_MLM = ("pooler.", "seq_relationship.", "sop_classifier.")
@@ -46,5 +46,6 @@ def save_model(folder: Path, model: Any, pretrained: PretrainedModel, extra: dic
             f"Can't write the model: {first_line(error)}. Make room, and run the command again."
         ) from error
     save_tokenizer(folder, pretrained.tokenizer)
-    with opening(pretrained.name):
-        pretrained.sentence_modules.save(folder, pretrained.stated_length, pretrained.config.num_hidden_layers)
+    if pretrained.sentence_modules.modules:  # Finding the window builds a model.
+        with opening(pretrained.name):
+            pretrained.sentence_modules.save(folder, pretrained.stated_length, pretrained.config.num_hidden_layers)

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from tlkit.errors import TlkitError, listing, quoted
-from tlkit.models.hub import opening
+from tlkit.models.files.hub import opening
+from tlkit.models.files.sentence_modules import MODULES, Module
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.models.sentence_modules import MODULES, Module
 
 POOLING = {"mean": "mean", "mean_tokens": "mean", "max": "max", "max_tokens": "max", "cls": "cls", "cls_token": "cls"}
 POOLING |= {"lasttoken": "last"}

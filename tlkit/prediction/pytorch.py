@@ -29,7 +29,7 @@ class PyTorchBackend:
     def load(self, task: Task) -> tuple[Any, BaseTask | None]:
         """Return the network or networks, and what to run them with if that is not `task` itself."""
         if not self.model.record.probe:
-            return task.predicting.network(self.runtime, self.model), None
+            return task.training.reopen(self.runtime, self.model), None
         stack, head = (
             ModelStack.stored(self.model, task.tokens, self._settings.max_length, self._settings),
             ProbeHead.of(self.model),

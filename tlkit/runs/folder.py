@@ -18,7 +18,7 @@ from tlkit.data.splits.folders import data_files
 from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError
 from tlkit.files import CHECKPOINTS, MANIFEST, atomic_file, checksum, read_json, remove_partial_files, write_error
-from tlkit.models import adapter
+from tlkit.models.files import adapter
 from tlkit.runs import contents
 from tlkit.runs.contents import Kind
 from tlkit.runs.locks import exclusive_lock, is_being_written

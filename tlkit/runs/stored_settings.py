@@ -21,7 +21,7 @@ from tlkit.console import is_first_process, quietly, say
 from tlkit.engine.checkpoints import STATE, read_state
 from tlkit.errors import TlkitError
 from tlkit.files import CHECKPOINTS
-from tlkit.models.hub import stored_revision
+from tlkit.models.files.hub import stored_revision
 from tlkit.reports.record import RECORD, read_record
 from tlkit.runs.contents import read_job, replacements
 

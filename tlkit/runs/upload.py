@@ -12,9 +12,9 @@ from tlkit.console import say
 from tlkit.data.text.abbreviations import KNOWN
 from tlkit.errors import TlkitError, first_line
 from tlkit.files import read_json, write_json
-from tlkit.models import adapter
+from tlkit.models.files import adapter
+from tlkit.models.files.sentence_modules import SENTENCE_FILES
 from tlkit.models.heads.head import HEAD_WEIGHTS
-from tlkit.models.sentence_modules import SENTENCE_FILES
 from tlkit.reports.card import public_values
 from tlkit.reports.record import METRICS, RECORD
 from tlkit.runs.contents import listed_files

@@ -15,11 +15,12 @@ from tlkit.data.text.windows import Window
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import listing
 from tlkit.labels import sorted_labels
+from tlkit.metrics import tallies
+from tlkit.metrics.scores import label_set_scores
 from tlkit.metrics.tallies import (
     Item,
     Row,
     Tally,
-    label_set_scores,
     label_tally,
 )
 from tlkit.metrics.thresholds import UNTUNED, tuned_thresholds
@@ -78,8 +79,6 @@ class MultiLabelScoring(SequenceScoring):
         return ticks(prediction["labels"] for prediction in predictions), ticks(gold)
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        from tlkit.metrics.scores import label_set_scores
-
         return label_set_scores(*self.metric_inputs(predictions, gold), names=self.task._names(gold))
 
     def example_key(self, row: Row) -> list[Any]:
@@ -229,4 +228,4 @@ class MultiLabel(SequenceTask, WeightedClasses):
 
     @classmethod
     def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:
-        return label_tally(list(map(cls.items, rows)), label_set_scores)
+        return label_tally(list(map(cls.items, rows)), tallies.label_set_scores)

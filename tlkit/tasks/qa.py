@@ -19,6 +19,7 @@ from tlkit.data.tables import kinds
 from tlkit.data.text.tokens import touched
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError, quoted
+from tlkit.metrics.scores import question_scores
 from tlkit.metrics.tallies import Item, Row
 from tlkit.metrics.texts import answer_scores, answer_words
 from tlkit.metrics.thresholds import best_cutoff
@@ -95,8 +96,6 @@ class QaScoring(Scoring):
         return [prediction["answer"] for prediction in predictions], self.task._texts(gold)
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        from tlkit.metrics.scores import question_scores
-
         return question_scores(*self.metric_inputs(predictions, gold))
 
 

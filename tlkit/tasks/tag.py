@@ -10,6 +10,7 @@ import numpy as np
 
 from tlkit.data.examples import Example, Split
 from tlkit.data.tables import kinds
+from tlkit.metrics.scores import class_scores
 from tlkit.metrics.tallies import (
     Item,
     Row,
@@ -41,8 +42,6 @@ class TagScoring(Scoring):
         return [index[tag] for x in predictions for tag in x["tags"]], [index[tag] for tags in gold for tag in tags]
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        from tlkit.metrics.scores import class_scores
-
         predicted, expected = self.metric_inputs(predictions, gold)
         scores = class_scores(predicted, expected, names=self.task._names(gold), positive=None)
         return {**scores, "words": len(expected)}

@@ -68,8 +68,7 @@ def fit(plan: RunPlan, folder: RunFolder, should_prune: Pruner | None = None) ->
         collapse = collapse_warning(setup, rows["dev"], metrics["dev"], baseline) if rows.get("dev") else None
         results = {"baseline": baseline, "collapse": collapse}
         results |= {"unbeaten": unbeaten} if not collapse and (unbeaten := unbeaten_warning(setup, metrics)) else {}
-        lineage = setup.lineage.after(setup.splits["train"], has_labels=True)
-        record = write_model(plan, folder.out, staging, trained, start, lineage, **results)
+        record = write_model(plan, folder.out, staging, trained, start, setup.trained_lineage, **results)
         if record.warning:
             warn(f"{folder.out}: {record.warning}")
         if setup.teacher:

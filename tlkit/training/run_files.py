@@ -7,12 +7,12 @@ from tlkit.config.fields import Location
 from tlkit.config.recipes import RECIPE, recipe_text, relative_path, stored_values
 from tlkit.files import final_path
 from tlkit.metrics.tallies import Row
+from tlkit.models.files.sentence_modules import SENTENCE_FILES
+from tlkit.models.files.tokenizer_files import save_tokenizer
 from tlkit.models.heads.head import HEAD_WEIGHTS
 from tlkit.models.heads.table import WRAPPED
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.models.sentence_modules import SENTENCE_FILES
 from tlkit.models.stored import head_name
-from tlkit.models.tokenizer_files import save_tokenizer
 from tlkit.reports.card import card, command_line, public_name, shown_settings
 from tlkit.reports.pages import REPORT
 from tlkit.reports.record import METRICS, Record, read_record, versions, write_record

@@ -1,6 +1,7 @@
 """A task made from labelled data: everything up to loading the weights, so that a mistake costs seconds."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -70,9 +71,18 @@ class TrainingSetup:
         """Return the training data of the model that is scored on the split `name`."""
         return self.pilot_train if self.pilot_train and name == "dev" else self.splits["train"]
 
+    @cached_property
+    def trained_lineage(self) -> Lineage:
+        """The lineage of the model once it is fine-tuned on train."""
+        return self.lineage.after(self.splits["train"], has_labels=True)
+
     def unseen_rows(self, name: str) -> np.ndarray | None:
         """Return for each row of a split whether it is new to the model and its ancestors, or None if all are."""
-        return (self.lineage.labelled | Seen.of(self.train_for(name))).unseen_rows(self.splits[name])
+        train = self.train_for(name)
+        seen = (
+            self.trained_lineage.labelled if train is self.splits["train"] else self.lineage.labelled | Seen.of(train)
+        )
+        return seen.unseen_rows(self.splits[name])
 
     def with_unseen(self, name: str, evaluation: Evaluation) -> dict[str, Any]:
         return self.scorer.with_unseen(evaluation, self.splits[name], self.unseen_rows(name))

@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from tlkit.data.columns import SENTENCE, Columns, plain_name
-from tlkit.data.formats.conll import COMMENT, looks_like_conll
 from tlkit.data.formats.delimited import find_separator, first_rows
+from tlkit.data.formats.word_lines.conll import COMMENT, looks_like_conll
 from tlkit.data.label_kind import LabelKind
 
 LINES_OF_A_DATA_FILE = 3  # Among documents, a shorter file that happens to look like data is a note.

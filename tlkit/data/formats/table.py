@@ -7,21 +7,21 @@ from enum import Enum, auto
 from functools import partial
 
 from tlkit.data.examples import Example, Split, Table
-from tlkit.data.formats.conll import read_conll
-from tlkit.data.formats.conllu import looks_like_conllu, read_conllu
 from tlkit.data.formats.delimited import read_delimited
 from tlkit.data.formats.fasttext import looks_like_fasttext, read_fasttext
 from tlkit.data.formats.file import File, extension
 from tlkit.data.formats.json_files import opening
 from tlkit.data.formats.lines import first_line, read_paragraphs, read_text
-from tlkit.data.formats.ontonotes import looks_like_ontonotes, read_ontonotes
 from tlkit.data.formats.parallel import BARS, read_barred
 from tlkit.data.formats.records import read_parquet
 from tlkit.data.formats.standoff import pubtator
 from tlkit.data.formats.standoff.bioc import looks_like_bioc, read_bioc
 from tlkit.data.formats.standoff.brat import annotations_of, read_document
 from tlkit.data.formats.trec import looks_like_trec, read_trec
-from tlkit.data.formats.webanno import looks_like_webanno, read_webanno
+from tlkit.data.formats.word_lines.conll import read_conll
+from tlkit.data.formats.word_lines.conllu import looks_like_conllu, read_conllu
+from tlkit.data.formats.word_lines.ontonotes import looks_like_ontonotes, read_ontonotes
+from tlkit.data.formats.word_lines.webanno import looks_like_webanno, read_webanno
 from tlkit.data.formats.workbook import read_workbook
 from tlkit.errors import TlkitError, listing
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.data.examples import Example
-from tlkit.data.formats.conll import DOCUMENT_MARK
+from tlkit.data.formats.word_lines.conll import DOCUMENT_MARK
 from tlkit.data.tables.cells import is_formula
 from tlkit.errors import TlkitError, quoted
 

@@ -56,6 +56,11 @@ class FromScratchTraining(Training):
     refused_settings = tuple(TransferSettings.model_fields)
     follows_model_size = False
 
+    def reopen(self, runtime: Any, pretrained: Any) -> Any:
+        self.task.reset = "none"  # That was for the run that training started from.
+        with runtime.own_randomness(0):
+            return runtime.network(self.task.load_model(pretrained), self.task.head)
+
     def open_model(self, settings: Any, train: Split) -> OwnCheckpoint:
         from tlkit.models.own import OwnCheckpoint
 

@@ -64,7 +64,7 @@ class SequenceTraining(Training):
         return PAIR_FACTOR if has_pairs else 1
 
     def finish(self, model: Any) -> None:
-        from tlkit.models.tokenizer_files import mark_stripping
+        from tlkit.models.files.tokenizer_files import mark_stripping
 
         self.task.tokens.tokenizer.model_max_length = self.task.tokens.max_length
         mark_stripping(self.task.tokens.tokenizer)

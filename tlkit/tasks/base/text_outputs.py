@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tlkit.data.tables import kinds
+from tlkit.metrics.scores import text_scores
 from tlkit.metrics.tallies import Item, Row, Tally, output_tally
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.parts.predicting import Predicting, ranked_row
@@ -22,8 +23,6 @@ class TextOutputsScoring(Scoring):
         return [prediction["output"] for prediction in predictions], gold
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
-        from tlkit.metrics.scores import text_scores
-
         scores = text_scores(*self.metric_inputs(predictions, gold))
         return scores | {"unfinished": sum(not prediction["finished"] for prediction in predictions)}
 

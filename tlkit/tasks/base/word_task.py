@@ -83,7 +83,7 @@ class WordTraining(Training):
         return max(1, min(in_a_step, round(in_a_step * windows / examples)))
 
     def finish(self, model: Any) -> None:
-        from tlkit.models.tokenizer_files import mark_first_words, mark_stripping
+        from tlkit.models.files.tokenizer_files import mark_first_words, mark_stripping
 
         self.task.tokens.tokenizer.model_max_length = self.task.tokens.max_length
         mark_first_words(self.task.tokens.tokenizer)

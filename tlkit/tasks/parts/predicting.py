@@ -51,14 +51,6 @@ class Predicting(Part):
         task = self.task
         return [*(getattr(task, name) for name in task._option_names()), *[task._min_score] * bool(task._min_score)]
 
-    def network(self, runtime: Any, pretrained: Any) -> Any:
-        """Return the trained model's network. A task that brings a whole module builds it."""
-        if self.task.head != "own":
-            return runtime.frozen(pretrained, self.task.head)
-        self.task._configure({"reset": "none"})  # That was for the run that training started from.
-        with runtime.own_randomness(0):
-            return runtime.network(self.task.load_model(pretrained), self.task.head)
-
     def check_labels(self) -> None:
         """Refuse to predict with labels that can't be meant."""
         if names := self.task._gold_names:

@@ -43,6 +43,10 @@ class Training(Part):
 
         return PretrainedModel.of(settings, seq2seq=True)
 
+    def reopen(self, runtime: Any, pretrained: Any) -> Any:
+        """Return the network of a model that was trained, for prediction."""
+        return runtime.frozen(pretrained, self.task.head)
+
     def record_entries(self) -> dict[str, Any]:
         """Return more entries for tlkit.json, on which no prediction depends."""
         return {}

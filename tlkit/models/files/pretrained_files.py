@@ -11,7 +11,7 @@ from transformers.modeling_utils import load_state_dict
 
 from tlkit.errors import TlkitError
 from tlkit.files import read_json
-from tlkit.models.hub import find_file
+from tlkit.models.files.hub import find_file
 
 WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 SHARD_LISTS = ("pytorch_model.bin.index.json",)

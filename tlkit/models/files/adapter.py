@@ -47,7 +47,9 @@ class Adapter:
         """Return `model`, which has the kind of head that the adapter was trained under, with the adapter added in."""
         import peft
 
-        from tlkit.models.pretrained_files import trained_tensors  # An export's jobs import this module without torch.
+        from tlkit.models.files.pretrained_files import (
+            trained_tensors,  # An export's jobs import this module without torch.
+        )
 
         try:
             with warnings.catch_warnings(action="ignore"):  # it only warns of tensors that are absent

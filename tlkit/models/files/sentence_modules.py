@@ -11,7 +11,7 @@ from transformers.modeling_utils import load_state_dict
 from tlkit.console import warn
 from tlkit.errors import TlkitError, quoted
 from tlkit.files import read_json, write_json
-from tlkit.models.hub import find_file
+from tlkit.models.files.hub import find_file
 
 MODULES, SETTINGS, ENCODER_SETTINGS = "modules.json", "config_sentence_transformers.json", "sentence_bert_config.json"
 OLD_FAMILIES = ("roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")  # each named that last file

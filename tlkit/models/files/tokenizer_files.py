@@ -16,7 +16,7 @@ from tokenizers import Tokenizer, normalizers, pre_tokenizers
 from tlkit.console import say, warn
 from tlkit.errors import TlkitError, first_line
 from tlkit.files import read_json, write_json
-from tlkit.models.hub import find_file, quiet_transformers
+from tlkit.models.files.hub import find_file, quiet_transformers
 
 CONFIG = "tokenizer_config.json"
 STRIPS = "tlkit_strips"  # in that file, says that the first step of the normalizer is for other libraries alone

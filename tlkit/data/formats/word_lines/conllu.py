@@ -9,8 +9,8 @@ from pathlib import Path
 from tlkit.data.accounting import named_candidates, only_candidate, unread_beside
 from tlkit.data.columns import Columns
 from tlkit.data.examples import Example, Split
-from tlkit.data.formats.conll import DOCUMENT_MARK, sentence
 from tlkit.data.formats.lines import read_lines
+from tlkit.data.formats.word_lines.conll import DOCUMENT_MARK, sentence
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tags import TAG, checked_tag
 from tlkit.errors import TlkitError, listing, quoted

@@ -11,8 +11,8 @@ from typing import Any
 from tlkit.data.columns import Columns
 from tlkit.data.entities import from_tags
 from tlkit.data.examples import Example, Split
-from tlkit.data.formats.conll_layout import MOSTLY, Layout, Sample, find_layout, tag_columns
 from tlkit.data.formats.lines import read_lines
+from tlkit.data.formats.word_lines.conll_layout import MOSTLY, Layout, Sample, find_layout, tag_columns
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tag_spellings import TagReader, data_spellings
 from tlkit.data.tags import TAG

@@ -1,0 +1,1 @@
+"""Formats that have a word on each line, with its tags in columns."""
