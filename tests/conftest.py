@@ -71,6 +71,13 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def embedder(tmp_path_factory):
+    """Its weights are small, so that a text's vector is about the mean of its words' and those mean something."""
+    folder = tmp_path_factory.mktemp("embedder")
+    return tiny.as_embedder(tiny.save_model(folder, "bert", "AutoModel", initializer_range=0.02, num_hidden_layers=1))
+
+
+@pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")

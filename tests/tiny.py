@@ -3,6 +3,7 @@
 import json
 import re
 import string
+from pathlib import Path
 
 import numpy as np
 import tokenizers
@@ -120,6 +121,19 @@ def save_model(folder, family, auto="AutoModelForMaskedLM", labels=None, **chang
         model = getattr(transformers, auto).from_config(transformers.AutoConfig.for_model(family, **options))
     model.save_pretrained(folder)
     words.save_pretrained(folder)
+    return str(folder)
+
+
+def as_embedder(folder):
+    """Give a checkpoint the files by which sentence-transformers takes the mean of its tokens."""
+    folder, kind = Path(folder), "sentence_transformers.models."
+    paths = {"Transformer": "", "Pooling": "1_Pooling"}
+    modules = [{"name": name, "path": path, "type": kind + name} for name, path in paths.items()]
+    (folder / "1_Pooling").mkdir(exist_ok=True)
+    (folder / "modules.json").write_text(json.dumps(modules))
+    (folder / "1_Pooling/config.json").write_text(
+        json.dumps({"word_embedding_dimension": 32, "pooling_mode_mean_tokens": True})
+    )
     return str(folder)
 
 

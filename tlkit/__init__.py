@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from tlkit.signatures.pretrain import pretrain
     from tlkit.signatures.probe import probe
     from tlkit.signatures.search import search
+    from tlkit.signatures.select import select
     from tlkit.signatures.serve import serve
     from tlkit.tasks.base.task import Task
 
@@ -58,6 +59,7 @@ __all__ = [
     "recipes",
     "run",
     "search",
+    "select",
     "serve",
     "tasks",
 ]
@@ -67,6 +69,7 @@ _HOMES = {
     **{name: f"jobs.{name}" for name in ("ablate", "attention", "check", "compare", "demo", "export", "finetune")},
     **{name: f"jobs.{name}" for name in ("load", "pretrain", "run", "search")},
     **{name: f"jobs.{name}.command" for name in ("adapt", "evaluate", "extract", "glue", "predict", "probe", "serve")},
+    "select": "jobs.select.command",
     "Embedder": "features.embedder",
     "Event": "engine.callbacks",
     "Run": "reports.results",

@@ -9,6 +9,17 @@ _POSITIVE = re.compile(r"\+?1(\.0)?|true|yes|pos|positive|label_1")
 _NEGATIVE = re.compile(r"0|-1|false|no|neg|negative|ham|label_0|(not|non)[\W_].*|un(acceptable|related)")
 
 
+class WeightedLabel(str):
+    """The class of a row that no person has labelled, with how many labelled rows it counts as."""
+
+    weight: float
+
+    def __new__(cls, name: str, weight: float = 1.0) -> "WeightedLabel":
+        label = super().__new__(cls, name)
+        label.weight = float(weight)
+        return label
+
+
 def sorted_labels(labels: Iterable[str]) -> list[str]:
     """Sort whole numbers by value, so that class 10 gets index 10, and names by the alphabet."""
     return sorted(labels, key=lambda name: (0, int(name), name) if name.isdecimal() else (1, 0, name))

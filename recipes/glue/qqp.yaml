@@ -1,5 +1,5 @@
 # The settings of transformers' published bert-base-cased results.
-format_version: 3
+format_version: 4
 command: glue
 description: QQP, duplicate questions (F1 and accuracy)
 model: google-bert/bert-base-cased

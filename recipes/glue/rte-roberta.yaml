@@ -1,5 +1,5 @@
 # The settings of cards/rte-roberta.
-format_version: 3
+format_version: 4
 command: glue
 description: RTE with roberta-base (accuracy)
 model: FacebookAI/roberta-base

@@ -1,5 +1,5 @@
 # The settings of cards/rte.
-format_version: 3
+format_version: 4
 command: glue
 description: RTE, entailment in two classes (accuracy)
 model: google-bert/bert-base-cased

@@ -1,5 +1,5 @@
 # The settings of cards/stsb.
-format_version: 3
+format_version: 4
 command: glue
 description: STS-B, the similarity of two sentences (Pearson and Spearman)
 model: google-bert/bert-base-cased

@@ -126,8 +126,7 @@ def test_odd_cells_among_ones_and_zeros():
     assert errors(checked(True, False, 1)) == ["look_alike_labels"]
     with pytest.raises(TlkitError, match=r'but for "\[0, 1, -1\]"'):
         checked([1, 0, 0], [0, 1, -1], [0, -1, 1])
-    with pytest.raises(TlkitError, match="has no label"):
-        checked("a", "b", float("nan"))
+    assert "unlabelled" in [finding["kind"] for finding in checked("a", "b", float("nan"))["warnings"]]
 
 
 def test_a_label_is_renamed_as_a_message_spells_it():

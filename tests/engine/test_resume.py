@@ -127,11 +127,11 @@ def test_a_renamed_run_goes_on_from_its_last_whole_checkpoint(worsening, tmp_pat
 
 def test_a_change_is_named_and_overwrite_starts_over(model, tmp_path, capsys):
     data, base = tiny.write_jsonl(tmp_path / "a.jsonl", tiny.reviews(40)), shutil.copytree(model(), tmp_path / "base")
-    flags = {"model": base, "train": data, "dev": tiny.reviews(4), "out": tmp_path / "run"}
+    flags = {"model": base, "train": data, "dev": tiny.reviews(4), "use_names": False, "out": tmp_path / "run"}
     with parts.stopping(3):
         tlkit.finetune("classify", **flags)
     for change, message in [
-        ({"learning_rate": 1e-4, "seed": 2}, r'--learning-rate was "0.00078", and is now "0.0001"; --seed was "1"'),
+        ({"learning_rate": 1e-4, "seed": 2}, r'--learning-rate was "0.00023", and is now "0.0001"; --seed was "1"'),
         ({"lora_rank": 2}, '--lora-rank was unset, and is now "2"'),
         ({"train": tiny.reviews(40)[::-1]}, "at step 2, but the training data changed. Undo"),
         ({"dev": tiny.reviews(5)}, "the dev data changed"),

@@ -16,6 +16,8 @@ MODELS = {
     "google-bert/bert-base-cased": ["bert"],
     "google/bert_uncased_L-2_H-128_A-2": ["bert"],
     "sentence-transformers/all-MiniLM-L6-v2": ["bert", "AutoModel"],
+    "intfloat/e5-small-v2": ["bert", "AutoModel"],
+    "facebook/bart-large-mnli": ["bert", CLASSIFIER, ["contradiction", "neutral", "entailment"]],
     "dslim/bert-base-NER": ["bert", "AutoModelForTokenClassification", ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]],
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english": ["distilbert", CLASSIFIER, ["NEGATIVE", "POSITIVE"]],
     "distilbert/distilbert-base-cased-distilled-squad": ["distilbert", "AutoModelForQuestionAnswering"],
@@ -52,10 +54,8 @@ def _lines(path, lines):
 
 
 def _sentence_model(root):
-    folder, kind = root / "sentence-transformers/all-MiniLM-L6-v2", "sentence_transformers.models."
-    modules = [{"path": "", "type": kind + "Transformer"}, {"path": "1_Pooling", "type": kind + "Pooling"}]
-    _lines(folder / "modules.json", [json.dumps(modules)])
-    _lines(folder / "1_Pooling/config.json", [json.dumps({"pooling_mode_mean_tokens": True})])
+    for name in ("sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"):
+        tiny.as_embedder(root / name)
 
 
 def _texts(root):
@@ -74,6 +74,11 @@ def _tables(root):
         _lines(root / f"topics/{name}.jsonl", map(json.dumps, topics(9, seed).to_dict("records")))
         _lines(root / f"folder-of-splits/{name}.jsonl", map(json.dumps, tiny.reviews(9, seed, ("0", "1", "2"))))
     _lines(root / "SMSSpamCollection", [f"{x['label']}\t{x['text']}" for x in tiny.reviews(20, 0, ("ham", "spam"))])
+    topics(60, 7)[["text"]].to_csv(root / "pool.csv", index=False)
+    _lines(root / "classes.txt", ["bad", "good", "dull=nothing happens"])
+    topics(15, 8).assign(purpose=["train", "train", "train", "train", "dev"] * 3).to_csv(
+        root / "filled.csv", index=False
+    )
     _lines(root / "senses.csv", ["text,word", "the bank closed,bank"])
 
 

@@ -1,10 +1,11 @@
-"""Classifiers that pool by the mean and start from their classes' means, and heads that gain or lose labels."""
+"""Classifiers that pool by the mean and start from frozen vectors, and heads that gain or lose labels."""
 
 import numpy as np
 import pytest
 import torch
 import transformers
 import yaml
+from sklearn.linear_model import LogisticRegression
 
 import tlkit
 from tests import parts, tiny
@@ -40,14 +41,17 @@ def test_plain_transformers_gives_the_same_answers(model, tmp_path, family):
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "xlm-roberta", "electra"])
-def test_the_head_starts_as_the_cosine_to_each_class_mean(model, tmp_path, family):
+def test_the_head_starts_as_logistic_regression_on_frozen_vectors(model, tmp_path, family):
     rows = tiny.reviews(18, 0, LABELS)
-    tlkit.finetune("classify", model=model(family), train=rows, few_shot=True, **UNTRAINED, out=tmp_path)
+    tlkit.finetune(
+        "classify", model=model(family), train=rows, few_shot=True, use_names=False, **UNTRAINED, out=tmp_path
+    )
     texts = [row["text"] for row in rows]
     vectors = torch.cat([outputs(model(family), "AutoModel", [text]).last_hidden_state.mean(1) for text in texts])
     vectors = torch.nn.functional.normalize(vectors - vectors.mean(1, keepdim=True))
     vectors -= vectors.mean(0)
-    expected = vectors @ torch.nn.functional.normalize(vectors.view(6, 3, -1).mean(0)).T
+    vectors /= vectors.norm(dim=1).mean()
+    expected = LogisticRegression(C=20).fit(vectors, [row["label"] for row in rows]).decision_function(vectors)
     logits = outputs(tmp_path, "AutoModelForSequenceClassification", texts).logits
     assert np.corrcoef(logits.flatten(), expected.flatten())[0, 1] > 0.95
 

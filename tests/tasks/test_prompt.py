@@ -89,8 +89,8 @@ def test_a_prompt_and_a_classifier_with_other_names_for_the_labels_are_compared(
     [
         ({"prompt": "was it good?"}, "needs {text}"),
         ({"prompt": "{text} {pair}"}, "needs {pair} in it if"),
-        ({"labels": ["good"]}, "two or more --labels"),
-        ({"labels": ["0=good", "1=good"]}, "two are the same"),
+        ({"labels": ["good"]}, "two or more classes"),
+        ({"labels": ["0=good", "1=good"]}, "the same words"),
         ({"shots": 2}, "needs --shots-from"),
         ({"shots": 9, "shots_from": tiny.reviews(4)}, "only 4 distinct"),
         ({"shots": 1, "shots_from": tiny.reviews(4, labels=("good", "dull"))}, '"dull" is not one of'),

@@ -79,7 +79,7 @@ def test_seeds_without_dev_are_summed_up_on_test(model, tmp_path):
 @pytest.mark.parametrize(("task", "rows"), [("classify", distinct(20)), ("ner", tiny.tagged(20))])
 def test_scarce_labels_are_all_trained_on_and_dev_comes_from_a_pilot(model, tmp_path, task, rows):
     flags = (
-        {"model": model(), "train": rows, "calibrate": False}
+        {"model": model(), "train": rows, "calibrate": False, "use_names": False}
         if task == "classify"
         else {"model": model(), "train": rows}
     )

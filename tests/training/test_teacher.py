@@ -101,7 +101,7 @@ def test_the_teachers_labels_and_the_texts_are_those_that_were_meant(model, clas
 def test_mistakes_are_named(model, classifier, tmp_path):
     flags = {"model": model(), "train": tiny.reviews(8), "dev": tiny.reviews(4, seed=1), "teacher": classifier}
     for task, changes, cause in [
-        ("classify", {}, "go together"),
+        ("classify", {}, "--teacher needs --unlabelled"),
         ("classify", {"unlabelled": tiny.reviews(4, seed=1)}, "nothing to teach"),
         ("regress", {"train": tiny.rated(8), "dev": "none", "unlabelled": tiny.rated(4)}, "is for the task classify"),
     ]:

@@ -25,6 +25,7 @@ HELP = {
     "demo": "Pretrain, fine-tune, evaluate, predict and extract on a small sample.",
     "pretrain": "Continue language modelling on your own text.",
     "check": "Describe labelled data, and say what is wrong with it.",
+    "select": "Pick the rows of unlabelled text that are most worth labelling next.",
     "finetune": "Train a model to classify, rate, tag, answer, choose or rewrite, or for MODULE:CLASS of your own.",
     "glue": "Fine-tune and score on the GLUE tasks.",
     "adapt": "Measure whether pretraining on your text helps a task.",
@@ -57,6 +58,8 @@ def _execute(command: str, task: Any, flags: dict[str, Any], as_json: bool) -> N
 
         return launch(_print_predictions, settings)
     result = call(command, task, flags)
+    if command == "select" and settings.out:
+        result = settings.out
     if is_first_process() and result is not None:
         print_result(command, result, as_json)
     if command == "check" and result["errors"]:

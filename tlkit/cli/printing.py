@@ -1,10 +1,12 @@
 """Results on standard output."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from rich.cells import cell_len
 
+from tlkit.data.formats.writers import jsonable
 from tlkit.errors import printable
 from tlkit.files import json_line
 from tlkit.reports.results import Shown
@@ -40,7 +42,10 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
     elif command == "predict":
         whole = {"out": str(result)} if isinstance(result, Path) else {"predictions": result}
         print_json(whole) if as_json else _print(result)
-    elif command == "attention":
+    elif command == "select" and not isinstance(result, Path):
+        rows = json.loads(json.dumps(result, default=jsonable))  # A workbook's cells may be dates.
+        print_json({"rows": rows}) if as_json else print("".join(map(json_line, rows)), end="")
+    elif command in ("attention", "select"):
         print_json({"out": str(result)}) if as_json else _print(result)
     elif as_json:
         print_json(result if isinstance(result, dict) else result.metrics)
@@ -53,9 +58,10 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
 
 
 def _print_shown(result: Shown, *, numbers: bool) -> None:
-    print_tables(result.tables(), numbers=numbers)
+    if tables := result.tables():
+        print_tables(tables, numbers=numbers)
     if notes := result.notes():
-        _print("", *notes)
+        _print(*[""] * bool(tables), *notes)
 
 
 def _print_demo(result: dict[str, Any]) -> None:

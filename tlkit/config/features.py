@@ -16,6 +16,7 @@ from tlkit.config.fields import (
     Strings,
 )
 from tlkit.config.settings import (
+    AUTO,
     DEFAULT_MODEL,
     Context,
     InferenceSettings,
@@ -68,6 +69,9 @@ class EmbedderSettings(SeveralModels, InferenceSettings):
 
 class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
     section = "Vectors"
+    model: ModelNames = Field(
+        AUTO, description="A Hub name or a folder. Several give their vectors side by side. auto goes by the language."
+    )
     data: Files = Field(description="One or more files, a folder or a Hub id.")
     split: str = Field("train", description="The split to read, where --data has several.")
     level: Literal["word", "token", "sentence"] = Field("word", description="What gets a vector.")
@@ -99,7 +103,7 @@ class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
 
 class AttentionSettings(TrustSettings):
     section = "Main"
-    model: ModelName = Field(DEFAULT_MODEL, description="A Hub name or a folder.")
+    model: ModelName = Field(AUTO, description="A Hub name or a folder. auto chooses one for the text's language.")
     text: str = Field(description="The text. Write --text=... for one that starts with -.")
     pair: str | None = Field(
         None, description="A second text, read with the first. For an encoder-decoder, the output. Default: its own."

@@ -4,7 +4,7 @@ import codecs
 import errno
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -89,6 +89,12 @@ def _label_map(value: Any, form: str = "OLD=NEW") -> Any:
     return {old.strip(): new.strip() for old, _, new in (item.partition("=") for item in items)}
 
 
+def _class_names(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(name): "" if words is None else str(words) for name, words in value.items()}
+    return [os.fspath(value)] if is_path(value) else value.tolist() if hasattr(value, "tolist") else value
+
+
 def _encoding(name: str) -> str:
     try:
         codecs.lookup(name)
@@ -122,6 +128,12 @@ LabelMap = Annotated[dict[str, str] | None, BeforeValidator(_label_map), Flag(li
 Assignments = Annotated[
     dict[str, str] | None, BeforeValidator(lambda x: _label_map(x, "NAME=VALUE")), Flag(list[str]), _PAIRS
 ]
+ClassNames = Annotated[
+    list[str] | dict[str, str] | None,
+    BeforeValidator(_class_names),
+    Flag(list[str]),
+    Hint(f"Sequence[str] | Mapping[Any, str] | {_PATH} | None"),
+]
 ScoreMap = Annotated[dict[str, float] | None, BeforeValidator(_label_map), Flag(list[str]), _PAIRS]
 Name = Annotated[str | None, Hint("str | int | None")]  # of a column or a label
 OwnTask = Annotated[Any, Flag(str), Hint("str | type[Task] | None")]
@@ -137,7 +149,7 @@ Layers = Annotated[str, BeforeValidator(_comma_separated), Hint("str | int | Seq
 OptionalLayers = Annotated[str | None, BeforeValidator(_comma_separated), Hint("str | int | Sequence[int] | None")]
 
 # What a first command needs comes first, in its help and in its function's signature.
-FIRST = ("runs", "model", "corpus", "train", "dev", "test", "data", "text", "tasks", "out")
+FIRST = ("runs", "model", "corpus", "train", "dev", "test", "data", "text", "tasks", "rows", "out")
 
 
 def in_order(names: Iterable[str]) -> list[str]:

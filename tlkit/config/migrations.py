@@ -3,14 +3,17 @@
 from typing import Any
 
 from tlkit.config.fields import Settings
+from tlkit.config.settings import AUTO
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # For each version of the recipe format, the settings that came with it, and the values that repeat earlier runs.
 IMPLIED_BEFORE: dict[int, dict[str, Any]] = {
     2: {"long_text": "cut", "start_share": 0.0, "mask_split": "80/10/10"}
     | dict.fromkeys(("few_shot", "calibrate", "refit", "sampled_softmax", "select", "vary_windows", "solve"), False),
     3: {},  # It has `span_end`, which is left to the data.
+    4: {"use_names": False, "fit_head": False},
 }
+MODEL_BEFORE_4, STUDENT_BEFORE_4 = "FacebookAI/roberta-base", "sentence-transformers/all-MiniLM-L6-v2"
 REMOVED = ("compile",)  # settings that never changed a result
 # The recipe of `adapt` holds only the settings of its stages that were given. Version 1 had these for the rest.
 STAGE: dict[str, Any] = {"epochs": 3, "learning_rate": 5e-5, "batch_size": 16, "mask_rate": 0.15}
@@ -23,6 +26,8 @@ def migrate(schema: type[Settings], values: dict[str, Any], version: int) -> dic
     values = {name: value for name, value in values.items() if name not in REMOVED}
     for newer in range(version + 1, FORMAT_VERSION + 1):
         values = {name: x for name, x in IMPLIED_BEFORE[newer].items() if name in schema.model_fields} | values
+    if version < 4 and getattr(schema.model_fields.get("model"), "default", None) == AUTO:
+        values = {"model": STUDENT_BEFORE_4 if values.get("teacher") else MODEL_BEFORE_4} | values
     if version == 1 and "mask_rate" in values:
         values = {"dev_mask_rate": values["mask_rate"]} | values
     if version == 1 and "tapt" in schema.model_fields:

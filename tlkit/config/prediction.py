@@ -14,15 +14,23 @@ from tlkit.config.fields import (
     Settings,
     Strings,
 )
-from tlkit.config.settings import ColumnSettings, InferenceSettings, ProcessSettings, ScoreSettings
+from tlkit.config.settings import AUTO, ColumnSettings, InferenceSettings, ProcessSettings, ScoreSettings
 
 
 class LoadSettings(InferenceSettings):
     section = "Model"
-    model: ModelName = Field(description="A run folder, an export, or anyone's checkpoint by Hub name or folder.")
+    model: ModelName = Field(
+        AUTO, description="A run folder, an export, or anyone's checkpoint. With --labels, auto chooses an embedder."
+    )
     label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
     task: OwnTask = Field(None, description="The class of a task of your own, as MODULE:CLASS.")
     seed: int = Field(1, ge=0, lt=2**32, description="Seeds sampling, and the choice of --shots.")
+
+    @model_validator(mode="after")
+    def _has_a_model(self) -> Self:
+        if self.model == AUTO and (not getattr(self, "labels", None) or getattr(self, "prompt", None)):
+            raise ValueError("--model is required.")
+        return self
 
 
 class AbstainSettings(Settings):

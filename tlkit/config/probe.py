@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from tlkit.config.fields import Flag, Hint, Location, ModelNames, OptionalOutput, Output, ScoreMap
 from tlkit.config.settings import (
-    DEFAULT_MODEL,
+    AUTO,
     BestSettings,
     CardSettings,
     LabelledSettings,
@@ -26,7 +26,7 @@ def _choices(value: Any) -> Any:
 class ProbeSettings(SeveralModels, CardSettings, BestSettings, LabelledSettings, OptimizerSettings, ModelSettings):
     section = "Probes"
     model: ModelNames = Field(  # type: ignore[assignment]
-        DEFAULT_MODEL, description="A Hub name or a folder. Several are ranked, and the best is saved."
+        AUTO, description="A Hub name or a folder. Several are ranked, and the best is saved. auto chooses one."
     )
     stack: bool = Field(
         False, description="Probe the vectors of all the models side by side, in place of ranking them."

@@ -1,7 +1,7 @@
 """The settings that commands share, and those of the commands that train or check training data."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -23,8 +23,8 @@ from tlkit.config.fields import (
 )
 from tlkit.config.transfer import TransferSettings
 
-DEFAULT_MODEL = "FacebookAI/roberta-base"
-DEFAULT_STUDENT = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_MODEL = "FacebookAI/roberta-base"  # for English, and wherever no text is at hand to choose by
+AUTO = "auto"  # as --model
 
 CHOSEN = ("learning_rate", "epochs", "batch_size", "eval_every", "patience", "few_shot", "refit")  # where left open
 NO_DEV = "none"
@@ -53,7 +53,7 @@ class TrustSettings(Settings):
 
 class ModelSettings(TrustSettings):
     section = "Model"
-    model: ModelName = Field(DEFAULT_MODEL, description="A Hub name or a folder.")
+    model: ModelName = Field(AUTO, description="A Hub name or a folder. auto chooses one for the task and the text.")
     max_length: int | None = Field(
         None, ge=4, description="Tokens in a window. Default: what the model was trained with, up to 512."
     )
@@ -213,8 +213,9 @@ class LabelledSettings(ColumnSettings):
 
     @model_validator(mode="after")
     def _one_kind_of_source(self) -> Self:
-        if self.data is None and self.train is None:
-            raise ValueError("Give --train FILE, or --data with a folder of splits or a Hub id.")
+        if self.data is None and self.train is None and not getattr(self, "labels", None):
+            names = " With no labelled rows, name the classes with --labels." * hasattr(self, "labels")
+            raise ValueError(f"Give --train FILE, or --data with a folder of splits or a Hub id.{names}")
         dev = None if self.has_no_dev else self.dev
         if self.data is not None and any(split is not None for split in (self.train, dev, self.test)):
             raise ValueError("Give either --data or --train, --dev and --test, not both.")
@@ -251,23 +252,22 @@ class FinetuneSettings(ChosenSettings, BestSettings, LabelledSettings, TrainSett
 
 
 class TeacherSettings(Settings):
-    section = "Distillation"
-    teacher: OptionalModelName = Field(
-        None, description="A trained model that labels --unlabelled. --model is then the student, by default MiniLM."
+    section = "Unlabelled text"
+    unlabelled: Files = Field(
+        None, description="Text to learn from: one or more files, or a folder. All but classify need --teacher for it."
     )
-    unlabelled: Files = Field(None, description="Text for --teacher to label: one or more files, or a folder.")
     unlabelled_column: Name = Field(None, description="Name or number of its column of texts. Default: as in train.")
+    teacher: OptionalModelName = Field(
+        None, description="A model that labels --unlabelled. --model is then the student, by default MiniLM."
+    )
     teacher_label_map: LabelMap = Field(None, description="The teacher's labels to rename, as OLD=NEW OLD=NEW.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _small_student(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {"model": DEFAULT_STUDENT, **values} if values.get("teacher") else values
-
     @model_validator(mode="after")
-    def _both_or_neither(self) -> Self:
-        if (self.teacher is None) != (self.unlabelled is None):
-            raise ValueError("--teacher and --unlabelled go together: the one labels the other.")
+    def _text_has_a_use(self) -> Self:
+        if self.teacher is not None and self.unlabelled is None:
+            raise ValueError("--teacher needs --unlabelled, the text that it labels.")
+        if self.unlabelled is not None and self.teacher is None and not hasattr(self, "use_names"):
+            raise ValueError("For this task, --unlabelled needs a --teacher that labels it.")
         return self
 
 
@@ -300,6 +300,7 @@ class CheckSettings(TrustSettings, LabelledSettings):
 
 class GlueSettings(ChosenSettings, SeedsSettings, TrainSettings):  # type: ignore[misc]
     section = "Main"
+    model: ModelName = Field(DEFAULT_MODEL, description="A Hub name or a folder.")
     data: Data = Field("nyu-mll/glue", description="A Hub id, or a folder that holds a folder for each task.")
     tasks: Annotated[list[GlueName] | None, BeforeValidator(_glue_names), Hint("str | Sequence[str] | None")] = Field(
         None, description="The tasks to run. Default: all nine."

@@ -36,6 +36,7 @@ class Example:
     # Where entities came as spans of raw text: for the first word and the end of each, its exact characters.
     offsets: dict[tuple[int, int], tuple[int, int]] | None = None
     file: str | None = None  # where the data is a folder or several files, the name of its own among them
+    is_dev: bool = False  # whether `select` drew the row at random, for scoring
 
     @property
     def sentences(self) -> tuple["Example", ...]:
@@ -81,6 +82,8 @@ class Split:
     description: str = ""  # the format and columns, in words
     class_names: list[str] = field(default_factory=list)  # where the data states them, in its order
     left_out: list[Finding] = field(default_factory=list)  # the files, columns and rows that were passed over
+    unlabelled: "Split | None" = None  # the rows with no label, where those have been set apart
+    are_classes_described: bool = False  # whether the user gave `class_names`, so that a class needs no rows
 
     @property
     def public_name(self) -> str:

@@ -17,8 +17,10 @@ from tlkit.data.examples import Example
 from tlkit.data.inputs import as_examples
 from tlkit.data.tables import kinds
 from tlkit.data.tables.phrase_spans import checked_span
+from tlkit.data.text.language import text_sample
 from tlkit.data.text.words import Splitter
 from tlkit.engine.inference import Result, infer
+from tlkit.engine.model_choice import warn_of_language
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.task import SideBySide
 from tlkit.errors import TlkitError
@@ -40,7 +42,7 @@ class Embedder(TransformerMixin, BaseEstimator):
     ) -> None:
         """Open a model, or several whose vectors are to stand side by side, and choose the layers that give those."""
         settings = EmbedderSettings.parse({"model": model, **flags})
-        self._given = {"model": model, **flags}
+        self._given, self._has_seen_text = {"model": model, **flags}, False
         self.encoders = [Encoder(own, PretrainedModel.of(own)) for own in settings.each_model]
         first = self.encoders[0]
         if settings.combine == "none" and any(len(x.layers) != len(first.layers) for x in self.encoders):
@@ -78,7 +80,14 @@ class Embedder(TransformerMixin, BaseEstimator):
     def _joined(self, examples: list[Example], level: str) -> np.ndarray:
         return np.concatenate([np.zeros((0, *self.shape(level)), np.float32), *self._arrays(examples, level)])
 
+    def check_language(self, texts: list[str]) -> None:
+        """Warn if the first texts that it gets are not English, and a model is."""
+        for encoder in self.encoders if texts and not self._has_seen_text else ():
+            warn_of_language(encoder.pretrained, texts)
+        self._has_seen_text = self._has_seen_text or bool(texts)
+
     def _arrays(self, examples: list[Example], level: str) -> list[np.ndarray]:
+        self.check_language(text_sample(examples))
         with quietly(self.settings.quiet):
             return [result.prediction for result in self.stream(examples, level, len(examples))]
 

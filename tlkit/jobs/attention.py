@@ -11,6 +11,7 @@ from tlkit.console import quietly, say
 from tlkit.data.examples import Example
 from tlkit.data.tables.cells import as_text
 from tlkit.data.text.tokens import SPACES
+from tlkit.engine.model_choice import ENCODER, with_model
 from tlkit.errors import TlkitError
 from tlkit.jobs.signatures import with_settings
 from tlkit.models.language import Seq2SeqNetwork
@@ -42,6 +43,7 @@ def attention(**flags: Any) -> Path:
         torch.random.fork_rng([]),
         torch.no_grad(),
     ):
+        settings = with_model(settings, ENCODER, texts)
         pretrained = PretrainedModel.of(settings, seq2seq=True)
         if not pretrained.config.is_encoder_decoder and (settings.source_language or settings.target_language):
             raise TlkitError(f"{pretrained.name} is no encoder-decoder, and takes no language codes.")

@@ -8,6 +8,7 @@ from tlkit.console import quietly, silently
 from tlkit.data.examples import Split
 from tlkit.data.splits.folds import cut_fold
 from tlkit.engine.distributed.launch import launch
+from tlkit.engine.model_choice import Need
 from tlkit.errors import TlkitError
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.results import Run
@@ -24,7 +25,8 @@ from tlkit.training.finetuning import Pruner, fit, plan_finetuning
 from tlkit.training.fit import run_folder
 from tlkit.training.lineage import lineage_of
 from tlkit.training.setup import OPTIONS, set_up
-from tlkit.training.splits import read_splits
+from tlkit.training.splits import has_labelled_rows, read_splits
+from tlkit.training.starting_model import with_model_and_classes
 from tlkit.training.transfer import check_transfer
 
 
@@ -61,6 +63,7 @@ def finetune_here(
 
     with run_folder(settings, settings.out) as folder:
         task_class, splits = read_splits(task, settings, test=reads_test)
+        settings = with_model_and_classes(settings, task_class, splits)
         options = settings.model_dump(include=OPTIONS) | {"all_train": splits["train"]}
         splits = _of_fold(task_class, splits, settings, getattr(settings, "fold", None))
         plan = plan_finetuning(command_of(task), settings, task_class, splits, recorded, **options)
@@ -71,6 +74,8 @@ def _of_fold(task_class: type[Task], splits: dict[str, Split], settings: Any, fo
     """Make the fold the dev set. A dev set that was given is then only scored."""
     if not (folds := getattr(settings, "folds", None)):
         return splits
+    if not has_labelled_rows(splits["train"]):
+        raise TlkitError("--folds needs labelled rows to divide. Give them as --train.")
     with silently(True):
         seen = lineage_of(task_class.training.open_model(settings, splits["train"])).labelled
     train, dev = cut_fold(
@@ -89,18 +94,20 @@ class Repeated(MultiRun):
     """Fine-tuning on one task's data, with each seed and each fold."""
 
     reads_test = True
+    need: Need | None = None  # the kind of model to choose, where that does not follow from the data
 
     def __init__(self, settings: Any, task: type[Task]) -> None:
         super().__init__(settings)
         task_class, splits = read_splits(task, settings, test=self.reads_test)
-        first = _of_fold(task_class, splits, settings, None)
+        settings = with_model_and_classes(settings, task_class, splits, self.need)
+        first, options = _of_fold(task_class, splits, settings, None), settings.model_dump(include=OPTIONS)
         with quietly():
-            self.task, self.setup = task, set_up(settings, task_class, first, **settings.model_dump(include=OPTIONS))
+            self.task, self.setup = task, set_up(settings, task_class, first, all_train=splits["train"], **options)
         self.trained_task = task_class  # which the data may have made another than `task`
         self.settings = settings = self.with_defaults(settings)
         check_transfer(settings, self.setup.pretrained)
         self.inputs = contents(self.setup.pretrained, splits, {*splits, "dev", "test"}, task_class)
-        self.inputs |= {"teacher": self.setup.teacher.digest} if self.setup.teacher else {}
+        self.inputs |= self.setup.other_inputs
         if (extended := task_class.training.data(splits["train"], settings)) is not splits["train"]:
             self.inputs |= {"corpus": digest(extended)}
 

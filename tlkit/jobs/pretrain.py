@@ -5,20 +5,23 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
+from tlkit.config.settings import AUTO
 from tlkit.console import say, warn
 from tlkit.data.checks.counts import count_examples
 from tlkit.data.examples import Split
 from tlkit.data.splits.corpus import corpus_files, hold_out_documents
 from tlkit.data.splits.selection import most_like
 from tlkit.data.text.documents import documents
+from tlkit.data.text.language import split_sample
 from tlkit.engine.distributed.launch import launch
+from tlkit.engine.model_choice import ENCODER, warn_of_language, with_model
 from tlkit.jobs.signatures import with_settings
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.reports.results import Run
 from tlkit.reports.summaries import selection_line
 from tlkit.runs.stored_settings import with_stored_settings
 from tlkit.tasks.language_models.settings import PretrainSettings
-from tlkit.training.corpus import read_corpus, sample_reader, text_reader
+from tlkit.training.corpus import SAMPLED_TEXTS, corpus_sample, read_corpus, sample_reader, text_reader
 from tlkit.training.defaults import say_chosen
 from tlkit.training.fit import RunPlan, run_folder
 from tlkit.training.lineage import lineage_of
@@ -55,6 +58,8 @@ def pretrain_here(
 
 def _plan(given: PretrainSettings, chosen: list[str], more: dict[str, Any], cleanup: ExitStack) -> RunPlan:
     """Read the text, and make every choice that the settings leave open. `more` goes into the record."""
+    if given.model == AUTO:
+        given = with_model(given, ENCODER, corpus_sample(given))
     pretrained = PretrainedModel.of(given)
     tokens = given.task_for(pretrained).tokens
     recorded: dict[str, Any] = {"held_out": given.dev is None, "objective": given.objective_for(pretrained)}
@@ -65,6 +70,7 @@ def _plan(given: PretrainSettings, chosen: list[str], more: dict[str, Any], clea
     train = read_corpus(given, tokens, cleanup)
     if given.like is None:
         count_examples(train, labels=False, warns=False)  # An empty corpus is refused before it is timed.
+    warn_of_language(pretrained, split_sample(train, SAMPLED_TEXTS))
     settings = with_minutes_as_tokens(given, train)
     if settings.like is not None:
         reader, wanted = sample_reader(settings), tokens_to_select(settings, pretrained, tokens.max_length)

@@ -53,6 +53,8 @@ class OpenRecipe:
         chosen = own_task or task if command in TASK_COMMANDS else None
         settings = settings_class(command, chosen or own_task or packaged_task(recipe.values.get("model")))
         values = migrate(settings, recipe.values, recipe.version)
+        if isinstance(labels := values.get("labels"), str) and (beside := recipe.path.parent / labels).is_file():
+            values["labels"] = str(beside)
         return cls(recipe, command, chosen, settings, map_locations(settings, values, resolver(recipe.path.parent)))
 
     def merged(self, flags: dict[str, Any]) -> dict[str, Any]:

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from tlkit.config.settings import DEFAULT_MODEL
 from tlkit.console import say
 from tlkit.data.examples import Example, Split
 from tlkit.data.splits.groups import text_key
+from tlkit.data.text.language import text_sample
+from tlkit.engine.model_choice import ENCODER, Need, chosen_model
 from tlkit.errors import TlkitError
 from tlkit.features.embedder import Embedder
 from tlkit.tasks.base.task import Task
 
-SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 FOLDS = 10
 MOST_VECTORS = 400_000  # of rows or words, which are held in memory
 MOST_TO_FIT = 20_000  # For each fold, the commonest labels are sampled down to about this many vectors.
@@ -51,7 +51,7 @@ def suspects(task: type[Task], splits: list[Split], settings: Any) -> list[dict[
 
 
 def _vectors(examples: list[Example], by_word: bool, settings: Any) -> np.ndarray:
-    model = settings.model or (DEFAULT_MODEL if by_word else SENTENCE_MODEL)
+    model = settings.model or chosen_model(ENCODER if by_word else Need("embedder"), text_sample(examples), "cpu")
     say(f"Looking for wrong labels with the frozen vectors of {model}.")
     shared = settings.model_dump(include={"revision", "trust_remote_code", "max_length", "quiet"})
     if by_word:

@@ -6,6 +6,7 @@ import numpy as np
 
 BINS = 15
 LOG_SCALES = (-3.0, 3.0)
+ROWS_FOR_HALF = 20
 
 
 def calibration_error(confidence: Sequence[float], is_right: Sequence[bool]) -> float:
@@ -33,6 +34,11 @@ def logit_scale(log_probabilities: np.ndarray, gold: np.ndarray) -> float:
     grid = np.linspace(*LOG_SCALES, 13)  # The loss can have a flat end, where a search from one point would stay.
     near = grid[np.argmin([loss(point) for point in grid])]
     return float(np.exp(minimize_scalar(loss, bounds=(near - 0.5, near + 0.5), method="bounded").x))
+
+
+def tempered(scale: float, rows: int) -> float:
+    """Draw a scale toward 1 as far as the rows that gave it are too few to tell."""
+    return scale ** (rows**2 / (rows**2 + ROWS_FOR_HALF**2))
 
 
 def coverage_curve(

@@ -15,7 +15,7 @@ from tlkit.features.probe_design import ENCODER_FOLDER, WEIGHTS, ArrayHead, Desi
 from tlkit.models.onnx.exported import ExportedModel, OnnxNetwork
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.probed import MeanLogits, Probed
-from tlkit.tasks.table import task_of
+from tlkit.tasks.table import asked_task
 
 BATCH_TOKENS = 512
 
@@ -50,7 +50,7 @@ class OnnxBackend:
         if settings.revision:
             raise TlkitError(f"--revision is for a model on the Hub, and {name} is a folder.")
         self.runtime = OnnxRuntime(precision, settings.batch_tokens or BATCH_TOKENS, current_processes())
-        self.task_class = task_of(self.model, settings.task, prompted=bool(getattr(settings, "prompt", None)))
+        self.task_class = asked_task(self.model, settings)
 
     def load(self, task: Task) -> tuple[Any, BaseTask | None]:
         """Return the network or networks, and what to run them with if that is not `task` itself."""

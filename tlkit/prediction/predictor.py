@@ -1,7 +1,7 @@
 """What `tlkit.load` returns."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -9,11 +9,16 @@ from importlib.util import find_spec
 from typing import Any
 
 from tlkit.config.fields import flag
+from tlkit.config.settings import AUTO
 from tlkit.console import quietly, say
+from tlkit.data.class_names import in_words, read_class_names
 from tlkit.data.examples import Example, Split
 from tlkit.data.inputs import as_examples
 from tlkit.data.reader import Reader
+from tlkit.data.tables import kinds
+from tlkit.data.text.language import text_sample
 from tlkit.engine.inference import Result, Runner, infer
+from tlkit.engine.model_choice import Need, warn_of_language, with_model
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
 from tlkit.models.stored import EXPORT_META, StoredModel, is_export
@@ -22,6 +27,7 @@ from tlkit.reports.results import Predictions
 from tlkit.tasks.base.task import open_task
 from tlkit.tasks.table import FOR_INFERENCE
 
+SAMPLED = 400  # rows, by which the language is told
 ROLES = ("text", "pair", "label", "document", "sentence")  # that a flag names a column for
 
 
@@ -37,6 +43,14 @@ def _backend(settings: Any) -> Any:
     return PyTorchBackend(settings)
 
 
+def _with_embedder(settings: Any, read: Callable[[Reader], Iterable[Example]] | None) -> Any:
+    encoding = getattr(settings, "encoding", "utf-8")
+    words = list(in_words(read_class_names(settings.labels, encoding, 1 if settings.multi_label else 2)).values())
+    texts = text_sample(read(Reader.of(kinds.CLASS, settings))) if read else words
+    with quietly(settings.quiet):
+        return with_model(settings, Need("embedder", len(words)), texts)
+
+
 def _without_confidence(result: Result) -> Result:
     """Leave out what a tagger adds only for --least-sure to order its predictions by."""
     return replace(result, prediction={name: x for name, x in result.prediction.items() if name != "confidence"})
@@ -45,8 +59,10 @@ def _without_confidence(result: Result) -> Result:
 class Predictor:
     """A trained model, whoever trained it."""
 
-    def __init__(self, settings: Any) -> None:
-        self.settings = settings
+    def __init__(self, settings: Any, read: Callable[[Reader], Iterable[Example]] | None = None) -> None:
+        """With no model in the settings, one is chosen for the text that `read` gives, or else for the labels."""
+        settings = _with_embedder(settings, read) if settings.model == AUTO else settings
+        self.settings, self._has_seen_text = settings, False
         self._backend = _backend(settings)
         self.pretrained: StoredModel = self._backend.model
         self.runtime, task_class = self._backend.runtime, self._backend.task_class
@@ -104,7 +120,14 @@ class Predictor:
                 return split
         return reader.read(source, labels=labels)
 
+    def check_language(self, examples: Iterable[Example]) -> None:
+        """Look at the first texts that it gets. An export is left out, as it runs without the language identifier."""
+        if not (self._has_seen_text or is_export(self.settings.model)) and (texts := text_sample(examples, SAMPLED)):
+            self._has_seen_text = True
+            warn_of_language(self.pretrained, texts)
+
     def announce(self, data: Split) -> None:
+        self.check_language(data)
         say(
             f"model: {self.pretrained.name}: {self.task.name}, {self.task.predicting.describe(data)}, on {self.runtime}"
         )
@@ -137,6 +160,7 @@ class Predictor:
         for pairs in {example.pair is not None for example in examples}:
             self.check_pairs(pairs)
         self.task.predicting.check_inputs(examples)
+        self.check_language(examples)
         return examples
 
     def results(

@@ -11,7 +11,7 @@ from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.stored import is_own
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.probed import Probed
-from tlkit.tasks.table import task_of
+from tlkit.tasks.table import asked_task
 
 
 class PyTorchBackend:
@@ -23,8 +23,9 @@ class PyTorchBackend:
             else PretrainedModel.of(settings, seq2seq=True, reads_stacks=True)
         )
         self.runtime = Runtime.of(settings, self.model)
-        self.task_class = task_of(self.model, settings.task, prompted=bool(getattr(settings, "prompt", None)))
-        self.model.check_suits(self.task_class.head)
+        self.task_class = asked_task(self.model, settings)
+        if not self.model.head == self.task_class.head == "sequence":  # BART's classifier predicts as any other does.
+            self.model.check_suits(self.task_class.head)
 
     def load(self, task: Task) -> tuple[Any, BaseTask | None]:
         """Return the network or networks, and what to run them with if that is not `task` itself."""

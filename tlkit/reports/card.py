@@ -15,7 +15,7 @@ from tlkit.errors import printable
 from tlkit.reports.pages import Section
 from tlkit.reports.record import Record
 from tlkit.reports.summaries import distillation_rows, selection_line
-from tlkit.reports.tables import Rows, cell, probe_tables, score_title, split_tables, with_baseline
+from tlkit.reports.tables import NOT_SCORED, Rows, cell, probe_tables, score_title, split_tables, with_baseline
 
 REPEATS = "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run."
 
@@ -68,7 +68,7 @@ def command_line(command: str, settings: Settings, left_out: Container[str] = ()
         if isinstance(value, bool):
             words.append(flag(name if value else f"no_{name}"))
         elif isinstance(value, dict):
-            words += [flag(name), *(f"{old}={new}" for old, new in value.items())]
+            words += [flag(name), *(f"{old}={new}" if new or name != "labels" else old for old, new in value.items())]
         else:
             words += [flag(name), *map(str, value if isinstance(value, list) else [value])]
     return shlex.join(words)
@@ -186,7 +186,7 @@ def card(name: str, record: Record, metrics: dict[str, Any], report: TaskReport)
         *([f"Warning: {escaped(record.warning)}"] if record.warning else []),
         *(_probing(metrics) if record.probe else []),
         "## Scores",
-        *map(markdown_table, split_tables(with_baseline(metrics, record))),
+        *(map(markdown_table, split_tables(with_baseline(metrics, record))) if metrics else [NOT_SCORED]),
         *(["## Beside the teacher", markdown_table(distillation_rows(record))] if record.distillation else []),
         *_usage(record, report),
         "## Training",

@@ -10,6 +10,7 @@ import yaml
 from tlkit.reports import summaries
 from tlkit.reports.record import model_folder
 from tlkit.reports.tables import (
+    NOT_SCORED,
     Rows,
     cell,
     check_tables,
@@ -84,8 +85,14 @@ class Run(Shown):
         split = "dev" if "dev" in self.metrics else "test"
         return f"Run({str(self.path)!r}, {split}: {_first_scores(self.metrics.get(split, {})) or 'no scores'})"
 
+    @property
+    def _is_scored(self) -> bool:
+        return any(self.metrics.get("runs", {"": self.metrics}).values())
+
     def tables(self) -> list[Rows]:
         metrics = self.metrics
+        if not self._is_scored:
+            return []
         if "tasks" in metrics:
             return [glue_rows(metrics)]
         if "comparison" in metrics:
@@ -99,7 +106,7 @@ class Run(Shown):
         return [*probe_tables(metrics), tables[0]] if "probing" in metrics else tables
 
     def notes(self) -> list[str]:
-        metrics, notes = self.metrics, []
+        metrics, notes = self.metrics, [] if self._is_scored else [f"{self.path} holds the model. {NOT_SCORED}"]
         if "comparison" in metrics:
             notes += summaries.verdicts(metrics["comparison"], summaries.ARMS if "pretraining" in metrics else None)
             notes.append(f"Best on dev: {model_folder(self.path)}")

@@ -8,6 +8,7 @@ Rows = list[list[str]]  # the header first
 
 BREAKDOWNS = {"by_type": "type", "by_class": "class"}
 LABELS_SHOWN, SUSPECTS_SHOWN = 50, 25
+NOT_SCORED = "Nothing was scored. For a score, give labelled rows as --test, or to `tlkit evaluate`."
 NOT_SPLITS = ("probing", "models", "baselines")  # the entries of a run's metrics that are not the scores of a split
 BASELINES = {"majority": "majority", "tfidf": "TF-IDF"}
 OF_ONE_CLASS = ("f1", "precision", "recall")  # where the scores have a `positive_label`

@@ -5,6 +5,7 @@ from typing import Any
 
 from tlkit.config import experiments, features, prediction, probe, settings
 from tlkit.config.fields import Settings, combined, is_path
+from tlkit.config.selection import SelectSettings
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.reports.record import model_folder, read_record
 from tlkit.tasks.base.task import Task
@@ -27,13 +28,14 @@ OTHERS: dict[str, tuple[type[Settings], ...]] = {
     "extract": (features.ExtractSettings,),
     "attention": (features.AttentionSettings,),
     "export": (features.ExportSettings,),
+    "select": (SelectSettings,),
     "demo": (settings.DemoSettings,),
 }
 
 
 def _parts(command: str, task: type[Task]) -> tuple[type[Settings], ...] | None:
     """Return the classes that make up a command's settings for `task`, or None if it does not take that task."""
-    training = (task.Options, task.training.DataOptions, settings.FinetuneSettings)
+    training = (task.Options, task.training.NameOptions, task.training.DataOptions, settings.FinetuneSettings)
     probing = task.training.ProbeOptions
     parts: dict[str, Any] = {
         "finetune": (settings.RepeatSettings, *[settings.TeacherSettings] * bool(task.taught), *training),

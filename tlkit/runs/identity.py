@@ -49,7 +49,7 @@ def columns_digest(split: Split, task: type[Task]) -> str:
     for example in split:
         row = example.source if reads_rows and isinstance(example.source, dict) else None
         cells = json.dumps(row, default=lambda x: x.tolist() if hasattr(x, "tolist") else type(x).__name__)
-        hasher.update(ascii((example.groups, example.offsets, cells)).encode())
+        hasher.update(ascii((example.groups, example.offsets, cells)).encode() + b"dev" * example.is_dev)
     return hasher.hexdigest()
 
 

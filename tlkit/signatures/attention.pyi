@@ -4,7 +4,7 @@ from pathlib import Path
 
 def attention(
     *,
-    model: str | PathLike[str] = "FacebookAI/roberta-base",
+    model: str | PathLike[str] = "auto",
     text: str,
     out: str | PathLike[str],
     trust_remote_code: bool = False,

@@ -41,6 +41,7 @@ def check(
     max_length: int | None = None,
     suspects: bool = False,
     quiet: bool = False,
+    labels: Sequence[str] | Mapping[Any, str] | str | PathLike[str] | None = None,
     multi_label: bool = False,
     choice_columns: str | Sequence[str] | None = None,
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,

@@ -7,7 +7,7 @@ from tlkit.features.store import FeatureStore
 
 def extract(
     *,
-    model: str | PathLike[str] | Sequence[str | PathLike[str]] = "FacebookAI/roberta-base",
+    model: str | PathLike[str] | Sequence[str | PathLike[str]] = "auto",
     data: Any,
     out: str | PathLike[str],
     trust_remote_code: bool = False,

@@ -57,6 +57,7 @@ def glue(
     submission: str | PathLike[str] | None = None,
     long_text: Literal["windows", "cut"] = "windows",
     few_shot: bool | None = None,
+    fit_head: bool = True,
     calibrate: bool = True,
 ) -> Run:
     """Fine-tune and score on GLUE tasks, skipping those that are finished."""

@@ -7,7 +7,7 @@ from tlkit.prediction.predictor import Predictor
 from tlkit.tasks.base.task import Task
 
 def load(
-    model: str | PathLike[str],
+    model: str | PathLike[str] = "auto",
     *,
     trust_remote_code: bool = False,
     revision: str | None = None,
@@ -22,6 +22,7 @@ def load(
     task: str | type[Task] | None = None,
     seed: int = 1,
     min_score: float | None = None,
+    long_text: Literal["windows", "cut"] | None = None,
     prefix: str | None = None,
     source_language: str | None = None,
     target_language: str | None = None,
@@ -30,10 +31,11 @@ def load(
     max_new_tokens: int | None = None,
     no_answer_threshold: float | None = None,
     max_answer_tokens: int | None = None,
-    long_text: Literal["windows", "cut"] | None = None,
     top_k: int | None = None,
+    labels: Sequence[str] | Mapping[Any, str] | str | PathLike[str] | None = None,
+    multi_label: bool = False,
+    template: str | None = None,
     prompt: str | None = None,
-    labels: str | Sequence[str] | None = None,
     shots: int = 0,
     shots_from: Any = None,
     temperature: float | None = None,
@@ -43,4 +45,4 @@ def load(
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
     context: Literal["sentence", "document"] | None = None,
 ) -> Predictor:
-    """Open a run folder, an export or anyone's checkpoint."""
+    """Open a run folder, an export or anyone's checkpoint. With `labels`, it classifies with no training."""

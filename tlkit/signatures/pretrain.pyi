@@ -8,7 +8,7 @@ from tlkit.reports.results import Run
 
 def pretrain(
     *,
-    model: str | PathLike[str] = "FacebookAI/roberta-base",
+    model: str | PathLike[str] = "auto",
     train: Any,
     dev: Any = None,
     out: str | PathLike[str],

@@ -10,7 +10,7 @@ from tlkit.tasks.base.task import Task
 def probe(
     task: str,
     *,
-    model: str | PathLike[str] | Sequence[str | PathLike[str]] = "FacebookAI/roberta-base",
+    model: str | PathLike[str] | Sequence[str | PathLike[str]] = "auto",
     train: Any = None,
     dev: Any = None,
     test: Any = None,
@@ -74,6 +74,7 @@ def probe(
     cache: str | PathLike[str] | None = None,
     published: Mapping[Any, Any] | str | Sequence[str] | None = None,
     published_by: str = "published",
+    labels: Sequence[str] | Mapping[Any, str] | str | PathLike[str] | None = None,
     multi_label: bool = False,
     sentence_pool: Literal["mean", "max", "cls"] = "mean",
     class_weights: Literal["balanced"] | None = None,

@@ -12,15 +12,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from tlkit.config.fields import Data, Strings
+from tlkit.config.fields import Data
 from tlkit.config.settings import ReadSettings
 from tlkit.data.checks.counts import count_examples
+from tlkit.data.class_names import read_class_names
 from tlkit.data.examples import Example, Split
 from tlkit.data.reader import Reader
 from tlkit.data.text.windows import Window, with_target
-from tlkit.errors import TlkitError, listing
+from tlkit.errors import TlkitError
 from tlkit.tasks.base.top_k import TopKOptions
 from tlkit.tasks.classify.task import Classify, ClassifyPredicting
+from tlkit.tasks.zero_shot import LabelOptions
 
 if TYPE_CHECKING:
     import torch
@@ -31,32 +33,22 @@ if TYPE_CHECKING:
 SLOT = re.compile(r"\{(text|pair)\}")
 
 
-def label_words(entries: list[str]) -> dict[str, str]:
-    """Read each label's words from entries of the form WORDS or LABEL=WORDS."""
-    pairs = [(label.strip(), (words or label).strip()) for label, _, words in (x.partition("=") for x in entries)]
-    for side in zip(*pairs, strict=True):
-        if not all(side) or len({text.casefold() for text in side}) < len(side):
-            raise TlkitError(f"--labels has {listing(side)}, of which two are the same or one is blank.")
-    return dict(pairs)
-
-
-class PromptOptions(TopKOptions):
+class PromptOptions(LabelOptions, TopKOptions):
     section = "Prompts"
     prompt: str | None = Field(
         None, description="Classify by asking a language model this. It holds {text}, and {pair} for pairs."
     )
-    labels: Strings = Field(None, description="With --prompt: each class, as WORDS or as LABEL=WORDS.")
     shots: int = Field(0, ge=0, le=1000, description="With --prompt: put this many solved examples before each text.")
     shots_from: Data = Field(None, description="The labelled file, folder or Hub id that --shots are drawn from.")
 
     @model_validator(mode="after")
     def _prompt_is_whole(self) -> Self:
         if self.prompt is None:
-            if self.labels or self.shots or self.shots_from is not None:
-                raise ValueError("--labels, --shots and --shots-from go with --prompt.")
+            if self.shots or self.shots_from is not None:
+                raise ValueError("--shots and --shots-from go with --prompt.")
         elif "{text}" not in self.prompt:
             raise ValueError("--prompt needs {text} in it, where each text is to stand.")
-        elif len(self.labels or []) < 2:
+        elif not self.labels:
             raise ValueError("--prompt needs two or more --labels, such as 0=negative 1=positive.")
         elif self.shots and self.shots_from is None:
             raise ValueError("--shots needs --shots-from, a file of labelled examples.")
@@ -68,7 +60,8 @@ class PromptedPredicting(ClassifyPredicting):
 
     def open(self, pretrained: StoredModel, settings: Any) -> None:
         task = self.task
-        words = label_words(settings.labels)
+        classes = read_class_names(settings.labels, getattr(settings, "encoding", "utf-8"))
+        words = {name: description or name for name, description in classes.items()}
         task.label_space.take(list(words), settings.label_map or {}, spelled_as=[])
         task.words = list(words.values())
         self.take_options(dict(settings))

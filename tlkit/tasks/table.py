@@ -27,6 +27,7 @@ from tlkit.tasks.regress import Regress
 from tlkit.tasks.seq2seq import Seq2Seq
 from tlkit.tasks.spans.task import Spans
 from tlkit.tasks.tag import Tag
+from tlkit.tasks.zero_shot import NearestClass, zero_shot_task
 
 if TYPE_CHECKING:
     from tlkit.models.stored import StoredModel
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 TASKS: dict[str, type[Task]] = {
     task.name: task for task in (Classify, MultiLabel, Regress, Ner, Spans, Tag, Qa, Choice, Seq2Seq, Mlm, Clm)
 }
-FOR_INFERENCE: list[type[Task]] = [*TASKS.values(), Prompted]
+FOR_INFERENCE: list[type[Task]] = [*TASKS.values(), Prompted, NearestClass]
 # A run or a recipe may name a task that one of tlkit's own packages offers, as that imports nobody else's code.
 PACKAGED = re.compile(r"tlkit\.[a-z]+:[A-Z]\w*")
 # A subclass that overrides only these can be loaded as the built-in task that it comes from.
@@ -125,12 +126,17 @@ def recorded_task(record: Record, where: object, uses: set[str], given: str | ty
     return TASKS[record.task]
 
 
-def task_of(pretrained: StoredModel, given: str | type[Task] | None = None, prompted: bool = False) -> type[Task]:
-    """Return the task that a checkpoint was trained for or, if it is `prompted`, the one that asks it."""
-    if prompted:
+def asked_task(pretrained: StoredModel, settings: Any) -> type[Task]:
+    """Return the task that --prompt or --labels makes of a checkpoint, or else the one that it was trained for."""
+    if settings.prompt:
         if pretrained.head not in (PromptedDecoder.head, PromptedSeq2Seq.head):
             raise TlkitError(f"--prompt needs a model that writes text, such as Flan-T5, not {pretrained.name}.")
         return PromptedDecoder if pretrained.head == PromptedDecoder.head else PromptedSeq2Seq
+    return zero_shot_task(pretrained, settings.multi_label) if settings.labels else task_of(pretrained, settings.task)
+
+
+def task_of(pretrained: StoredModel, given: str | type[Task] | None = None) -> type[Task]:
+    """Return the task that a checkpoint was trained for."""
     if pretrained.record.task:
         in_graph = {"head"} if is_export(pretrained.name) else set()
         uses = set(pretrained.record.task_overrides) - FOR_TRAINING_ALONE - in_graph
@@ -153,6 +159,6 @@ def task_of(pretrained: StoredModel, given: str | type[Task] | None = None, prom
     if pretrained.head == "none" and pretrained.config.architectures:
         raise TlkitError(
             f"{pretrained.name} is a {pretrained.config.architectures[0]}, which has no head that tlkit reads. "
-            "Train a head with `tlkit finetune`, or get vectors with `tlkit extract`."
+            "Train a head with `tlkit finetune`, name some classes with --labels, or get vectors with `tlkit extract`."
         )
     return next((task for task in TASKS.values() if task.head == pretrained.head), Mlm)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from tlkit.data.content import derived
@@ -11,6 +12,7 @@ from tlkit.data.reader import Reader
 from tlkit.data.splits.corpus import corpus_files, spooled
 from tlkit.data.splits.holdout import SHARE
 from tlkit.data.text.documents import documents
+from tlkit.data.text.language import text_sample
 from tlkit.data.text.tokens import Tokens
 from tlkit.errors import TlkitError, first_line
 from tlkit.tasks.language_models.mlm import Mlm
@@ -18,6 +20,7 @@ from tlkit.tasks.language_models.settings import PretrainSettings
 from tlkit.training.pretraining import given_tokens
 
 STREAMED_FOR_LIKE = 10  # times the budget, to choose from
+SAMPLED_FILES, SAMPLED_TEXTS = 50, 400
 
 
 def read_corpus(settings: PretrainSettings, tokens: Tokens, cleanup: ExitStack) -> Split:
@@ -38,6 +41,20 @@ def read_corpus(settings: PretrainSettings, tokens: Tokens, cleanup: ExitStack) 
     )
     joined = derived(lambda: (example for part in parts for example in part), [part.read for part in parts], "joined")
     return Split(name, joined, found_in)
+
+
+def corpus_sample(settings: PretrainSettings) -> list[str]:
+    """Return some texts of each source of --train, by which to tell its language."""
+    reader, texts = replace(text_reader(settings), streams=settings.stream), list[Example]()
+    for source in settings.train:
+        with _streaming(source) if settings.stream else nullcontext():
+            files = list(corpus_files(source))
+            files = files[:: -(-len(files) // SAMPLED_FILES) or 1]
+            for file in files:
+                texts += islice(
+                    reader.read(file, labels=False, name="train", split="train"), SAMPLED_TEXTS // len(files)
+                )
+    return text_sample(texts)
 
 
 def text_reader(settings: PretrainSettings) -> Reader:

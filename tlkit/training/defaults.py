@@ -18,7 +18,7 @@ BASE_STEPS = 300  # the fewest for a model of base size; smaller ones learn less
 STEPS_IN_AN_EPOCH = 25  # Below this, the batch is halved.
 LEAST_BATCH = 8
 DEV_SCORES = 10
-FEW_SHOT_EPOCHS, FEW_SHOT_STEPS = 4, 100
+FEW_SHOT_EPOCHS, FEW_SHOT_STEPS, SELF_LABELLED_STEPS = 4, 100, 30
 
 
 def smallness(width: int, depth: int) -> float:
@@ -60,11 +60,15 @@ def _schedule(settings: Any, setup: TrainingSetup, smaller: float, *, few_shot: 
     task = setup.task
     examples = task.training.size(setup.splits["train"]) or setup.counts["train"].examples
     windows, in_a_step = len(setup.data.windows(task)), task.examples_in_a_step
+    is_self_labelled = bool(setup.self_training and setup.self_training.has_pool)
+    in_a_step *= 2 if is_self_labelled and examples >= 2 * in_a_step * FEW_SHOT_STEPS else 1
     while in_a_step > LEAST_BATCH and examples / in_a_step < STEPS_IN_AN_EPOCH:
         in_a_step //= 2
     batch_size = settings.batch_size or task.training.batch_size(examples, windows, in_a_step)
     per_epoch = math.ceil(windows / batch_size)
     least_epochs, least_steps = (FEW_SHOT_EPOCHS, FEW_SHOT_STEPS) if few_shot else (EPOCHS, BASE_STEPS * smaller**0.25)
+    if few_shot and is_self_labelled:
+        least_epochs, least_steps = 1, SELF_LABELLED_STEPS
     epochs = min(MOST_EPOCHS, max(least_epochs, math.ceil(least_steps / per_epoch)))
     eval_every = per_epoch * math.ceil(epochs / DEV_SCORES) if epochs > DEV_SCORES else None
     # Small data can stand at the majority class for several scores before it learns, so no run is stopped early.

@@ -72,7 +72,7 @@ def begin(plan: RunPlan, folder: RunFolder) -> Resumption:
         say(f"{name}: {split.name}: {setup.counts[name].examples:,} examples ({split.description})")
     say(f"model: {setup.pretrained.name}, {task.predicting.describe(setup.splits['train'])}, on {setup.runtime}")
     job = identity(plan.command, settings, setup.pretrained, setup.known_by, type(task))
-    job |= {"teacher": setup.teacher.digest} if setup.teacher else {}
+    job |= setup.other_inputs
     check_same_everywhere(job | {"test": [digest(x) for name, x in setup.splits.items() if name not in job]})
     start = resumption(folder.out, job, settings)
     start.notes["chosen"] = start.stored["chosen"] if start.stored else plan.chosen

@@ -29,7 +29,7 @@ MOST_ANCESTORS = 20
 
 @dataclass(frozen=True)
 class Lineage:
-    """Labelled rows are kept apart from pretraining text, which gives no label away."""
+    """Labelled rows are kept apart from pretraining text and self-labelled text, which give no label away."""
 
     labelled: Seen = NOTHING
     unlabelled: Seen = NOTHING
@@ -40,7 +40,9 @@ class Lineage:
 
     def after(self, train: Split, *, has_labels: bool) -> "Lineage":
         """Return the lineage of a model that has gone on to be trained on `train`."""
-        return self | (Lineage(labelled=Seen.of(train)) if has_labels else Lineage(unlabelled=Seen.of(train)))
+        if not has_labels:
+            return self | Lineage(unlabelled=Seen.of(train))
+        return self | Lineage(Seen.of(train, self_labelled=False), Seen.of(train, self_labelled=True))
 
     def write(self, folder: Path) -> None:
         arrays = {"labelled": self.labelled.hashes, "unlabelled": self.unlabelled.hashes}

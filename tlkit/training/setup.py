@@ -7,12 +7,13 @@ from typing import Any, cast
 import numpy as np
 
 from tlkit.config.settings import ModelSettings
-from tlkit.console import say, warn
+from tlkit.console import say, silently, warn
 from tlkit.data.checks.counts import ExampleCounts, check_context, count_examples
 from tlkit.data.checks.lengths import unreadable_text
 from tlkit.data.examples import Split
-from tlkit.data.splits.holdout import SHARE, AllSeen, TooFewToHoldOut, hold_out
+from tlkit.data.splits.holdout import SHARE, AllSeen, TooFewToHoldOut, drawn_for_dev, hold_out
 from tlkit.data.splits.seen import Seen
+from tlkit.engine.model_choice import warn_of_language
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError, listing, quoted, suggestion
@@ -22,11 +23,14 @@ from tlkit.models.pretrained import PretrainedModel
 from tlkit.prediction.scoring import Scorer, among
 from tlkit.tasks.base.task import Task, TrainingData
 from tlkit.training.lineage import Lineage, lineage_of
-from tlkit.training.splits import checked
+from tlkit.training.self_training import SelfTraining
+from tlkit.training.splits import checked, has_labelled_rows
+from tlkit.training.starting_model import sample_texts
 from tlkit.training.teacher import Teacher
 
 OPTIONS = {"best_by", "best_is", "metric", "label_separator"}  # the settings that are keywords of `set_up`
 PILOT_SHARE = 0.2
+MARKED = "the rows whose purpose is dev"
 LEAST_UNSEEN = 10  # Fewer new rows, in a dev set that has more seen ones, choose nothing.
 
 
@@ -44,6 +48,7 @@ class TrainingSetup:
     lineage: Lineage = field(default_factory=Lineage)  # of the starting model and the teacher
     unseen_dev: np.ndarray | None = None  # the rows of dev that choose, where the model is trained on the others
     unfit_dev: str = ""  # why dev can choose no checkpoint, threshold or calibration, if it can't
+    self_training: SelfTraining | None = None
 
     @property
     def task(self) -> Task:
@@ -64,8 +69,15 @@ class TrainingSetup:
 
     @property
     def known_by(self) -> dict[str, Split]:
-        """The splits by which a stopped run is recognised. A teacher's labels may differ between machines."""
-        return self.splits | ({"train": self.teacher.labelled} if self.teacher else {})
+        """The splits by which a stopped run is recognised. A model's labels may differ between machines."""
+        adding = self.teacher or self.self_training
+        return self.splits | ({"train": adding.labelled} if adding else {})
+
+    @property
+    def other_inputs(self) -> dict[str, str]:
+        """A digest of any teacher and unlabelled text."""
+        adding = self.teacher or self.self_training
+        return {"teacher": adding.digest} if adding and adding.digest else {}
 
     def train_for(self, name: str) -> Split:
         """Return the training data of the model that is scored on the split `name`."""
@@ -117,11 +129,14 @@ def set_up(
     runtime = Runtime.of(settings, pretrained)
     tokens = pretrained.tokens(settings.max_length, task_class.training.default_length)
     teacher = Teacher(settings, task_class, splits) if getattr(settings, "teacher", None) else None
+    self_training = None if teacher else SelfTraining.of(settings, task_class, splits, pretrained)
+    warn_of_language(pretrained, sample_texts(settings, task_class, splits))
     lineage = lineage_of(pretrained) | (lineage_of(teacher.predictor.pretrained) if teacher else Lineage())
     if lineage.doubt:
         warn(f"{lineage.doubt} Scores on any row that it was trained on are too high.")
     given, pilot_train = list(splits.values()), None
-    if held_out := "dev" not in splits and not getattr(settings, "has_no_dev", False):
+    has_rows = has_labelled_rows(splits["train"])
+    if held_out := has_rows and "dev" not in splits and not getattr(settings, "has_no_dev", False):
         size = task_class.training.size(splits["train"]) or counts["train"].examples
         splits, pilot_train = _with_dev(settings, task_class, splits, size, labels, lineage.labelled)
         counts |= {
@@ -129,30 +144,36 @@ def set_up(
         }
 
     def extended(train: Split) -> Split:
-        return task_class.training.data(teacher.extended(train) if teacher else train, settings)
+        adding = teacher or self_training
+        return task_class.training.data(adding.extended(train) if adding else train, settings)
 
-    if (train := extended(splits["train"])) is not splits["train"]:
-        splits, pilot_train = splits | {"train": train}, pilot_train and extended(pilot_train)
-        counts |= {"train": count_examples(train, labels=True, warns=False)}
-    task, data = task_class(tokens), TrainingData(splits["train"], pretrained, dict(settings), all_train)
-    task.initialize(data)
-    task.objective.check_suits(task)
+    def made(splits: dict[str, Split]) -> tuple[Scorer, TrainingData, Criterion, dict[str, Split]]:
+        task = task_class(tokens)
+        data = TrainingData(splits["train"], pretrained, dict(settings), all_train, self_training is not None)
+        task.initialize(data)
+        task.objective.check_suits(task)
+        others = sorted(splits.keys() - {"train"})
+        splits = {"train": splits["train"]} | {
+            name: task.label_space.align(splits[name]) if counts[name].labelled else splits[name] for name in others
+        }
+        scorer, score = Scorer(task, runtime, metric), best_by or task_class.best_by
+        if score == task_class.best_by and not metric and not best_is:
+            return scorer, data, task.scoring.criterion(score), splits
+        return scorer, data, _criterion(scorer, splits.get("dev", splits["train"]), score, best_is), splits
+
     for split in given:
         if unknown := unreadable_text(split, tokens):
             warn(str(unknown))
+    if self_training:  # A mistake in the flags should not wait until the text is embedded.
+        with silently(True):
+            made(splits)
+    if (train := extended(splits["train"])) is not splits["train"] or (self_training and pilot_train):
+        splits, pilot_train = splits | {"train": train}, pilot_train and extended(pilot_train)
+        counts |= {"train": count_examples(train, labels=True, warns=False)}
+    scorer, data, criterion, splits = made(splits)
     check_context(getattr(settings, "context", None), counts["train"], splits["train"].name)
-    others = sorted(splits.keys() - {"train"})
-    splits = {"train": splits["train"]} | {
-        name: task.label_space.align(splits[name]) if counts[name].labelled else splits[name] for name in others
-    }
-    scorer, best_by = Scorer(task, runtime, metric), best_by or task_class.best_by
-    is_usual = best_by == task_class.best_by and not metric and not best_is
-    criterion = (
-        task.scoring.criterion(best_by)
-        if is_usual
-        else _criterion(scorer, splits.get("dev", splits["train"]), best_by, best_is)
-    )
     setup = TrainingSetup(pretrained, scorer, splits, counts, criterion, data, held_out, pilot_train, teacher, lineage)
+    setup = replace(setup, self_training=self_training)
     return _with_choosing_rows(setup) if "dev" in splits else setup
 
 
@@ -181,20 +202,22 @@ def _with_dev(
         is_small = SHARE * examples < task_class.training.rows_to_choose_by(labels)
         refit = is_small and not (settings.epochs or settings.max_steps or getattr(settings, "teacher", None))
     try:
-        rest, dev = hold_out(train, task_class.training.strata, PILOT_SHARE if refit else SHARE, seen)
+        drawn = drawn_for_dev(train, seen)
+        rest, dev = drawn or hold_out(train, task_class.training.strata, PILOT_SHARE if refit else SHARE, seen)
     except AllSeen as error:
         warn(f"{error} There are no dev scores. To have some, give new rows as --dev.")
         return splits, None
     except TooFewToHoldOut:
-        if not refit:
+        if not refit and not train.are_classes_described:
             raise
         say("There are too few examples to hold any out, so all are trained on, and there are no dev scores.")
         return splits, None
     if not refit:
         held = count_examples(dev, labels=True, warns=False).examples
-        say(f"No dev data: holding out {held:,} examples of train, about a tenth.")
+        say(f"No dev data: holding out {held:,} examples of train, {MARKED if drawn else 'about a tenth'}.")
         return {**splits, "train": rest, "dev": dev}, None
-    say("No dev data, and few labels: a pilot run is scored on a fifth of train, and the model is trained on all.")
+    part = MARKED if drawn else "a fifth of train"
+    say(f"No dev data, and few labels: a pilot run is scored on {part}, and the model is trained on all.")
     how = f"held out from a pilot run, which gave the dev scores; {train.description}"
     return {**splits, "dev": replace(dev, description=how)}, rest
 

@@ -10,23 +10,31 @@ from tlkit.data.cache import remembered
 from tlkit.data.checks.counts import ExampleCounts, count_examples
 from tlkit.data.checks.labels import label_findings
 from tlkit.data.checks.survey import Survey, row_findings, survey
-from tlkit.data.examples import Split
+from tlkit.data.class_names import TEMPLATES, in_words, read_class_names
+from tlkit.data.examples import Example, Split
 from tlkit.data.findings import Finding
 from tlkit.data.formats.parallel import aligned
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.reader import Reader
 from tlkit.data.splits.finding import Splits, is_test, one_split
 from tlkit.data.splits.several import named_sets
+from tlkit.data.splits.unlabelled import NO_LABEL, labelled_part
 from tlkit.errors import TlkitError, listing, quoted, suggestion
+from tlkit.labels import WeightedLabel, match_names
 from tlkit.tasks.base.task import Task
+
+NOT_USED = "the row has not been labelled, so it is not used. Write [] for a text that has none of the labels."
+NAMES = "--labels"  # the name of a training split that has no labelled rows
 
 
 def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True) -> tuple[type[Task], dict[str, Split]]:
     """Return the task that the data needs, and the splits as that task reads them."""
     found, left_out = _sources(settings, task.label_kind)
-    sources = {name: source for name, source in found.items() if test or not is_test(name)}
+    sources = {name: source for name, source in ({"train": None} | found).items() if test or not is_test(name)}
 
     def read(label_kind: LabelKind, name: str = "train") -> Split:
+        if sources[name] is None:
+            return Split(NAMES, list)
         split = Reader.of(label_kind, settings).read(sources[name], labels=None if is_test(name) else True, name=name)
         split = replace(split, left_out=[*left_out, *split.left_out]) if name == "train" else split
         # The cache can't tell when the code of a user's own task has changed, so it is not to know this split.
@@ -36,7 +44,52 @@ def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True)
     splits = {name: read(task_class.label_kind, name) for name in sources}
     if settings.label_map:
         splits = dict(zip(splits, relabel(task_class, list(splits.values()), settings.label_map), strict=True))
+    if task_class.label_kind.named and not task_class.label_kind.within_text:
+        several = task_class.label_kind.several and not getattr(settings, "teacher", None)
+        splits["train"] = labelled_part(splits["train"], NOT_USED if several else NO_LABEL)
+    if given := getattr(settings, "labels", None):
+        train, may_be_dev = splits["train"], "dev" not in splits and not settings.has_no_dev
+        if may_be_dev and next(iter(train), None) and all(example.is_dev for example in train):
+            splits = {"train": replace(train, read=list), "dev": replace(train, left_out=[], unlabelled=None)} | {
+                name: split for name, split in splits.items() if name != "train"
+            }
+        splits["train"] = with_class_names(task_class, splits["train"], read_class_names(given, settings.encoding))
+    elif (blank := splits["train"].unlabelled) and next(iter(splits["train"]), None) is None:
+        remedy = "Label some rows" + ", or name the classes with --labels" * hasattr(settings, "labels")
+        raise TlkitError(f"{blank.name} has no labels. {remedy}.")
     return task_class, splits
+
+
+def with_class_names(task_class: type[Task], train: Split, classes: dict[str, str]) -> Split:
+    """Spell the labels of `train` as --labels does. If it has no labelled rows, the names stand in for them."""
+    places = task_class.label_space.places(train)
+    if not places:
+        rows = name_rows(in_words(classes), {})
+        rows = [replace(x, label=[x.label]) for x in rows] if task_class.label_kind.several else rows
+        return replace(
+            train, name=NAMES, read=lambda: rows, description="the classes' names", class_names=list(classes)
+        )
+    names = match_names(places, list(classes))
+    for label in (label for label in places if label not in names):
+        raise TlkitError(
+            f"{places[label]}: the label {quoted(label)} is not among --labels: {listing(classes)}."
+            f"{suggestion(label, classes)} Correct it, or add it there."
+        )
+    train = train.relabelled(lambda example: task_class.label_space.rename(example.label, names), by=names)
+    return replace(train, class_names=list(classes), are_classes_described=True)
+
+
+def name_rows(words: dict[str, str], weights: Mapping[str, float]) -> list[Example]:
+    """Return a few examples for each class that are made of its words alone, and together have its weight."""
+    return [
+        Example(form.replace("{}", own), label=WeightedLabel(name, weights.get(name, 1) / len(TEMPLATES)), where=NAMES)
+        for name, own in words.items()
+        for form in TEMPLATES
+    ]
+
+
+def has_labelled_rows(train: Split) -> bool:
+    return train.name != NAMES
 
 
 def _sources(settings: LabelledSettings, kind: LabelKind) -> tuple[dict[str, Any], list[Finding]]:

@@ -13,27 +13,29 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tlkit.config.fields import Location
 from tlkit.console import quietly, say, silently
 from tlkit.data.cache import SEAL, entry, is_current, make_room, open_entry, write_entry
 from tlkit.data.checks.counts import count_examples
-from tlkit.data.columns import Columns
 from tlkit.data.content import derived
 from tlkit.data.examples import Example, Split
-from tlkit.data.reader import Reader
 from tlkit.data.text.decontamination import Decontaminator
 from tlkit.engine.distributed.process_group import ProcessGroup
 from tlkit.errors import TlkitError, listing
 from tlkit.files import checksum
-from tlkit.models.stored import is_export
+from tlkit.models.onnx.exported import ExportedModel
+from tlkit.models.pretrained import PretrainedModel
+from tlkit.models.stored import is_export, is_own
 from tlkit.prediction.predictor import Predictor
 from tlkit.prediction.scoring import Scorer
 from tlkit.reports.card import public_name
 from tlkit.runs.commands import settings_class
 from tlkit.runs.identity import digest, settings_digest
 from tlkit.tasks.base.task import Task
+from tlkit.tasks.zero_shot import entailment_outputs
+from tlkit.training.unlabelled import unlabelled_text
 
 SHARED_SETTINGS = ("device", "precision", "batch_tokens", "trust_remote_code", "quiet")
 FIRST_DOCUMENT = 2**40  # of the unlabelled text, so that none has the number of a labelled one
@@ -57,7 +59,7 @@ class Teacher:
             self._names = self._spellings(train)
         except TlkitError as error:
             raise TlkitError(f"--teacher {settings.teacher} does not fit the data. {error} {RENAMING}") from None
-        self._text = self._read()
+        self._text = cast(Split, unlabelled_text(settings, task_class.label_kind, train))
         pairs = count_examples(self._text, labels=False).pairs
         if pairs != (next(iter(train)).pair is not None):
             raise TlkitError("Only one of train and --unlabelled has pairs of texts. Give both the same columns.")
@@ -82,17 +84,6 @@ class Teacher:
                 [x.prediction for x in predictor.results(rows, len(rows))], replace(train, read=lambda: rows)
             )
         return names
-
-    def _read(self) -> Split:
-        """Read the text by the names of train's columns where it has them, and else by its own."""
-        settings, options = self._settings, dict[str, Any](labels=False, name="unlabelled", split="train")
-        like_train = replace(Reader.of(self._task_class.label_kind, settings), format=None)
-        if not (settings.unlabelled_column or like_train.columns.by_number):  # A number would fit almost any file.
-            with suppress(TlkitError):
-                next(iter(text := like_train.read(settings.unlabelled, **options)), None)
-                return text
-        columns = Columns(settings.unlabelled_column, text_flag="--unlabelled-column")
-        return replace(like_train, columns=columns, sheet=None).read(settings.unlabelled, **options)
 
     @cached_property
     def _left_out(self) -> set[int]:
@@ -194,7 +185,19 @@ def open_like(settings: Any, model: Any, task_class: type[Task], label_map: dict
     flags = {name: getattr(settings, name) for name in SHARED_SETTINGS}
     flags |= {"device": "auto", "precision": "auto"} if is_export(str(model)) else {}
     flags |= {"top_k": MOST_CLASSES} if "top_k" in task_class.PredictOptions.model_fields else {}
+    if getattr(settings, "labels", None) and model == settings.teacher and _needs_labels(settings):
+        flags |= {"labels": settings.labels, "multi_label": task_class.label_kind.several}
     return Predictor(settings_class("load", own).parse({"model": model, "task": own, "label_map": label_map, **flags}))
+
+
+def _needs_labels(settings: Any) -> bool:
+    """Tell a teacher that classifies zero-shot from one that was trained for these classes."""
+    name = str(settings.teacher)
+    if is_own(name):
+        return False
+    model = ExportedModel(name) if is_export(name) else PretrainedModel(name, settings.trust_remote_code, seq2seq=True)
+    is_nli = entailment_outputs(model.labels) and not entailment_outputs(list(settings.labels))
+    return bool(is_nli) if model.head == "sequence" else not model.record.labels
 
 
 def _measured(predictor: Predictor, splits: dict[str, Split]) -> dict[str, Any]:

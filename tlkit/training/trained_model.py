@@ -45,6 +45,7 @@ class TrainedModel:
     @torch.no_grad()
     def _head_inputs(self, windows: list[Window]) -> torch.Tensor:
         inputs: list[torch.Tensor] = []
+        self.network.eval()
         with output_layer(self.model).register_forward_pre_hook(
             lambda _, given: inputs.append(given[0].flatten(0, -2))
         ):
@@ -77,6 +78,8 @@ class TrainedModel:
         share = setup.counts["dev"].examples / setup.counts["train"].examples if chooses else 0
         options |= {"score": self.judge if chooses else None, "criterion": setup.criterion, "dev_share": share}
         progress = train(self.network, self.task, self.store, self.loop, self.runtime, start, **options)
+        if not chooses:
+            self.task.training.end_head(self.model, self.store, self._head_inputs)
         self.summary = progress.summary()
         return progress
 

@@ -25,7 +25,8 @@ def label_findings(surveys: dict[str, Survey], kind: LabelKind, separator: str) 
     train = surveys["train"]
     if not kind.named:
         return []
-    if not kind.within_text and (free := _free_text(train)) and free.stops:
+    free = None if kind.within_text or train.split.are_classes_described else _free_text(train)
+    if free and free.stops:
         return [free]
     problems = [*_too_few(train, kind), *_look_alikes(train), *_rare_labels(train)]
     if kind.entities or not kind.by_word:  # Parts of speech are often punctuation.
@@ -42,7 +43,7 @@ def _stop(kind: str, message: str, where: str) -> Finding:
 
 
 def _too_few(train: Survey, kind: LabelKind) -> Iterator[Finding]:
-    if len(train.labels) < (1 if kind.entities else 2):
+    if len(train.labels) < (1 if kind.entities else 2) and not train.split.are_classes_described:
         lack = "no entities" if kind.entities else f"only the label {listing(train.labels)}"
         yield _stop("too_few_labels", f"has {lack}. Check --label-column.", train.split.name)
     elif kind.several and len(set(train.answers)) == 1:

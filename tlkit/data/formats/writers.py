@@ -22,14 +22,14 @@ ROWS_AT_A_TIME = 5000
 Rows = Callable[[], Iterable[dict[str, Any]]]  # they are read more than once
 
 
-def _jsonable(value: Any) -> Any:
+def jsonable(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _text(value: Any) -> str:
     """Return a cell as text. Half of a surrogate pair, which no table can hold, is spelled out."""
     if isinstance(value, list | tuple | dict) or hasattr(value, "tolist"):
-        value = json.dumps(value, ensure_ascii=False, default=_jsonable)
+        value = json.dumps(value, ensure_ascii=False, default=jsonable)
     return "" if value is None else str(value).encode(errors="backslashreplace").decode()
 
 
@@ -39,7 +39,7 @@ def _columns(rows: Rows) -> list[str]:
 
 def write_json_lines(path: Path, rows: Rows) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
-        file.writelines(json.dumps(row, ensure_ascii=False, default=_jsonable) + "\n" for row in rows())
+        file.writelines(json.dumps(row, ensure_ascii=False, default=jsonable) + "\n" for row in rows())
 
 
 def write_delimited(path: Path, rows: Rows, separator: str = ",") -> None:

@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 
+from tlkit.console import warn
 from tlkit.data.cache import remembered
 from tlkit.data.content import derived
 from tlkit.data.examples import Example, Split
@@ -59,6 +60,22 @@ def divided(split: Split, held: np.ndarray, how: str) -> tuple[Split, Split]:
     rest = derived(lambda: compress(split, ~held), [split.read], "without", rows)
     own = derived(lambda: compress(split, held), [split.read], "only", rows)
     return replace(split, read=rest), replace(split, read=own, description=f"{how}; {split.description}")
+
+
+def drawn_for_dev(split: Split, seen: Seen) -> tuple[Split, Split] | None:
+    """Return train and dev as `select` has marked them, if it has marked some rows as each that are not `seen`."""
+    if not any(marks := _marks(split)):
+        return None
+    held, unseen = np.array(marks), seen.unseen_rows(split)
+    held &= True if unseen is None else unseen
+    if held.all():
+        warn(f"Every labelled row of {split.name} has the purpose dev, so those marks are not followed.")
+    return divided(split, held, "held out from train, as their purpose is dev") if 0 < held.sum() < len(held) else None
+
+
+@remembered
+def _marks(split: Split) -> list[bool]:
+    return [example.is_dev for example in split]
 
 
 def hold_out(

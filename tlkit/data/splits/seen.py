@@ -8,6 +8,7 @@ import numpy as np
 
 from tlkit.data.cache import remembered
 from tlkit.data.examples import Example, Split
+from tlkit.labels import WeightedLabel
 
 
 def row_hash(example: Example) -> int:
@@ -18,8 +19,8 @@ def row_hash(example: Example) -> int:
 
 
 @remembered
-def _hashes(split: Split) -> list[int]:
-    return list(map(row_hash, split))
+def _hashes(split: Split, self_labelled: bool | None = None) -> list[int]:
+    return [row_hash(x) for x in split if self_labelled in (None, isinstance(x.label, WeightedLabel))]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,8 +28,9 @@ class Seen:
     hashes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # distinct and in order
 
     @classmethod
-    def of(cls, split: Split) -> "Seen":
-        return cls(np.unique(np.array(_hashes(split), np.uint64)))
+    def of(cls, split: Split, self_labelled: bool | None = None) -> "Seen":
+        """Return all rows, or just those whose label is or is not a `WeightedLabel`."""
+        return cls(np.unique(np.array(_hashes(split, self_labelled), np.uint64)))
 
     def __or__(self, other: "Seen") -> "Seen":
         return Seen(np.union1d(self.hashes, other.hashes))

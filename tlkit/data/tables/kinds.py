@@ -13,7 +13,7 @@ from tlkit.data.tables.word_rows import EntityRows, WordLabelRows
 _OF_CLASSES = ("pair_column", "label_map", "label_separator", "positive_label")
 
 UNLABELLED = LabelKind(Rows, (), ("unit", "sentence_column"), has_labels=False)
-CLASS = LabelKind(ClassRows, CLASS_COLUMNS, _OF_CLASSES, named=True)
+CLASS = LabelKind(ClassRows, CLASS_COLUMNS, (*_OF_CLASSES, "unit"), named=True)
 CLASSES = LabelKind(ClassListRows, LABEL_COLUMNS["classes"], _OF_CLASSES[:3], named=True, several=True)
 NUMBER = LabelKind(NumberRows, LABEL_COLUMNS["number"], ("pair_column", "decimal"), numeric=True)
 WORD_LABELS = LabelKind(

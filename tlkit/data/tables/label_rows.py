@@ -6,10 +6,11 @@ from tlkit.data.columns import Columns
 from tlkit.data.examples import Table
 from tlkit.data.formats.parallel import by_language
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.tables.cells import SeveralLabels, as_class, as_classes, as_text, is_ticked, plain
+from tlkit.data.tables.cells import SeveralLabels, as_class, as_classes, as_text, is_ticked, listed, plain
 from tlkit.data.tables.class_cells import bare_items, positions, scored_classes, ticks, unwrapped
 from tlkit.data.tables.numbers import MARKS, as_number, decimal_marks
 from tlkit.data.tables.rows import Rows
+from tlkit.data.tables.sheets import is_dev, purpose_column
 from tlkit.errors import TlkitError, quoted
 
 
@@ -18,6 +19,7 @@ class _Classes(Rows):
 
     def __init__(self, table: Table, kind: LabelKind, columns: Columns, labels: bool | None) -> None:
         super().__init__(table, kind, columns, labels)
+        self._purpose = purpose_column(table)
         cells = [unwrapped(row.get(self.label)) for row in table.sample] if self.label else []
         lists = [bare_items(cell, columns.label_separator) for cell in cells if cell and isinstance(cell, str)]
         self._has_brackets = None not in lists and (kind.several or any(len(items or ()) > 1 for items in lists))
@@ -36,6 +38,14 @@ class _Classes(Rows):
                 f"{table.name}: most rows name a label more than once, as {quoted(votes[0])} does, so these look like "
                 "votes or counts. Give each row the labels that were decided on."
             )
+
+    def fields(self, row: dict[str, Any], where: str) -> dict[str, Any]:
+        fields = super().fields(row, where)
+        if self._purpose and self.label:  # In a sheet from `select`, an empty cell has not been filled in yet.
+            cell = row.get(self.label or "")
+            is_blank = not fields.get("label") and listed(plain(cell)) != []
+            fields |= {"is_dev": is_dev(row, self._purpose, where)} | ({"label": None} if is_blank else {})
+        return fields
 
     def classes(self, cell: Any, where: str) -> Any:
         """Return a list of classes, or the cell itself where it spells none."""

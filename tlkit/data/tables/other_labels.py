@@ -9,6 +9,7 @@ from tlkit.data.examples import Table
 from tlkit.data.findings import Finding
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tables.cells import listed, plain
+from tlkit.data.tables.sheets import SUGGESTED, purpose_column
 from tlkit.errors import quoted
 
 ANNOTATIONS = {*CLASS_COLUMNS, *SPANS, "relations", "events", "cats", "accept", "clusters"}
@@ -30,6 +31,7 @@ def other_labels(table: Table, kind: LabelKind, roles: Roles) -> list[Finding]:
         return findings
     used = {roles.text, roles.pair, label, roles.document, *roles.choices, *table.guesses[1:]}
     used |= set(table.guesses) if label in table.guesses else set()
+    used |= {SUGGESTED} if purpose_column(table) else set()
     alike = {*like_labels(table, kind, label), *table.guesses}
     others = [x for x in table.columns if x not in used and (x in alike or _holds_annotations(table, kind, x, label))]
     return findings + unread_beside([label], others, "column", table.name)

@@ -14,6 +14,7 @@ from tlkit.data.examples import Table
 from tlkit.data.findings import Finding
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tables.cells import listed, plain, unescaped
+from tlkit.data.tables.sheets import purpose_column
 from tlkit.errors import TlkitError, quoted
 
 TAKEN = "predicted_"  # goes before the name of a new column if the input has that name
@@ -41,6 +42,8 @@ def by_input(table: Table, kind: LabelKind, columns: Columns) -> Table:
         starts = [at for at in range(1, len(names)) if tuple(names[at : at + len(wanted)]) == wanted]
         return dict(zip(wanted, table.columns[starts[-1] :], strict=False)) if starts else {}
 
+    if purpose_column(table):
+        return _unescaped(table)
     if kind.takes_words and (added := next(filter(None, map(block, ENTITY_ROWS)), None)):
         return replace(_with_entities(_unescaped(table), kind, columns, added), guesses=(added["label"],))
     if kind.takes_words and (added := next(filter(None, map(block, WORD_ROWS)), None)):

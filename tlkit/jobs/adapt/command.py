@@ -7,6 +7,7 @@ from typing import Any
 
 from tlkit.console import is_quiet, say
 from tlkit.engine.distributed.process_group import current_processes
+from tlkit.engine.model_choice import ENCODER
 from tlkit.errors import TlkitError
 from tlkit.files import read_json
 from tlkit.jobs.adapt.advice import advice
@@ -47,6 +48,8 @@ def adapt(task: str | type[Task], **flags: Any) -> Run:
 
 
 class _Adaptation(Repeated):
+    need = ENCODER  # An embedder has no head to go on pretraining with.
+
     def __init__(self, settings: Any, task: type[Task], started: float) -> None:
         super().__init__(settings.model_copy(update={"max_minutes": finetuning_limit(settings)}), task)
         self.setup.check_has_dev("`adapt`")

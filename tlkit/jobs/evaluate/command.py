@@ -11,7 +11,6 @@ from tlkit.data.checks.counts import check_context, count_examples
 from tlkit.data.examples import Split
 from tlkit.data.formats.parallel import aligned
 from tlkit.data.reader import Reader
-from tlkit.data.splits.seen import NOTHING
 from tlkit.data.splits.several import named_sets
 from tlkit.data.text.documents import documents
 from tlkit.engine.distributed.launch import launch
@@ -26,7 +25,7 @@ from tlkit.runs.commands import inference_settings
 from tlkit.runs.contents import EVALUATION
 from tlkit.runs.folder import result_folder
 from tlkit.runs.identity import check_same_input
-from tlkit.training.lineage import lineage_of
+from tlkit.training.lineage import Lineage, lineage_of
 from tlkit.training.splits import relabel
 
 FEWEST_TO_DOUBT = 50  # rows that are all right; in CoNLL or BRAT files, nothing else shows a label to be a guess
@@ -46,7 +45,11 @@ def _evaluate(settings: EvaluateSettings) -> dict[str, Any]:
 
 
 def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
-    predictor = Predictor(settings)
+    def read_first(reader: Reader) -> Split:
+        sets = named_sets(settings.data, settings.split, settings.config, reader.kind, settings.out)
+        return reader.read(next(iter(sets.values())), labels=False)
+
+    predictor = Predictor(settings, read_first)
     task = predictor.task
     labels = task.label_kind.has_labels
     if settings.out and not labels:
@@ -58,7 +61,8 @@ def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
     read = {name: _read(predictor, settings, source) for name, source in sets.items()}
     scorer = replace(Scorer(task, predictor.runtime, settings.metric, settings.batch_size), through=predictor.probed)
     scored, network, started = {}, predictor.network, time.monotonic()
-    seen = lineage_of(predictor.pretrained).labelled if labels else NOTHING
+    lineage = lineage_of(predictor.pretrained) if labels else Lineage()
+    seen = lineage.labelled
     for name, (given, gold, examples) in read.items():
         evaluation = scorer(network, gold, examples)
         task.label_space.check_alignment(evaluation.predictions, gold)
@@ -71,9 +75,11 @@ def _score(settings: EvaluateSettings, staging: Path | None) -> dict[str, Any]:
             evaluation = replace(evaluation, scores=scorer.with_unseen(evaluation, gold, unseen))
         elif examples >= FEWEST_TO_DOUBT and evaluation.scores.get(task.best_by) == 1:
             warn(f"Every label of {gold.name} is the model's own answer. If `predict` wrote them, they are no gold.")
+        if (unread := (lineage.unlabelled - seen).unseen_rows(gold)) is not None:
+            say(f"The model has learned from {sum(~unread):,} texts of {gold.name}, though not from their labels.")
         scored[name] = Scored(given, gold, evaluation)
     if staging:
-        write_evaluation(staging, settings, predictor, scored, time.monotonic() - started)
+        write_evaluation(staging, predictor.settings, predictor, scored, time.monotonic() - started)
     scores = {name: one.evaluation.scores for name, one in scored.items()}
     return scores.get("", scores)
 

@@ -18,9 +18,11 @@ from tlkit.data.findings import Findings
 from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
 from tlkit.data.tables.phrase_spans import with_targets
+from tlkit.data.text.language import text_sample
 from tlkit.engine.distributed.launch import launch
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.inference import Result
+from tlkit.engine.model_choice import Need, with_model
 from tlkit.errors import TlkitError, quoted
 from tlkit.features.embedder import Embedder, refuse_pairs
 from tlkit.features.map import MAP, Colours, store_map
@@ -65,14 +67,17 @@ def _extract(settings: ExtractSettings) -> None:
 
 class _Extraction:
     def __init__(self, settings: ExtractSettings) -> None:
-        self.settings, self.level = settings, "span" if settings.has_targets else settings.level
+        self.level = "span" if settings.has_targets else settings.level
         self.source = source = _read(settings)
         count = count_examples(source, labels=False)
         refuse_pairs(count.pairs)
         check_context(settings.context, count, source.name)
         say(f"data: {source.name}: {count.examples:,} examples ({source.description})")
+        texts, need = text_sample(source), Need("embedder" if settings.sentence_pool == "model" else "encoder")
+        self.settings = settings = with_model(settings, need, texts)
         given = settings.model_dump(include=set(EmbedderSettings.model_fields), exclude_unset=True)
         self.embedder = embedder = Embedder(**given)
+        embedder.check_language(texts)
         tasks, self.examples = embedder.tasks(self.level), count.examples
         self.task, self.models = tasks[0], list[dict[str, Any]]()
         for encoder, task in zip(embedder.encoders, tasks, strict=True):

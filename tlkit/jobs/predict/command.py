@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 from tlkit.config.prediction import PredictSettings
 from tlkit.console import say
 from tlkit.data.checks.counts import check_context, count_examples
-from tlkit.data.examples import Split
+from tlkit.data.examples import Example, Split
 from tlkit.data.formats.standoff.brat import write_brat
 from tlkit.data.inputs import as_examples
 from tlkit.data.reader import Reader
@@ -87,14 +87,21 @@ def _claimed(out: Path, settings: PredictSettings) -> AbstractContextManager[Pat
 @contextmanager
 def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
     with tempfile.TemporaryDirectory() as scratch:
-        predictor, data = Predictor(settings), settings.data
-        predictor.check_predicts()
+        data = settings.data
         if isinstance(data, str) and data == STANDARD_INPUT:  # it is read more than once
             data = Path(scratch, "standard input")
             processes = current_processes()
             with data.open("wb") as file:
                 while block := processes.broadcast(sys.stdin.buffer.read(2**22) if processes.is_main_process else b""):
                     file.write(block)
+
+        def read(reader: Reader) -> Iterable[Example]:
+            if settings.text is not None:
+                return map(Example, settings.text)
+            return reader.read(data, labels=False, split=settings.split)
+
+        predictor = Predictor(settings, read)
+        predictor.check_predicts()
         if settings.text is not None:
             texts: Any = list(zip(settings.text, settings.pair, strict=True)) if settings.pair else settings.text
             if settings.choices is not None:

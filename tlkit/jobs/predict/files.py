@@ -39,7 +39,7 @@ def check_output(out: Path, task: Task, source: Split) -> None:
         folder = " For BRAT, name a folder with no extension." * (BRAT in own)
         raise TlkitError(f"For this model, end --out in one of {listing(endings)}, not {quoted(out.suffix)}.{folder}")
     if out.suffix.lower() == ".xlsx":
-        texts = (_input_columns(x) if not task.label_kind.takes_words else _without_text(x) for x in source)
+        texts = (input_columns(x) if not task.label_kind.takes_words else _without_text(x) for x in source)
         writers.check_fits_workbook(texts)
 
 
@@ -50,7 +50,7 @@ def write_predictions(
     if ending == PUBTATOR:
         with atomic_file(out) as path:
             return write_pubtator(path, with_entities(source, predictions()))
-    taken = {name.casefold() for example in source for name in _input_columns(example)}
+    taken = {name.casefold() for example in source for name in input_columns(example)}
 
     def free(name: str) -> str:
         return free(TAKEN + name) if name.casefold() in taken else name
@@ -61,7 +61,7 @@ def write_predictions(
 
     def rows() -> Iterator[dict[str, Any]]:
         for number, (example, prediction) in enumerate(zip(source, predictions(), strict=True), 1):
-            given = _input_columns(example)
+            given = input_columns(example)
             if ending in TABLES:
                 added = [
                     row | {x: prediction[x] for x in prediction.keys() & {"truncated"}}
@@ -102,10 +102,10 @@ def _sentences(text: str, rows: list[dict[str, Any]]) -> Iterator[str]:
 
 
 def _without_text(example: Example) -> dict[str, Any]:
-    return {name: x for name, x in _input_columns(example).items() if not (isinstance(x, str) and x == example.text)}
+    return {name: x for name, x in input_columns(example).items() if not (isinstance(x, str) and x == example.text)}
 
 
-def _input_columns(example: Example) -> dict[str, Any]:
+def input_columns(example: Example) -> dict[str, Any]:
     given = {"text": example.text, "pair": example.pair, "choices": example.choices}
     columns: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if isinstance(example.source, dict):

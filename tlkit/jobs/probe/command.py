@@ -20,6 +20,7 @@ from tlkit.tasks.base.task import Task
 from tlkit.tasks.table import command_name
 from tlkit.training.run_files import RUN_FILES
 from tlkit.training.splits import read_splits
+from tlkit.training.starting_model import with_model_and_classes
 
 
 @with_settings("probe")
@@ -42,6 +43,7 @@ def probe(task: str | type[Task], **flags: Any) -> Run:
         if checkpoint_files(out) and not settings.overwrite:
             raise TlkitError(f"{out} holds an unfinished run. Choose another --out, or pass --overwrite.")
         data, work, command = read_splits(task, settings), settings.cache or unfinished, f"probe {command_name(task)}"
+        settings = with_model_and_classes(settings, *data)
         if settings.stack or len(settings.each_model) == 1:
             return Run(out, Probing(data, settings, work).write(staging, command, settings, {}))
         best, rows = rank_models(data, settings, work)

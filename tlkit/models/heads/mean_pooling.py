@@ -21,10 +21,9 @@ from tlkit.models.stack import blocks
 
 MARK = "tlkit_pooling_layer"  # in config.json
 # For each family, the activation in its head, and a shift that takes the vector to where that is nearly linear.
-# With no shift, the head's first layer is trained, and does not just pass the vector on.
-FAMILIES: dict[str, tuple[str, float | None]] = dict.fromkeys(("bert", "roberta", "mpnet"), ("tanh", 0.0))
-FAMILIES |= dict.fromkeys(("xlm-roberta", "camembert"), ("tanh", None))
+FAMILIES = dict.fromkeys(("bert", "roberta", "mpnet", "xlm-roberta", "camembert"), ("tanh", 0.0))
 FAMILIES |= {"distilbert": ("relu", 0.3), "electra": ("gelu", 1.5), "deberta-v2": ("gelu", 1.5)}
+TRAINS_FIRST_LAYER = ("xlm-roberta", "camembert")  # Their stored runs and checkpoints have trained weights there.
 AMPLIFICATION, PASSED_ON, DROWNING = 1000.0, 0.1, 2.0**16
 LINEAR_LAYERS = 6  # in a layer that has no matrices for relative positions
 
@@ -45,13 +44,15 @@ class MeanHead(Head):
 
 
 class _MeanPooled(HeadedModel):
-    def __init__(self, classifier: Any) -> None:
+    def __init__(self, classifier: Any, *, passes_on: bool = False) -> None:
         layers = {layer for block in blocks(classifier) for layer in block.modules()}
         *_, first, output = (layer for layer in _linear_layers(classifier) if layer not in layers)
         super().__init__(classifier.base_model, MeanHead(classifier.config, first, output))
-        if (shift := FAMILIES[self.config.model_type][1]) is not None:
+        is_trained = self.config.model_type in TRAINS_FIRST_LAYER
+        if passes_on or not is_trained:
             nn.init.eye_(first.requires_grad_(False).weight).mul_(PASSED_ON)
-            first.bias.fill_(shift)
+            first.bias.fill_(FAMILIES[self.config.model_type][1])
+        first.requires_grad_(is_trained)
         self._classifier = (classifier,)  # It shares this model's layers, so it is kept out of its modules.
 
     @property
@@ -88,14 +89,17 @@ def _pooling_layer(model: Any) -> dict[str, torch.Tensor]:
     return {name: values.get(tensor, torch.zeros(tensor.shape)) for name, tensor in tensors}
 
 
-def pool_by_mean(model: Any) -> Any:
-    """Return a sequence classifier that pools by the mean, if its family allows that."""
+def pool_by_mean(model: Any, *, passes_on: bool = False) -> Any:
+    """Return a sequence classifier that pools by the mean, if its family allows that.
+
+    With `passes_on`, a first layer that is trained starts as the fixed one of other families is.
+    """
     if isinstance(model, HeadedModel):
         return model
     if model.config.model_type == "modernbert":
         model.config.classifier_pooling = "mean"
     can_pool = model.config.model_type in FAMILIES and len(_linear_layers(blocks(model)[-1])) == LINEAR_LAYERS
-    return _MeanPooled(model) if can_pool else model
+    return _MeanPooled(model, passes_on=passes_on) if can_pool else model
 
 
 def take_pooling_layer_off(model: Any) -> Any:

@@ -45,6 +45,7 @@ class TrainingData:
     pretrained: PretrainedModel
     settings: Mapping[str, Any]
     all_train: Split | None = None  # the training data before a held-out set or a fold was taken from it
+    has_weights: bool = False  # whether some rows have a `WeightedLabel`
     _windows: WindowStore | None = field(default=None, init=False)
 
     def windows(self, task: Task) -> WindowStore:

@@ -5,19 +5,24 @@ from collections.abc import Iterable, Mapping
 from statistics import median
 from typing import Any
 
-from tlkit.console import say
 from tlkit.data.cache import remembered
 from tlkit.data.examples import Split
 from tlkit.data.text.windows import Window
-from tlkit.tasks.base.task import TrainingData
+from tlkit.labels import WeightedLabel
 
-FEW = 32  # examples of the median class
-WINDOWS_OF_A_CLASS = 64  # Its mean vector is that of at most so many.
+FEW = 64  # examples of the median class
+WINDOWS_OF_A_CLASS = 64  # The head is set from at most so many,
+SELF_LABELLED_WINDOWS = 2000  # or from so many in all, where most count for little.
 
 
 @remembered
 def class_counts(split: Split) -> dict[str, int]:
-    return dict(Counter(example.label for example in split))
+    """Count the rows of each class that someone has labelled."""
+    return dict(Counter(x.label for x in split if x.label is not None and not isinstance(x.label, WeightedLabel)))
+
+
+def has_few_labels(train: Split) -> bool:
+    return median(class_counts(train).values() or [0]) <= FEW
 
 
 def trains_by_layer(settings: Mapping[str, Any]) -> bool:
@@ -26,31 +31,18 @@ def trains_by_layer(settings: Mapping[str, Any]) -> bool:
     return any(map(settings.get, by_layer)) or settings.get("freeze_layers") is not None
 
 
-def is_few_shot(data: TrainingData) -> bool:
-    """Tell whether to train as --few-shot does. Left open, that follows the data, unless a flag sets another way."""
-    settings = data.settings
-    if settings.get("few_shot", False) is not None:
-        return bool(settings.get("few_shot"))
-    if (
-        settings.get("teacher")
-        or trains_by_layer(settings)
-        or data.pretrained.is_decoder
-        or next(iter(data.train)).pair is not None
-    ):
-        return False
-    is_few = median(class_counts(data.train).values()) <= FEW
-    if is_few and (settings.get("epochs") or settings.get("max_steps")):
-        say("There are few labels for each class, so adding --few-shot is likely to give a better model.")
-        return False
-    return is_few
+def suits_few_shot(settings: Mapping[str, Any], train: Split, is_decoder: bool) -> bool:
+    """Tell whether --few-shot is left open, and nothing but a schedule of the user's own could speak against it."""
+    is_open = settings.get("few_shot", False) is None and not (settings.get("teacher") or trains_by_layer(settings))
+    return is_open and not is_decoder and next(iter(train)).pair is None and has_few_labels(train)
 
 
-def class_sample(windows: Iterable[Window]) -> list[Window]:
+def class_sample(windows: Iterable[Window], most: int) -> list[Window]:
     """Return the first windows of each class."""
     counts, sample = Counter[int](), []
     for window in windows:
         assert window.targets is not None
         counts[target := int(window.targets[0])] += 1
-        if counts[target] <= WINDOWS_OF_A_CLASS:
+        if counts[target] <= max(WINDOWS_OF_A_CLASS, most):
             sample.append(window)
     return sample

@@ -1,32 +1,33 @@
 """A classifier's flags."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
-from tlkit.config.fields import Settings
-from tlkit.tasks.base.class_weights import (
-    ClassOptions,
-)
-from tlkit.tasks.base.sequence import (
-    LongTextOptions,
-)
+from tlkit.config.fields import ClassNames, Settings
+from tlkit.tasks.base.class_weights import ClassOptions
+from tlkit.tasks.base.sequence import LongTextOptions
 from tlkit.tasks.classify.few_shot import trains_by_layer
 
-if TYPE_CHECKING:
-    pass
+
+class NameOptions(Settings):
+    use_names: bool = Field(True, description="With few labels, also learn from what the classes are called.")
 
 
-class MultiLabelFlag(Settings):
+class ClassDataOptions(Settings):
+    labels: ClassNames = Field(
+        None, description="Every class, as NAME or NAME=DESCRIPTION, or a file of those. A class then needs no rows."
+    )
     multi_label: bool = Field(False, description="A text may have any number of labels. Lists of several imply it.")
 
 
 class ClassifierOptions(LongTextOptions):
     few_shot: bool | None = Field(
         None,
-        description="Pool by the mean, and start the head from each class's mean. Default: with few labels a class.",
+        description="Pool by the mean, and fit the head to frozen vectors first. Default: with few labels a class.",
+    )
+    fit_head: bool = Field(
+        True, description="With --few-shot: fit the head by logistic regression. Else it starts as each class's mean."
     )
     calibrate: bool = Field(True, description="Scale the logits so that scores on dev are true probabilities.")
 

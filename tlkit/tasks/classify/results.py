@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tlkit.data.examples import Split
+from tlkit.labels import WeightedLabel
 from tlkit.metrics.calibration import calibration_error, coverage_curve
 from tlkit.metrics.scores import class_scores
 from tlkit.metrics.tallies import (
@@ -89,6 +91,8 @@ class ClassifyBaselines(ClassBaselines):
     task: Classify
 
     def classic(self, train: Split) -> Callable[[Split], list[Any]]:
+        if self.task._has_weights and (rows := [x for x in train if not isinstance(x.label, WeightedLabel)]):
+            train = replace(train, read=lambda: rows)  # The baseline has only what the user gave.
         predict = fit_tfidf(train, lambda example: [self.task._index[example.label]], len(self.task.labels))
         return lambda split: [
             {"label": self.task.labels[row.argmax()], "score": float(row.max())} for row in predict(split)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from tlkit.config.fields import Settings
+from tlkit.console import say
 from tlkit.data.examples import Example, Split
 from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
@@ -31,7 +32,7 @@ from tlkit.tasks.base.sequence import (
     SequenceTask,
 )
 from tlkit.tasks.base.task import TrainingData
-from tlkit.tasks.classify.few_shot import class_counts, is_few_shot
+from tlkit.tasks.classify.few_shot import class_counts, suits_few_shot
 from tlkit.tasks.classify.labels import ClassifyLabels
 from tlkit.tasks.classify.options import ClassifyOptions
 from tlkit.tasks.classify.results import ClassifyBaselines, ClassifyPredicting, ClassifyReport, ClassifyScoring
@@ -64,10 +65,11 @@ class Classify(SequenceTask, WeightedClasses):
     # Whether the training data numbered the classes in this order. Other people's checkpoints do not say.
     has_class_numbers: bool | None = None
     _checks_numbers = False
-    few_shot = calibrate = False
-    _has_soft_targets = False
-    _new_classes: Sequence[int] = ()  # those whose outputs are to start from their mean vectors
-    _expected_scale: float | None = None  # of the logits, where no dev set can calibrate them
+    few_shot = calibrate = fit_head = False
+    _has_soft_targets = _has_weights = False
+    _windows = 0  # that it is trained on
+    _new_classes: Sequence[int] = ()  # those whose outputs are to start from frozen vectors
+    _expected_scale: Callable[[], float | None] | None = None  # of the logits, where no dev set can calibrate them
     label_space = ClassifyLabels()
     training = ClassifyTraining()
     scoring = ClassifyScoring()
@@ -79,20 +81,25 @@ class Classify(SequenceTask, WeightedClasses):
     @classmethod
     def _option_names(cls) -> list[str]:
         """Leave out the options that no prediction depends on, as unfinished predictions are known by these."""
-        return [name for name in super()._option_names() if name not in ("few_shot", "calibrate")]
+        return [name for name in super()._option_names() if name not in ("few_shot", "fit_head", "calibrate")]
 
     def initialize(self, data: TrainingData) -> None:
-        names = data.train.class_names or sorted_labels(class_counts(data.train))
+        settings, labelled, is_decoder = data.settings, data.all_train or data.train, data.pretrained.is_decoder
+        self._has_soft_targets = bool(settings.get("teacher"))
+        names = data.train.class_names or sorted_labels(self.label_space.places(data.train) | class_counts(labelled))
         self.labels = self.label_space.in_checkpoint_order(names, data.pretrained)
-        self.has_class_numbers = self.labels == data.train.class_names
-        self._choose_positive(data.all_train or data.train)  # so that it is the same in every fold
+        self.has_class_numbers = self.labels == data.train.class_names and not settings.get("labels")
+        self._choose_positive(labelled)  # so that it is the same in every fold
         super().initialize(data)
-        self.few_shot, self.calibrate = is_few_shot(data), data.settings.get("calibrate", False)
-        self._has_soft_targets = bool(data.settings.get("teacher"))
+        self.few_shot = self.training.is_few_shot(settings, labelled, is_decoder)
+        if not self.few_shot and suits_few_shot(settings, labelled, is_decoder):
+            say("There are few labels for each class, so adding --few-shot is likely to give a better model.")
+        self.calibrate, self._has_weights = settings.get("calibrate", False), data.has_weights
         windows = data.windows(self)
+        self._windows, self.fit_head = len(windows), settings.get("fit_head", False)
         self.weigh_targets(windows)
         if self.weights is None:
-            self.priors = (np.maximum(self.target_counts(windows), 1) / len(windows)).tolist()
+            self.priors = (np.maximum(counts := self.target_counts(windows), 1) / counts.sum()).tolist()
 
     def _choose_positive(self, split: Split) -> None:
         if len(self.labels) == 2:
@@ -123,7 +130,7 @@ class Classify(SequenceTask, WeightedClasses):
         kept, changes["problem_type"] = self.label_space.kept_rows(pretrained), "single_label_classification"
         model = load_with_labels(pretrained, self.head, self.labels, kept=kept, **changes)
         if self.few_shot and not kept:
-            model = pool_by_mean(model)
+            model = pool_by_mean(model, passes_on=self.fit_head)
         if (self.few_shot or kept) and not self._has_soft_targets:
             self._new_classes = [index for index in range(len(self.labels)) if index not in kept]
         return model
@@ -138,7 +145,9 @@ class Classify(SequenceTask, WeightedClasses):
         return replace(example, label=label)
 
     def target(self, label: str) -> Any:
-        """Return the class's number or, for a student, a probability for each class."""
+        """Return the class's number, with its weight where rows have those. A student gets a probability for each."""
+        if self._has_weights:
+            return np.array([self._index[label], getattr(label, "weight", 1)], np.float32)
         if not self._has_soft_targets:
             return self._index[label]
         given = getattr(label, "probabilities", {label: 1.0})
@@ -146,11 +155,17 @@ class Classify(SequenceTask, WeightedClasses):
         return probabilities / probabilities.sum()
 
     def target_counts(self, windows: WindowStore) -> np.ndarray:
+        if self._has_weights:
+            numbers, weights = np.concatenate(list(windows.values("targets"))).reshape(-1, 2).T
+            return np.bincount(numbers.astype(int), weights, len(self.labels))
         if not self._has_soft_targets:
             return super().target_counts(windows)
         return np.sum([x.reshape(-1, len(self.labels)).sum(0, dtype=float) for x in windows.values("targets")], 0)
 
     def loss(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        if self._has_weights:
+            numbers, weights = targets.view(-1, 2).T
+            return super().loss(outputs, numbers.long()) * weights
         return super().loss(outputs, targets.view_as(outputs) if self._has_soft_targets else targets)
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from tlkit.data.text.windows import Window
 from tlkit.engine.task import BaseTask
 from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError
-from tlkit.metrics.calibration import logit_scale
+from tlkit.metrics.calibration import logit_scale, tempered
 from tlkit.tasks.base.class_weights import (
     ClassProbeOptions,
 )
@@ -23,8 +24,14 @@ from tlkit.tasks.base.sequence import (
     SequenceTraining,
 )
 from tlkit.tasks.base.task import Task
-from tlkit.tasks.classify.few_shot import class_counts, class_sample
-from tlkit.tasks.classify.options import MultiLabelFlag
+from tlkit.tasks.classify.few_shot import (
+    SELF_LABELLED_WINDOWS,
+    WINDOWS_OF_A_CLASS,
+    class_counts,
+    class_sample,
+    suits_few_shot,
+)
+from tlkit.tasks.classify.options import ClassDataOptions, NameOptions
 from tlkit.tasks.multilabel import MultiLabel
 from tlkit.tasks.parts.calibration import Calibration
 
@@ -34,6 +41,9 @@ if TYPE_CHECKING:
 
 DEV_ROWS_OF_A_CLASS = 3
 FEW_SHOT_FACTOR = 2  # of the learning rate, as the head is good from the first step
+# On fewer rows that rate makes the encoder learn them by heart, and the model ends up worse than its frozen vectors.
+ROWS_FOR_FULL_RATE = 200
+MOST_LOGITS = 5 * 10**7  # rows times classes, beyond which logistic regression takes too much time and memory
 
 
 def _has_one_label_a_row(read: Callable[[], Split]) -> bool:
@@ -47,8 +57,20 @@ def _has_one_label_a_row(read: Callable[[], Split]) -> bool:
 class ClassifyTraining(SequenceTraining):
     task: Classify
     ProbeOptions = ClassProbeOptions
-    DataOptions = MultiLabelFlag
+    DataOptions = ClassDataOptions
+    NameOptions = NameOptions
     needs_every_stratum = True
+
+    @property
+    def self_trains(self) -> bool:
+        """The added rows have weights and no other columns, which the code of a user's own task would not expect."""
+        return self.task_class.__module__.startswith("tlkit.")
+
+    def is_few_shot(self, settings: Mapping[str, Any], train: Split, is_decoder: bool = False) -> bool:
+        if settings.get("few_shot") or not suits_few_shot(settings, train, is_decoder):
+            return bool(settings.get("few_shot"))
+        needs_embedder = settings.get("labels") or settings.get("unlabelled") is not None or train.unlabelled
+        return bool(needs_embedder) or not (settings.get("epochs") or settings.get("max_steps"))
 
     def rows_to_choose_by(self, labels: int) -> int:
         return max(super().rows_to_choose_by(labels), DEV_ROWS_OF_A_CLASS * labels)
@@ -67,7 +89,8 @@ class ClassifyTraining(SequenceTraining):
         return positive | {"has_class_numbers": self.task.has_class_numbers}
 
     def rate_factor(self, *, has_pairs: bool) -> float:
-        return super().rate_factor(has_pairs=has_pairs) * (FEW_SHOT_FACTOR if self.task.few_shot else 1)
+        few_shot = FEW_SHOT_FACTOR * min(1, self.task._windows / ROWS_FOR_FULL_RATE) ** 0.75
+        return super().rate_factor(has_pairs=has_pairs) * (few_shot if self.task.few_shot else 1)
 
     def go_on_from(self, best: Mapping[str, Any]) -> None:
         """A run goes on scoring the class that its best score so far is of."""
@@ -77,15 +100,43 @@ class ClassifyTraining(SequenceTraining):
         return {"few_shot": self.task.few_shot}
 
     def start_head(self, model: Any, windows: WindowStore, head_inputs: Callable[[list[Window]], Any]) -> None:
+        from tlkit.models.heads.logistic import expected_logistic_scale, set_to_logistic
         from tlkit.models.heads.output import output_layer
         from tlkit.models.heads.prototypes import expected_logit_scale, start_from_means
 
-        if self.task._new_classes:
-            vectors = head_inputs(sample := class_sample(windows)).float()
-            targets = vectors.new_tensor([int(np.asarray(x.targets)[0]) for x in sample], dtype=int)
-            start_from_means(output_layer(model), vectors, targets, list(self.task._new_classes))
-            if len(self.task._new_classes) == len(self.task.labels):
-                self.task._expected_scale = expected_logit_scale(vectors, targets)
+        task, layer = self.task, output_layer(model) if self.task._new_classes else None
+        if layer is None:
+            return
+        vectors, targets, weights = self._head_data(windows, head_inputs)
+        if self._fits_head():
+            set_to_logistic(layer, vectors, targets, weights)
+            task._expected_scale = partial(expected_logistic_scale, vectors, targets, weights, weights == 1)
+            return
+        given = layer.weight.new_tensor(vectors), layer.weight.new_tensor(targets).long()
+        start_from_means(layer, *given, list(task._new_classes))
+        if len(task._new_classes) == len(task.labels):
+            task._expected_scale = partial(expected_logit_scale, *given)
+
+    def end_head(self, model: Any, windows: WindowStore, head_inputs: Callable[[list[Window]], Any]) -> None:
+        """Once a few rows are learned, nothing holds the boundary midway between their classes, and it drifts."""
+        from tlkit.models.heads.logistic import set_to_logistic
+        from tlkit.models.heads.output import output_layer
+
+        if self._fits_head():
+            set_to_logistic(output_layer(model), *self._head_data(windows, head_inputs))
+
+    def _fits_head(self) -> bool:
+        task, classes = self.task, len(self.task.labels)
+        logits = classes * min(task._windows, max(classes * WINDOWS_OF_A_CLASS, SELF_LABELLED_WINDOWS))
+        return task.fit_head and len(task._new_classes) == classes and logits <= MOST_LOGITS
+
+    def _head_data(self, windows: WindowStore, head_inputs: Callable[[list[Window]], Any]) -> tuple[np.ndarray, ...]:
+        """Return what the output layer reads of some windows, their classes and their weights."""
+        sample = class_sample(windows, SELF_LABELLED_WINDOWS // len(self.task.labels) * self.task._has_weights)
+        sample.sort(key=lambda window: len(window.ids))
+        given = np.stack([np.asarray(window.targets) for window in sample])
+        weights = given[:, 1] if self.task._has_weights else np.ones(len(given))
+        return head_inputs(sample).float().cpu().numpy(), given[:, 0].astype(int), weights
 
 
 class _Probabilities(BaseTask):
@@ -106,7 +157,9 @@ class ClassifyCalibration(Calibration):
 
     def logit_scale(self, predict_dev: Callable[[BaseTask], Iterable[Any]] | None) -> float | None:
         if not (self.task.calibrate and predict_dev):
-            return self.task._expected_scale if self.task.calibrate else None
+            return self.task._expected_scale() if self.task.calibrate and self.task._expected_scale else None
         results = [(x.prediction, self.task._index[x.example.label]) for x in predict_dev(_Probabilities(self.task))]
         probabilities, gold = map(np.array, zip(*results, strict=True))
-        return logit_scale(np.log(np.maximum(probabilities, 1e-38), dtype=np.float64), gold)
+        scale = logit_scale(np.log(np.maximum(probabilities, 1e-38), dtype=np.float64), gold)
+        # A head that was fitted has about the right scale already.
+        return tempered(scale, len(gold)) if self.task.training._fits_head() else scale

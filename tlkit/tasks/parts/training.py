@@ -28,6 +28,16 @@ class Training(Part):
     default_length: int = 512  # tokens in a window
     ProbeOptions: type[Settings] | None = None  # None says that the task can't be probed.
     DataOptions: type[Settings] = Settings  # how its training data is read; these become no attributes
+    NameOptions: type[Settings] = Settings  # what the labels mean, for the jobs that fine-tune; no attributes either
+
+    @property
+    def self_trains(self) -> bool:
+        """Whether it learns from its labels' names, and from unlabelled text with no teacher."""
+        return False
+
+    def is_few_shot(self, settings: Mapping[str, Any], train: Split, is_decoder: bool = False) -> bool:
+        """Tell whether it is trained in the way for few labels, for which a sentence embedder is the best start."""
+        return False
 
     def for_data(self, settings: Settings, read_train: Callable[[LabelKind], Split]) -> type[Task]:
         """Return the task that this training data needs, which is usually this one."""
@@ -53,6 +63,9 @@ class Training(Part):
 
     def start_head(self, model: Any, windows: WindowStore, head_inputs: Callable[[list[Window]], torch.Tensor]) -> None:
         """Give new outputs better weights than random ones. `head_inputs` gives what the output layer reads."""
+
+    def end_head(self, model: Any, windows: WindowStore, head_inputs: Callable[[list[Window]], torch.Tensor]) -> None:
+        """Fit the output layer once more after the last step, in a run that keeps that step."""
 
     def size(self, train: Split) -> int | None:
         """Return how many examples the data is worth, for a task in which one may be a whole document."""

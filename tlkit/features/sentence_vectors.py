@@ -1,0 +1,49 @@
+"""The vectors by which texts are compared with each other and with the names of classes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from tlkit.data.class_names import TEMPLATES
+from tlkit.data.examples import Example
+from tlkit.features.embedder import Embedder
+from tlkit.models.pretrained import PretrainedModel
+from tlkit.models.sentence_head import unit_length
+
+SHARED_SETTINGS = ("device", "precision", "fast", "batch_tokens", "trust_remote_code", "quiet")
+
+
+def is_embedder(model: PretrainedModel) -> bool:
+    """Tell whether a checkpoint says how it makes sentence vectors."""
+    return any(module.kind == "Pooling" for module in model.sentence_modules.modules)
+
+
+def pooling_flags(model: PretrainedModel) -> dict[str, Any]:
+    """Ask for vectors of length 1, as the model defines them or else as the mean of its top layer."""
+    return {"normalize": True} | ({"sentence_pool": "model"} if is_embedder(model) else {"layers": "-1"})
+
+
+class SentenceVectors:
+    def __init__(self, model: PretrainedModel, settings: Any) -> None:
+        flags = {name: getattr(settings, name) for name in SHARED_SETTINGS} | pooling_flags(model)
+        self.embedder = Embedder(model.name, revision=model.revision, **flags)
+
+    def __call__(self, texts: Iterable[str]) -> np.ndarray:
+        examples = list(map(Example, texts))
+        results = self.embedder.stream(examples, "sentence", len(examples))
+        empty = np.zeros((0, *self.embedder.shape("sentence")), np.float32)
+        return np.concatenate([empty, *(result.prediction for result in results)])
+
+    def of_classes(self, words: Iterable[str]) -> np.ndarray:
+        return class_vectors(self(class_texts(words)))
+
+
+def class_texts(words: Iterable[str]) -> list[str]:
+    return [template.replace("{}", own) for own in words for template in TEMPLATES]
+
+
+def class_vectors(vectors: np.ndarray) -> np.ndarray:
+    """Return a vector for each class from those of its `class_texts`. The bare words count twice."""
+    by_class = unit_length(vectors).reshape(-1, len(TEMPLATES), vectors.shape[1])
+    return unit_length(by_class.sum(1) + by_class[:, 0])

@@ -1,0 +1,1 @@
+"""Picking the rows to label next."""

@@ -1,0 +1,69 @@
+"""A classifier's output layer as logistic regression on the vectors that it reads."""
+
+import warnings
+
+import numpy as np
+import torch
+from torch import nn
+
+from tlkit.metrics.calibration import logit_scale, tempered
+from tlkit.models.heads.prototypes import FOLDS, SCALE, WIDENING
+
+INVERSE_PENALTY = 20.0  # for vectors whose mean distance from their centre is 1
+
+
+def fit_logistic(
+    vectors: np.ndarray, targets: np.ndarray, weights: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a row of weights and a bias for each of `size` classes. One that has no vector never wins."""
+    from sklearn.linear_model import LogisticRegression
+
+    centre, present = np.average(vectors, 0, weights), np.unique(targets)
+    radius = max(float(np.linalg.norm(vectors - centre, axis=1).mean()), 1e-12)
+    rows, biases = np.zeros((size, vectors.shape[1])), np.zeros(size)
+    if len(present) > 1:
+        # With few rows, how many a class has says little about how common it is.
+        totals = np.bincount(targets, weights)[targets]
+        weights = weights * np.sqrt(totals.mean() / totals)
+        with warnings.catch_warnings(action="ignore"):  # Fine-tuning goes on from here, converged or not.
+            model = LogisticRegression(C=INVERSE_PENALTY, max_iter=50, tol=1e-5)
+            model.fit(((vectors - centre) / radius).astype(np.float32), targets, sample_weight=weights)
+        signs = np.array([[-0.5], [0.5]]) if len(present) == 2 else np.ones((1, 1))
+        rows[present], biases[present] = signs * model.coef_, signs[:, 0] * model.intercept_
+        factor = SCALE / max(float(np.linalg.norm(rows[present], axis=1).mean()), 1e-12)
+        rows, biases = factor * rows / radius, factor * biases
+    absent = np.setdiff1d(np.arange(size), present)
+    biases[absent] = biases[present].min() - SCALE
+    return rows, biases - rows @ centre
+
+
+@torch.no_grad()
+def set_to_logistic(layer: nn.Linear, vectors: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
+    """`vectors` holds the layer's inputs for some training windows, and `targets` their classes."""
+    rows, biases = fit_logistic(vectors, targets, weights, layer.out_features)
+    layer.weight.copy_(torch.from_numpy(rows).float())
+    if layer.bias is not None:
+        layer.bias.copy_(torch.from_numpy(biases).float())
+
+
+def expected_logistic_scale(
+    vectors: np.ndarray, targets: np.ndarray, weights: np.ndarray, is_labelled: np.ndarray
+) -> float | None:
+    """Estimate the factor that will calibrate the trained head, from fits that each lack some labelled rows."""
+    from scipy.special import log_softmax
+
+    size, folds = int(targets.max()) + 1, np.full(len(targets), -1)
+    for number in range(size):  # Each fold takes as many rows from every class, so that none is at a disadvantage.
+        own = np.flatnonzero(is_labelled & (targets == number))
+        folds[own] = np.arange(len(own)) % FOLDS
+    logits, gold = [], []
+    for fold in range(FOLDS):
+        rest = folds != fold
+        if (held := ~rest & np.isin(targets, targets[rest])).any():
+            rows, biases = fit_logistic(vectors[rest], targets[rest], weights[rest], size)
+            logits.append(vectors[held] @ rows.T + biases)
+            gold.append(targets[held])
+    if not gold:
+        return None
+    classes = np.concatenate(gold)
+    return tempered(logit_scale(log_softmax(np.concatenate(logits), 1), classes) / WIDENING, len(classes))
