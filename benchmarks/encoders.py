@@ -21,7 +21,6 @@ MODELS = (
     "intfloat/e5-small-v2",
     "sentence-transformers/all-mpnet-base-v2",
     "intfloat/e5-base-v2",
-    "sentence-transformers/paraphrase-mpnet-base-v2",
 )
 SHOTS, DEV_ROWS = 8, 300
 

@@ -12,6 +12,7 @@ from tlkit.config.migrations import migrate
 from tlkit.data.text.language import foreign_text
 from tlkit.engine import devices, model_choice
 from tlkit.engine.model_choice import ENCODER, MINILM, MULTILINGUAL_MINILM, Need, chosen_model
+from tlkit.reports.record import read_record
 from tlkit.runs.commands import settings_class
 from tlkit.tasks.table import TASKS
 from tlkit.training.splits import read_splits
@@ -116,3 +117,12 @@ def test_a_named_english_model_gets_a_warning_for_other_text(embedder, tmp_path,
     ):
         job()
         assert capsys.readouterr().err.count("is an English model") == warns
+
+
+@pytest.mark.slow
+def test_an_ablation_keeps_the_model_of_its_base(embedder, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(model_choice, "chosen_model", lambda need, *_: embedder if need.classes else model())
+    (base := tmp_path / "base.yaml").write_text("command: finetune classify\nfew_shot: true\nmax_steps: 1\n")
+    data = {"train": tiny.reviews(8), "dev": tiny.reviews(4, 1), "seeds": 1, "out": tmp_path / "out"}
+    tlkit.ablate(base=base, changes=["plain: few_shot=false"], **data)
+    assert len({read_record(run).base_model.name for run in tmp_path.glob("out/*/seed-1")}) == 1

@@ -73,9 +73,11 @@ def test_rows_with_an_empty_label_are_unlabelled_text(embedder, tmp_path, capsys
     assert not tlkit.check("classify", train=path)["errors"]
 
 
-def test_a_class_needs_no_rows_if_it_has_a_name(embedder, tmp_path):
+def test_a_class_needs_no_rows_if_it_has_a_name_and_there_is_a_pool(embedder, tmp_path):
     rows = [row | {"label": "GOOD"} for row in tiny.reviews(3, 0, ["good"])]
-    run = tlkit.finetune("classify", model=embedder, train=rows, labels=LABELS, dev=TEST, out=tmp_path, **QUICK)
+    run = tlkit.finetune(
+        "classify", model=embedder, train=rows, labels=LABELS, unlabelled=POOL, dev=TEST, out=tmp_path, **QUICK
+    )
     assert read_record(run.path).labels == list(LABELS) and run.metrics["dev"]["accuracy"] > 0.5
 
 
@@ -125,6 +127,7 @@ def test_a_teacher_may_classify_zero_shot(model, embedder, tmp_path, several):
         ({"labels": LABELS, "unlabelled": TEST, "test": TEST}, "can add nothing"),
         ({"labels": LABELS, "unlabelled": POOL, "multi_label": True}, "or a --teacher"),
         ({"labels": LABELS, "unlabelled": [{"text": "a", "pair": "b"}]}, "Pairs of texts need a --teacher"),
+        ({"labels": LABELS, "train": tiny.reviews(4)}, '"dull" have no rows, so beside the others'),
         ({"labels": LABELS, "folds": 2}, "--folds needs labelled rows"),
         ({"train": [{"text": "a", "label": ""}]}, "has no labels"),
     ],

@@ -5,6 +5,7 @@ from typing import Any
 
 from tlkit.config.experiments import BASE, AblateSettings
 from tlkit.config.recipes import RECIPE, caller_only
+from tlkit.config.settings import AUTO
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.jobs.compare import comparison, comparison_section
 from tlkit.jobs.finetune import Repeated, needs_dev
@@ -32,8 +33,13 @@ def ablate(**flags: Any) -> Run:
     return run_multiple(_Ablation, AblateSettings.parse(flags))
 
 
-def _arm(settings: AblateSettings, recipe: OpenRecipe, name: str, changes: dict[str, Any]) -> Repeated:
-    """A change may name another task. It then takes those of the recipe's settings that this task has."""
+def _arm(
+    settings: AblateSettings, recipe: OpenRecipe, name: str, changes: dict[str, Any], model: str = AUTO
+) -> Repeated:
+    """A change may name another task. It then takes those of the recipe's settings that this task has.
+
+    `model` is the one that was chosen for the base, which a change must not swap without saying so.
+    """
     task = changes.pop("task", None)
     if task and ":" in task and not is_packaged(task):
         raise TlkitError(f"The change {name} names the task {quoted(task)}, and a change can't run code.")
@@ -52,6 +58,7 @@ def _arm(settings: AblateSettings, recipe: OpenRecipe, name: str, changes: dict[
     values |= {x: value for x, value in changes.items() if x in own.model_fields or common.get(x, own) != value}
     values |= {"seed": settings.seed, "seeds": settings.seeds, "folds": None, "fold": None}
     parsed: Any = own.parse(values, where=name)
+    parsed = parsed.model_copy(update={"model": model}) if parsed.model == AUTO else parsed
     needs_dev(parsed, "`ablate`")
     arm = Repeated(parsed, task_class)
     arm.setup.check_has_dev("`ablate`")
@@ -70,8 +77,12 @@ class _Ablation(MultiRun):
             )
         if recipe.command != "finetune":
             raise TlkitError(f"--base needs a recipe of `finetune`, and {settings.base} is of `{recipe.command}`.")
-        self.arms = {name: _arm(settings, recipe, name, changes) for name, changes in settings.arms.items()}
-        self.base = base = self.arms[BASE]
+        self.base = base = _arm(settings, recipe, BASE, settings.arms[BASE])
+        model = base.settings.model or AUTO  # A model that is trained from scratch has none.
+        self.arms = {
+            name: base if name == BASE else _arm(settings, recipe, name, changes, model)
+            for name, changes in settings.arms.items()
+        }
         task = base.setup.task
         if not settings.overwrite and (
             left := sorted({x.parent.name for x in run_folders(self.out) if x.parent != self.out} - self.arms.keys())

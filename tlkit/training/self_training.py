@@ -1,5 +1,7 @@
 """More examples for a classifier that has few labels or none: its classes' names, and text that it labels itself."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, reduce
 from itertools import chain
@@ -31,6 +33,7 @@ from tlkit.training.unlabelled import unlabelled_text
 POOL_FOR_A_CLASS, POOL_LIMITS = 100, (4000, 20_000)  # the texts that are embedded
 TRAINED_FOR_A_CLASS, LEAST_TRAINED = 40, 600  # the texts that are trained on
 LEAST_FOR_A_CLASS = 5  # A smaller pool from several files has probably been read as a text for each file.
+MOST_SCORES = 2 * 10**7  # rows times classes, for the labelled rows and for the pool
 WORTH = 10.0  # Together, the texts that are guessed to be of one class count as at most so many labelled rows.
 
 
@@ -43,7 +46,7 @@ class SelfTraining:
         names = train.class_names or sorted_labels(class_counts(train))
         self._words = in_words(dict.fromkeys(names, "") | (settings.labels or {}))
         self._wordless = set(wordless(self._words) if settings.use_names else names)
-        self._has_doubted_names = False
+        self._has_doubted_names = self._has_named_lacking = False
 
     @classmethod
     def of(
@@ -70,23 +73,26 @@ class SelfTraining:
                     "frozen vectors could tell it. To use that text, train again with this run as --teacher."
                 )
             pool = None
-        is_few_shot = task_class.training.is_few_shot(dict(settings), train, pretrained.is_decoder)
-        lacks_rows = bool(settings.labels) and bool(
-            settings.labels.keys() - task_class.label_space.places(train).keys()
-        )
         own = cls(settings, splits, pretrained, pool)
-        has_names = len(own._wordless) < len(own._words) and (is_few_shot or lacks_rows or not has_labelled_rows(train))
-        if lacks_rows or not has_labelled_rows(train):
-            own._check_names()
+        own._check_classes_without_rows()
+        needs_names = task_class.training.is_few_shot(dict(settings), train, pretrained.is_decoder)
+        has_names = len(own._wordless) < len(own._words) and (needs_names or not has_labelled_rows(train))
         return own if pool or has_names else None
 
-    def _check_names(self) -> None:
+    def _check_classes_without_rows(self) -> None:
         with_rows = class_counts(self.labelled)
-        if unknown := [name for name in self._words if name in self._wordless and name not in with_rows]:
+        lacking = [name for name in self._settings.labels or () if name not in with_rows]
+        if unknown := [name for name in lacking if name in self._wordless]:
             remedy = "Describe each as NAME=DESCRIPTION" if self._settings.use_names else "Leave out --no-use-names"
             raise TlkitError(
                 f"Nothing says what the classes {listing(unknown)} are: they have no labelled rows, and no words to go "
                 f"by. {remedy}, or label some rows."
+            )
+        if lacking and with_rows and self._text is None:  # A real text is nearer to any other than to a name.
+            pool = "Give --unlabelled text in which to find some, label" if has_few_labels(self.labelled) else "Label"
+            raise TlkitError(
+                f"The classes {listing(lacking)} have no rows, so beside the others they would hardly ever be "
+                f"predicted. {pool} a row of each, or leave them out of --labels."
             )
 
     @cached_property
@@ -102,7 +108,7 @@ class SelfTraining:
     def _pool(self) -> list[Example]:
         if self._text is None:
             return []
-        most = int(np.clip(POOL_FOR_A_CLASS * len(self._words), *POOL_LIMITS))
+        most = min(int(np.clip(POOL_FOR_A_CLASS * len(self._words), *POOL_LIMITS)), MOST_SCORES // len(self._words))
         given = [split for name, split in self._splits.items() if name != "train" or has_labelled_rows(split)]
         pool = [example for _, example in distinct_sample(self._text, most, reduce(or_, map(Seen.of, given), Seen()))]
         if not pool and getattr(self._settings, "unlabelled", None) is not None:
@@ -117,7 +123,7 @@ class SelfTraining:
 
     @cached_property
     def _vectors(self) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
-        """Those of the labelled rows by their texts, of the classes' words, and of the pool."""
+        """Those of each class's first rows by their texts, of the classes' words, and of the pool."""
         model, has_rows = self._pretrained, has_labelled_rows(self.labelled)
         if (self._pool or not has_rows) and not is_embedder(model):
             with quietly():
@@ -128,14 +134,19 @@ class SelfTraining:
             else:
                 say(f"{model.name} is no sentence embedder, so the vectors of {other} label the text.")
                 model = PretrainedModel(other)
-        embed, texts = SentenceVectors(model, self._settings), [x.text for x in self.labelled] * has_rows
+        embed, counts, texts = SentenceVectors(model, self._settings), Counter[str](), []
+        most = int(np.clip(MOST_SCORES // len(self._words) ** 2, 1, FEW))
+        for example in self.labelled if has_rows else ():
+            counts[example.label] += 1
+            texts += [example.text] * (counts[example.label] <= most)
         rows = dict(zip(texts, embed(texts), strict=True))
         return rows, embed.of_classes(self._words.values()), embed(example.text for example in self._pool)
 
     def extended(self, train: Split) -> Split:
         """Return `train` with the added rows after it. They follow from its own labels, and from no others."""
-        rows = list(train) if has_labelled_rows(train) else []
+        given: Iterable[Example] = train if has_labelled_rows(train) else []
         vectors, names, pool = self._vectors
+        rows = [example for example in given if example.text in vectors]
         classes = {name: at for at, name in enumerate(self._words)}
         known = Evidence(
             np.array([vectors[example.text] for example in rows], np.float32).reshape(-1, names.shape[1]),
@@ -154,10 +165,14 @@ class SelfTraining:
         if not named and len(self._wordless) < len(classes) and not self._has_doubted_names:
             self._has_doubted_names = True
             say("The classes' names do not seem to describe their rows, so they are not used.")
+        lacking = classes.keys() - {example.label for example in (*rows, *guessed)}
+        if lacking and (rows or guessed) and self._settings.labels and not self._has_named_lacking:
+            warn(f"No text was found for {listing(sorted(lacking))}. Label a row of each, or describe it better.")
+        self._has_named_lacking = True  # The first call is for the final model, and any other for its pilot.
         if not parts:
             return train
-        description = f"{train.description}; with {' and '.join(parts)}" if rows else " and ".join(parts)
-        return replace(train, read=lambda: chain(rows, named, guessed), description=description)
+        description = f"{train.description}; with {' and '.join(parts)}" if given else " and ".join(parts)
+        return replace(train, read=lambda: chain(given, named, guessed), description=description)
 
     def _guessed(self, probabilities: np.ndarray, trust: np.ndarray) -> list[Example]:
         """Return the texts to train on. A class with too many keeps a sample that favours the trusted ones."""
