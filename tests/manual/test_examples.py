@@ -75,7 +75,8 @@ def check_result(command, out, printed):
         assert re.search(r"\d", printed) or command not in ("evaluate", "check", "compare")
     elif (out / "metrics.json").exists():
         numbers = numbers_in(json.loads((out / "metrics.json").read_text()))
-        assert read_record(out) and numbers and np.isfinite(numbers).all()
+        record = read_record(out)  # A run from names alone has nothing to be scored on.
+        assert record and (numbers or list(record.data) == ["train"]) and np.isfinite(numbers).all()
     elif (out / "meta.json").exists():
         store = tlkit.open_features(out)
         assert np.isfinite(store.features).all() and store.features.std() > 0 and store.trace(0)["text"]

@@ -163,6 +163,12 @@ def test_it_exports_and_runs_with_seeds_and_processes(from_names, embedder, tmp_
         assert run.metrics["test"]["accuracy"] > 0.7
 
 
+def test_a_test_text_that_is_just_a_name_is_no_leak(embedder, tmp_path, capsys):
+    test = [{"text": "good", "label": "good"}]
+    tlkit.finetune("classify", model=embedder, labels=LABELS, test=test, max_steps=1, out=tmp_path)
+    assert "flatters" not in capsys.readouterr().err
+
+
 def test_a_run_with_no_scores_says_so(embedder, tmp_path):
     run = tlkit.finetune("classify", model=embedder, labels=LABELS, max_steps=1, out=tmp_path)
     assert not run.tables() and "--test" in run.notes()[0] and "--test" in (tmp_path / "README.md").read_text()

@@ -35,10 +35,9 @@ class Need(NamedTuple):
         why = "a sentence embedder" + f", as there are {self.classes:,} classes with few labels or none" * bool(
             self.classes
         )
-        is_few = 0 < self.classes <= FEW_CLASSES
         if choose_device(device).type == "cuda":
-            english = "intfloat/e5-base-v2" if is_few else "sentence-transformers/all-mpnet-base-v2"
-            return english, MULTILINGUAL_MPNET, f"{why}, of base size for the GPU"
+            return "intfloat/e5-base-v2", MULTILINGUAL_MPNET, f"{why}, of base size for the GPU"
+        is_few = 0 < self.classes <= FEW_CLASSES
         return "intfloat/e5-small-v2" if is_few else MINILM, MULTILINGUAL_MINILM, f"{why}, small enough for a laptop"
 
 

@@ -24,7 +24,7 @@ from tlkit.prediction.scoring import Scorer, among
 from tlkit.tasks.base.task import Task, TrainingData
 from tlkit.training.lineage import Lineage, lineage_of
 from tlkit.training.self_training import SelfTraining
-from tlkit.training.splits import checked, has_labelled_rows
+from tlkit.training.splits import NAMES, checked, has_labelled_rows
 from tlkit.training.starting_model import sample_texts
 from tlkit.training.teacher import Teacher
 
@@ -119,6 +119,8 @@ def set_up(
     """Check the data and make the task. `all_train` is the training data before a fold was taken from it."""
     all_train = all_train or splits["train"]
     counts, findings, labels = checked(task_class, splits, label_separator)
+    has_rows = has_labelled_rows(splits["train"])
+    findings = [x for x in findings if has_rows or NAMES not in x.message or x.stops]  # A text may be just a name.
     for finding in findings:
         if not finding.stops:
             warn(str(finding))
@@ -135,7 +137,6 @@ def set_up(
     if lineage.doubt:
         warn(f"{lineage.doubt} Scores on any row that it was trained on are too high.")
     given, pilot_train = list(splits.values()), None
-    has_rows = has_labelled_rows(splits["train"])
     if held_out := has_rows and "dev" not in splits and not getattr(settings, "has_no_dev", False):
         size = task_class.training.size(splits["train"]) or counts["train"].examples
         splits, pilot_train = _with_dev(settings, task_class, splits, size, labels, lineage.labelled)
