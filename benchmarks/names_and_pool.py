@@ -78,7 +78,7 @@ def main(
         flags = flags_of(data, name, count, case, seed, split, scored)
         with (
             tempfile.TemporaryDirectory() as out,
-            patch("tlkit.training.self_training.SentenceVectors", RememberedVectors),
+            patch("tlkit.training.unlabelled.self_training.SentenceVectors", RememberedVectors),
         ):
             scores = tlkit.finetune("classify", model=model, out=out, quiet=True, **flags).metrics["test"]
         run = {"set": name, "shots": count, "case": case, "draw": seed}

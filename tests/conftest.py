@@ -12,6 +12,8 @@ from tlkit.engine import devices
 from tlkit.reports import curves
 from tlkit.reports import plots as plots_module
 from tlkit.reports.plots import draw_probes
+from tlkit.training import finetuning
+from tlkit.training.more_labels import curve_of
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -43,12 +45,13 @@ def own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def _undrawn():
-    """A plot takes longer than a tiny run, so reports get an empty one unless a test asks for `plots`."""
-    drawn = {name: getattr(curves, name) for name in ("training_curves", "comparison_plot")}
+    """Plots and the learning curve take longer than a tiny run, so a test that wants them asks for `plots`."""
+    drawn = {name: getattr(curves, name) for name in ("training_curves", "comparison_plot", "label_curve")}
     with pytest.MonkeyPatch.context() as patch:
         for name in drawn:
             patch.setattr(curves, name, lambda *_: ("data:,", "No plot"))
         patch.setattr(plots_module, "draw_probes", lambda path, table: path.touch())
+        patch.setattr(finetuning, "curve_of", lambda *_: {})
         yield drawn
 
 
@@ -57,6 +60,7 @@ def plots(_undrawn, monkeypatch):
     for name, draw in _undrawn.items():
         monkeypatch.setattr(curves, name, draw)
     monkeypatch.setattr(plots_module, "draw_probes", draw_probes)
+    monkeypatch.setattr(finetuning, "curve_of", curve_of)
 
 
 @pytest.fixture(scope="session")

@@ -127,3 +127,8 @@ KINDS = {
     "target": kinds.TARGET,
     "unlabelled": kinds.UNLABELLED,
 }
+
+
+def bare(scores):
+    """Return scores without their intervals."""
+    return {name: value for name, value in scores.items() if name != "intervals"}

@@ -97,8 +97,8 @@ def test_a_comparison_as_markdown_csv_and_latex(classifier, model, tmp_path):
     with (tmp_path / "c.csv").open(encoding="utf-8-sig") as file:
         row = list(csv.DictReader(file))[1]
     assert (row["name"], float(row["low"]), row["verdict"]) == ("'=a_&|b", system["interval"][0], system["verdict"])
-    assert rf"| =a\_&amp;\|b | 1 | {system['mean']:.4f} |" in (tmp_path / "c.md").read_text()
-    assert rf"=a\_\&\textbar{{}}b & 1 & {system['mean']:.4f} &" in (tmp_path / "c.tex").read_text()
+    assert rf"| =a\_&amp;\|b | 1 | {system['mean']:.2f} |" in (tmp_path / "c.md").read_text()
+    assert rf"=a\_\&\textbar{{}}b & 1 & {system['mean']:.2f} &" in (tmp_path / "c.tex").read_text()
 
 
 def test_check_imports_no_torch(tmp_path):

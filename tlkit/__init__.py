@@ -66,10 +66,10 @@ __all__ = [
 
 # Imported on first use, because torch and transformers take seconds to load.
 _HOMES = {
-    **{name: f"jobs.{name}" for name in ("ablate", "attention", "check", "compare", "demo", "export", "finetune")},
+    **{name: f"jobs.{name}" for name in ("ablate", "attention", "check", "demo", "export", "finetune")},
     **{name: f"jobs.{name}" for name in ("load", "pretrain", "run", "search")},
     **{name: f"jobs.{name}.command" for name in ("adapt", "evaluate", "extract", "glue", "predict", "probe", "serve")},
-    "select": "jobs.select.command",
+    **{name: f"jobs.{name}.command" for name in ("compare", "select")},
     "Embedder": "features.embedder",
     "Event": "engine.callbacks",
     "Run": "reports.results",

@@ -1,5 +1,5 @@
 # The settings of cards/rte-roberta.
-format_version: 4
+format_version: 5
 command: glue
 description: RTE with roberta-base (accuracy)
 model: FacebookAI/roberta-base

@@ -35,7 +35,7 @@ FAMILIES = {"seq2seq": "t5", "clm": "gpt2"}
 SHARDED = {task: (task, {}) for task in TASKS} | {
     "thawing": ("ner", {"unfreeze_every": 1}),
     "lora": ("ner", {"lora_rank": 2}),
-    "few-shot": ("classify", {"few_shot": True, "fit_head": False, "use_names": False}),
+    "few-shot": ("classify", {"few_shot": True}),
     "uneven passes": ("mlm", {"micro_batch_size": 2, "gradient_checkpointing": True, "epochs": 3, "max_steps": 6}),
 }
 

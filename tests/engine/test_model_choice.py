@@ -101,8 +101,8 @@ def test_the_recipe_stores_the_choice_and_a_stopped_run_keeps_its_model(embedder
 
 def test_an_earlier_recipe_with_no_model_keeps_the_default_of_its_time():
     schema = settings_class("finetune", "classify")
-    assert migrate(schema, {}, 3) == {"model": ROBERTA, "use_names": False, "fit_head": False}
-    assert migrate(schema, {"teacher": "t"}, 2)["model"] == MINILM and migrate(schema, {}, 4) == {}
+    assert migrate(schema, {}, 3) == {"model": ROBERTA, "use_names": False, "fit_head": False, "out_of_fold": False}
+    assert migrate(schema, {"teacher": "t"}, 2)["model"] == MINILM and migrate(schema, {}, 4) == {"out_of_fold": False}
 
 
 @pytest.mark.parametrize(("texts", "warns"), [(GERMAN, True), (ENGLISH, False)])

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from tlkit.features.coverage import covering_rows
+from tlkit.features.few_labels.coverage import covering_rows
+from tlkit.features.few_labels.self_labelling import NAME_WEIGHT, Evidence, guess_classes
 from tlkit.features.neighbours import nearest_rows
-from tlkit.features.self_labelling import NAME_WEIGHT, Evidence, guess_classes
-from tlkit.models.sentence_head import unit_length
+from tlkit.metrics.cosines import unit_length
 
 WIDTH = 96
 

@@ -46,9 +46,10 @@ def test_a_lower_loss_is_better(train):
 
 
 def test_what_cannot_be_compared_is_refused(train, idle, tagger, tmp_path):
-    relabelled = train("relabelled", dev=[{**DEV[0], "label": "good"}, *DEV[1:]])
+    relabelled = train("relabelled", dev=[{"text": "Oslo good", "label": "good"}])
     for others, flags, message in (
-        ([relabelled], {}, "different dev data: 80 and 80 examples"),
+        ([relabelled], {}, "different dev data: idle has 80, relabelled has 1.*--data FILE"),
+        ([relabelled], {"text_column": "a"}, "how to read --data"),
         ([tagger], {}, "for the task classify"),
         ([tmp_path], {}, "not a run folder"),
         ([], {}, "at least two"),
@@ -57,3 +58,50 @@ def test_what_cannot_be_compared_is_refused(train, idle, tagger, tmp_path):
     ):
         with pytest.raises(TlkitError, match=message):
             tlkit.compare(idle, *others, **flags)
+
+
+def stored(run):
+    return tiny.read_jsonl(run.path / "predictions/dev.jsonl")
+
+
+@pytest.fixture(scope="module")
+def three_classes(train):
+    labels = ("bad", "good", "dull")
+    dev = [*DEV[:30], {**DEV[30], "label": "dull"}, *(x for x in tiny.reviews(30, 2, labels) if x["label"] == "dull")]
+    return train("three", train=tiny.reviews(90, 0, labels), dev=dev, learning_rate=3e-3, epochs=5)
+
+
+def test_other_classes_and_rows_are_compared_on_what_is_shared_and_the_changes_are_listed(
+    idle, three_classes, tmp_path
+):
+    before = tlkit.Run(idle.path / "seed-1", {})
+    found = tlkit.compare(before, three_classes, by="accuracy", out=tmp_path / "a.html")
+    old, new = ([row["label"] == row["gold"] for row in stored(run)[:30]] for run in (before, three_classes))
+    fixed = [row["text"] for row, was, now in zip(DEV, old, new, strict=False) if now and not was]
+    first, second = found["systems"]
+    assert found["examples"] == 30 and (first["mean"], second["mean"]) == pytest.approx((sum(old) / 30, sum(new) / 30))
+    assert second["fixed"] == len(fixed) > 0 and second["fixed"] - second["broken"] == sum(new) - sum(old)
+    page = (tmp_path / "a.html").read_text()
+    assert all(f">{text}<" in page.partition("Broken from")[0] for text in fixed)
+    assert "labels &#34;dull&#34;" in page and "seed-1 has 80, three has 41" in page
+
+
+def test_data_scores_each_seed_on_rows_that_all_know_and_none_was_trained_on(idle, three_classes, model, capsys):
+    new = [{"text": f"{name} met {label}", "label": label} for name in tiny.PEOPLE for label in ("bad", "good", "dull")]
+    other = model("bert", "AutoModelForSequenceClassification", ("bad", "good"))
+    found = tlkit.compare(idle, three_classes, other, data=[*new, tiny.reviews(1)[0]], by="accuracy")
+    alone = tlkit.evaluate(model=three_classes, data=[row for row in new if row["label"] != "dull"])
+    assert found["examples"] == 8 and found["systems"][1]["mean"] == alone["accuracy"]
+    assert [len(x["seeds"]) for x in found["systems"]] == [3, 1, 1]
+    assert 'lacks the classes "dull"' in (said := capsys.readouterr().err) and "was trained on 1 rows" in said
+
+
+def test_an_entity_type_that_one_tagger_lacks_is_left_out(tagger, model, tmp_path):
+    rows = tiny.tagged(20, seed=1)
+    people = [row | {"ner_tags": [x if x.endswith("PER") else "O" for x in row["ner_tags"]]} for row in rows]
+    other = tlkit.finetune("ner", model=model(), train=people[:5], dev=people, max_steps=1, out=tmp_path / "people")
+    found = tlkit.compare(tagger, other, out=tmp_path / "a.html")
+    assert found["examples"] == 20 and "LOC" in found["notes"][0]
+    expected = [run.metrics["dev"]["by_type"]["PER"]["f1"] for run in (tagger, other)]
+    assert [x["mean"] for x in found["systems"]] == pytest.approx(expected)
+    assert found["systems"][1]["broken"] and "people says" in (tmp_path / "a.html").read_text()

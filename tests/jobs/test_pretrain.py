@@ -7,6 +7,7 @@ import transformers
 
 import tlkit
 from tests import tiny
+from tests.parts import bare
 from tlkit import TlkitError
 from tlkit.data.examples import Example, Split
 from tlkit.data.splits import corpus
@@ -39,8 +40,8 @@ def test_general_text_shows_forgetting(model, tmp_path):
     run = tlkit.pretrain(
         model=model(), train=lines(60), general_dev=general, learning_rate=1e-2, epochs=3, out=tmp_path
     )
-    assert run.metrics["general_before"] == pytest.approx(tlkit.evaluate(model=model(), data=general))
-    assert run.metrics["general"] == pytest.approx(tlkit.evaluate(model=run, data=general))
+    assert run.metrics["general_before"] == pytest.approx(bare(tlkit.evaluate(model=model(), data=general)))
+    assert bare(run.metrics["general"]) == pytest.approx(bare(tlkit.evaluate(model=run, data=general)))
     assert run.metrics["general"]["perplexity"] > run.metrics["general_before"]["perplexity"]
 
 
@@ -97,5 +98,5 @@ def test_of_a_single_document_the_end_is_held_out(model, tmp_path):
     text = " ".join(["we met"] * 45 + ["Ana"] * 10)
     run = tlkit.pretrain(model=model(), train=[{"text": text}], out=tmp_path, max_steps=1)
     assert run.metrics["before"] == pytest.approx(
-        dict(tlkit.evaluate(model=model(), data=[{"text": "Ana " * 10}])), rel=1e-5
+        bare(tlkit.evaluate(model=model(), data=[{"text": "Ana " * 10}])), rel=1e-5
     )

@@ -7,8 +7,10 @@ import subprocess
 import sys
 import threading
 import time
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from hashlib import sha256
 from types import SimpleNamespace
 
 import pytest
@@ -18,6 +20,7 @@ from tests import tiny
 from tlkit.data.examples import Example
 from tlkit.jobs.serve.app import application
 from tlkit.jobs.serve.batcher import Batcher
+from tlkit.jobs.serve.page import page
 from tlkit.prediction.predictor import Predictor
 from tlkit.runs.commands import inference_settings
 
@@ -39,13 +42,31 @@ def check_clients(port, predictor):
         ]
 
 
+def check_options(port, run):
+    """Requests with other options wait at the same time, and none gets another's."""
+    texts, each = ["we met good", "Oslo Lima"], [{}, {"top_k": 2}, {"min_score": 0.999}, {"explain": True}] * 6
+    inputs = [{"id": name, "text": text} for name, text in zip((7, "=b"), texts, strict=True)]
+    with ThreadPoolExecutor(12) as clients:
+        answers = list(clients.map(lambda options: json.loads(ask(port, {"inputs": inputs, **options})[1]), each))
+    expected = [tlkit.load(run, **options).predict(texts) for options in each[:4]] * 6
+    for found, own in zip(answers, expected, strict=True):
+        assert [row.pop("id") for row in found] == [7, "=b"]
+        assert [(list(row), row["label"]) for row in found] == [(list(row), row["label"]) for row in own]
+    weights = [[word["weight"] for word in rows[3][0]["explanation"]] for rows in (answers, expected)]
+    assert weights[0] == pytest.approx(weights[1], abs=1e-3)
+
+
 def check_refusals(port):
     for body, status, cause in [
         (b"{", 400, "not JSON"),
         (b"\xff", 400, "not JSON"),
         (b"[" * 4000, 400, "not JSON"),
         ({"inputs": "a text"}, 422, "no list of inputs"),
-        ({"inputs": ["a"], "top_k": 2}, 422, "top_k"),
+        ({"inputs": ["a"], "beams": 2}, 422, "beams"),
+        ({"inputs": ["a"], "top_k": "2"}, 422, "top_k"),
+        ({"inputs": ["a"], "min_score": 2}, 422, "min_score"),
+        ({"inputs": [{"id": [1], "text": "a"}]}, 422, "An id"),
+        ({"inputs": ["a " * 100], "explain": True}, 413, "Explaining"),
         ({"inputs": [None]}, 422, "input 1"),
         ({"inputs": [["a", "b"]]}, 422, "reads single texts"),
         ({"inputs": [{"text": "a"}, "b"]}, 422, "one form"),
@@ -67,7 +88,10 @@ def test_a_server_answers_many_clients_refuses_bad_input_and_finishes_on_sigterm
         try:
             address, _, port = server.stdout.readline().strip().rpartition(":")
             assert address == "http://127.0.0.1"
-            assert json.loads(ask(port, None, "/health", "GET")[1])["labels"] == ["bad", "good"]
+            health = json.loads(ask(port, None, "/health", "GET")[1])
+            assert (health["labels"], health["model"]) == (["bad", "good"], classifier.path.name)
+            assert "<textarea" in ask(port, None, "/", "GET")[1]
+            check_options(port, classifier)
             check_clients(port, tlkit.load(classifier))
             check_refusals(port)
             body = b'{"inputs": ["very good"]}'
@@ -92,7 +116,7 @@ def test_a_port_that_is_taken_is_named(classifier):
 
 def stand_in(results, start=None):
     runtime = SimpleNamespace(processes=None, batch_tokens=1, device_type="cpu", start=start)
-    return SimpleNamespace(results=results, runtime=runtime)
+    return SimpleNamespace(results=results, runtime=runtime, settings=SimpleNamespace(explain=False))
 
 
 def test_a_short_request_passes_long_ones_and_abandoned_work_is_dropped():
@@ -106,10 +130,10 @@ def test_a_short_request_passes_long_ones_and_abandoned_work_is_dropped():
         return [SimpleNamespace(prediction=runner.start(None, None, list(x.text))()) for x in examples]
 
     async def clients():
-        batcher = Batcher(stand_in(results, start))
-        long = [batcher.predict([Example(letter * 100_000)]) for letter in "ab"]
+        batcher, predictor = Batcher(), stand_in(results, start)
+        long = [batcher.predict([Example(letter * 100_000)], predictor) for letter in "ab"]
         await asyncio.to_thread(has_begun.wait, 60)
-        short = batcher.predict([Example("c")])
+        short = batcher.predict([Example("c")], predictor)
         may_go_on.set()
         assert await short == [["c"]] and not long[0].done()
         for answer in long:
@@ -166,10 +190,20 @@ def test_waiting_requests_share_a_batch_but_no_document_and_no_failure():
         return [SimpleNamespace(prediction=1 / len(x.text)) for x in examples]
 
     async def together(*texts):
-        batcher = Batcher(stand_in(results))
-        requests = (batcher.predict([Example(text, document=1)] * 2) for text in texts)
+        batcher, predictor = Batcher(), stand_in(results)
+        requests = (batcher.predict([Example(text, document=1)] * 2, predictor) for text in texts)
         return await asyncio.gather(*requests, return_exceptions=True)
 
     assert asyncio.run(together("a", "ab")) == [[1, 1], [0.5, 0.5]] and batches == [[0, 0, 1, 1]]
     good, bad = asyncio.run(together("a", ""))
     assert good == [1, 1] and isinstance(bad, ZeroDivisionError)
+
+
+def test_the_page_runs_its_own_script_alone_and_writes_no_markup(classifier):
+    answer = page(tlkit.load(classifier), "<img src=x>")
+    html = answer.body.decode()
+    script = html.partition("<script>")[2].partition("</script>")[0]
+    assert (
+        f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'" in answer.headers["content-security-policy"]
+    )
+    assert "<img" not in html and "HTML" not in script and "data-explains" in html

@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
+from scipy.special import softmax
 
 import tlkit
 from tests import tiny
 from tlkit import TlkitError
 from tlkit.cli.main import main
+from tlkit.jobs.suspects import FALSE_ALARMS, _least_margin
 
 
 def test_changed_classes_are_the_first_suspects_with_their_lines(classifier, tmp_path, capsys):
@@ -44,3 +47,14 @@ def test_a_class_with_one_row_is_no_suspect_for_that(classifier):
 def test_numbers_are_refused(model):
     with pytest.raises(TlkitError, match="not for the task regress"):
         tlkit.check("regress", train=tiny.rated(20), model=model(), suspects=True)
+
+
+@pytest.mark.parametrize(("classes", "signal", "overconfidence"), [(2, 1, 1), (20, 1, 3), (20, 3, 0.5)])
+def test_right_labels_are_seldom_listed_however_weak_or_badly_calibrated_the_model_is(classes, signal, overconfidence):
+    random = np.random.default_rng(0)
+    logits = signal * random.normal(size=(4000, classes)) - np.arange(classes) / 5
+    labels = (logits + random.gumbel(size=logits.shape)).argmax(1)
+    given = softmax(overconfidence * logits, 1)
+    margins = 1 - given[np.arange(4000), labels] / given.max(1)
+    assert np.mean(margins > 0) > 0.2
+    assert np.mean(margins > _least_margin(given, labels, FALSE_ALARMS)) == pytest.approx(FALSE_ALARMS, abs=0.025)

@@ -5,7 +5,7 @@ from sklearn.calibration import calibration_curve
 
 import tlkit
 from tests import tiny
-from tlkit.metrics.calibration import calibration_error, coverage_curve, logit_scale
+from tlkit.metrics.calibration import calibration_error, logit_scale
 
 
 def test_the_calibration_error_is_that_of_scikit_learns_curve():
@@ -31,13 +31,6 @@ def test_four_right_answers_do_not_make_a_model_certain():
     log_probabilities = np.log([[0.7, 0.3]] * 4)
     scale = logit_scale(log_probabilities, np.zeros(4, int))
     assert softmax(scale * log_probabilities[0])[0] == pytest.approx(4.5 / 5, abs=1e-3)
-
-
-def test_coverage():
-    assert coverage_curve([0.4, 0.6, 0.9, 0.9], [False, True, True, False], [0, 0.6, 0.95]) == [
-        (0, 1, 0.5),
-        (0.6, 0.75, 2 / 3),
-    ]
 
 
 def test_a_classifier_is_calibrated_on_dev_alone_and_keeps_its_answers(model, tmp_path):

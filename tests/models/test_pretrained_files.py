@@ -15,6 +15,7 @@ from safetensors.torch import save_file
 
 import tlkit
 from tests import parts, tiny
+from tests.parts import bare
 from tlkit import TlkitError
 from tlkit.data.tag_spellings import usual_spelling
 from tlkit.models.pretrained import PretrainedModel
@@ -121,7 +122,7 @@ def test_debertas_head_is_read_under_the_names_that_its_checkpoints_use(model, t
     run = tlkit.pretrain(
         model=folder, train=tiny.reviews(20, 1), dev=tiny.reviews(20), out=tmp_path / "run", max_steps=1
     )
-    assert run.metrics["before"] == expected and "New weights" not in capsys.readouterr().err
+    assert run.metrics["before"] == bare(expected) and "New weights" not in capsys.readouterr().err
 
 
 def test_a_new_head_is_trained_alone_first_and_a_stopped_run_goes_on_after_it(model, tmp_path):

@@ -10,7 +10,9 @@ from tests import tiny
 def test_the_card_holds_the_runs_scores_and_no_path(tagger, tmp_path_factory):
     card = ModelCard((tagger.path / "README.md").read_text())
     assert card.data.pipeline_tag == "token-classification"
-    assert f"| dev | {tagger.metrics['dev']['f1']:.4f} |" in card.text
+    low, high = tagger.metrics["dev"]["intervals"]["f1"]
+    assert f"| dev | {tagger.metrics['dev']['f1']:.2f} |" in card.text
+    assert f"| 95% interval | {low:.2f} to {high:.2f} |" in card.text
     assert "--max-length 16" in card.text
     for name in ("README.md", "tlkit.json", "recipe.yaml", "config.json", "tokenizer_config.json"):
         assert str(tmp_path_factory.getbasetemp()) not in (tagger.path / name).read_text(), name

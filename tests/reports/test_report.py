@@ -31,7 +31,7 @@ def test_a_collapsed_run_says_so_beside_the_majority_baseline(model, tmp_path, c
     data = {"train": tiny.reviews(200, labels=labels), "dev": tiny.reviews(50, 1, labels)}
     run = tlkit.finetune("classify", model=model(), **data, learning_rate=0.3, epochs=1, warmup=0, out=tmp_path)
     message = (
-        rf"collapsed to one class, .*accuracy is {run.metrics['dev']['accuracy']:.4f} against .* baseline's 0.7000"
+        rf"collapsed to one class, .*accuracy is {run.metrics['dev']['accuracy']:.2f} against .* baseline's 0.70\b"
     )
     for text in (capsys.readouterr().err, Page(run).text, (tmp_path / "README.md").read_text()):
         assert re.search(message, text)

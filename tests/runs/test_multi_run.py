@@ -34,7 +34,7 @@ def test_seeds_are_ordinary_runs_with_a_summary_that_opens_as_the_best(flags, tm
     scores = {name: found["dev"]["macro_f1"] for name, found in run.metrics["runs"].items()}
     assert list(scores) == ["seed-1", "seed-2", "seed-3"]
     minutes = read_record(run.path / "seed-2").entries()["training"]["seconds"] / 60
-    row = f"| seed-2 | {scores['seed-2']:.4f} | {run.metrics['runs']['seed-2']['test']['macro_f1']:.4f} |"
+    row = f"| seed-2 | {scores['seed-2']:.2f} | {run.metrics['runs']['seed-2']['test']['macro_f1']:.2f} |"
     assert f"{row} {minutes:.1f} |" in (run.path / "README.md").read_text()
     assert run.metrics["dev"]["macro_f1"] == fmean(scores.values()) and run.metrics["dev"]["examples"] == 12
     assert run.metrics["std"]["dev"]["macro_f1"] == stdev(scores.values())
@@ -63,7 +63,8 @@ def test_a_score_that_an_earlier_run_lacks_is_left_out_of_the_means(flags):
     del stored["dev"]["matthews"]
     write_json(other, stored)
     again = tlkit.finetune("classify", seeds=2, **flags).metrics
-    assert again["dev"] == {name: value for name, value in run.metrics["dev"].items() if name != "matthews"}
+    del run.metrics["dev"]["matthews"], run.metrics["dev"]["intervals"]["matthews"]
+    assert again["dev"] == run.metrics["dev"]
 
 
 def test_runs_of_other_settings_or_data_are_never_mixed(flags):

@@ -3,6 +3,7 @@ import torch
 from safetensors.torch import load_file
 
 import tlkit
+from tests.parts import bare
 from tlkit import TlkitError
 from tlkit.reports.record import read_record
 from tlkit.training import averaging
@@ -27,7 +28,7 @@ def test_the_saved_weights_are_the_average_and_the_scores_are_theirs(model, plai
     for name, tensor in weights(tmp_path).items():
         torch.testing.assert_close(tensor, 0.25 * start[name] + 0.75 * trained[name])
     assert read_record(tmp_path).entries()["training"]["averaged"]
-    assert run.metrics["dev"] == pytest.approx(tlkit.evaluate(model=run, data=TEXT[48:]))
+    assert bare(run.metrics["dev"]) == pytest.approx(bare(tlkit.evaluate(model=run, data=TEXT[48:])))
     assert run.metrics["dev"]["loss"] > plain.metrics["dev"]["loss"]
 
 

@@ -85,7 +85,7 @@ def test_scarce_labels_are_all_trained_on_and_dev_comes_from_a_pilot(model, tmp_
     )
     run = tlkit.finetune(task, **flags, out=tmp_path / "default")
     assert recipe(run)["refit"] is True and parts.record(run)["examples"] == 20
-    assert run.metrics["dev"]["examples"] == 4 and "unseen" not in run.metrics["dev"]
+    assert run.metrics["dev"]["examples"] == (20 if task == "classify" else 4) and "unseen" not in run.metrics["dev"]
     every_row = tlkit.finetune(task, **flags, dev="none", out=tmp_path / "none")
     assert torch.equal(parts.weights(run), parts.weights(every_row))
 
@@ -101,7 +101,7 @@ def test_the_pilot_never_trains_on_its_dev_rows(model, tmp_path):
     assert run.metrics["dev"]["accuracy"] < 0.8 < tlkit.evaluate(model=run, data=dev)["accuracy"]
 
 
-@pytest.mark.parametrize("stop", [3, 11], ids=["in the pilot", "after it"])
+@pytest.mark.parametrize("stop", [3, 8], ids=["in the pilot", "after it"])
 def test_a_run_with_a_pilot_resumes_to_the_same_result(model, tmp_path, stop):
     flags = {"model": model(), "train": distinct(20), "refit": True, "few_shot": True, "max_steps": 6, "save_every": 2}
     whole = tlkit.finetune("classify", **flags, out=tmp_path / "whole")
@@ -117,8 +117,8 @@ def test_one_example_of_each_class_is_enough(model, tmp_path):
     assert json.loads((tmp_path / "metrics.json").read_text()) == {}
 
 
-def test_runs_that_held_out_different_rows_are_told_how_to_be_compared(model, tmp_path):
+def test_runs_that_held_out_different_rows_are_compared_on_those_that_they_share(model, tmp_path):
     flags = {"model": model(), "train": distinct(20), "max_steps": 1}
     runs = [tlkit.finetune("classify", **flags, refit=x, out=tmp_path / str(x)) for x in (False, True)]
-    with pytest.raises(TlkitError, match="both with --refit or --no-refit"):
-        tlkit.compare(*runs)
+    found = tlkit.compare(*runs)
+    assert found["examples"] == runs[0].metrics["dev"]["examples"] == 2 and "True has 20" in found["notes"][0]

@@ -11,7 +11,7 @@ from tlkit import TlkitError
 from tlkit.data.examples import Example
 from tlkit.data.splits.seen import row_hash
 from tlkit.reports.record import read_record
-from tlkit.training.self_training import SelfTraining
+from tlkit.training.unlabelled.self_training import SelfTraining
 
 LABELS = ("bad", "dull", "good")
 POOL = [{"text": row["text"]} for row in tiny.reviews(90, 3, LABELS)]
@@ -59,8 +59,8 @@ def test_the_pilot_knows_neither_the_texts_nor_the_labels_of_its_dev_rows(embedd
     rows = tiny.reviews(15, 0, LABELS)
     tlkit.finetune("classify", model=embedder, train=rows, unlabelled=POOL + rows, refit=True, out=tmp_path, **QUICK)
     dev = {row["text"] for row in tiny.read_jsonl(tmp_path / "predictions/dev.jsonl")}
-    whole, pilot = ({x.text for x in split} for split in given)
-    assert dev and dev <= whole and not dev & pilot
+    whole, first, second = ({x.text for x in split} for split in given)
+    assert dev and dev <= whole and not dev & first & second and dev <= first | second
 
 
 def test_rows_with_an_empty_label_are_unlabelled_text(embedder, tmp_path, capsys):

@@ -1,4 +1,4 @@
-"""Entities in colour, for a terminal."""
+"""Entities and words' weights in colour, for a terminal."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -9,8 +9,11 @@ from rich.text import Text
 
 from tlkit.data.entities import of_prediction
 from tlkit.data.tags import Span
+from tlkit.reports.pages import weighted_pieces
 
 COLOURS = ["cyan", "yellow", "green", "magenta", "blue", "red"]
+FAINT, STRONG = 0.15, 0.5  # as shares of a text's largest weight
+WORDS_LISTED, CHARACTERS_OF_A_ROW = 5, 160
 
 
 def print_entities(predictions: Iterable[dict[str, Any]]) -> None:
@@ -30,6 +33,40 @@ def print_entities(predictions: Iterable[dict[str, Any]]) -> None:
                 line.append(f" [{_harmless(span.type)}]", colours[span.type])
                 inside.remove(span)
         console.print(line)
+
+
+def print_explanations(predictions: Iterable[dict[str, Any]]) -> None:
+    """Print each answer, its text with the words for it in blue and against it in red, and any nearest rows."""
+    console = Console(soft_wrap=True)
+    for number, prediction in enumerate(predictions):
+        words, lines = (
+            prediction["explanation"],
+            [Text()] * bool(number) + [Text(_harmless(_answer(prediction)), "bold")],
+        )
+        for side in filter(prediction.__contains__, ("text", "pair")):
+            lines.append(Text("  "))
+            for piece, weight in weighted_pieces(prediction[side], words, side):
+                colour = "blue" if weight > 0 else "red"
+                style = f"bold white on {colour}" if abs(weight) >= STRONG else f"bold {colour}"
+                lines[-1].append(_harmless(piece), style if abs(weight) >= FAINT else None)
+        if heaviest := sorted(words, key=lambda word: -abs(word["weight"]))[:WORDS_LISTED]:
+            lines.append(Text(_harmless("  " + ", ".join(f"{x['text']} {x['weight']:+.2g}" for x in heaviest)), "dim"))
+        for row in prediction.get("nearest", []):
+            text = " ".join(" | ".join(row[side] for side in ("text", "pair") if side in row).split())
+            label = ", ".join(row["label"]) if isinstance(row["label"], list) else row["label"]
+            lines.append(Text(_harmless(f"  like {row['where']} ({label}): {text[:CHARACTERS_OF_A_ROW]}"), "dim"))
+        console.print(*lines, sep="\n")
+
+
+def _answer(prediction: dict[str, Any]) -> str:
+    file = f"{prediction['file']}: " if "file" in prediction else ""
+    if "labels" in prediction:
+        return file + (", ".join(f"{x} ({prediction['scores'][x]:.2f})" for x in prediction["labels"]) or "no label")
+    if "label" not in prediction:
+        return f"{file}{prediction['score']:.4g}"
+    figures = ", ".join(f"{name} {prediction[name]:.2f}" for name in ("score", "confidence") if name in prediction)
+    others = "".join(f", then {x['label']} ({x['score']:.2f})" for x in prediction.get("top", [])[1:])
+    return f"{file}{'no answer' if prediction['label'] is None else prediction['label']} ({figures}){others}"
 
 
 def _harmless(text: str) -> str:

@@ -67,7 +67,7 @@ def _execute(command: str, task: Any, flags: dict[str, Any], as_json: bool) -> N
 
 
 def _print_predictions(settings: Any) -> None:
-    from tlkit.cli.highlighting import print_entities
+    from tlkit.cli.highlighting import print_entities, print_explanations
     from tlkit.jobs.predict.command import opened
 
     with opened(settings) as (predictor, source, total):
@@ -76,6 +76,8 @@ def _print_predictions(settings: Any) -> None:
             deque(predictions, maxlen=0)
         elif predictor.task.label_kind.entities and sys.stdout.isatty():
             print_entities(predictions)
+        elif settings.explain and sys.stdout.isatty():
+            print_explanations(predictions)
         else:
             sys.stdout.writelines(map(json_line, predictions))
 

@@ -9,7 +9,19 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from tlkit.config import settings
-from tlkit.config.fields import Data, Files, Flag, Hint, ModelName, OptionalOutput, Output, OwnTask, Settings, Sources
+from tlkit.config.fields import (
+    Data,
+    Files,
+    Flag,
+    Hint,
+    ModelName,
+    OptionalOutput,
+    Output,
+    OwnTask,
+    Settings,
+    Sources,
+    flag,
+)
 from tlkit.errors import TlkitError, listing, quoted
 
 BASE = "base"
@@ -134,9 +146,10 @@ class AblateSettings(settings.CardSettings, settings.ProcessSettings):
         return self
 
 
-class CompareSettings(Settings):
+class CompareSettings(settings.ColumnSettings):
     section = "Main"
     runs: Sources = Field(description="Run folders, each of one run or of several. The rest are set against the first.")
+    data: Files = Field(None, description="Labelled rows to score each model on, in place of its stored predictions.")
     split: str | None = Field(None, description="Default: test where every run was scored on it, else dev.")
     by: str | None = Field(
         None, description="The score to compare. Default: the one that picked the first run's epoch."
@@ -144,3 +157,11 @@ class CompareSettings(Settings):
     task: OwnTask = Field(None, description="The class of a task of your own, as MODULE:CLASS.")
     out: OptionalOutput = Field(None, description="An .html, .md, .csv or .tex file to write the comparison to.")
     overwrite: bool = Field(False, description="Replace --out if it exists.")
+    quiet: bool = Field(False, description="Print only results and warnings.")
+
+    @model_validator(mode="after")
+    def _reads_data(self) -> Self:
+        for name, field in settings.ColumnSettings.model_fields.items():
+            if self.data is None and getattr(self, name) != field.default:
+                raise ValueError(f"{flag(name)} says how to read --data, which is not given.")
+        return self

@@ -1,6 +1,6 @@
 """The settings of `evaluate`, `predict`, `serve` and `tlkit.load`."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -35,14 +35,38 @@ class LoadSettings(InferenceSettings):
 
 class AbstainSettings(Settings):
     section = "Output"
-    min_score: float | None = Field(None, ge=0, le=1, description="Give no label or entity whose score is below this.")
+    min_score: float | None = Field(
+        None, ge=0, le=1, description="Give no label or entity that is less sure than this."
+    )
+    abstain_by: Literal["confidence", "score"] = Field(
+        "confidence",
+        description="What --min-score is set against. confidence is also low for a text that fits no class.",
+    )
 
 
-class PredictorSettings(AbstainSettings, LoadSettings):
+class ExplainSettings(Settings):
+    section = "Output"
+    explain: bool = Field(False, description="Give each word's weight toward the answer of a classifier or regressor.")
+
+
+class NearestSettings(ExplainSettings):
+    section = "Output"
+    train: Files = Field(
+        None, description="With --explain: labelled rows, of which the nearest are shown. Default: those of the run."
+    )
+
+    @model_validator(mode="after")
+    def _explains(self) -> Self:
+        if self.train is not None and not self.explain:
+            raise ValueError("--train goes with --explain, which shows its nearest rows.")
+        return self
+
+
+class PredictorSettings(NearestSettings, AbstainSettings, LoadSettings):
     pass
 
 
-class ServeSettings(PredictorSettings):
+class ServeSettings(ExplainSettings, AbstainSettings, LoadSettings):
     section = "Main"
     host: str = Field(
         "127.0.0.1", description="The address to listen on. 0.0.0.0 lets in other machines, with no password."
@@ -52,16 +76,17 @@ class ServeSettings(PredictorSettings):
     max_bytes: int = Field(1_000_000, ge=1, description="The largest body of a request.")
 
 
-class EvaluateSettings(ScoreSettings, ColumnSettings, ProcessSettings, LoadSettings):
+class EvaluateSettings(AbstainSettings, ScoreSettings, ColumnSettings, ProcessSettings, LoadSettings):
     section = "Reading the data"
     data: Files = Field(description="Labelled files, each scored by name, a folder or a Hub id.")
     split: str = Field("dev", description="The split to read, where --data has several.")
     targets: Data = Field(None, description="A file with the label or target of each line of --data.")
-    out: OptionalOutput = Field(None, description="A folder to keep the predictions and scores in, for `compare`.")
+    out_of_scope: Files = Field(None, description="Texts that fit none of the classes, and should get no label.")
+    out: OptionalOutput = Field(None, description="A folder for the report, the scores and the predictions.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
 
 
-class PredictSettings(AbstainSettings, ColumnSettings, ProcessSettings, LoadSettings):
+class PredictSettings(NearestSettings, AbstainSettings, ColumnSettings, ProcessSettings, LoadSettings):
     section = "Main"
     data: Files = Field(None, description="One or more files, a folder, a Hub id, or - for standard input.")
     split: str = Field("test", description="The split to read, where --data has several.")

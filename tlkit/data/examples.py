@@ -37,6 +37,7 @@ class Example:
     offsets: dict[tuple[int, int], tuple[int, int]] | None = None
     file: str | None = None  # where the data is a folder or several files, the name of its own among them
     is_dev: bool = False  # whether `select` drew the row at random, for scoring
+    is_picked: bool = False  # whether it was picked to be trained on, so that it is no fair sample
 
     @property
     def sentences(self) -> tuple["Example", ...]:
@@ -84,6 +85,7 @@ class Split:
     left_out: list[Finding] = field(default_factory=list)  # the files, columns and rows that were passed over
     unlabelled: "Split | None" = None  # the rows with no label, where those have been set apart
     are_classes_described: bool = False  # whether the user gave `class_names`, so that a class needs no rows
+    has_labelled_rows: bool = True  # false where the classes' names stand in for those
 
     @property
     def public_name(self) -> str:

@@ -17,7 +17,7 @@ from tlkit.console import warn
 from tlkit.errors import TlkitError, first_line
 from tlkit.files import CHECKPOINTS, OUR_CHECKPOINTS, check_version, checksum, follow_umask, read_json, write_json
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 STATE = "state.json"  # written last, with the other files' checksums
 WEIGHTS, OPTIMIZER, BEST = "weights.safetensors", "optimizer.safetensors", "best.safetensors"
 KEPT = 2
@@ -99,7 +99,7 @@ def read_state(path: Path) -> dict[str, Any]:
 def _migrated(state: dict[str, Any], path: Path) -> dict[str, Any]:
     """Return a state with the entries that its version lacked. Its version stays, for `read_tensors`."""
     check_version(state, FORMAT_VERSION, path)
-    if state["format_version"] >= FORMAT_VERSION:
+    if state["format_version"] >= 3:  # A pilot of version 3 has no `review`, which only the report would show.
         return state
     of_job = {name: x for name, x in state.get("job", {}).items() if name not in ("model", "train", "dev")}
     lacked: dict[str, Any] = {"settings": of_job, "recipe_version": 2 if "settings" in state else 1, "chosen": []}

@@ -5,8 +5,9 @@ from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError
 from tlkit.features.embed import Embed, Vectors
 from tlkit.features.layers import default_layers, parse_layers
+from tlkit.metrics.cosines import unit_length
 from tlkit.models.pretrained import USUAL_LENGTH, PretrainedModel
-from tlkit.models.sentence_head import SentenceHead, chosen_prompt, unit_length
+from tlkit.models.sentence_head import SentenceHead, chosen_prompt
 
 
 class Encoder:

@@ -8,8 +8,8 @@ import numpy as np
 from tlkit.data.class_names import TEMPLATES
 from tlkit.data.examples import Example
 from tlkit.features.embedder import Embedder
+from tlkit.metrics.cosines import unit_length
 from tlkit.models.pretrained import PretrainedModel
-from tlkit.models.sentence_head import unit_length
 
 SHARED_SETTINGS = ("device", "precision", "fast", "batch_tokens", "trust_remote_code", "quiet")
 
@@ -37,6 +37,11 @@ class SentenceVectors:
 
     def of_classes(self, words: Iterable[str]) -> np.ndarray:
         return class_vectors(self(class_texts(words)))
+
+
+def of_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return vectors from which a linear model can tell how two texts relate."""
+    return np.hstack([first, second, np.abs(first - second), first * second])
 
 
 def class_texts(words: Iterable[str]) -> list[str]:

@@ -7,7 +7,8 @@ from tlkit.config.experiments import BASE, AblateSettings
 from tlkit.config.recipes import RECIPE, caller_only
 from tlkit.config.settings import AUTO
 from tlkit.errors import TlkitError, listing, quoted
-from tlkit.jobs.compare import comparison, comparison_section
+from tlkit.jobs.compare.comparison import comparison
+from tlkit.jobs.compare.writers import comparison_section
 from tlkit.jobs.finetune import Repeated, needs_dev
 from tlkit.jobs.run import SPLIT_FILES, OpenRecipe, without_targets_of
 from tlkit.jobs.signatures import with_settings

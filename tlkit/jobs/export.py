@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,16 @@ from tlkit.features.layers import combine, default_layers, parse_layers
 from tlkit.features.model_stack import ModelStack
 from tlkit.features.probe import ProbeHead
 from tlkit.features.probe_design import ENCODER_FOLDER, WEIGHTS
+from tlkit.features.scope import SCOPE, Scope
 from tlkit.files import write_json
 from tlkit.jobs.demo import SAMPLE
 from tlkit.jobs.signatures import with_settings
 from tlkit.models.files.tokenizer_files import save_tokenizer
 from tlkit.models.heads.table import WRAPPED, runner
-from tlkit.models.network import takes_token_types
+from tlkit.models.network import takes_token_types, text_vectors
 from tlkit.models.onnx.exported import FORMAT_VERSION, MODEL, OnnxNetwork
 from tlkit.models.onnx.int8 import to_int8
-from tlkit.models.onnx.writing import Exported, check_installed, write_onnx
+from tlkit.models.onnx.writing import Exported, check_installed, is_large, write_onnx
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.stored import EXPORT_META, USUAL_LENGTH
 from tlkit.reports.card import public_name
@@ -51,6 +53,8 @@ NOT_KEPT = {
     "unbeaten",
     "inputs",
     "distillation",
+    "learning_curve",
+    "unfair",
 }
 
 
@@ -60,7 +64,7 @@ def export(**flags: Any) -> Export:
     settings = ExportSettings.parse(flags)
     check_installed()
     folder = result_folder(
-        settings.out, EXPORT, [f"{MODEL}*", WEIGHTS, ENCODER_FOLDER.format("*/*"), *MODEL_FILES], settings
+        settings.out, EXPORT, [f"{MODEL}*", WEIGHTS, SCOPE, ENCODER_FOLDER.format("*/*"), *MODEL_FILES], settings
     )
     with quietly(settings.quiet), folder as staging, torch.random.fork_rng([]), torch.no_grad():
         wants_features = settings.layers is not None or settings.combine is not None
@@ -83,7 +87,18 @@ def export(**flags: Any) -> Export:
         model = pretrained.load(task_class.head, whole=True)
         head = runner(task_class.head, model)
         module = Exported(model, lambda inputs: head.logits(model(**head.inputs(inputs))))
+        if pretrained.gives_vectors and not is_large(model):
+            module = Exported(model, partial(_with_vectors, model), has_vectors=True)
+            if record.has_scope:
+                Scope.read(pretrained.own_file(SCOPE)).write(staging / SCOPE)
+        elif meta["record"].pop("has_scope", False):
+            warn("An export of over 2 GB has no `confidence`, so its --min-score goes by `score`.")
         return Export(_write(staging, pretrained, module, meta, settings))
+
+
+def _with_vectors(model: Any, inputs: dict[str, torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+    output = model(**inputs, output_hidden_states=True)
+    return output.logits, text_vectors(output.hidden_states, inputs["attention_mask"])
 
 
 def _on_states(
@@ -146,7 +161,7 @@ def _write(
     module.model.config.save_pretrained(folder)
     prose, traced, *batches = _samples(pretrained, settings, meta["max_length"], takes_token_types(module.model))
     say(f"Exporting {pretrained.name}: {meta['task']}, {'int8' if settings.int8 else 'fp32'}")
-    expected = [module(**batch).numpy() for batch in batches]
+    expected = [(module(**batch)[0] if module.has_vectors else module(**batch)).numpy() for batch in batches]
     if settings.int8:
         to_int8(module.model, lambda: module(**{name: x[:, :SAMPLE_TOKENS] for name, x in prose.items()}))
     write_onnx(folder / MODEL, module, traced, meta["output"])

@@ -25,7 +25,7 @@ from tlkit.training.finetuning import Pruner, fit, plan_finetuning
 from tlkit.training.fit import run_folder
 from tlkit.training.lineage import lineage_of
 from tlkit.training.setup import OPTIONS, set_up
-from tlkit.training.splits import has_labelled_rows, read_splits
+from tlkit.training.splits import read_splits
 from tlkit.training.starting_model import with_model_and_classes
 from tlkit.training.transfer import check_transfer
 
@@ -74,7 +74,7 @@ def _of_fold(task_class: type[Task], splits: dict[str, Split], settings: Any, fo
     """Make the fold the dev set. A dev set that was given is then only scored."""
     if not (folds := getattr(settings, "folds", None)):
         return splits
-    if not has_labelled_rows(splits["train"]):
+    if not splits["train"].has_labelled_rows:
         raise TlkitError("--folds needs labelled rows to divide. Give them as --train.")
     with silently(True):
         seen = lineage_of(task_class.training.open_model(settings, splits["train"])).labelled

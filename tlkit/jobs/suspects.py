@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from tlkit.console import say
@@ -13,16 +14,20 @@ from tlkit.data.text.language import text_sample
 from tlkit.engine.model_choice import ENCODER, Need, chosen_model
 from tlkit.errors import TlkitError
 from tlkit.features.embedder import Embedder
+from tlkit.features.sentence_vectors import of_pairs
 from tlkit.tasks.base.task import Task
 
 FOLDS = 10
 MOST_VECTORS = 400_000  # of rows or words, which are held in memory
 MOST_TO_FIT = 20_000  # For each fold, the commonest labels are sampled down to about this many vectors.
 INVERSE_PENALTY = 10.0  # for vectors of length 1
+FALSE_ALARMS = 0.04  # the share of rows that is expected in the list where every label is right
+WRONG_SHARE = 0.03  # of the labels, which calibration allows for, so that they do not make the model look unsure
+MOST_TO_CALIBRATE = 2 * 10**6  # probabilities
 
 
 def suspects(task: type[Task], splits: list[Split], settings: Any) -> list[dict[str, Any]]:
-    """List the rows for which a model that never saw them prefers another label, the likeliest error first."""
+    """List the rows for which a model that never saw them plainly prefers another label, the likeliest error first."""
     by_word = task.label_kind.by_word
     if not (by_word or task.label_kind.one_class):
         raise TlkitError(f"--suspects is for one class for each text, and for tags, not for the task {task.name}.")
@@ -39,15 +44,36 @@ def suspects(task: type[Task], splits: list[Split], settings: Any) -> list[dict[
     # A ratio tells a label that is far off from one that is a near second, which the difference does poorly.
     highest, own = probabilities.max(1).astype(np.float64), probabilities[np.arange(len(targets)), targets]
     margins = (highest - own) / np.maximum(highest, 1e-30)
+    least = _least_margin(probabilities, targets, FALSE_ALARMS * len(examples) / len(targets))
     bounds, rows = np.searchsorted(owners, np.arange(len(examples) + 1)), []
     for example, start, end in zip(examples, bounds, bounds[1:], strict=False):
         best, worst = names[probabilities[start:end].argmax(1)].tolist(), int(margins[start:end].argmax())
         suggested = task.label_space.rename(best, {}) if by_word else best[0]  # Renaming nothing makes tags legal.
-        if suggested != example.label and margins[start + worst] > 0:
+        if suggested != example.label and margins[start + worst] > least:
             row = {"where": example.where, "text": example.text, "label": example.label, "suggested": suggested}
             row |= {"words": example.words} if by_word else {"pair": example.pair} if example.pair else {}
             rows.append(row | {"score": float(margins[start + worst])})
     return sorted(rows, key=lambda row: -row["score"])
+
+
+def _least_margin(probabilities: np.ndarray, targets: np.ndarray, share: float) -> float:
+    """Return the margin that only this share of right labels would exceed, by the model's calibrated probabilities.
+
+    A model that is often wrong on this data thus has to be much surer before a label is listed.
+    """
+    judged = np.flatnonzero(probabilities.any(1))
+    judged = judged[:: 1 + len(judged) * probabilities.shape[1] // MOST_TO_CALIBRATE]
+    if not len(judged):
+        return 0.0
+    given, own = np.maximum(probabilities[judged].astype(np.float64), 1e-30), (np.arange(len(judged)), targets[judged])
+
+    def loss(scale: float) -> float:
+        return -np.log((1 - WRONG_SHARE) * softmax(np.log(given) * scale, 1)[own] + WRONG_SHARE / given.shape[1]).sum()
+
+    calibrated = softmax(np.log(given) * min(np.exp(np.linspace(-1.5, 2, 36)), key=loss), 1).ravel()
+    margins = (1 - given / given.max(1, keepdims=True)).ravel()
+    order = np.argsort(-margins)
+    return float(margins[order[np.searchsorted(calibrated[order].cumsum(), share * len(judged))]])
 
 
 def _vectors(examples: list[Example], by_word: bool, settings: Any) -> np.ndarray:
@@ -60,8 +86,7 @@ def _vectors(examples: list[Example], by_word: bool, settings: Any) -> np.ndarra
         embedder = Embedder(model, layers="-1", normalize=True, **shared)
         vectors = embedder.sentences([example.text for example in examples])
         if examples[0].pair is not None:
-            others = embedder.sentences([example.pair for example in examples])
-            vectors = np.hstack([vectors, others, np.abs(vectors - others), vectors * others])
+            vectors = of_pairs(vectors, embedder.sentences([example.pair for example in examples]))
     vectors -= vectors.mean(0)
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     return vectors

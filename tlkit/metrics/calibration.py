@@ -39,13 +39,3 @@ def logit_scale(log_probabilities: np.ndarray, gold: np.ndarray) -> float:
 def tempered(scale: float, rows: int) -> float:
     """Draw a scale toward 1 as far as the rows that gave it are too few to tell."""
     return scale ** (rows**2 / (rows**2 + ROWS_FOR_HALF**2))
-
-
-def coverage_curve(
-    confidence: Sequence[float], is_right: Sequence[bool], thresholds: Sequence[float]
-) -> list[tuple[float, float, float]]:
-    """Return, for each threshold that some row reaches, itself, the share of such rows, and their accuracy."""
-    kept = {threshold: np.asarray(confidence) >= threshold for threshold in thresholds}
-    return [
-        (at, float(rows.mean()), float(np.asarray(is_right)[rows].mean())) for at, rows in kept.items() if rows.any()
-    ]

@@ -50,7 +50,8 @@ def entity_tally(sides: Sequence[Sides]) -> Tally:
         hits, predicted, gold = (sums[at:-1:3].sum(0) for at in (2, 3, 4))
         return entity_scores(sums[:-1]) | {"partial_f1": f1_scores(hits + sums[-1], predicted, gold)["f1"]}
 
-    return Tally(sparse.hstack([label_tally(sides, entity_scores).counts, near], "csr"), formula)
+    exact = label_tally(sides, entity_scores)
+    return Tally(sparse.hstack([exact.counts, near], "csr"), formula, exact.trials)
 
 
 def scores_by_type(sides: Sequence[Sides]) -> dict[str, dict[str, float]]:

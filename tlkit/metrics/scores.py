@@ -27,9 +27,9 @@ def _from_counts(
 def class_scores(
     predictions: list[int], references: list[int], names: list[str], positive: int | None
 ) -> dict[str, Any]:
-    """Return accuracy, F1 and Matthews correlation of class indices."""
+    """Return accuracy, F1 and Matthews correlation of class indices. A prediction of -1 is no answer."""
     gold, predicted = np.array(references, int), np.array(predictions, int)
-    counts = [np.bincount(x, minlength=len(names)) for x in (gold[gold == predicted], predicted, gold)]
+    counts = [np.bincount(x, minlength=len(names)) for x in (gold[gold == predicted], predicted[predicted >= 0], gold)]
     scores, rows, by_class = _from_counts(tallies.one_label_scores, gold == predicted, counts, names)
     return {
         "accuracy": scores["accuracy"],

@@ -1,7 +1,7 @@
 """Stored predictions as sums over examples, from which the scores of any resample follow at once."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,8 @@ class Item(NamedTuple):
 class Tally:
     counts: Any  # (examples, columns)
     formula: Formula
+    # For each score that is a share, the most right-or-wrong answers that it can be worth.
+    trials: Mapping[str, float] = field(default_factory=dict)
 
     def resampled(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """Score each resample. `weights` is (examples, resamples), and says how often each example was drawn."""
@@ -41,7 +43,14 @@ def label_tally(items: Sequence[tuple[set[Item], set[Item]]], formula: Formula, 
         for kind, counted in enumerate((predicted & gold, predicted, gold)):
             cells += [(at, 2 + 3 * labels.setdefault(x.label, len(labels)) + kind) for x in sorted(counted)]
     counts = sparse.csr_array((np.ones(len(cells)), np.array(cells).T), shape=(len(items), 2 + 3 * len(labels)))
-    return Tally(counts, formula if positive is None else lambda sums: formula(sums) | f1_scores(*sums[2:5]))
+    sums = counts.sum(0)
+    predicted, gold = sums[3::3], sums[4::3]
+    of_classes = np.count_nonzero(gold) ** 2 / max(np.sum(1 / gold[gold > 0]), 1e-12)  # The rare ones count the most.
+    trials = {"macro_f1": of_classes, "matthews": of_classes, "exact_match": len(items)}
+    trials |= dict.fromkeys(("accuracy", "micro_f1"), gold.sum())
+    predicted, gold = (x.sum() if positive is None else x[0] for x in (predicted, gold))
+    trials |= {"precision": predicted, "recall": gold} | dict.fromkeys(("f1", "partial_f1"), (predicted + gold) / 2)
+    return Tally(counts, formula if positive is None else lambda sums: formula(sums) | f1_scores(*sums[2:5]), trials)
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -83,7 +92,8 @@ def label_set_scores(sums: np.ndarray) -> dict[str, np.ndarray]:
 def one_label_scores(sums: np.ndarray) -> dict[str, np.ndarray]:
     hits, predicted, gold = sums[2::3].sum(0), sums[3::3], sums[4::3]
     total = gold.sum(0)
-    spread = np.sqrt((total**2 - (predicted**2).sum(0)) * (total**2 - (gold**2).sum(0)))
+    unanswered = total - predicted.sum(0)  # as one more class, which is never right
+    spread = np.sqrt((total**2 - (predicted**2).sum(0) - unanswered**2) * (total**2 - (gold**2).sum(0)))
     matthews = _ratio(hits * total - (predicted * gold).sum(0), spread)
     return _f1_averages(sums) | {"accuracy": _ratio(hits, total), "matthews": matthews}
 
@@ -110,7 +120,8 @@ def number_tally(predicted: np.ndarray, gold: np.ndarray) -> Tally:
 def mean_tally(rows: list[dict[str, float]]) -> Tally:
     names = list(rows[0])
     counts = np.array([[1.0, *row.values()] for row in rows])
-    return Tally(counts, lambda sums: dict(zip(names, sums[1:] / sums[0], strict=False)))
+    trials = {name: len(rows) for at, name in enumerate(names, 1) if np.isin(counts[:, at], (0, 1)).all()}
+    return Tally(counts, lambda sums: dict(zip(names, sums[1:] / sums[0], strict=False)), trials)
 
 
 def output_tally(outputs: list[str], targets: list[str]) -> Tally:
@@ -125,4 +136,4 @@ def output_tally(outputs: list[str], targets: list[str]) -> Tally:
             for (name, metric), own in zip(corpus.items(), others, strict=True)
         } | means.formula(first)
 
-    return Tally(np.concatenate(counts, axis=1), formula)
+    return Tally(np.concatenate(counts, axis=1), formula, means.trials)

@@ -16,6 +16,7 @@ class Batch:
     tensors: dict[str, torch.Tensor]
     lengths: list[int]  # of the windows
     longest: int
+    layer_sum: torch.Tensor | None = None  # If given, the fast path adds each layer's state of every token to it.
 
     def __getitem__(self, name: str) -> torch.Tensor:
         return self.tensors[name]

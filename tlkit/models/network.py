@@ -72,6 +72,15 @@ class Network(nn.Module):
 
         return self.head.padded(self, inputs, batch)
 
+    def with_vectors(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return the outputs of a head that gives a row for each window, and from the same pass its `text_vectors`."""
+        encoder, states = self.model.base_model, []
+        asking = encoder.register_forward_pre_hook(
+            lambda _, given, named: (given, named | {"output_hidden_states": True}), with_kwargs=True
+        )
+        with asking, encoder.register_forward_hook(lambda _, __, output: states.extend(output.hidden_states)):
+            return self(batch), text_vectors(states, batch["attention_mask"])
+
     def gradient_writers(self) -> list[Any]:
         """Return the layers that can write over their weight's gradient, which then need not be cleared."""
         return []
@@ -87,6 +96,15 @@ class Network(nn.Module):
         for module in self.model.base_model.modules():
             if type(module) is nn.Linear and module is not self.model.get_output_embeddings():
                 module.to(dtype)
+
+
+def text_vectors(states: Sequence[torch.Tensor], mask: torch.Tensor) -> torch.Tensor:
+    """Return the mean over a window's tokens and over the layers above the embeddings.
+
+    Fine-tuning draws the top layer toward the classes, and the lower ones keep what else a text is about.
+    """
+    layers = [nn.functional.normalize(x.float(), dim=-1) for x in states[1:] if x.shape[1] == mask.shape[1]]
+    return (sum(layers[1:], layers[0]) * mask[..., None]).sum(1) / mask.sum(1, keepdim=True) / len(layers)
 
 
 def takes_token_types(model: Any) -> bool:

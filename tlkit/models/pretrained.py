@@ -39,6 +39,9 @@ EXAMPLES = {ENCODER: "BERT", DECODER: "GPT-2", ENCODER_DECODER: "T5"}
 STORED_AS = {"cls.predictions.transform.": "lm_predictions.lm_head.", "cls.predictions.": "lm_predictions.lm_head."}
 
 
+_RESERVED_POSITIONS: dict[tuple[type, str], int] = {}  # for each config, as a job asks often and a skeleton takes long
+
+
 class LacksWeights(TlkitError):
     pass
 
@@ -168,6 +171,19 @@ class PretrainedModel(StoredModel):
         usual = {ENCODER: "none", DECODER: "causal_lm", ENCODER_DECODER: "seq2seq_lm"}[self._shape]
         return self.record.head or head_of(self.config.architectures, usual)
 
+    def own_file(self, name: str) -> Path:
+        with opening(self.name):
+            return find_file(self.name, name, self.revision) or super().own_file(name)
+
+    @property
+    def gives_vectors(self) -> bool:
+        return self.head == "sequence" and self.is_plain_encoder and not self.record.task_class
+
+    @property
+    def is_plain_encoder(self) -> bool:
+        """Whether it is an encoder whose code is transformers' own."""
+        return self._shape == ENCODER and not getattr(self.config, "auto_map", None)
+
     @property
     def _shape(self) -> str:
         return ENCODER_DECODER if self.config.is_encoder_decoder else DECODER if self.is_decoder else ENCODER
@@ -213,9 +229,10 @@ class PretrainedModel(StoredModel):
         positions = getattr(self.config, "max_position_embeddings", None)
         if positions is None or positions < 1:
             return min(self.tokenizer.model_max_length, USUAL_LENGTH)
-        table = getattr(getattr(self.skeleton(), "embeddings", None), "position_embeddings", None)
-        reserved = getattr(table, "padding_idx", None)
-        return positions if reserved is None else positions - reserved - 1
+        if (key := (type(self.config), self.config.to_json_string())) not in _RESERVED_POSITIONS:
+            table = getattr(getattr(self.skeleton(), "embeddings", None), "position_embeddings", None)
+            _RESERVED_POSITIONS[key] = 0 if (padding := getattr(table, "padding_idx", None)) is None else padding + 1
+        return positions - _RESERVED_POSITIONS[key]
 
     def load(
         self, head: HeadSpec, *, may_be_new: bool = False, quiet: bool = False, whole: bool = False, **changes: Any

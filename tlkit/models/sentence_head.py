@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from tlkit.errors import TlkitError, listing, quoted
+from tlkit.metrics.cosines import unit_length
 from tlkit.models.files.hub import opening
 from tlkit.models.files.sentence_modules import MODULES, Module
 from tlkit.models.pretrained import PretrainedModel
@@ -24,10 +25,6 @@ OPTIONS = {
     "Normalize": set(),
 }
 USUAL: dict[str, Any] = {"transformer_task": "feature-extraction", "module_input_name": "sentence_embedding"}
-
-
-def unit_length(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
 
 
 def chosen_prompt(pretrained: PretrainedModel, name: str | None) -> str:

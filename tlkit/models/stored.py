@@ -62,6 +62,15 @@ class StoredModel:
         """Return a digest of the weights and the tokenizer, wherever they lie."""
         raise NotImplementedError
 
+    def own_file(self, name: str) -> Path:
+        """Return a file that tlkit stored beside the model."""
+        return Path(self.name, name)
+
+    @property
+    def gives_vectors(self) -> bool:
+        """Whether it is a classifier or a regressor whose network gives a vector for each text beside its outputs."""
+        return False
+
     def size(self) -> int:
         """Return the bytes of the weights as they are held in memory."""
         raise NotImplementedError

@@ -13,6 +13,7 @@ from tlkit.engine.task import BaseTask, reduced
 from tlkit.errors import TlkitError
 from tlkit.features.probe_design import ENCODER_FOLDER, WEIGHTS, ArrayHead, Design
 from tlkit.models.onnx.exported import ExportedModel, OnnxNetwork
+from tlkit.prediction.vectors import WithVectors
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.probed import MeanLogits, Probed
 from tlkit.tasks.table import asked_task
@@ -34,7 +35,7 @@ class OnnxRuntime:
     def start(
         self, network: OnnxNetwork, task: BaseTask, batches: list[list[Window]]
     ) -> Callable[[], list[np.ndarray]]:
-        return lambda: [reduced(task, network(windows), windows) for windows in batches]
+        return lambda: [reduced(task, network(x, with_vectors=isinstance(task, WithVectors)), x) for x in batches]
 
 
 class OnnxBackend:

@@ -1,11 +1,13 @@
 """What `tlkit.load` returns."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import islice
 from typing import Any
 
 from tlkit.config.fields import flag
@@ -16,17 +18,23 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.inputs import as_examples
 from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
+from tlkit.data.tables.sheets import PURPOSE, TRAIN
 from tlkit.data.text.language import text_sample
 from tlkit.engine.inference import Result, Runner, infer
 from tlkit.engine.model_choice import Need, warn_of_language, with_model
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
+from tlkit.features.scope import SCOPE, Scope
 from tlkit.models.stored import EXPORT_META, StoredModel, is_export
+from tlkit.prediction.explanation import explanations
 from tlkit.prediction.scoring import marked, warn_of_counts
+from tlkit.prediction.vectors import NearestRows, WithVectors, with_confidence
 from tlkit.reports.results import Predictions
 from tlkit.tasks.base.task import open_task
+from tlkit.tasks.probed import around
 from tlkit.tasks.table import FOR_INFERENCE
 
+EXPLAINED_TOGETHER = 16
 SAMPLED = 400  # rows, by which the language is told
 ROLES = ("text", "pair", "label", "document", "sentence")  # that a flag names a column for
 
@@ -51,8 +59,10 @@ def _with_embedder(settings: Any, read: Callable[[Reader], Iterable[Example]] | 
         return with_model(settings, Need("embedder", len(words)), texts)
 
 
-def _without_confidence(result: Result) -> Result:
-    """Leave out what a tagger adds only for --least-sure to order its predictions by."""
+def _as_picked(result: Result, has_classes: bool) -> Result:
+    """Mark a row of --least-sure as no fair sample, and leave out what a tagger adds only to be ordered by."""
+    if has_classes:
+        return replace(result, prediction=result.prediction | {PURPOSE: TRAIN})
     return replace(result, prediction={name: x for name, x in result.prediction.items() if name != "confidence"})
 
 
@@ -74,13 +84,14 @@ class Predictor:
                         f"{flag(name)} does not apply to {settings.model}, whose task is {task_class.name}."
                     )
         self.task = open_task(task_class, self.pretrained, settings)
+        self.labelled: list[Example] = []  # the rows of which an explanation shows the nearest
 
     def __repr__(self) -> str:
         return f"Predictor({self.pretrained.name!r}, {self.task.name}, on {self.runtime.device})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the settings, and the weights are opened again by name."""
-        return type(self), (self.settings,)
+        return type(self), (self.settings,), {"labelled": self.labelled}
 
     @property
     def labels(self) -> list[str]:
@@ -99,6 +110,52 @@ class Predictor:
     def probed(self) -> BaseTask | None:
         """What a probe's networks are run with."""
         return self._loaded[1]
+
+    @property
+    def gives_vectors(self) -> bool:
+        return self.pretrained.gives_vectors and not self.settings.labels
+
+    @cached_property
+    def scope(self) -> Scope | None:
+        """What the training texts are like, where --min-score is to go by that too."""
+        is_used = self.pretrained.record.has_scope and self.gives_vectors and self.settings.abstain_by == "confidence"
+        return Scope.read(self.pretrained.own_file(SCOPE)) if is_used else None
+
+    def _with_vectors(self, then: Callable[[dict[str, Any], Any], Any]) -> WithVectors:
+        return WithVectors(self.task, len(self.pretrained.labels), then)
+
+    @cached_property
+    def _nearest(self) -> NearestRows:
+        vectors, rows = self._with_vectors(lambda _, vector: vector), self.labelled
+        results = infer(self.network, vectors, rows, self.runtime, total=len(rows), title="Reading the labelled rows")
+        return NearestRows(rows, [result.prediction for result in results])
+
+    @property
+    def through(self) -> BaseTask | None:
+        """What the network is run with, if that is not the task itself."""
+        least = self.settings.min_score
+        scope, nearest = None if least is None else self.scope, self._nearest if self.labelled else None
+
+        def then(prediction: dict[str, Any], vector: Any) -> dict[str, Any]:
+            prediction = with_confidence(prediction, vector, scope, least) if scope else prediction
+            return prediction | ({"nearest": nearest(vector)} if nearest else {})
+
+        return self._with_vectors(then) if scope or nearest else self.probed
+
+    def with_options(self, **options: Any) -> "Predictor":
+        """Return a predictor that shares this one's weights, with another `top_k`, `min_score` or `explain`."""
+        if options.get("top_k") and "top_k" not in self.task.PredictOptions.model_fields:
+            raise TlkitError(f"top_k does not apply to the task {self.task.name}.")
+        other, (network, probed) = copy.copy(self), self._loaded
+        other.settings, other.task = self.settings.model_copy(update=options), copy.copy(self.task)
+        other.task.predicting.take_options(dict(other.settings))
+        vars(other)["_loaded"] = network, around(probed, other.task)
+        return other
+
+    def __copy__(self) -> "Predictor":
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
 
     def unload(self) -> None:
         """Let go of the weights until they are needed again."""
@@ -168,15 +225,44 @@ class Predictor:
         examples: Iterable[Example],
         total: int,
         runner: Runner | None = None,
-        with_confidence: bool = False,
+        to_rank: bool = False,
         **options: Any,
     ) -> Iterator[Result]:
+        """Yield the answers. With `to_rank` they are only for --least-sure to choose among."""
         self.check_predicts()
         options |= {"batch_size": self.settings.batch_size, "total": total, "title": "Predicting"}
-        task = self.probed or self.task.predicting.through()
-        results = map(marked, infer(self.network, task, examples, runner or self.runtime, **options))
-        hides = getattr(self.settings, "least_sure", None) and not with_confidence
-        return map(_without_confidence, results) if hides else results
+        task, runner, kind = (
+            self.through or self.task.predicting.through(),
+            runner or self.runtime,
+            self.task.label_kind,
+        )
+        explains = getattr(self.settings, "explain", False) and not to_rank
+        is_wanted = not explains or options.pop("everywhere", True) or runner.processes.is_main_process
+        results: Iterator[Result] = map(marked, infer(self.network, task, examples, runner, **options))
+        if explains:  # Every process needs every answer, to take its share of the passes.
+            results = (result for result in self._explained(results, runner) if is_wanted)
+        if getattr(self.settings, "least_sure", None) and not to_rank:
+            return (_as_picked(result, kind.named and not kind.within_text) for result in results)
+        return results
+
+    def _explained(self, results: Iterator[Result], runner: Runner) -> Iterator[Result]:
+        whole = self.task.predicting.with_every_label()
+        through = around(self.probed, whole) or whole
+
+        def predict(examples: Iterable[Example]) -> Iterator[Any]:
+            return (
+                x.prediction
+                for x in infer(self.network, through, examples, runner, batch_size=self.settings.batch_size)
+            )
+
+        while some := list(islice(results, EXPLAINED_TOGETHER)):
+            with quietly():
+                unanswered = iter(list(predict(x.example for x in some if x.prediction.get("label", "") is None)))
+                answers = [next(unanswered) if x.prediction.get("label", "") is None else x.prediction for x in some]
+                asked = [(x.example, whole.predicting.answer(answer)) for x, answer in zip(some, answers, strict=True)]
+                found = explanations(whole, predict, asked)
+            for result, words in zip(some, found, strict=True):
+                yield replace(result, prediction=result.prediction | {"explanation": words})
 
     def stream(self, examples: Iterable[Example], total: int, name: str) -> Iterator[dict[str, Any]]:
         caveats = Counter[str]()

@@ -1,5 +1,6 @@
 """Scoring a network on a split: the same code in training, after it, and in `evaluate`."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -10,9 +11,11 @@ import numpy as np
 
 from tlkit.console import warn
 from tlkit.data.examples import Split
+from tlkit.data.splits.groups import document_numbers
 from tlkit.engine.inference import Result, Runner, infer
 from tlkit.engine.task import BaseTask
 from tlkit.metrics.evaluation import Evaluation
+from tlkit.metrics.intervals import score_intervals
 from tlkit.metrics.modules import from_module
 from tlkit.tasks.base.task import Task
 
@@ -74,14 +77,28 @@ class Scorer:
         """Fit the task's thresholds to these predictions, if it has any, and return them as it then decides."""
         return self.task.calibration.tune(predictions, gold) if self.task.calibration else predictions
 
-    def with_unseen(self, evaluation: Evaluation, split: Split, unseen: np.ndarray | None) -> dict[str, Any]:
-        """Return a split's scores. If the model was trained on some of its rows, `unseen` has those of the others."""
+    def reported(self, evaluation: Evaluation, split: Split, unseen: np.ndarray | None = None) -> dict[str, Any]:
+        """Return a split's scores with their intervals, and those of the `unseen` rows if it has others too."""
+        predictions, gold = evaluation.predictions, [example.label for example in split]
+        units = np.array(document_numbers(split) or range(len(gold)))
+        scores = self._with_intervals(evaluation.scores, predictions, gold, units)
         if unseen is None:
-            return evaluation.scores
-        predictions, gold = list(among(evaluation.predictions, unseen)), [x.label for x in among(split, unseen)]
-        return evaluation.scores | {
-            "unseen": (self.scores(predictions, gold) if gold else {}) | {"examples": len(gold)}
-        }
+            return scores
+        predictions, gold = list(among(predictions, unseen)), list(among(gold, unseen))
+        own = self._with_intervals(self.scores(predictions, gold), predictions, gold, units[unseen]) if gold else {}
+        return scores | {"unseen": own | {"examples": len(gold)}}
+
+    def _with_intervals(
+        self, scores: dict[str, Any], predictions: list[Any], gold: list[Any], units: np.ndarray
+    ) -> dict[str, Any]:
+        """A score gets an interval only if the task's sums give that very score, which its own `score` need not."""
+        try:
+            tally = self.task.scoring.tallied(predictions, gold)
+        except (NotImplementedError, KeyError):
+            return scores
+        same = {name for name, x in tally.scores().items() if math.isclose(scores.get(name, math.nan), x, abs_tol=1e-6)}
+        intervals = {name: interval for name, interval in score_intervals(tally, units).items() if name in same}
+        return scores | {"intervals": intervals} if intervals else scores
 
     def scores(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         scores = self.task.scoring.score(predictions, gold)

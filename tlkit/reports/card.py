@@ -125,6 +125,16 @@ def fact_rows(record: Record, report: TaskReport) -> Rows:
     ]
 
 
+def score_notes(record: Record, metrics: dict[str, Any]) -> list[str]:
+    """Say where the dev scores come from, if that is not the saved model."""
+    if record.training.pilot_seconds is None or "dev" not in metrics:
+        return []
+    return [
+        f"The model was trained on every row. Dev is {metrics['dev']['examples']:,} of those, each scored by a pilot "
+        "run that had not seen it. A pilot has less to learn from, so the model itself is usually a little better."
+    ]
+
+
 def origin(record: Record) -> str:
     how = "frozen, under a head that was trained" if record.probe else "trained"
     names = " beside ".join(model.name for model in [record.base_model, *record.stack])
@@ -186,6 +196,7 @@ def card(name: str, record: Record, metrics: dict[str, Any], report: TaskReport)
         *([f"Warning: {escaped(record.warning)}"] if record.warning else []),
         *(_probing(metrics) if record.probe else []),
         "## Scores",
+        *score_notes(record, metrics),
         *(map(markdown_table, split_tables(with_baseline(metrics, record))) if metrics else [NOT_SCORED]),
         *(["## Beside the teacher", markdown_table(distillation_rows(record))] if record.distillation else []),
         *_usage(record, report),

@@ -56,6 +56,16 @@ def training_curves(training: TrainingFacts, before: float | None, title: str) -
     return _url(figure), f"The training loss and the dev {title}, by step"
 
 
+def label_curve(curve: dict[str, Any]) -> tuple[str, str]:
+    figure, left, right = _panels()
+    left.semilogx(curve["rows"], curve["macro_f1"], "o-", color=COLOURS[0])
+    left.set_xticks(curve["rows"], [f"{rows:,}" for rows in curve["rows"]])
+    left.minorticks_off()
+    left.set(title="Macro F1 of quick fits", xlabel="labelled rows")
+    right.set_visible(False)
+    return _url(figure), "Macro F1 by the number of labelled rows"
+
+
 def learning_curves(arms: dict[str, list[TrainingFacts]], score: str, path: Path) -> tuple[str, str]:
     """Draw each seed's training loss and dev score, in a colour and a dash for its arm, and save that as `path` too."""
     figure = Figure(figsize=(10, 4.4), layout="constrained")

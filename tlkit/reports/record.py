@@ -13,7 +13,7 @@ from tlkit.files import SWAP, check_version, read_json, write_json
 from tlkit.reports.record_migration import migrated
 from tlkit.version import __version__
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 RECORD = "tlkit.json"
 METRICS = "metrics.json"
 
@@ -67,6 +67,7 @@ class Record(_Entries):
     outputs: list[str] = []  # of the head, if they are not the labels
     head: str | None = None  # if it is not one of transformers'
     has_pooling_layer: bool = False  # whether the stored model takes the mean with one more layer
+    has_scope: bool = False  # whether scope.safetensors describes the training texts
     max_length: int | None = None
     pairs: bool | None = None
     named_columns: dict[str, str] = {}  # by their roles, such as "text"
@@ -97,6 +98,8 @@ class Record(_Entries):
     baseline: dict[str, Any] = {}
     collapse: str | None = None
     unbeaten: str | None = None
+    unfair: str | None = None  # why the scored rows are no fair sample
+    learning_curve: dict[str, Any] = {}
     distillation: dict[str, Any] = {}
     weights_removed: bool = False
 
@@ -109,7 +112,7 @@ class Record(_Entries):
 
     @property
     def warning(self) -> str | None:
-        return self.collapse or self.unbeaten
+        return " ".join(filter(None, [self.collapse or self.unbeaten, self.unfair])) or None
 
     @classmethod
     def stored(cls, entries: Any, where: Path) -> "Record":

@@ -3,7 +3,18 @@
 from typing import Any
 
 from tlkit.reports.record import Record
-from tlkit.reports.tables import BASELINES, Rows, cell, score_title, spread, with_unseen
+from tlkit.reports.tables import (
+    BASELINES,
+    INTERVAL,
+    Rows,
+    cell,
+    decimals,
+    interval_cell,
+    score_cell,
+    score_title,
+    spread,
+    with_unseen,
+)
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
 FEW_EXAMPLES = 50  # a bootstrap knows no mistake that the examples do not show
@@ -20,13 +31,15 @@ def mean_rows(metrics: dict[str, Any]) -> Rows:
     rows = [[f"mean \u00b1 std of {len(metrics['runs'])}", *spreads]]
     first = next(iter(spreads), "")
     for name in spreads.get(first, ()):
-        cells = (spread(means[x][name], spreads[x][name]) if name in spreads[x] else "" for x in spreads)
+        cells = (spread(means[x], spreads[x], name) if name in spreads[x] else "" for x in spreads)
         rows.append([score_title(name, means[first]), *cells])
+        if name == metrics["best_by"] and any(intervals := [interval_cell(means[x], name) for x in spreads]):
+            rows.append([INTERVAL, *intervals])
     for split, both in metrics.get("baselines", {}).items() if metrics["best_by"] in spreads.get(first, ()) else ():
         for kind, scores in both.items():
             title = f"{BASELINES[kind]} baseline: {score_title(metrics['best_by'], scores)}"
             row = next((row for row in rows if row[0] == title), None) or [title, *[""] * len(spreads)]
-            row[1 + list(spreads).index(split)] = cell(scores.get(metrics["best_by"]))
+            row[1 + list(spreads).index(split)] = score_cell(scores, metrics["best_by"])
             rows += [] if row in rows else [row]
     return [*rows, ["examples", *(cell(means[split]["examples"]) for split in spreads)]]
 
@@ -34,7 +47,9 @@ def mean_rows(metrics: dict[str, Any]) -> Rows:
 def run_rows(metrics: dict[str, Any], seconds: dict[str, float] | None = None) -> Rows:
     names = metrics.get("official") or [metrics["best_by"]]
     columns = [(split, name) for split in metrics["std"] for name in names]
-    rows = [[run, *(cell(x.get(split, {}).get(name)) for split, name in columns)] for run, x in metrics["runs"].items()]
+    rows = [
+        [run, *(score_cell(x.get(split, {}), name) for split, name in columns)] for run, x in metrics["runs"].items()
+    ]
     if seconds:
         rows = [[*row, f"{seconds[row[0]] / 60:,.1f}"] for row in rows]
     return [
@@ -51,9 +66,19 @@ def compared_score(comparison: dict[str, Any]) -> str:
     return f"{comparison['split']} {score_title(comparison['score'], comparison)}"
 
 
+def compared_decimals(comparison: dict[str, Any]) -> int:
+    """Return the decimals that the narrowest interval supports, and enough to show on which side of 0 its ends are."""
+    intervals = [
+        system["interval"] for system in comparison["systems"][1:] if system["interval"][0] != system["interval"][1]
+    ]
+    digits = max([2, *(decimals(*interval) for interval in intervals)])
+    hides_sign = any(low * high > 0 and not (round(low, digits) and round(high, digits)) for low, high in intervals)
+    return digits + hides_sign
+
+
 def comparison_rows(comparison: dict[str, Any]) -> Rows:
     """Return a row for each system. Columns that nothing fills are left out."""
-    title = compared_score(comparison)
+    title, digits = compared_score(comparison), compared_decimals(comparison)
     rows = [
         [
             "",
@@ -63,6 +88,8 @@ def comparison_rows(comparison: dict[str, Any]) -> Rows:
             "difference",
             "95% interval",
             "verdict",
+            "fixed",
+            "broken",
             "dev",
             "parameters",
             "minutes",
@@ -70,11 +97,13 @@ def comparison_rows(comparison: dict[str, Any]) -> Rows:
         ]
     ]
     for system in comparison["systems"]:
-        row = [system["name"], cell(len(system["scores"])), cell(system["mean"]), cell(system["std"]), "", "", ""]
+        mean, std, dev = ("" if (x := system[name]) is None else f"{x:.{digits}f}" for name in ("mean", "std", "dev"))
+        row = [system["name"], cell(len(system["scores"])), mean, std, "", "", ""]
         if "verdict" in system:
-            low, high = system["interval"]
-            row[4:] = [f"{system['difference']:+.4f}", f"{low:+.4f} to {high:+.4f}", system["verdict"]]
-        dev = cell(system["dev"]) if comparison["split"] != "dev" else ""
+            difference, low, high = (f"{x:+.{digits}f}" for x in (system["difference"], *system["interval"]))
+            row[4:] = [difference, f"{low} to {high}", system["verdict"]]
+        row += [cell(system.get("fixed")), cell(system.get("broken"))]
+        dev = dev if comparison["split"] != "dev" else ""
         rows.append(
             [*row, dev, cell(system.get("parameters")), f"{system['minutes']:,.1f}", system.get("published") or ""]
         )
@@ -86,7 +115,7 @@ def other_score_rows(arms: dict[str, Any], comparison: dict[str, Any]) -> Rows:
     """Return each arm's mean score on further test sets, and for the other ways in which its task scores it."""
     score, usual = comparison["score"], ("dev", comparison["split"])
     rows = [
-        [name, split, spread(metrics[split][score], metrics["std"][split][score])]
+        [name, split, spread(metrics[split], metrics["std"][split], score)]
         for name, metrics in arms.items()
         for split in metrics["std"]
         if split not in usual and score in metrics[split]
@@ -101,19 +130,21 @@ def comparison_records(comparison: dict[str, Any]) -> list[dict[str, Any]]:
         low, high = system.get("interval", (None, None))
         record = {"name": system["name"], "score": compared_score(comparison), "seeds": len(system["scores"])}
         record |= {name: system.get(name) for name in ("mean", "std", "difference")} | {"low": low, "high": high}
-        records.append(record | {name: system.get(name) for name in ("verdict", "dev", "minutes")})
+        records.append(record | {name: system.get(name) for name in ("verdict", "dev", "minutes", "fixed", "broken")})
     return records
 
 
 def verdicts(comparison: dict[str, Any], titles: dict[str, str] | None = None) -> list[str]:
     (first, *others), lines = comparison["systems"], []
     for system in others:
-        low, high = system["interval"]
+        change, low, high = (
+            f"{x:+.{compared_decimals(comparison)}f}" for x in (system["difference"], *system["interval"])
+        )
         title, against = (titles or {}).get(system["name"], system["name"]), "none" if titles else first["name"]
         how = f"shows {UNCLEAR} from" if system["verdict"] == UNCLEAR else f"is {system['verdict']} than"
         lines.append(
             f"{title} {how} {against}: it changes {compared_score(comparison)} by "
-            f"{system['difference']:+.4f}, and the true change is likely between {low:+.4f} and {high:+.4f}."
+            f"{change}, and the true change is likely between {low} and {high}."
         )
     trained = [system for system in comparison["systems"] if system.get("trained", True)]
     if scored := [system["name"] for system in comparison["systems"] if system not in trained]:
@@ -127,7 +158,7 @@ def verdicts(comparison: dict[str, Any], titles: dict[str, str] | None = None) -
         )
     if comparison["examples"] < FEW_EXAMPLES:
         lines.append(f"With only {comparison['examples']} examples, the intervals may be too narrow.")
-    if comparison["split"] == "dev" and trained:
+    if comparison.get("dev_chose"):
         lines.append("Dev also picked each run's epoch, so its scores are a little high.")
     return lines + comparison["notes"]
 
@@ -178,7 +209,7 @@ def distillation_rows(record: Record) -> Rows:
     rows = [["model", *(f"{split} {score}" for split in splits), "MB", "examples a second"]]
     for role, model in models.items():
         name = f"{role}: {model.get('name', record.base_model.name)}"
-        scores, speed = (cell(model["scores"][split].get(score)) for split in splits), model["examples_per_second"]
+        scores, speed = (score_cell(model["scores"][split], score) for split in splits), model["examples_per_second"]
         rows.append([name, *scores, f"{model['bytes'] / 1e6:,.0f}", f"{speed:,.0f}" if speed else ""])
     return rows
 

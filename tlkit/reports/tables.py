@@ -1,5 +1,6 @@
 """Scores as rows of text, for the terminal and for cards."""
 
+import math
 from typing import Any
 
 from tlkit.reports.record import Record
@@ -12,7 +13,10 @@ NOT_SCORED = "Nothing was scored. For a score, give labelled rows as --test, or 
 NOT_SPLITS = ("probing", "models", "baselines")  # the entries of a run's metrics that are not the scores of a split
 BASELINES = {"majority": "majority", "tfidf": "TF-IDF"}
 OF_ONE_CLASS = ("f1", "precision", "recall")  # where the scores have a `positive_label`
-UNSEEN = "{}, unseen in train"
+UNSEEN, INTERVAL = "{}, unseen in train", "95% interval"
+SHARES = (*OF_ONE_CLASS, "accuracy", "macro_f1", "micro_f1", "matthews", "exact_match", "ece")
+ABSTAINING = ("min_score", "coverage", "answered_accuracy", "out_of_scope_recall", "out_of_scope_auroc")
+ABSTAINING += ("out_of_scope_examples",)  # type: ignore[assignment]
 
 
 def cell(value: Any) -> str:
@@ -21,8 +25,38 @@ def cell(value: Any) -> str:
     return f"{value:.4f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def spread(mean: float, std: float | None) -> str:
-    return cell(mean) + ("" if std is None else f" \u00b1 {std:.4f}")
+def decimals(low: float, high: float) -> int:
+    """Return the decimals that an interval supports: its width is 4 to 40 units of the last."""
+    return min(8, max(0, math.ceil(-math.log10((high - low) / 4)))) if 0 < high - low < math.inf else 4
+
+
+def _decimals(scores: dict[str, Any], name: str) -> int:
+    """A share with no interval of its own is taken to be as unsure as one of a half on so many rows."""
+    if interval := scores.get("intervals", {}).get(name):
+        return max(decimals(*interval), 2 if -1 <= interval[0] <= interval[1] <= 1 else 0)
+    rows = scores.get("examples") or scores.get("support")
+    is_share = name in SHARES or "support" in scores
+    return min(4, max(2, decimals(0, 2 / rows**0.5))) if rows and is_share else 2 if "support" in scores else 4
+
+
+def score_cell(scores: dict[str, Any], name: str) -> str:
+    """Return a score to the digits that its rows support."""
+    value = scores.get(name)
+    return f"{value:.{_decimals(scores, name)}f}" if isinstance(value, float) and name != "min_score" else cell(value)
+
+
+def interval_cell(scores: dict[str, Any], name: str) -> str:
+    return " to ".join(f"{x:.{_decimals(scores, name)}f}" for x in scores.get("intervals", {}).get(name, ()))
+
+
+def score_phrase(scores: dict[str, Any], name: str) -> str:
+    """Return a score with its interval, for a sentence or a table that has one score."""
+    return score_cell(scores, name) + (f" ({interval})" if (interval := interval_cell(scores, name)) else "")
+
+
+def spread(means: dict[str, Any], spreads: dict[str, Any], name: str) -> str:
+    std = spreads[name]
+    return score_cell(means, name) + ("" if std is None else f" \u00b1 {std:.{_decimals(means, name)}f}")
 
 
 def score_title(name: str, scores: dict[str, Any]) -> str:
@@ -41,13 +75,24 @@ def with_unseen(splits: dict[str, Any]) -> dict[str, Any]:
 
 
 def score_rows(title: str, scores: dict[str, dict[str, Any]]) -> Rows:
-    """Return a row for each entry, and a column for each number that any of them has."""
+    """Return a row for each entry with its intervals below it, and a column for each number that any of them has."""
     names = dict.fromkeys(name for row in scores.values() for name, x in row.items() if isinstance(x, int | float))
     names |= dict.fromkeys("positive_label" for row in scores.values() if "positive_label" in row)
-    return [
-        [title, *names],
-        *([key, *(cell(row.get(name)) for name in names)] for key, row in scores.items()),
-    ]
+    rows = [[title, *names]]
+    for key, row in scores.items():
+        rows.append([key, *(score_cell(row, name) for name in names)])
+        if any(intervals := [interval_cell(row, name) for name in names]):
+            rows.append([INTERVAL, *intervals])
+    return rows
+
+
+def _only(entries: dict[str, Any], *, abstaining: bool) -> dict[str, Any]:
+    """Keep the scores of the system that abstains, or else all the others."""
+    return {
+        key: {name: x for name, x in scores.items() if (name in ABSTAINING) == abstaining or name == "intervals"}
+        for key, scores in entries.items()
+        if "coverage" in scores or not abstaining
+    }
 
 
 def baseline_entries(metrics: dict[str, Any]) -> dict[str, Any]:
@@ -74,7 +119,9 @@ def split_tables(metrics: dict[str, Any]) -> list[Rows]:
     """Return the scores of each split, then each split's scores by type or class."""
     baselines = baseline_entries(metrics)
     metrics = {split: scores for split, scores in metrics.items() if split not in NOT_SPLITS}
-    tables = [score_rows("split", with_unseen(metrics) | baselines)]
+    tables = [score_rows("split", _only(with_unseen(metrics), abstaining=False) | baselines)]
+    if abstaining := _only(with_unseen(metrics), abstaining=True):
+        tables.append(score_rows("abstaining", abstaining))
     for split, scores in metrics.items():
         tables += [score_rows(f"{split} {word}", scores[key]) for key, word in BREAKDOWNS.items() if scores.get(key)]
     if signatures := next((scores["signatures"] for scores in metrics.values() if "signatures" in scores), None):
@@ -104,16 +151,17 @@ def check_tables(splits: dict[str, Any]) -> list[Rows]:
 
 
 def glue_rows(metrics: dict[str, Any]) -> Rows:
-    rows = [["task", "metric", "dev", "examples"]]
+    rows = [["task", "metric", "dev", INTERVAL, "examples"]]
     for task, summary in metrics["tasks"].items():
         spreads = with_unseen(summary["std"])
         for split, means in with_unseen({name: summary[name] for name in summary["std"]}).items():
-            scores = " / ".join(spread(means[x], spreads[split][x]) for x in summary["official"] if x in means)
+            scores = " / ".join(spread(means, spreads[split], x) for x in summary["official"] if x in means)
+            intervals = " / ".join(filter(None, (interval_cell(means, x) for x in summary["official"])))
             name = task + split.removeprefix("dev").replace("_", " ") + ("*" if summary["held_out"] else "")
             titles = " / ".join(score_title(x, means) for x in summary["official"])
-            rows.append([name, titles, scores, cell(means["examples"])])
+            rows.append([name, titles, scores, intervals, cell(means["examples"])])
     if metrics["averaged"]:
-        rows.append(["average", f"{len(metrics['averaged'])} of 8 tasks", cell(metrics["dev"]["average"]), ""])
+        rows.append(["average", f"{len(metrics['averaged'])} of 8 tasks", f"{metrics['dev']['average']:.3f}", "", ""])
     return rows
 
 

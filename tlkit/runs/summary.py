@@ -41,7 +41,12 @@ def about_class(scores: dict[str, Any], positive: str | None) -> dict[str, Any]:
     if positive is None or scores.get("positive_label", positive) == positive:
         return scores
     own = scores["by_class"].get(positive, {})
-    return scores | {name: own.get(name, 0.0) for name in OF_ONE_CLASS} | {"positive_label": positive}
+    intervals = {name: x for name, x in scores.get("intervals", {}).items() if name not in OF_ONE_CLASS}
+    return (
+        scores
+        | {name: own.get(name, 0.0) for name in OF_ONE_CLASS}
+        | {"positive_label": positive, "intervals": intervals}
+    )
 
 
 def means_of(runs: list[Path]) -> tuple[str, dict[str, Any]]:
@@ -81,6 +86,16 @@ def _averaged(runs: dict[str, dict[str, Any]], by_fold: bool) -> tuple[dict[str,
     parts = {run.partition("seed")[0] if by_fold else "": scores["examples"] for run, scores in runs.items()}
     means: dict[str, Any] = {name: fmean(values) for name, values in columns.items()}
     means |= {"examples": sum(parts.values())} | {name: first[name] for name in first.keys() & {"positive_label"}}
+    # Seeds share their rows, so more of them make it no narrower. Folds each bring rows of their own.
+    intervals = {
+        name: [
+            means[name] + (fmean(x["intervals"][name][end] for x in scored) - means[name]) / len(parts) ** 0.5
+            for end in (0, 1)
+        ]
+        for name in numbers
+        if all(name in scores.get("intervals", ()) for scores in scored)
+    }
+    means |= {"intervals": intervals} if intervals else {}
     return means, {name: stdev(values) if len(values) > 1 else None for name, values in columns.items()}
 
 

@@ -11,6 +11,7 @@ from tlkit.config.recipes import RECIPE, map_locations, read_stored_recipe, reci
 from tlkit.console import say
 from tlkit.data.text.abbreviations import KNOWN
 from tlkit.errors import TlkitError, first_line
+from tlkit.features.scope import SCOPE
 from tlkit.files import read_json, write_json
 from tlkit.models.files import adapter
 from tlkit.models.files.sentence_modules import SENTENCE_FILES
@@ -31,8 +32,8 @@ TOKENIZER = (
 UPLOADED = (
     *("README.md", RECORD, METRICS, RECIPE),
     *("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json", *TOKENIZER),
-    *(HEAD_WEIGHTS, *SENTENCE_FILES),
-    *(f"adapter/{name}" for name in (HEAD_WEIGHTS, adapter.CONFIG, adapter.WEIGHTS, RECORD, *TOKENIZER)),
+    *(HEAD_WEIGHTS, SCOPE, *SENTENCE_FILES),
+    *(f"adapter/{name}" for name in (HEAD_WEIGHTS, SCOPE, adapter.CONFIG, adapter.WEIGHTS, RECORD, *TOKENIZER)),
 )
 
 

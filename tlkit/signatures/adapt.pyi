@@ -90,6 +90,7 @@ def adapt(
     long_text: Literal["windows", "cut"] = "windows",
     few_shot: bool | None = None,
     fit_head: bool = True,
+    out_of_fold: bool = True,
     calibrate: bool = True,
     class_weights: Literal["balanced"] | None = None,
     general_dev: Any = None,

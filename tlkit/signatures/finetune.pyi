@@ -89,6 +89,7 @@ def finetune(
     long_text: Literal["windows", "cut"] = "windows",
     few_shot: bool | None = None,
     fit_head: bool = True,
+    out_of_fold: bool = True,
     calibrate: bool = True,
     class_weights: Literal["balanced"] | None = None,
     unlabelled: Any = None,

@@ -58,6 +58,7 @@ def glue(
     long_text: Literal["windows", "cut"] = "windows",
     few_shot: bool | None = None,
     fit_head: bool = True,
+    out_of_fold: bool = True,
     calibrate: bool = True,
 ) -> Run:
     """Fine-tune and score on GLUE tasks, skipping those that are finished."""

@@ -9,6 +9,7 @@ from tlkit.tasks.base.task import Task
 def load(
     model: str | PathLike[str] = "auto",
     *,
+    train: Any = None,
     trust_remote_code: bool = False,
     revision: str | None = None,
     max_length: int | None = None,
@@ -22,6 +23,8 @@ def load(
     task: str | type[Task] | None = None,
     seed: int = 1,
     min_score: float | None = None,
+    abstain_by: Literal["confidence", "score"] = "confidence",
+    explain: bool = False,
     long_text: Literal["windows", "cut"] | None = None,
     prefix: str | None = None,
     source_language: str | None = None,

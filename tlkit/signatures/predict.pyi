@@ -10,6 +10,7 @@ from tlkit.tasks.base.task import Task
 def predict(
     *,
     model: str | PathLike[str] = "auto",
+    train: Any = None,
     data: Any = None,
     text: str | Sequence[str] | None = None,
     out: str | PathLike[str] | None = None,
@@ -41,6 +42,8 @@ def predict(
     offsets: Literal["code-points", "utf-16"] | None = None,
     span_end: Literal["exclusive", "inclusive"] | None = None,
     min_score: float | None = None,
+    abstain_by: Literal["confidence", "score"] = "confidence",
+    explain: bool = False,
     split: str = "test",
     pair: str | Sequence[str] | None = None,
     choices: str | Sequence[str] | None = None,

@@ -21,6 +21,8 @@ def serve(
     task: str | type[Task] | None = None,
     seed: int = 1,
     min_score: float | None = None,
+    abstain_by: Literal["confidence", "score"] = "confidence",
+    explain: bool = False,
     host: str = "127.0.0.1",
     port: int = 8000,
     max_inputs: int = 1000,

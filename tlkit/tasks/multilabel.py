@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -64,6 +65,7 @@ class MultiLabelLabels(LabelSpace):
 
 
 class MultiLabelTraining(SequenceTraining):
+    has_learning_curve = True
     ProbeOptions = ClassProbeOptions
 
 
@@ -88,6 +90,14 @@ class MultiLabelScoring(SequenceScoring):
 class MultiLabelPredicting(SequencePredicting):
     task: MultiLabel
     export_entries = ("thresholds", "pairs")
+    explains = True
+
+    def answer(self, prediction: Mapping[str, Any]) -> str:
+        return next(iter(prediction["labels"]), None) or max(prediction["scores"], key=prediction["scores"].get)
+
+    def support(self, prediction: Mapping[str, Any], answer: str) -> float:
+        score = prediction["scores"][answer]
+        return math.log(max(score, 1e-30) / max(1 - score, 1e-7))
 
     def sureness(self, prediction: Mapping[str, Any]) -> float:
         return min(abs(score - self.task.thresholds[label]) for label, score in prediction["scores"].items())

@@ -160,3 +160,11 @@ class Stored(BaseTask):
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
         return self.task.decode(example, windows, outputs)
+
+
+def around(probed: Any, task: Task) -> BaseTask | None:
+    """Return what a probe's networks are run with, for a copy of its task that has other options."""
+    if probed is not None:
+        probed = copy.copy(probed)
+        probed.task = task
+    return probed

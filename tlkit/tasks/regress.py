@@ -63,6 +63,11 @@ class RegressScoring(SequenceScoring):
 
 
 class RegressPredicting(SequencePredicting):
+    explains = True
+
+    def support(self, prediction: Mapping[str, Any], answer: Any) -> float:
+        return prediction["score"]
+
     def open(self, pretrained: StoredModel, settings: Any) -> None:
         super().open(pretrained, settings)
         if not pretrained.record.task and stated_activation(pretrained.config) == "sigmoid":

@@ -1,11 +1,15 @@
 """The scores that need no pretrained model, and the warnings for a run that learned no more than those."""
 
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from tlkit.data.examples import Split
 from tlkit.engine.window_store import WindowStore
 from tlkit.metrics.tallies import Row
-from tlkit.reports.tables import score_title
+from tlkit.reports.tables import score_cell, score_title
+from tlkit.tasks.parts.baselines import Baselines
 from tlkit.training.setup import TrainingSetup
 
 
@@ -21,13 +25,28 @@ def majority_scores(setup: TrainingSetup, windows: WindowStore, name: str = "dev
     return {} if predictions is None else _scores(setup, predictions, setup.splits[name])
 
 
+def _out_of_fold(setup: TrainingSetup, baselines: Baselines, dev: Split) -> list[Any]:
+    """Fit the classic baseline to the same rows as each head that scored a fold."""
+    examples, predictions = list(dev), dict[int, Any]()
+    for pilot in setup.pilots:
+        for fold in pilot.folds:
+            others = [examples[at] for other in pilot.folds if other is not fold for at in other]
+            predict = baselines.classic(replace(pilot.train, read=partial(chain, pilot.train, others)))
+            assert predict is not None
+            predictions |= zip(fold, predict(replace(dev, read=partial(map, examples.__getitem__, fold))), strict=True)
+    return [predictions[at] for at in range(len(examples))]
+
+
 def classic_baselines(setup: TrainingSetup, windows: WindowStore, names: list[str]) -> dict[str, Any]:
     """Return the scores of the majority class and of TF-IDF on each of these splits, for a task that has both."""
-    task, baselines, fitted = setup.task, {}, {}
+    own, baselines, fitted = setup.task.baselines, {}, dict[int, Any]()
+    if own is None:
+        return {}
     for name in names:
         train = setup.train_for(name)
         if id(train) not in fitted:
-            fitted[id(train)] = task.baselines.classic(train) if task.baselines else None
+            is_out_of_fold = name == "dev" and setup.data.is_out_of_fold
+            fitted[id(train)] = partial(_out_of_fold, setup, own) if is_out_of_fold else own.classic(train)
         if (predict := fitted[id(train)]) is None:
             return {}
         classic = _scores(setup, predict(setup.splits[name]), setup.splits[name])
@@ -45,10 +64,10 @@ def unbeaten_warning(setup: TrainingSetup, metrics: dict[str, Any]) -> str | Non
     name, scores = next(iter(metrics["baselines"].items()))
     if setup.best_by not in scores["tfidf"] or setup.criterion.prefers(metrics[name], scores["tfidf"]):
         return None
-    own, classic = metrics[name][setup.best_by], scores["tfidf"][setup.best_by]
+    own, classic = (score_cell(x, setup.best_by) for x in (metrics[name], scores["tfidf"]))
     return (
         f"The fine-tuned model does not beat logistic regression on TF-IDF: its {name} "
-        f"{score_title(setup.best_by, metrics[name])} is {own:.4f} against {classic:.4f}."
+        f"{score_title(setup.best_by, metrics[name])} is {own} against {classic}."
     )
 
 
@@ -58,6 +77,6 @@ def collapse_warning(
     if not (how := setup.task.report.collapse(dev)):
         return None
     names = dict.fromkeys(name for name in ("accuracy", setup.best_by) if name in scores)
-    against = {x: f" against the majority baseline's {baseline[x]:.4f}" if baseline else "" for x in names}
-    figures = ", and ".join(f"{score_title(x, scores)} is {scores[x]:.4f}{against[x]}" for x in names)
+    against = {x: f" against the majority baseline's {score_cell(baseline, x)}" if baseline else "" for x in names}
+    figures = ", and ".join(f"{score_title(x, scores)} is {score_cell(scores, x)}{against[x]}" for x in names)
     return f"The run collapsed {how}. Its dev {figures}. Try a lower --learning-rate, more --epochs or another --seed."

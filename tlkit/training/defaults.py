@@ -36,7 +36,7 @@ def with_defaults(settings: Any, setup: TrainingSetup) -> tuple[Any, list[str]]:
     if not task.training.follows_model_size:
         return settings, []
     smaller = smallness(config.hidden_size, config.num_hidden_layers)
-    values: dict[str, Any] = {"refit": setup.pilot_train is not None, **task.training.chosen_settings()}
+    values: dict[str, Any] = {"refit": bool(setup.pilots), **task.training.chosen_settings()}
     few_shot, factor = values.get("few_shot", False), task.training.rate_factor(has_pairs=setup.counts["train"].pairs)
     values["learning_rate"] = learning_rate(task.learning_rate * factor, smaller)
     if settings.epochs or settings.max_steps:

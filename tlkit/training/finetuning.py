@@ -1,13 +1,14 @@
-"""Fine-tuning, from its plan to its run folder. With --refit, a pilot run comes first and gives the dev scores."""
+"""Fine-tuning, from its plan to its run folder. With --refit, pilot runs come first and give the dev scores."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tlkit.config.settings import TrainSettings
-from tlkit.console import quietly, say, warn
+from tlkit.console import say, warn
 from tlkit.data.examples import Split
+from tlkit.data.splits.holdout import unfair_sample
 from tlkit.engine.progress import Resumption
 from tlkit.metrics.evaluation import Evaluation
 from tlkit.prediction.rows import write_predictions
@@ -15,15 +16,23 @@ from tlkit.prediction.scoring import among, warn_of_caveats
 from tlkit.reports.record import write_record
 from tlkit.reports.results import Run
 from tlkit.reports.summaries import distillation_line
-from tlkit.tasks.base.task import Task, TrainingData
+from tlkit.tasks.base.task import Task
 from tlkit.training.baseline import classic_baselines, collapse_warning, majority_scores, unbeaten_warning
 from tlkit.training.defaults import with_defaults
+from tlkit.training.dev.pilots import (
+    SHARE_OF_MINUTES,
+    allowing_for_all_rows,
+    carried_scale,
+    run_pilots,
+    with_share_of_minutes,
+)
+from tlkit.training.dev.review import Review
 from tlkit.training.fit import RunFolder, RunPlan, begin, write_model
+from tlkit.training.more_labels import curve_of
 from tlkit.training.run_files import write_reports
-from tlkit.training.setup import TrainingSetup, set_up
+from tlkit.training.setup import set_up
 from tlkit.training.trained_model import TrainedModel
 
-PILOT_SHARE_OF_MINUTES = 0.45
 Pruner = Callable[[list[dict[str, Any]]], bool]  # asked with the history after each dev score, and may end the run
 
 
@@ -49,25 +58,33 @@ def fit(plan: RunPlan, folder: RunFolder, should_prune: Pruner | None = None) ->
     scored = [name for name in list(setup.splits)[1:] if setup.counts[name].labelled]
     trained, dev, metrics = _train(plan, folder.out, start, scored, should_prune)
 
-    rows = {}
+    rows, review = {}, Review(**start.notes.get("pilot", {}).get("review", {}))
     for name in list(setup.splits)[1:]:
         evaluation = dev if name == "dev" and dev else trained.score(name)
         warn_of_caveats(task, evaluation.predictions, name)
         if name in scored:
-            metrics[name] = setup.with_unseen(name, evaluation)
+            metrics[name] = setup.reported(name, evaluation)
+        if name == "dev" and setup.pilots:
+            metrics[name] = allowing_for_all_rows(metrics[name], setup)
+        elif name == "dev":
+            review = trained.reviewer.of_dev(evaluation, trained.summary["tokens"])
         if folder.staging:
             rows[name] = write_predictions(folder.staging, name, setup.splits[name], evaluation.predictions)
     # Where a pilot gave the dev scores, the model has been trained on those rows.
-    for last in [name for name in scored if name != "dev" or setup.pilot_train is None][-1:]:
+    for last in [name for name in scored if name != "dev" or not setup.pilots][-1:]:
         for how, variant in task.scoring.variants().items():
             metrics[f"{last}_{how}"] = metrics[last] if variant is task else trained.score(last, variant).scores
     metrics |= {"baselines": x} if (x := classic_baselines(setup, setup.windows, scored)) else {}
+    trained.reviewer.find_scope(review)
+    curve = curve_of(plan.settings, setup, trained.summary["steps"] * trained.batch_size)
 
     if staging := folder.staging:
         baseline = majority_scores(setup, setup.windows) if "dev" in scored else {}
         collapse = collapse_warning(setup, rows["dev"], metrics["dev"], baseline) if rows.get("dev") else None
         results = {"baseline": baseline, "collapse": collapse}
         results |= {"unbeaten": unbeaten} if not collapse and (unbeaten := unbeaten_warning(setup, metrics)) else {}
+        results |= {"unfair": unfair} if (unfair := "dev" in scored and unfair_sample(setup.splits["dev"])) else {}
+        results |= {"learning_curve": curve} if curve else {}
         record = write_model(plan, folder.out, staging, trained, start, setup.trained_lineage, **results)
         if record.warning:
             warn(f"{folder.out}: {record.warning}")
@@ -75,7 +92,8 @@ def fit(plan: RunPlan, folder: RunFolder, should_prune: Pruner | None = None) ->
             write_record(staging, record)
             record.distillation = setup.teacher.beside(staging, {name: setup.splits[name] for name in scored})
             say(distillation_line(record))
-        write_reports(staging, folder.out, plan.command, plan.settings, record, metrics, rows.get("dev", []), task)
+        shown = review.added_to(rows.get("dev", []), trained.reviewer.scope)
+        write_reports(staging, folder.out, plan.command, plan.settings, record, metrics, shown, task)
     return Run(folder.out, metrics)
 
 
@@ -87,16 +105,16 @@ def _train(
     # A stopped run goes on choosing by the rows that gave its best score so far.
     start.notes["chooses_by_unseen"] = stored.get("chooses_by_unseen", True)
     setup = setup if start.notes["chooses_by_unseen"] else replace(setup, unseen_dev=None, unfit_dev="")
-    if setup.pilot_train is not None:
-        pilot = start.notes["pilot"] = stored.get("pilot") or _pilot(settings, out, setup, setup.pilot_train)
-        settings = _with_share_of_minutes(settings, 1 - PILOT_SHARE_OF_MINUTES)
+    if setup.pilots:
+        pilot = start.notes["pilot"] = stored.get("pilot") or run_pilots(settings, out, setup)
+        settings = with_share_of_minutes(settings, 1 - SHARE_OF_MINUTES)
     trained = TrainedModel(settings, out, setup, setup.windows)
     before = trained.scores_before(start, scored if setup.task.training.scored_before() else [])
     chooses = "dev" in setup.splits and not (pilot or setup.unfit_dev)
     progress = trained.train(start, chooses=chooses, should_prune=should_prune)
     if pilot:
         dev = Evaluation(**pilot["dev"])
-        trained.scale_logits(pilot["logit_scale"])
+        trained.scale_logits(carried_scale(pilot, trained))
         trained.summary |= {"pilot_seconds": pilot["seconds"], "seconds": progress.seconds + pilot["seconds"]}
     elif chooses:
         dev = progress.best if trained.calibrate() is None else trained.judge()
@@ -107,22 +125,3 @@ def _train(
         predictions = among(dev.predictions, setup.unseen_dev if pilot else None)
         setup.scorer.tuned(list(predictions), [x.label for x in among(setup.splits["dev"], setup.unseen_dev)])
     return trained, dev if pilot or setup.unseen_dev is None else None, before
-
-
-def _pilot(settings: TrainSettings, out: Path, setup: TrainingSetup, train: Split) -> dict[str, Any]:
-    """Train without the dev rows, and return the scores and the calibration that they give."""
-    say("Training the pilot, without the dev rows.")
-    settings = _with_share_of_minutes(settings, PILOT_SHARE_OF_MINUTES)
-    settings = settings.model_copy(update={"callbacks": None, "log_to": None})
-    with quietly():
-        trained = TrainedModel(settings, out, setup, TrainingData(train, setup.pretrained, {}).windows(setup.task))
-    seconds = trained.train(Resumption(), chooses=False).seconds
-    scale = None if setup.unfit_dev else trained.calibrate()
-    dev = None if setup.unfit_dev else trained.judge()
-    dev = dev if dev and setup.unseen_dev is None else trained.score()
-    say(f"The pilot's dev {setup.best_by} is {dev.scores[setup.best_by]:.4f}. Training on every row.")
-    return {"dev": asdict(dev), "logit_scale": scale, "seconds": seconds}
-
-
-def _with_share_of_minutes(settings: TrainSettings, share: float) -> TrainSettings:
-    return settings.model_copy(update={"max_minutes": settings.max_minutes and settings.max_minutes * share})

@@ -13,6 +13,7 @@ from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.progress import Resumption
 from tlkit.engine.tracking import check_trackers
 from tlkit.errors import listing
+from tlkit.features.scope import SCOPE
 from tlkit.models.saving import has_pooling_layer, mark_token_types, save_model
 from tlkit.prediction.scoring import warn_of_counts
 from tlkit.reports.record import Record
@@ -93,11 +94,15 @@ def write_model(
     training["parameters"] = model.num_parameters()
     training |= {name: start.notes[name] for name in ("changes", "chosen")} | trained.summary
     results |= {"has_pooling_layer": True} if has_pooling_layer(model) else {}
+    results |= {"has_scope": True} if trained.reviewer.scope else {}
     record = run_record(plan.command, plan.settings, setup, training, **plan.recorded, **results)
     lineage.write(staging)
     if trained.lora:
         write_adapter(staging, out, trained.lora, setup.pretrained, task, record)
         lineage.write(staging / ADAPTER)
         trained.lora.merge()
+    for folder in [staging, *[staging / ADAPTER] * bool(trained.lora)]:
+        if trained.reviewer.scope:
+            trained.reviewer.scope.write(folder / SCOPE)
     save_model(staging, model, setup.pretrained, task.training.extra_tensors(setup.pretrained, model))
     return record

@@ -80,8 +80,7 @@ def _from_recipe(folder: Path, ancestors: int) -> Lineage | None:
     record = read_record(folder)
     if not (task := TASKS.get(record.task)):
         return None
-    schema = settings_class("finetune", task) if task.label_kind.has_labels else FinetuneSettings
-    values = map_locations(schema, read_stored_recipe(folder, schema), resolver(folder))
+    values = _stored_settings(folder, task)
     lineage = _of_training_file(folder, record, task, values) if task.label_kind.has_labels else Lineage()
     for parent in (Path(values[name]) for name in ("model", "teacher") if values.get(name) and ancestors):
         if parent.is_dir() and read_record(parent):
@@ -89,14 +88,26 @@ def _from_recipe(folder: Path, ancestors: int) -> Lineage | None:
     return lineage
 
 
-def _of_training_file(folder: Path, record: Record, task: type[Task], values: dict[str, Any]) -> Lineage:
-    """The file may have grown since. A row with a label that the run lacks is new, and its dev rows were held out."""
+def _stored_settings(folder: Path, task: type[Task]) -> dict[str, Any]:
+    schema = settings_class("finetune", task) if task.label_kind.has_labels else FinetuneSettings
+    return map_locations(schema, read_stored_recipe(folder, schema), resolver(folder))
+
+
+def training_file(folder: Path, task: type[Task]) -> Split | None:
+    """Read a run's training data as it is now, if its recipe names local files that are still there."""
+    values = _stored_settings(folder, task)
     sources = values.get("train") or values.get("data")
     if not sources or not all(Path(x).exists() for x in (sources if isinstance(sources, list) else [sources])):
-        return _unknown(folder)
+        return None
     reading = combined(task.training.DataOptions, LabelledSettings)
     wanted = {name: x for name, x in values.items() if name in reading.model_fields and not name.startswith("test")}
-    train = read_splits(task, reading.parse(wanted), test=False)[1]["train"]  # type: ignore[arg-type]
+    return read_splits(task, reading.parse(wanted), test=False)[1]["train"]  # type: ignore[arg-type]
+
+
+def _of_training_file(folder: Path, record: Record, task: type[Task], values: dict[str, Any]) -> Lineage:
+    """The file may have grown since. A row with a label that the run lacks is new, and its dev rows were held out."""
+    if (train := training_file(folder, task)) is None:
+        return _unknown(folder)
     known = task.label_space.renamable(record.labels)
     rows = [example for example in train if set(task.label_space.names(example)) <= known]
     seen, held = Seen.of(replace(train, read=lambda: rows)), list[Example]()

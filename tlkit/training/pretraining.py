@@ -87,7 +87,10 @@ def fit(plan: RunPlan, folder: RunFolder) -> Run:
     if progress.best_step and (share := cast(PretrainSettings, settings).start_share):
         dev = average_with_start(trained.model, setup, share, metrics["before"]["loss"], dev, trained.score)
         trained.summary["averaged"] = dev is not progress.best
-    metrics |= {name: (dev if name == "dev" else trained.score(name)).scores for name in scored}
+    for name in scored:
+        evaluation = dev if name == "dev" else trained.score(name)
+        evaluation = evaluation if evaluation.predictions else trained.score(name)  # It is the start that was kept.
+        metrics[name] = setup.scorer.reported(evaluation, setup.splits[name])
     if staging := folder.staging:
         lineage = setup.lineage.after(setup.splits["train"], has_labels=False)
         record = write_model(plan, folder.out, staging, trained, start, lineage)

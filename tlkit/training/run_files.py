@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tlkit.config.fields import Location
 from tlkit.config.recipes import RECIPE, recipe_text, relative_path, stored_values
+from tlkit.features.scope import SCOPE
 from tlkit.files import final_path
 from tlkit.metrics.tallies import Row
 from tlkit.models.files.sentence_modules import SENTENCE_FILES
@@ -40,7 +41,7 @@ MODEL_FILES = [
     "chat_template.jinja",
 ]
 RUN_FILES = [METRICS, REPORT, "README.md", RECIPE, "model*.safetensors*", "predictions/*.jsonl", *MODEL_FILES]
-RUN_FILES += [TRAINED_ON, HEAD_WEIGHTS, *SENTENCE_FILES]
+RUN_FILES += [TRAINED_ON, HEAD_WEIGHTS, SCOPE, *SENTENCE_FILES]
 
 
 def write_adapter(staging: Path, out: Path, lora: "Lora", base: PretrainedModel, task: Task, record: Record) -> None:

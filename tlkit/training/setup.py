@@ -1,5 +1,6 @@
 """A task made from labelled data: everything up to loading the weights, so that a mistake costs seconds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, cast
@@ -7,11 +8,10 @@ from typing import Any, cast
 import numpy as np
 
 from tlkit.config.settings import ModelSettings
-from tlkit.console import say, silently, warn
+from tlkit.console import silently, warn
 from tlkit.data.checks.counts import ExampleCounts, check_context, count_examples
 from tlkit.data.checks.lengths import unreadable_text
 from tlkit.data.examples import Split
-from tlkit.data.splits.holdout import SHARE, AllSeen, TooFewToHoldOut, drawn_for_dev, hold_out
 from tlkit.data.splits.seen import Seen
 from tlkit.engine.model_choice import warn_of_language
 from tlkit.engine.runtime import Runtime
@@ -22,15 +22,14 @@ from tlkit.metrics.evaluation import Evaluation
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.prediction.scoring import Scorer, among
 from tlkit.tasks.base.task import Task, TrainingData
+from tlkit.training.dev.rows import MOST_OUT_OF_FOLD, Pilot, with_dev
 from tlkit.training.lineage import Lineage, lineage_of
-from tlkit.training.self_training import SelfTraining
-from tlkit.training.splits import NAMES, checked, has_labelled_rows
+from tlkit.training.splits import NAMES, checked
 from tlkit.training.starting_model import sample_texts
-from tlkit.training.teacher import Teacher
+from tlkit.training.unlabelled.self_training import SelfTraining
+from tlkit.training.unlabelled.teacher import Teacher
 
 OPTIONS = {"best_by", "best_is", "metric", "label_separator"}  # the settings that are keywords of `set_up`
-PILOT_SHARE = 0.2
-MARKED = "the rows whose purpose is dev"
 LEAST_UNSEEN = 10  # Fewer new rows, in a dev set that has more seen ones, choose nothing.
 
 
@@ -43,7 +42,7 @@ class TrainingSetup:
     criterion: Criterion
     data: TrainingData
     held_out: bool = False  # whether dev was taken from train
-    pilot_train: Split | None = None  # With --refit, train holds the dev rows too, and this is train without them.
+    pilots: Sequence[Pilot] = ()  # With --refit, train holds the dev rows too, and these runs score them.
     teacher: Teacher | None = None
     lineage: Lineage = field(default_factory=Lineage)  # of the starting model and the teacher
     unseen_dev: np.ndarray | None = None  # the rows of dev that choose, where the model is trained on the others
@@ -68,20 +67,23 @@ class TrainingSetup:
         return cast(Runtime, self.scorer.runtime)
 
     @property
+    def _adding(self) -> Teacher | SelfTraining | None:
+        """What adds model-labelled rows to train."""
+        return self.teacher or self.self_training
+
+    @property
     def known_by(self) -> dict[str, Split]:
         """The splits by which a stopped run is recognised. A model's labels may differ between machines."""
-        adding = self.teacher or self.self_training
-        return self.splits | ({"train": adding.labelled} if adding else {})
+        return self.splits | ({"train": self._adding.labelled} if self._adding else {})
 
     @property
     def other_inputs(self) -> dict[str, str]:
         """A digest of any teacher and unlabelled text."""
-        adding = self.teacher or self.self_training
-        return {"teacher": adding.digest} if adding and adding.digest else {}
+        return {"teacher": self._adding.digest} if self._adding and self._adding.digest else {}
 
     def train_for(self, name: str) -> Split:
-        """Return the training data of the model that is scored on the split `name`."""
-        return self.pilot_train if self.pilot_train and name == "dev" else self.splits["train"]
+        """Return the training data of the model that is scored on the split `name`, unless that is out of fold."""
+        return self.pilots[0].train if self.pilots and name == "dev" else self.splits["train"]
 
     @cached_property
     def trained_lineage(self) -> Lineage:
@@ -90,14 +92,16 @@ class TrainingSetup:
 
     def unseen_rows(self, name: str) -> np.ndarray | None:
         """Return for each row of a split whether it is new to the model and its ancestors, or None if all are."""
+        if name == "dev" and self.data.is_out_of_fold:
+            return None
         train = self.train_for(name)
         seen = (
             self.trained_lineage.labelled if train is self.splits["train"] else self.lineage.labelled | Seen.of(train)
         )
         return seen.unseen_rows(self.splits[name])
 
-    def with_unseen(self, name: str, evaluation: Evaluation) -> dict[str, Any]:
-        return self.scorer.with_unseen(evaluation, self.splits[name], self.unseen_rows(name))
+    def reported(self, name: str, evaluation: Evaluation) -> dict[str, Any]:
+        return self.scorer.reported(evaluation, self.splits[name], self.unseen_rows(name))
 
     def check_has_dev(self, job: str, *, chooses: bool = False) -> None:
         """Refuse a job that compares dev scores if there are none or, where it `chooses` by them, they are unfit."""
@@ -119,7 +123,7 @@ def set_up(
     """Check the data and make the task. `all_train` is the training data before a fold was taken from it."""
     all_train = all_train or splits["train"]
     counts, findings, labels = checked(task_class, splits, label_separator)
-    has_rows = has_labelled_rows(splits["train"])
+    has_rows = splits["train"].has_labelled_rows
     findings = [x for x in findings if has_rows or NAMES not in x.message or x.stops]  # A text may be just a name.
     for finding in findings:
         if not finding.stops:
@@ -136,10 +140,13 @@ def set_up(
     lineage = lineage_of(pretrained) | (lineage_of(teacher.predictor.pretrained) if teacher else Lineage())
     if lineage.doubt:
         warn(f"{lineage.doubt} Scores on any row that it was trained on are too high.")
-    given, pilot_train = list(splits.values()), None
+    given, pilots = list(splits.values()), list[Pilot]()
     if held_out := has_rows and "dev" not in splits and not getattr(settings, "has_no_dev", False):
         size = task_class.training.size(splits["train"]) or counts["train"].examples
-        splits, pilot_train = _with_dev(settings, task_class, splits, size, labels, lineage.labelled)
+        by_fold = size <= MOST_OUT_OF_FOLD and task_class.training.scores_out_of_fold(
+            dict(settings), pretrained, labels
+        )
+        splits, pilots = with_dev(settings, task_class, splits, size, labels, lineage.labelled, by_fold=by_fold)
         counts |= {
             name: count_examples(splits[name], labels=True, warns=False) for name in splits.keys() & {"train", "dev"}
         }
@@ -151,6 +158,7 @@ def set_up(
     def made(splits: dict[str, Split]) -> tuple[Scorer, TrainingData, Criterion, dict[str, Split]]:
         task = task_class(tokens)
         data = TrainingData(splits["train"], pretrained, dict(settings), all_train, self_training is not None)
+        data.is_out_of_fold = any(pilot.folds for pilot in pilots)
         task.initialize(data)
         task.objective.check_suits(task)
         others = sorted(splits.keys() - {"train"})
@@ -168,12 +176,12 @@ def set_up(
     if self_training:  # A mistake in the flags should not wait until the text is embedded.
         with silently(True):
             made(splits)
-    if (train := extended(splits["train"])) is not splits["train"] or (self_training and pilot_train):
-        splits, pilot_train = splits | {"train": train}, pilot_train and extended(pilot_train)
+    if (train := extended(splits["train"])) is not splits["train"] or (self_training and pilots):
+        splits, pilots = splits | {"train": train}, [replace(x, train=extended(x.train)) for x in pilots]
         counts |= {"train": count_examples(train, labels=True, warns=False)}
     scorer, data, criterion, splits = made(splits)
     check_context(getattr(settings, "context", None), counts["train"], splits["train"].name)
-    setup = TrainingSetup(pretrained, scorer, splits, counts, criterion, data, held_out, pilot_train, teacher, lineage)
+    setup = TrainingSetup(pretrained, scorer, splits, counts, criterion, data, held_out, pilots, teacher, lineage)
     setup = replace(setup, self_training=self_training)
     return _with_choosing_rows(setup) if "dev" in splits else setup
 
@@ -192,35 +200,6 @@ def _with_choosing_rows(setup: TrainingSetup) -> TrainingSetup:
     if problem:
         warn(f"Dev chooses no checkpoint and calibrates nothing, as {problem}. Give new rows as --dev.")
     return replace(setup, unseen_dev=unseen if unseen is not None and unseen.any() else None, unfit_dev=problem)
-
-
-def _with_dev(
-    settings: Any, task_class: type[Task], splits: dict[str, Split], examples: int, labels: int, seen: Seen
-) -> tuple[dict[str, Split], Split | None]:
-    """Take dev from train. Return the splits and, with --refit, the pilot's training data."""
-    train, refit = splits["train"], getattr(settings, "refit", False)
-    if refit is None:
-        is_small = SHARE * examples < task_class.training.rows_to_choose_by(labels)
-        refit = is_small and not (settings.epochs or settings.max_steps or getattr(settings, "teacher", None))
-    try:
-        drawn = drawn_for_dev(train, seen)
-        rest, dev = drawn or hold_out(train, task_class.training.strata, PILOT_SHARE if refit else SHARE, seen)
-    except AllSeen as error:
-        warn(f"{error} There are no dev scores. To have some, give new rows as --dev.")
-        return splits, None
-    except TooFewToHoldOut:
-        if not refit and not train.are_classes_described:
-            raise
-        say("There are too few examples to hold any out, so all are trained on, and there are no dev scores.")
-        return splits, None
-    if not refit:
-        held = count_examples(dev, labels=True, warns=False).examples
-        say(f"No dev data: holding out {held:,} examples of train, {MARKED if drawn else 'about a tenth'}.")
-        return {**splits, "train": rest, "dev": dev}, None
-    part = MARKED if drawn else "a fifth of train"
-    say(f"No dev data, and few labels: a pilot run is scored on {part}, and the model is trained on all.")
-    how = f"held out from a pilot run, which gave the dev scores; {train.description}"
-    return {**splits, "dev": replace(dev, description=how)}, rest
 
 
 def _criterion(scorer: Scorer, dev: Split, best_by: str, best_is: str | None) -> Criterion:

@@ -34,7 +34,7 @@ def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True)
 
     def read(label_kind: LabelKind, name: str = "train") -> Split:
         if sources[name] is None:
-            return Split(NAMES, list)
+            return Split(NAMES, list, has_labelled_rows=False)
         split = Reader.of(label_kind, settings).read(sources[name], labels=None if is_test(name) else True, name=name)
         split = replace(split, left_out=[*left_out, *split.left_out]) if name == "train" else split
         # The cache can't tell when the code of a user's own task has changed, so it is not to know this split.
@@ -66,9 +66,8 @@ def with_class_names(task_class: type[Task], train: Split, classes: dict[str, st
     if not places:
         rows = name_rows(in_words(classes), {})
         rows = [replace(x, label=[x.label]) for x in rows] if task_class.label_kind.several else rows
-        return replace(
-            train, name=NAMES, read=lambda: rows, description="the classes' names", class_names=list(classes)
-        )
+        train = replace(train, name=NAMES, description="the classes' names", has_labelled_rows=False)
+        return replace(train, read=lambda: rows, class_names=list(classes))
     names = match_names(places, list(classes))
     for label in (label for label in places if label not in names):
         raise TlkitError(
@@ -86,10 +85,6 @@ def name_rows(words: dict[str, str], weights: Mapping[str, float]) -> list[Examp
         for name, own in words.items()
         for form in TEMPLATES
     ]
-
-
-def has_labelled_rows(train: Split) -> bool:
-    return train.name != NAMES
 
 
 def _sources(settings: LabelledSettings, kind: LabelKind) -> tuple[dict[str, Any], list[Finding]]:

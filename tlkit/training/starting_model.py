@@ -8,8 +8,7 @@ from tlkit.data.examples import Split
 from tlkit.data.text.language import split_sample
 from tlkit.engine.model_choice import ENCODER, Need, with_model
 from tlkit.tasks.base.task import Task
-from tlkit.training.splits import has_labelled_rows
-from tlkit.training.unlabelled import unlabelled_text
+from tlkit.training.unlabelled.text import unlabelled_text
 
 S = TypeVar("S", bound=ModelSettings)
 
@@ -38,6 +37,6 @@ def _need(settings: Any, task_class: type[Task], splits: dict[str, Split]) -> Ne
 def sample_texts(settings: Any, task_class: type[Task], splits: dict[str, Split]) -> list[str]:
     """Return some of the texts that the model will be trained on, by which to tell their language."""
     pool: Any = unlabelled_text(settings, task_class.label_kind, splits["train"])
-    given = [split for name, split in splits.items() if name != "train" or has_labelled_rows(split)]
+    given = [split for name, split in splits.items() if name != "train" or split.has_labelled_rows]
     sources = [*given[:1], *[pool] * (pool is not None)] or [splits["train"]]
     return [text for split in sources for text in split_sample(split)]

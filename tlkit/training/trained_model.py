@@ -5,23 +5,21 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from tlkit.config.settings import TrainSettings
-from tlkit.data.text.windows import Window
 from tlkit.engine.inference import infer
 from tlkit.engine.memory import release_trained
 from tlkit.engine.progress import Progress, Resumption
 from tlkit.engine.training import train
 from tlkit.engine.window_store import WindowStore
 from tlkit.metrics.evaluation import Evaluation
-from tlkit.models.heads.output import output_layer, rescale_output
+from tlkit.models.heads.output import rescale_output
 from tlkit.prediction.scoring import among
 from tlkit.tasks.base.task import Task
+from tlkit.training.dev.head_reader import HeadReader
+from tlkit.training.dev.review import Reviewer
 from tlkit.training.setup import TrainingSetup
 from tlkit.training.transfer import apply_transfer
 
-WINDOWS_IN_A_PASS = 32
 CALIBRATION_EXAMPLES = 2000
 
 
@@ -39,20 +37,11 @@ class TrainedModel:
             self.model = self.task.load_model(setup.pretrained, **setup.pretrained.dropout_changes(settings.dropout))
             self.lora = apply_transfer(self.model, settings, shards=self.runtime.shards)
         self.network = self.runtime.network(self.model, self.task.head)
-        self.task.training.start_head(self.model, store, self._head_inputs)
+        self.task.training.start_head(
+            self.model, store, HeadReader(self.network, self.runtime, keeps_vectors=False).inputs
+        )
+        self.reviewer = Reviewer(setup, self.network, store)
         self.summary: dict[str, Any] = {}
-
-    @torch.no_grad()
-    def _head_inputs(self, windows: list[Window]) -> torch.Tensor:
-        inputs: list[torch.Tensor] = []
-        self.network.eval()
-        with output_layer(self.model).register_forward_pre_hook(
-            lambda _, given: inputs.append(given[0].flatten(0, -2))
-        ):
-            for at in range(0, len(windows), WINDOWS_IN_A_PASS):
-                with self.runtime.autocast():
-                    self.network(self.network.collate(windows[at : at + WINDOWS_IN_A_PASS]).to(self.runtime.device))
-        return torch.cat(inputs)
 
     def score(self, name: str = "dev", task: Task | None = None) -> Evaluation:
         scorer = replace(self.setup.scorer, task=task or self.task)
@@ -72,14 +61,14 @@ class TrainedModel:
             self.network, setup.splits["dev"], setup.counts["dev"].examples, tune=True, rows=setup.unseen_dev
         )
 
-    def train(self, start: Resumption, *, chooses: bool, **options: Any) -> Progress:
+    def train(self, start: Resumption, *, chooses: bool, ends_head: bool = True, **options: Any) -> Progress:
         """Train, and keep the weights that are best on dev if this run `chooses`, or else the last."""
         setup = self.setup
         share = setup.counts["dev"].examples / setup.counts["train"].examples if chooses else 0
         options |= {"score": self.judge if chooses else None, "criterion": setup.criterion, "dev_share": share}
         progress = train(self.network, self.task, self.store, self.loop, self.runtime, start, **options)
-        if not chooses:
-            self.task.training.end_head(self.model, self.store, self._head_inputs)
+        if ends_head and not chooses:
+            self.task.training.end_head(self.model, self.store, self.reviewer.reader.inputs)
         self.summary = progress.summary()
         return progress
 

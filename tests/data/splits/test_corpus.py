@@ -38,5 +38,5 @@ def test_pretraining_that_does_harm_keeps_the_starting_weights(model, tmp_path, 
             tlkit.pretrain(**flags)
     run = tlkit.pretrain(**flags)
     assert min(entry["dev"]["loss"] for entry in parts.record(run)["history"]) > run.metrics["before"]["loss"]
-    assert run.metrics["dev"] == run.metrics["before"] and parts.weights(run).equal(parts.weights(model()))
+    assert parts.bare(run.metrics["dev"]) == run.metrics["before"] and parts.weights(run).equal(parts.weights(model()))
     assert "holds the weights that it started from" in capsys.readouterr().err

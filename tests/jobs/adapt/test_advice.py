@@ -26,9 +26,9 @@ def advised(best, *others):
 def test_a_clear_gain_names_the_model_its_cost_and_the_smallest_gain():
     said = advised("both", system("tapt", [0, 0.01, 0.02], 0, 0.51), system("both", [0.04, 0.05, 0.06], 0, 0.55))
     assert said["lines"] == [
-        "Use both, which this folder opens as, and which is the best on dev. It changes test f1 by +0.0500 for 12.0 "
+        "Use both, which this folder opens as, and which is the best on dev. It changes test f1 by +0.05 for 12.0 "
         "minutes of pretraining. To fine-tune again, start from pretrained/both.",
-        "With 1,000 test examples and 3 seeds, a gain under about 0.0248 could not have been shown.",
+        "With 1,000 test examples and 3 seeds, a gain under about 0.025 could not have been shown.",
     ]
 
 

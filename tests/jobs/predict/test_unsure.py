@@ -17,8 +17,9 @@ def test_a_classifier_abstains_below_the_least_score(classifier, tmp_path):
     least = sorted(row["score"] for row in plain)[3]
     expected = [row | {"label": None} if row["score"] < least else row for row in plain]
     assert sum(row["label"] is None for row in expected) == 3
-    assert tlkit.load(classifier, min_score=least).predict(TEXTS) == expected
-    tlkit.predict(model=classifier, data=[{"text": x} for x in TEXTS], min_score=least, out=tmp_path / "out.csv")
+    flags = {"min_score": least, "abstain_by": "score"}
+    assert tlkit.load(classifier, **flags).predict(TEXTS) == expected
+    tlkit.predict(model=classifier, data=[{"text": x} for x in TEXTS], **flags, out=tmp_path / "out.csv")
     rows = list(csv.DictReader((tmp_path / "out.csv").open(encoding="utf-8-sig")))
     assert [row["label"] for row in rows] == [row["label"] or "" for row in expected]
 

@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 
 import tlkit
 from tests import parts, tiny
+from tests.parts import bare
 from tlkit import TlkitError
 from tlkit.cli.main import main
 from tlkit.engine.runtime import Runtime
@@ -85,7 +86,8 @@ def test_the_default_table_with_its_baselines(plots, model, tmp_path, capsys):
     assert rows["layer 0 (embeddings)"]["control"] > 0.9  # a word has the same label in train and dev
     assert printed.split("\n")[0].split() == ["features", "dev", "accuracy", "Them", "control", "task", "selectivity"]
     assert "baseline: majority class" in printed and (tmp_path / "run/probe.png").read_bytes().startswith(b"\x89PNG")
-    assert tlkit.run(tmp_path / "run", out=tmp_path / "again", features="3").metrics["dev"] == rows["layer 3"]["dev"]
+    again = tlkit.run(tmp_path / "run", out=tmp_path / "again", features="3").metrics["dev"]
+    assert bare(again) == rows["layer 3"]["dev"] and "macro_f1" in again["intervals"]
 
 
 def test_the_control_task_is_not_the_real_one(model, tmp_path):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import tlkit
 from tests import tiny
+from tests.parts import bare
 from tlkit.data.examples import Example
 from tlkit.data.text.tokens import Tokens
 from tlkit.data.text.whole_words import passages
@@ -48,5 +49,7 @@ def test_blocks_hold_every_token_and_cut_no_word_that_fits(text, family, capacit
 def test_evaluate_masks_as_the_run_did(model, tmp_path):
     rows = [{"text": f"we met Xylophone{at} in Oslo"} for at in range(20)]
     run = tlkit.pretrain(model=model(), train=rows, dev=rows, whole_word=True, max_steps=1, out=tmp_path)
-    assert tlkit.evaluate(model=run, data=rows) == pytest.approx(run.metrics["dev"])
+    scores = tlkit.evaluate(model=run, data=rows)
+    assert bare(scores) == pytest.approx(bare(run.metrics["dev"]))
+    assert scores["intervals"]["perplexity"] == pytest.approx(run.metrics["dev"]["intervals"]["perplexity"])
     assert tlkit.evaluate(model=model(), data=rows)["masked_tokens"] != run.metrics["dev"]["masked_tokens"]

@@ -18,6 +18,7 @@ from tlkit.errors import TlkitError
 SHARE = 0.1
 # Its own seed, so that runs with different --seed are scored on the same rows and can be compared.
 SEED = 0
+LEAST_FAIR = 10  # With fewer rows that nobody picked, the picked ones are scored too.
 
 
 class TooFewToHoldOut(TlkitError):
@@ -44,6 +45,9 @@ class Groups:
         # The groups that a model has been trained on. Every document has a short sentence that some other has too.
         unseen = seen.unseen_rows(split)
         self.seen = set() if unseen is None else {x for x, rows in self.members.items() if unseen[rows].mean() <= 0.5}
+        picked = np.array(picked_rows(split), bool)
+        picked &= np.sum(~picked) >= LEAST_FAIR
+        self.in_train = self.seen | {x for x, rows in self.members.items() if picked[rows].any()}
         self.counts = Counter(stratum for own in self.strata.values() for stratum in own)  # of groups
 
     def by_rarest_stratum(self) -> list[list[int]]:
@@ -78,10 +82,26 @@ def _marks(split: Split) -> list[bool]:
     return [example.is_dev for example in split]
 
 
+@remembered
+def picked_rows(split: Split) -> list[bool]:
+    return [example.is_picked for example in split]
+
+
+def unfair_sample(split: Split) -> str | None:
+    """Say so if some rows that are scored were picked to be trained on."""
+    if not any(picked := picked_rows(split)):
+        return None
+    return (
+        f"{sum(picked):,} of the {len(picked):,} scored rows of {split.public_name} have the purpose train. If "
+        "`select` or --least-sure picked them, they are no fair sample, and new text will score otherwise. Label some "
+        "random rows too, such as those that `select` gives the purpose dev."
+    )
+
+
 def hold_out(
     split: Split, strata: Callable[[Example], Iterable[Hashable]], share: float = SHARE, seen: Seen = NOTHING
 ) -> tuple[Split, Split]:
-    """Return train and dev, which has nothing that is `seen`.
+    """Return train and dev, which has nothing that is `seen`, or that was picked for being hard.
 
     Duplicates and documents stay together. Each stratum gives its share, and never all.
     """
@@ -100,7 +120,7 @@ def _held(split: Split, strata: Callable[[Example], Iterable[Hashable]], share: 
     held = np.zeros(groups.examples, dtype=bool)
 
     def take(group: int) -> bool:
-        if group in groups.seen or any(left[stratum] == 1 for stratum in group_strata[group]):
+        if group in groups.in_train or any(left[stratum] == 1 for stratum in group_strata[group]):
             return False
         left.subtract(group_strata[group])
         held[members[group]] = True
@@ -112,7 +132,7 @@ def _held(split: Split, strata: Callable[[Example], Iterable[Hashable]], share: 
         for group in candidates:
             if len(members[group]) <= 2 * owed and take(group):
                 owed -= len(members[group])
-        owed = min(owed, 0) if groups.seen.intersection(candidates) else owed  # No other stratum makes up for those.
+        owed = min(owed, 0) if groups.in_train.intersection(candidates) else owed  # No other stratum makes up for it.
     if not held.any() and not any(take(group) for group in sorted(members, key=lambda g: len(members[g]))):
         if groups.seen:
             raise AllSeen(f"The model has been trained on the rows of {split.name}, so none of them can be dev data.")

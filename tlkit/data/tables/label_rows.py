@@ -10,7 +10,7 @@ from tlkit.data.tables.cells import SeveralLabels, as_class, as_classes, as_text
 from tlkit.data.tables.class_cells import bare_items, positions, scored_classes, ticks, unwrapped
 from tlkit.data.tables.numbers import MARKS, as_number, decimal_marks
 from tlkit.data.tables.rows import Rows
-from tlkit.data.tables.sheets import is_dev, purpose_column
+from tlkit.data.tables.sheets import marks, purpose_column
 from tlkit.errors import TlkitError, quoted
 
 
@@ -44,16 +44,16 @@ class _Classes(Rows):
         if self._purpose and self.label:  # In a sheet from `select`, an empty cell has not been filled in yet.
             cell = row.get(self.label or "")
             is_blank = not fields.get("label") and listed(plain(cell)) != []
-            fields |= {"is_dev": is_dev(row, self._purpose, where)} | ({"label": None} if is_blank else {})
+            fields |= marks(row, self._purpose, where) | ({"label": None} if is_blank else {})
         return fields
 
     def classes(self, cell: Any, where: str) -> Any:
         """Return a list of classes, or the cell itself where it spells none."""
         cell = unwrapped(cell)
         if self._positions and cell not in (None, "", []):
-            if len(marks := ticks(cell) or []) != self._positions:
+            if len(ticked := ticks(cell) or []) != self._positions:
                 raise TlkitError(f"{where}: expected {self._positions} ones and zeros as above, not {quoted(cell)}.")
-            return [name for name, is_on in zip(self.names, marks, strict=True) if is_on]
+            return [name for name, is_on in zip(self.names, ticked, strict=True) if is_on]
         if isinstance(cell, dict):
             return scored_classes(cell, where)
         if isinstance(cell, list) and any(isinstance(item, float) and not item.is_integer() for item in cell):

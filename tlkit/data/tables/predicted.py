@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,8 @@ SINGLE_ROWS = re.compile(
     r"(?:^|,)(label,(?:choice,)?score|labels,scores?(?:_[^,]*)?|answer,start,end,score|output,score,finished"
     r"|tags,offsets)(?:,|$)"
 )
-RANKED = re.compile(r"(label|score|answer|start|end|output|finished)_\d+")  # what --top-k adds
+# What --top-k, --min-score and --explain add.
+RANKED = re.compile(r"(label|score|answer|start|end|output|finished)_\d+|confidence|words_for|words_against|nearest")
 EXCERPTS = (
     "its rows are the sentences in which `predict` found entities, and not whole documents. "
     "To keep all of a long text, write .jsonl or BRAT files."
@@ -42,7 +44,7 @@ def by_input(table: Table, kind: LabelKind, columns: Columns) -> Table:
         starts = [at for at in range(1, len(names)) if tuple(names[at : at + len(wanted)]) == wanted]
         return dict(zip(wanted, table.columns[starts[-1] :], strict=False)) if starts else {}
 
-    if purpose_column(table):
+    if purpose_column(table) and not SINGLE_ROWS.search(",".join(names)):
         return _unescaped(table)
     if kind.takes_words and (added := next(filter(None, map(block, ENTITY_ROWS)), None)):
         return replace(_with_entities(_unescaped(table), kind, columns, added), guesses=(added["label"],))
@@ -55,8 +57,13 @@ def by_input(table: Table, kind: LabelKind, columns: Columns) -> Table:
         if all(_is_probability(row.get(added["score"])) for row in table.sample if "score" in added):
             ranked = [x for x, name in zip(table.columns, names, strict=True) if RANKED.fullmatch(name)]
             return replace(_unescaped(table), guesses=(*added.values(), *ranked))
-    if kind.numeric and names[-1:] == ["score"] and _are_outputs([row.get(table.columns[-1]) for row in table.sample]):
-        return replace(_unescaped(table), guesses=(table.columns[-1],))
+    last = len(names) - 1 - len(list(takewhile(RANKED.fullmatch, reversed(names))))
+    if (
+        kind.numeric
+        and names[last:][:1] == ["score"]
+        and _are_outputs([x.get(table.columns[last]) for x in table.sample])
+    ):
+        return replace(_unescaped(table), guesses=tuple(table.columns[last:]))
     found = (x for row in table.sample if isinstance(cell := row.get("entities"), list) for x in cell)
     return replace(table, guesses=("entities",)) if any(isinstance(x, dict) and "score" in x for x in found) else table
 

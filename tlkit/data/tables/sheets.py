@@ -1,4 +1,4 @@
-"""Reading back the sheets that `select` writes, once someone has filled in labels."""
+"""Reading back the rows that `select` and --least-sure have picked, once someone has filled in labels."""
 
 from typing import Any
 
@@ -14,12 +14,13 @@ def _purpose(row: dict[str, Any], column: str) -> str:
     return (as_class(plain(row.get(column)), [], column) or "").casefold()
 
 
-def is_dev(row: dict[str, Any], column: str, where: str) -> bool:
+def marks(row: dict[str, Any], column: str, where: str) -> dict[str, bool]:
+    """Return the fields of an example that its purpose sets."""
     if (purpose := _purpose(row, column)) not in (TRAIN, DEV, ""):
         raise TlkitError(
             f"{where}: {column} should be train or dev, not {quoted(row[column])}. Test rows go in --test."
         )
-    return purpose == DEV
+    return {"is_dev": purpose == DEV, "is_picked": purpose == TRAIN}
 
 
 def purpose_column(table: Table) -> str | None:
@@ -28,5 +29,5 @@ def purpose_column(table: Table) -> str | None:
     if (column := columns.get(PURPOSE)) is None:
         return None
     cells = [cell for row in table.sample if isinstance(cell := row.get(column), str) and cell.strip()]
-    marks = [cell.strip().casefold() in (TRAIN, DEV) for cell in cells]
-    return column if (any(marks) if SUGGESTED in columns else marks and all(marks)) else None
+    known = [cell.strip().casefold() in (TRAIN, DEV) for cell in cells]
+    return column if (any(known) if SUGGESTED in columns else known and all(known)) else None

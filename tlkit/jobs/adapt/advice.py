@@ -7,7 +7,7 @@ from typing import Any
 from scipy import stats
 
 from tlkit.metrics.intervals import LEVEL
-from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE, compared_score
+from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE, compared_decimals, compared_score
 
 MOST_SEEDS, MOST_GROWTH = 30, 30  # More seeds than this, or a scored set so many times larger, is not advised.
 
@@ -38,7 +38,8 @@ def advice(compared: dict[str, Any], best: str, stages: dict[str, Any]) -> dict[
     rival = min(others, key=lambda x: (x["name"] != best, abs((x["dev"] or 0) - (base["dev"] or 0))))
     name, score, (low, high) = rival["name"], compared_score(compared), rival["interval"]
     minutes = sum(stages[x]["minutes"] for x in {name, "dapt" if name == "both" else name})
-    cost = f"changes {score} by {rival['difference']:+.4f} for {minutes:,.1f} minutes of pretraining"
+    digits = compared_decimals(compared)
+    cost = f"changes {score} by {rival['difference']:+.{digits}f} for {minutes:,.1f} minutes of pretraining"
     if best == base["name"]:
         first = f"Use base, which this folder opens as: no pretraining beat it on dev. The nearest, {name}, {cost}."
     else:
@@ -52,7 +53,7 @@ def advice(compared: dict[str, Any], best: str, stages: dict[str, Any]) -> dict[
         )
     seeds, margin = len(rival["scores"]), (high - low) / 2
     size = f"{compared['examples']:,} {compared['split']} examples and {seeds} seed{'s' * (seeds > 1)}"
-    lines, needed = [first, f"With {size}, a gain under about {margin:.4f} could not have been shown."], None
+    lines, needed = [first, f"With {size}, a gain under about {margin:.2g} could not have been shown."], None
     if rival["verdict"] == UNCLEAR and seeds > 1 and base["seeds"] == rival["seeds"]:
         needed = to_settle(base, rival, compared["examples"])
         lines.append(_settling(name, needed, seeds, compared))

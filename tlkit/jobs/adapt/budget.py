@@ -13,7 +13,8 @@ from tlkit.reports.record import read_record
 from tlkit.runs.multi_run import RunSpec
 from tlkit.training import pretraining
 from tlkit.training.defaults import DEV_SCORES
-from tlkit.training.setup import PILOT_SHARE, TrainingSetup
+from tlkit.training.dev.rows import PILOT_SHARE
+from tlkit.training.setup import TrainingSetup
 from tlkit.training.speed import tokens_per_second
 
 MOST_FOR_FINETUNING = 0.6  # of the budget
@@ -57,7 +58,7 @@ class Budget:
         epochs = (
             settings.max_steps * (settings.batch_size or 16) / len(store) if settings.max_steps else settings.epochs
         )
-        if setup.pilot_train is not None:
+        if setup.pilots:
             training = epochs * epoch * (2 - PILOT_SHARE)
         else:
             training = epochs * epoch + scoring["dev"] * (min(epochs, DEV_SCORES) if settings.eval_every else epochs)

@@ -13,7 +13,8 @@ from tlkit.files import read_json
 from tlkit.jobs.adapt.advice import advice
 from tlkit.jobs.adapt.budget import Budget, finetuning_limit
 from tlkit.jobs.adapt.stages import PRETRAINED, STAGES, Stage, own_text
-from tlkit.jobs.compare import comparison, comparison_section
+from tlkit.jobs.compare.comparison import comparison
+from tlkit.jobs.compare.writers import comparison_section
 from tlkit.jobs.finetune import Repeated, command_of, finetune_here, needs_dev
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.pages import Section

@@ -21,6 +21,7 @@ from tlkit.engine.distributed.launch import launch
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
 from tlkit.jobs.predict.files import BRAT, check_output, with_entities, write_predictions
+from tlkit.jobs.predict.labelled import labelled_rows
 from tlkit.jobs.predict.least_sure import least_sure
 from tlkit.jobs.signatures import with_settings
 from tlkit.prediction.predictor import Predictor
@@ -127,6 +128,7 @@ def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
         if settings.least_sure:
             source = least_sure(predictor, source, total, settings.least_sure)
             total = sum(1 for _ in source)
+        predictor.labelled = labelled_rows(predictor)
         yield predictor, source, total
 
 
@@ -139,5 +141,8 @@ def _fingerprint(predictor: Predictor, source: Split) -> str:
         task.tokens.max_length,
         *task.predicting.options(),
     ]
+    settings, labelled = predictor.settings, Split("", lambda: predictor.labelled)
+    options += ["explained", digest(labelled)] if settings.explain else []
+    options += ["confidence"] if settings.min_score is not None and predictor.scope else []
     options += [columns_digest(source, type(task))] if reads_whole_rows(type(task)) else []
     return fingerprint(predictor.pretrained.fingerprint(), predictor.runtime.precision, options, digest(source))

@@ -11,6 +11,7 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.formats import writers
 from tlkit.data.formats.standoff.pubtator import write_pubtator
 from tlkit.data.tables.predicted import LONG_CELL, TAKEN
+from tlkit.data.tables.sheets import PURPOSE
 from tlkit.data.tags import Span
 from tlkit.data.text.sentences import sentence_starts
 from tlkit.data.text.words import Splitter
@@ -29,6 +30,7 @@ JSON_LINES = (".jsonl", ".ndjson")
 CONLL, PUBTATOR, BRAT = ".conll", ".pubtator", ""  # BRAT is a folder
 
 CHARACTERS_AROUND = 300
+WORDS_IN_A_CELL = 5
 
 
 def check_output(out: Path, task: Task, source: Split) -> None:
@@ -63,10 +65,8 @@ def write_predictions(
         for number, (example, prediction) in enumerate(zip(source, predictions(), strict=True), 1):
             given = input_columns(example)
             if ending in TABLES:
-                added = [
-                    row | {x: prediction[x] for x in prediction.keys() & {"truncated"}}
-                    for row in task.predicting.table_rows(prediction)
-                ]
+                own = {name: x for name, x in prediction.items() if name not in ("explanation", "nearest")}
+                added = [row | _more_cells(prediction) for row in task.predicting.table_rows(own)]
             else:
                 echoed = {*ECHOED, *([] if example.words is None else ["words"])}
                 added = [{name: value for name, value in prediction.items() if name not in echoed}]
@@ -85,6 +85,18 @@ def write_predictions(
             )
         else:
             TABLES.get(ending, writers.write_json_lines)(path, rows)
+
+
+def _more_cells(prediction: dict[str, Any]) -> dict[str, Any]:
+    """Return the cells for what options add to any task's prediction. Of an explanation, a cell has the main words."""
+    cells = {"confidence": prediction["confidence"]} if isinstance(prediction.get("confidence"), float) else {}
+    if "explanation" in prediction:
+        for name, sign in (("words_for", 1), ("words_against", -1)):
+            words = sorted(prediction["explanation"], key=lambda word: -sign * word["weight"])[:WORDS_IN_A_CELL]
+            cells[name] = ", ".join(word["text"][:LONG_CELL] for word in words if sign * word["weight"] > 0)
+    if "nearest" in prediction:
+        cells["nearest"] = "{label}: {text}".format(**prediction["nearest"][0])[:LONG_CELL]
+    return cells | {name: prediction[name] for name in ("truncated", PURPOSE) if name in prediction}
 
 
 def with_entities(source: Split, predictions: Iterable[dict[str, Any]]) -> Iterator[tuple[Example, str, list[Span]]]:

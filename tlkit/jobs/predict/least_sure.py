@@ -20,7 +20,7 @@ def _runs(example: Example) -> set[int]:
 def least_sure(predictor: Predictor, source: Split, total: int, count: int) -> Split:
     """Return up to `count` rows of `source`, the least sure first. Memory holds one number for each other row."""
     task, sureness = predictor.task, np.empty(total)
-    for at, result in enumerate(predictor.results(source, total, with_confidence=True)):
+    for at, result in enumerate(predictor.results(source, total, to_rank=True)):
         if (value := task.predicting.sureness(result.prediction)) is None:
             raise TlkitError(f"--least-sure does not apply to the task {task.name}, which gives no probabilities.")
         sureness[at] = value if result.example.text.strip() else np.inf

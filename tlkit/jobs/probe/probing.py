@@ -126,7 +126,7 @@ class Probing:
                     network, split, setup.counts[name].examples
                 )
             if setup.counts[name].labelled:
-                metrics[name] = setup.with_unseen(name, evaluation)
+                metrics[name] = setup.reported(name, evaluation)
             rows[name] = write_predictions(staging, name, split, evaluation.predictions)
         metrics |= {"probing": table, **more}
         task.training.finish(head)

@@ -19,7 +19,7 @@ from tlkit.data.splits.unlabelled import distinct_sample, labelled_part
 from tlkit.data.tables import kinds
 from tlkit.data.tables.sheets import DEV, PURPOSE, SUGGESTED, TRAIN
 from tlkit.errors import TlkitError, listing, quoted
-from tlkit.features.coverage import covering_rows
+from tlkit.features.few_labels.coverage import covering_rows
 from tlkit.files import atomic_file
 from tlkit.jobs.predict.files import JSON_LINES, TABLES, input_columns
 from tlkit.jobs.select.opinions import open_classifier, opinions
@@ -30,7 +30,7 @@ from tlkit.runs.folder import result_file
 from tlkit.tasks.classify.task import Classify
 from tlkit.tasks.multilabel import MultiLabel
 from tlkit.training.lineage import lineage_of
-from tlkit.training.splits import has_labelled_rows, inspect, read_splits, with_class_names
+from tlkit.training.splits import inspect, read_splits, with_class_names
 
 CANDIDATES, CANDIDATES_FOR_A_ROW = 10_000, 5
 MOST_LABELLED = 10_000  # that are embedded
@@ -122,7 +122,7 @@ def _read(settings: SelectSettings, classes: dict[str, str]) -> tuple[Split, Spl
         if own_rows.unlabelled and (first := next(iter(own_rows), None)):
             say(f"Some rows of {pool.name} have a label, as {first.where} does. They count as labelled already.")
             parts.append(own_rows)
-    parts = [with_class_names(task, part, classes) if classes else part for part in parts if has_labelled_rows(part)]
+    parts = [with_class_names(task, part, classes) if classes else part for part in parts if part.has_labelled_rows]
     labelled = Split("train", lambda: (example for part in parts for example in part))
     if parts:
         findings = inspect(task, {"train": labelled}, settings.label_separator).findings

@@ -13,7 +13,7 @@ from tlkit.data.examples import Example
 from tlkit.data.text.language import text_sample
 from tlkit.engine.model_choice import Need, chosen_model, warn_of_language
 from tlkit.errors import TlkitError
-from tlkit.features.self_labelling import Evidence, guess_classes
+from tlkit.features.few_labels.self_labelling import Evidence, guess_classes
 from tlkit.features.sentence_vectors import SHARED_SETTINGS, SentenceVectors
 from tlkit.labels import sorted_labels
 from tlkit.models.heads.logistic import fit_logistic

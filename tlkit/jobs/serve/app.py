@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import re
+from functools import lru_cache
 from typing import Any
 
 from starlette.applications import Starlette
@@ -14,36 +14,50 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tlkit.data.examples import Example
-from tlkit.errors import TlkitError, first_line, listing
+from tlkit.config.fields import Location
+from tlkit.errors import TlkitError
 from tlkit.jobs.serve.batcher import Batcher
+from tlkit.jobs.serve.page import page
+from tlkit.jobs.serve.requests import asked
 from tlkit.prediction.predictor import Predictor
+from tlkit.reports.card import public_name
 
 MOST_REQUESTS = 256  # that are being read or wait for the model
 SECONDS_TO_SEND = 30
-FORM = 'Send a JSON object such as {"inputs": ["A text."]}.'
+KEPT_OPTIONS = 64  # sets of options, for each of which a predictor is kept
 
 
 def application(predictor: Predictor, hosts: list[str] | None) -> Starlette:
     """Return the server. With `hosts`, it answers to those names alone, so that no web page can pose as one."""
-    batcher, settings, places = Batcher(predictor), predictor.settings, asyncio.Semaphore(MOST_REQUESTS)
+    batcher, settings, places = Batcher(), predictor.settings, asyncio.Semaphore(MOST_REQUESTS)
+    with_options, name = (
+        lru_cache(KEPT_OPTIONS)(predictor.with_options),
+        public_name(settings.model, Location(hub=True)),
+    )
+
+    async def home(request: Request) -> Response:
+        return page(predictor, name)
 
     async def health(request: Request) -> Response:
         limits = {"max_inputs": settings.max_inputs, "max_bytes": settings.max_bytes}
-        return _json({"status": "ok", "task": predictor.task.name, "labels": predictor.labels, **limits})
+        model = {"model": name, "revision": predictor.pretrained.revision}
+        return _json({"status": "ok", **model, "task": predictor.task.name, "labels": predictor.labels, **limits})
 
     async def predict(request: Request) -> Response:
         if places.locked():
             raise HTTPException(503, f"{MOST_REQUESTS} requests are waiting. Try again soon.", {"Retry-After": "1"})
         try:
             async with places:
-                examples = await run_in_threadpool(_examples, predictor, await _body(request, settings.max_bytes))
-                return _json(await _while_connected(request, batcher.predict(examples)))
+                examples, own, ids = await run_in_threadpool(
+                    asked, await _body(request, settings.max_bytes), with_options
+                )
+                predictions = await _while_connected(request, batcher.predict(examples, own))
+                return _json([given | prediction for given, prediction in zip(ids, predictions, strict=True)])
         except asyncio.CancelledError:
             return _json({"error": "The server is stopping."}, 503)
 
     return Starlette(
-        routes=[Route("/health", health), Route("/predict", predict, methods=["POST"])],
+        routes=[Route("/", home), Route("/health", health), Route("/predict", predict, methods=["POST"])],
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)] if hosts else [],
         exception_handlers={HTTPException: _refusal, TlkitError: _refusal, Exception: _failure},
     )
@@ -89,26 +103,3 @@ async def _body(request: Request, most: int) -> bytes:
     except (TimeoutError, ClientDisconnect):
         raise HTTPException(408, f"The body did not arrive whole within {SECONDS_TO_SEND} seconds.") from None
     return bytes(body)
-
-
-def _examples(predictor: Predictor, body: bytes) -> list[Example]:
-    try:
-        given = json.loads(body)
-    except (ValueError, RecursionError) as error:
-        raise HTTPException(400, f"The body is not JSON: {first_line(error)}. {FORM}") from None
-    if not isinstance(given, dict) or not isinstance(inputs := given.get("inputs"), list):
-        raise TlkitError(f"The body has no list of inputs. {FORM}")
-    if others := sorted(given.keys() - {"inputs"}):
-        raise TlkitError(f"The body has {listing(others)} beside the inputs. Options are flags of `tlkit serve`.")
-    if len(inputs) > (most := predictor.settings.max_inputs):
-        raise HTTPException(413, f"{len(inputs):,} inputs are over the limit of {most:,} (--max-inputs).")
-    try:
-        examples = predictor.examples(inputs)
-    except TlkitError as error:  # A client can't follow advice about flags.
-        sentences = [x for x in re.split(r"(?<=\.) (?=[A-Z])", str(error)) if " --" not in x] or [str(error)]
-        raise TlkitError(
-            " ".join([*sentences, 'An input is a text, or a list such as ["first text", "second text"].'])
-        ) from None
-    if len(examples) != len(inputs):
-        raise TlkitError(f"{len(inputs):,} inputs were read as {len(examples):,} examples. Give one example in each.")
-    return examples

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,25 +19,32 @@ from tlkit.console import quietly
 from tlkit.data.examples import CHUNK_CHARACTERS, Example
 from tlkit.data.text.windows import Window
 from tlkit.engine.task import BaseTask
+from tlkit.prediction.explanation import WORDS_IN_A_PASSAGE
 from tlkit.prediction.predictor import Predictor
 
 LANES = (4000, CHUNK_CHARACTERS)  # the most characters of a request in each lane but the last
 
-Request = tuple[list[Example], asyncio.Future[list[Any]]]
+
+class Request(NamedTuple):
+    examples: list[Example]
+    predictor: Predictor  # Requests with the same options have the same one, and only those share a batch.
+    answer: asyncio.Future[list[Any]]
 
 
-def _size(examples: list[Example]) -> int:
-    return sum(len(x.text) + len(x.pair or "") + sum(map(len, x.choices or ())) + 8 for x in examples)
+def size_of(examples: list[Example], predictor: Predictor) -> int:
+    """Return about how many characters the model has to read."""
+    size = sum(len(x.text) + len(x.pair or "") + sum(map(len, x.choices or ())) + 8 for x in examples)
+    return size * (WORDS_IN_A_PASSAGE if predictor.settings.explain else 1)
 
 
 class Batcher:
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self) -> None:
         model = ThreadPoolExecutor(1, "tlkit-model")
-        self._lanes = [_Lane(predictor, model) for _ in range(len(LANES) + 1)]
+        self._lanes = [_Lane(model) for _ in range(len(LANES) + 1)]
 
-    def predict(self, examples: list[Example]) -> asyncio.Future[list[Any]]:
+    def predict(self, examples: list[Example], predictor: Predictor) -> asyncio.Future[list[Any]]:
         """Return the future of the predictions. Once it is cancelled, the work for it is dropped."""
-        return self._lanes[bisect_left(LANES, _size(examples))].add(examples)
+        return self._lanes[bisect_left(LANES, size_of(examples, predictor))].add(examples, predictor)
 
 
 class _Turns:
@@ -53,7 +60,7 @@ class _Turns:
 
     def start(self, network: Any, task: BaseTask, batches: list[list[Window]]) -> Callable[[], list[np.ndarray]]:
         def run(windows: list[Window]) -> np.ndarray:
-            if all(answer.done() for _, answer in self._requests):
+            if all(request.answer.done() for request in self._requests):
                 raise CancelledError
             return self._runtime.start(network, task, [windows])()[0]
 
@@ -63,45 +70,45 @@ class _Turns:
 class _Lane:
     """The model never waits for a batch to fill: each takes the requests that came while the one before it ran."""
 
-    def __init__(self, predictor: Predictor, model: ThreadPoolExecutor) -> None:
-        self._predictor, self._model, self._thread = predictor, model, ThreadPoolExecutor(1, "tlkit-lane")
+    def __init__(self, model: ThreadPoolExecutor) -> None:
+        self._model, self._thread = model, ThreadPoolExecutor(1, "tlkit-lane")
         self._waiting: deque[Request] = deque()
         self._worker: asyncio.Task[None] | None = None
 
-    def add(self, examples: list[Example]) -> asyncio.Future[list[Any]]:
+    def add(self, examples: list[Example], predictor: Predictor) -> asyncio.Future[list[Any]]:
         answer = asyncio.get_running_loop().create_future()
-        self._waiting.append(request := (examples, answer))
-        answer.add_done_callback(lambda _: request[0].clear() if answer.cancelled() else None)
+        self._waiting.append(Request(examples, predictor, answer))
+        answer.add_done_callback(lambda _: examples.clear() if answer.cancelled() else None)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
         return answer
 
     async def _work(self) -> None:
         while self._waiting:
-            batch, characters = list[Request](), 0
-            while self._waiting and characters < CHUNK_CHARACTERS:
-                examples, answer = self._waiting.popleft()
-                batch += [] if answer.done() else [(list(examples), answer)]
-                characters += _size(examples)
-            outcomes = await asyncio.get_running_loop().run_in_executor(self._thread, self._outcomes, batch)
-            for (_, answer), outcome in zip(batch, outcomes, strict=True):
+            batch, characters, predictor = list[Request](), 0, self._waiting[0].predictor
+            while self._waiting and characters < CHUNK_CHARACTERS and self._waiting[0].predictor is predictor:
+                examples, _, answer = self._waiting.popleft()
+                batch += [] if answer.done() else [Request(list(examples), predictor, answer)]
+                characters += size_of(examples, predictor)
+            outcomes = await asyncio.get_running_loop().run_in_executor(self._thread, self._outcomes, batch, predictor)
+            for (*_, answer), outcome in zip(batch, outcomes, strict=True):
                 if not answer.done():
                     answer.set_exception(outcome) if isinstance(outcome, Exception) else answer.set_result(outcome)
 
-    def _outcomes(self, requests: list[Request]) -> list[Any]:
+    def _outcomes(self, requests: list[Request], predictor: Predictor) -> list[Any]:
         """Return each request's predictions, or its error. One that fails does not take the others with it."""
         documents: dict[tuple[int, int], int] = {}  # Two requests never share one.
         examples = [
             x if x.document is None else replace(x, document=documents.setdefault((at, x.document), len(documents)))
-            for at, (own, _) in enumerate(requests)
-            for x in own
+            for at, request in enumerate(requests)
+            for x in request.examples
         ]
         try:
-            turns = _Turns(self._predictor.runtime, self._model, requests)
+            turns = _Turns(predictor.runtime, self._model, requests)
             with quietly():
-                predictions = iter([x.prediction for x in self._predictor.results(examples, len(examples), turns)])
+                predictions = iter([x.prediction for x in predictor.results(examples, len(examples), turns)])
         except CancelledError as error:
             return [error] * len(requests)
         except Exception as error:
-            return [error] if len(requests) == 1 else [self._outcomes([request])[0] for request in requests]
-        return [list(islice(predictions, len(own))) for own, _ in requests]
+            return [error] if len(requests) == 1 else [self._outcomes([x], predictor)[0] for x in requests]
+        return [list(islice(predictions, len(request.examples))) for request in requests]

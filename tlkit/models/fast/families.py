@@ -1,6 +1,7 @@
 """What the fast path must know of each family of models: where its layers are, and how to run them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -12,6 +13,11 @@ from tlkit.models.batch import Batch
 
 def selected(states: torch.Tensor, batch: Batch) -> torch.Tensor:
     return states.index_select(1, batch["positions"])
+
+
+def every_token(batch: Batch) -> Batch:
+    ids = batch["input_ids"]
+    return replace(batch, tensors=batch.tensors | {"positions": torch.arange(len(ids), device=ids.device)})
 
 
 class Bert:
@@ -48,11 +54,16 @@ class Bert:
         """Return the selected rows of each of `layers`, which ascend. Nothing above the last is computed."""
         kept, options = [selected(hidden, batch)] if layers[0] == 0 else [], self._block_options(hidden, batch)
         for number, (block, own) in enumerate(zip(self.blocks[: layers[-1]], options, strict=False), 1):
-            if number == layers[-1]:
-                kept.append(self._top(block, hidden, batch, own))
-            else:
+            if number < layers[-1]:
                 hidden = block(hidden, **own)
-                kept += [selected(hidden, batch)] if number in layers else []
+            elif batch.layer_sum is None:
+                kept.append(self._top(block, hidden, batch, own))
+                break
+            else:
+                hidden = self._top(block, hidden, every_token(batch), own)
+            kept += [selected(hidden, batch)] if number in layers else []
+            if batch.layer_sum is not None:
+                batch.layer_sum.add_(nn.functional.normalize(hidden[0].float(), dim=-1))
         return [states.squeeze(0) for states in kept]
 
     def _block_options(self, hidden: torch.Tensor, batch: Batch) -> Iterator[dict[str, Any]]:
@@ -93,9 +104,7 @@ class ModernBert(Bert):
         if not self.pools or self.model.config.classifier_pooling != "mean":
             return BaseModelOutput(last_hidden_state=self.states(hidden, packed, depth)[0][:, None])
         tokens, bounds = torch.arange(hidden.shape[1], device=hidden.device), packed["bounds"].long()
-        (top,) = self.states(
-            hidden, Batch(packed.tensors | {"positions": tokens}, packed.lengths, packed.longest), depth
-        )
+        (top,) = self.states(hidden, every_token(packed), depth)
         windows = torch.searchsorted(bounds, tokens, right=True) - 1
         means = (
             top.new_zeros(len(bounds) - 1, top.shape[1]).index_add(0, windows, top) / bounds.diff().clamp(1)[:, None]

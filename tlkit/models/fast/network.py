@@ -6,6 +6,7 @@ The model stays transformers' own, with the same weights under the same names. I
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -115,6 +116,13 @@ class PackedNetwork(Network):
         names = ("input_ids", "position_ids", "token_type_ids")
         inputs = {name: batch[name][None] for name in names if name in batch.tensors}
         return self.head.packed(self, inputs, batch)
+
+    def with_vectors(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+        ids, bounds = batch["input_ids"], batch["bounds"].long()
+        sums = torch.zeros(len(ids), self.model.config.hidden_size, device=ids.device)
+        outputs, tokens = self(replace(batch, layer_sum=sums)), torch.arange(len(ids), device=ids.device)
+        means = nn.functional.embedding_bag(tokens, sums, bounds[:-1], mode="mean")
+        return outputs, means[: len(outputs)] / self.depth  # The last window may only fill the batch up.
 
 
 def _prepack(block: nn.Module, dtype: torch.dtype, *, fuses_gelu: bool) -> None:

@@ -92,10 +92,13 @@ class HeadedModel(nn.Module):
 
     def forward(self, attention_mask: torch.Tensor, **inputs: Any) -> Any:
         """Return the outputs of every token or window, as an export gives them."""
-        states = self.base_model(attention_mask=attention_mask, **inputs).last_hidden_state
+        output = self.base_model(attention_mask=attention_mask, **inputs)
+        states = output.last_hidden_state
         if self.head.reads == "window":
-            return TokenClassifierOutput(logits=self.head(states * attention_mask[..., None], attention_mask.bool()))
-        return TokenClassifierOutput(logits=self.head(states.flatten(0, 1)).unflatten(0, states.shape[:2]))
+            logits = self.head(states * attention_mask[..., None], attention_mask.bool())
+        else:
+            logits = self.head(states.flatten(0, 1)).unflatten(0, states.shape[:2])
+        return TokenClassifierOutput(logits=logits, hidden_states=output.hidden_states)
 
     def save_head(self, folder: Path) -> None:
         tensors = {name: x.detach().cpu().contiguous().clone() for name, x in self.head.state_dict().items()}

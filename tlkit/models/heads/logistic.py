@@ -27,7 +27,8 @@ def fit_logistic(
         weights = weights * np.sqrt(totals.mean() / totals)
         with warnings.catch_warnings(action="ignore"):  # Fine-tuning goes on from here, converged or not.
             model = LogisticRegression(C=INVERSE_PENALTY, max_iter=50, tol=1e-5)
-            model.fit(((vectors - centre) / radius).astype(np.float32), targets, sample_weight=weights)
+            # In 32 bits, its steps would magnify the rounding by which two processes' vectors differ.
+            model.fit((vectors - centre).astype(np.float64) / radius, targets, sample_weight=weights)
         signs = np.array([[-0.5], [0.5]]) if len(present) == 2 else np.ones((1, 1))
         rows[present], biases[present] = signs * model.coef_, signs[:, 0] * model.intercept_
         factor = SCALE / max(float(np.linalg.norm(rows[present], axis=1).mean()), 1e-12)

@@ -1,6 +1,8 @@
 """A folder that `export` wrote, opened with `tokenizers` and ONNX Runtime alone."""
 
 import os
+import shutil
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -18,8 +20,10 @@ from tlkit.files import check_version, checksum, read_json, read_object
 from tlkit.models.stored import EXPORT_META, StoredModel, head_of
 from tlkit.reports.record import Record
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MODEL = "model.onnx"
+# Appended to the graph's file, this gives it a second output, as protobuf merges two messages that follow each other.
+VECTORS = "model.onnx.vectors"
 NO_RUNTIME = "An export runs on ONNX Runtime, which is not installed: pip install onnxruntime"
 
 
@@ -77,6 +81,10 @@ class ExportedModel(StoredModel):
         )
         return f"{reduce(lambda total, path: checksum(path, total), files, 0):08x}"
 
+    @property
+    def gives_vectors(self) -> bool:
+        return (self.folder / VECTORS).is_file()
+
     def size(self) -> int:
         return self.meta["bytes"]
 
@@ -93,6 +101,10 @@ class OnnxNetwork:
     pads, pass_cost = True, 1
 
     def __init__(self, path: Path, pad_id: int = 0) -> None:
+        self._path, self._pad_id = path, pad_id
+        self._open(path)
+
+    def _open(self, path: Path) -> None:
         try:
             import onnxruntime
         except ImportError:
@@ -104,20 +116,31 @@ class OnnxNetwork:
         try:
             self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors have no narrower base
-            raise TlkitError(f"{path} is missing or damaged: {first_line(error)}") from error
-        self._pad_id = pad_id
+            raise TlkitError(f"{self._path} is missing or damaged: {first_line(error)}") from error
 
-    def run(self, inputs: dict[str, Any]) -> np.ndarray:
-        return self._session.run(None, {x.name: np.asarray(inputs[x.name]) for x in self._session.get_inputs()})[0]
+    def _open_with_vectors(self) -> None:
+        """This goes through a file, as ONNX Runtime would keep a graph that it got as bytes in memory twice."""
+        with tempfile.TemporaryDirectory() as folder:
+            with Path(shutil.copyfile(self._path, Path(folder, MODEL))).open("ab") as file:
+                file.write(self._path.with_name(VECTORS).read_bytes())
+            self._open(Path(folder, MODEL))
 
-    def __call__(self, windows: Sequence[Window]) -> np.ndarray:
+    def run(self, inputs: dict[str, Any], *, with_vectors: bool = False) -> np.ndarray:
+        """Return the outputs and, if asked, each window's vector beside them."""
+        if with_vectors and len(self._session.get_outputs()) == 1:
+            self._open_with_vectors()
+        outputs = self._session.run(None, {x.name: np.asarray(inputs[x.name]) for x in self._session.get_inputs()})
+        return np.hstack(outputs) if with_vectors else outputs[0]
+
+    def __call__(self, windows: Sequence[Window], *, with_vectors: bool = False) -> np.ndarray:
         windows = separated(windows)
         lengths = np.array([len(window.ids) for window in windows])
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids, types = np.full(mask.shape, self._pad_id, np.int64), np.zeros(mask.shape, np.int64)
         ids[mask] = np.concatenate([window.ids for window in windows])
         types[mask] = np.concatenate([np.zeros_like(x.ids) if x.types is None else x.types for x in windows])
-        outputs = self.run({"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": types})
+        inputs = {"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": types}
+        outputs = self.run(inputs, with_vectors=with_vectors)
         if outputs.ndim == 2:
             return outputs
         return np.concatenate([rows[x.positions] for rows, x in zip(outputs, windows, strict=True)])

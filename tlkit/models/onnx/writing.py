@@ -12,21 +12,22 @@ import torch
 from torch import nn
 
 from tlkit.errors import TlkitError, first_line
+from tlkit.models.onnx.exported import VECTORS
 
 LARGEST_FILE = 2**31 - 2**27  # bytes of weights; protobuf's limit is 2 GB, so more go in a second file
 
 
 class Exported(nn.Module):
-    """A model with one output, which `run` works out from the model's inputs."""
+    """A model with one output, which `run` works out from the model's inputs, or with that and the text's vector."""
 
-    def __init__(self, model: Any, run: Callable[[dict[str, torch.Tensor]], torch.Tensor]) -> None:
+    def __init__(self, model: Any, run: Callable[[dict[str, torch.Tensor]], Any], has_vectors: bool = False) -> None:
         super().__init__()
-        self.model, self._run = model, run
+        self.model, self._run, self.has_vectors = model, run, has_vectors
         self.eval()
 
     def forward(
         self, input_ids: torch.Tensor, attention_mask: torch.Tensor, token_type_ids: torch.Tensor | None = None
-    ) -> torch.Tensor:
+    ) -> Any:
         types = {} if token_type_ids is None else {"token_type_ids": token_type_ids}
         return self._run({"input_ids": input_ids, "attention_mask": attention_mask, **types})
 
@@ -48,15 +49,20 @@ def _quietly() -> Iterator[None]:
         logging.disable(before)
 
 
+def is_large(module: nn.Module) -> bool:
+    return sum(tensor.nbytes for tensor in module.state_dict().values()) > LARGEST_FILE
+
+
 def write_onnx(path: Path, module: Exported, sample: dict[str, torch.Tensor], output: str) -> None:
     """Export a module to ONNX, with its batch size and length left open."""
-    large = sum(tensor.nbytes for tensor in module.state_dict().values()) > LARGEST_FILE
+    import onnx
+
     with _quietly(), torch.no_grad():
         try:
             program = torch.onnx.export(
                 module,
                 kwargs=sample,
-                output_names=[output],
+                output_names=[output, *["vectors"] * module.has_vectors],
                 dynamic_shapes={name: {0: "batch", 1: "tokens"} for name in sample},
                 dynamo=True,
                 verbose=False,
@@ -66,4 +72,8 @@ def write_onnx(path: Path, module: Exported, sample: dict[str, torch.Tensor], ou
         assert program is not None
         for node in program.model.graph.all_nodes():
             node.metadata_props.clear()  # stack traces, with this machine's paths
-        program.save(path, external_data=large)
+        if module.has_vectors:  # The graph itself keeps one output, which is what its other users expect.
+            name = program.model.graph.outputs.pop().name
+            second = onnx.helper.make_tensor_value_info(str(name), onnx.TensorProto.FLOAT, None)
+            path.with_name(VECTORS).write_bytes(onnx.ModelProto(graph={"output": [second]}).SerializeToString())
+        program.save(path, external_data=is_large(module))

@@ -57,7 +57,7 @@ class EntityReport(WordReport):
         partial = "partial_f1 counts boundary errors as right."
         unmatched = "Entities are matched by their bounds. (none) is no entity with the same bounds."
         return [
-            Section("Kinds of error on dev", [partial], [[["error", "count", "meaning"], *kinds]]),
+            Section("Kinds of error", [partial], [[["error", "count", "meaning"], *kinds]]),
             self.confusion_section(rows, unmatched),
             *super().sections(rows),
         ]

@@ -84,6 +84,15 @@ class SequencePredicting(Predicting):
         if trained_on_pairs is not None:
             super().check_pairs(has_pairs, trained_on_pairs)
 
+    def characters_read(self, example: Example) -> Sequence[int]:
+        if self.task.long_text != "cut":
+            return super().characters_read(example)
+        tokens = self.task.tokens
+        ends = [[0, *tokens.places(Example(x))[:, 1]] for x in (example.text, example.pair or "")]
+        kept = fit_pair(len(ends[0]) - 1, len(ends[1]) - 1, tokens.capacity(1 + (example.pair is not None)))
+        whole = super().characters_read(example)
+        return [int(x[count]) if count < len(x) - 1 else size for x, count, size in zip(ends, kept, whole, strict=True)]
+
     def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
         remedy = " --long-text windows reads them whole." if self.task.long_text == "cut" else ""
         return [caveat + remedy for caveat in super().caveats(prediction)]

@@ -46,6 +46,7 @@ class TrainingData:
     settings: Mapping[str, Any]
     all_train: Split | None = None  # the training data before a held-out set or a fold was taken from it
     has_weights: bool = False  # whether some rows have a `WeightedLabel`
+    is_out_of_fold: bool = False  # whether pilots score every row
     _windows: WindowStore | None = field(default=None, init=False)
 
     def windows(self, task: Task) -> WindowStore:

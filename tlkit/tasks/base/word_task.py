@@ -116,7 +116,8 @@ class WordReport(ItemReport):
         return '"Ada Lovelace lived in London."'
 
     def confidence(self, row: Row) -> float:
-        return max(x for x, tag, right in zip(row["confidence"], row["tags"], row["gold"], strict=True) if tag != right)
+        words = zip(row.get("confidence", ()), row["tags"], row["gold"], strict=False)  # Early evaluations stored none.
+        return max((x for x, tag, right in words if tag != right), default=0.0)
 
     def show_error(self, row: Row) -> dict[str, Any]:
         predicted, gold = self.task.items(row)

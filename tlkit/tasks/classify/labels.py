@@ -52,8 +52,11 @@ class ClassifyLabels(LabelSpace):
         return gold
 
     def check_alignment(self, predictions: list[Any], gold: Split) -> None:
-        inputs = self.task.scoring.metric_inputs(predictions, [example.label for example in gold])
-        if self.task._checks_numbers and (better := better_numbering(*inputs, len(self.task.labels))):
+        if not self.task._checks_numbers:
+            return
+        answered = [(x, example.label) for x, example in zip(predictions, gold, strict=True) if x["label"] is not None]
+        inputs = self.task.scoring.metric_inputs([x for x, _ in answered], [label for _, label in answered])
+        if answered and (better := better_numbering(*inputs, len(self.task.labels))):
             names = shlex.join(f"{number}={self.task.labels[index]}" for number, index in better.items())
             raise TlkitError(
                 f"The numbers in {gold.name} do not seem to follow the model's order, {listing(self.task.labels)}. Say "

@@ -29,6 +29,9 @@ class ClassifierOptions(LongTextOptions):
     fit_head: bool = Field(
         True, description="With --few-shot: fit the head by logistic regression. Else it starts as each class's mean."
     )
+    out_of_fold: bool = Field(
+        True, description="With --refit: score every row, by two short pilots. Else one pilot is scored on a fifth."
+    )
     calibrate: bool = Field(True, description="Scale the logits so that scores on dev are true probabilities.")
 
     @model_validator(mode="after")

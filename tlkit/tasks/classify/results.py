@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from tlkit.data.examples import Split
 from tlkit.labels import WeightedLabel
-from tlkit.metrics.calibration import calibration_error, coverage_curve
+from tlkit.metrics.abstention import threshold_section
+from tlkit.metrics.calibration import calibration_error
 from tlkit.metrics.scores import class_scores
 from tlkit.metrics.tallies import (
     Row,
 )
 from tlkit.reports.pages import Section
-from tlkit.reports.tables import cell
 from tlkit.tasks.base.class_weights import (
     ClassBaselines,
 )
@@ -33,32 +32,38 @@ if TYPE_CHECKING:
     from tlkit.tasks.classify.task import Classify
 
 
-MIN_SCORES = (0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-
-
 class ClassifyScoring(SequenceScoring):
     task: Classify
 
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
-        index = self.task.label_space.index
+        index = self.task.label_space.index | {None: -1}
         return [index[prediction["label"]] for prediction in predictions], [index[name] for name in gold]
 
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         positive = None if self.task.positive_label is None else self.task._index[self.task.positive_label]
         predicted, expected = self.metric_inputs(predictions, gold)
         scores = class_scores(predicted, expected, names=self.task.labels, positive=positive)
-        ece = calibration_error(
-            [prediction["score"] for prediction in predictions], np.equal(predicted, expected).tolist()
-        )
+        answered = [
+            (x["score"], x["label"] == y) for x, y in zip(predictions, gold, strict=True) if x["label"] is not None
+        ]
+        ece = {"ece": calibration_error(*zip(*answered, strict=True))} if answered else {}
         by_class = scores.pop("by_class")
-        return scores | {"ece": ece, "by_class": by_class}
+        return scores | ece | {"by_class": by_class}
 
     def perfect(self, label: Any) -> dict[str, Any]:
         return {"label": label, "score": 1.0}
 
 
 class ClassifyPredicting(SequencePredicting):
-    abstains = True
+    abstains = explains = True
+
+    def answer(self, prediction: Mapping[str, Any]) -> str | None:
+        return prediction["label"]
+
+    def support(self, prediction: Mapping[str, Any], answer: str) -> float:
+        """Return the log-odds. The other classes are summed, as 1 less a probability near 1 would lose its digits."""
+        own, others = (sum(x["score"] for x in prediction["top"] if (x["label"] == answer) == y) for y in (1, 0))
+        return math.log(max(own, 1e-38) / max(others, 1e-38))
 
     def sureness(self, prediction: Mapping[str, Any]) -> float:
         return prediction["score"]
@@ -69,22 +74,14 @@ class ClassifyPredicting(SequencePredicting):
 
 class ClassifyReport(ItemReport, SequenceReport):
     def show_error(self, row: Row) -> dict[str, Any]:
-        return {"gold": row["gold"], "predicted": row["label"]}
+        return {"gold": row["gold"], "predicted": "(no answer)" if row["label"] is None else row["label"]}
+
+    def confidence(self, row: Row) -> float:
+        return 0.0 if row["label"] is None else row["score"]
 
     def sections(self, rows: Sequence[Row]) -> list[Section]:
-        curve = coverage_curve(
-            [row["score"] for row in rows], [row["label"] == row["gold"] for row in rows], MIN_SCORES
-        )
-        table = [
-            ["--min-score", "share answered", "accuracy of those"],
-            *([f"{at:g}", cell(x), cell(y)] for at, x, y in curve),
-        ]
-        note = "`predict --min-score` gives no label where the model is less sure than that."
-        return [
-            Section("Accuracy against coverage on dev", [note], [table]),
-            self.confusion_section(rows),
-            *super().sections(rows),
-        ]
+        unanswered = "(none) is no answer." if any(row["label"] is None for row in rows) else None
+        return [threshold_section(rows), self.confusion_section(rows, unanswered), *super().sections(rows)]
 
 
 class ClassifyBaselines(ClassBaselines):

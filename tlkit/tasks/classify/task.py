@@ -65,7 +65,7 @@ class Classify(SequenceTask, WeightedClasses):
     # Whether the training data numbered the classes in this order. Other people's checkpoints do not say.
     has_class_numbers: bool | None = None
     _checks_numbers = False
-    few_shot = calibrate = fit_head = False
+    few_shot = calibrate = fit_head = out_of_fold = False
     _has_soft_targets = _has_weights = False
     _windows = 0  # that it is trained on
     _new_classes: Sequence[int] = ()  # those whose outputs are to start from frozen vectors
@@ -81,7 +81,7 @@ class Classify(SequenceTask, WeightedClasses):
     @classmethod
     def _option_names(cls) -> list[str]:
         """Leave out the options that no prediction depends on, as unfinished predictions are known by these."""
-        return [name for name in super()._option_names() if name not in ("few_shot", "fit_head", "calibrate")]
+        return [x for x in super()._option_names() if x not in ("few_shot", "fit_head", "calibrate", "out_of_fold")]
 
     def initialize(self, data: TrainingData) -> None:
         settings, labelled, is_decoder = data.settings, data.all_train or data.train, data.pretrained.is_decoder
@@ -97,6 +97,7 @@ class Classify(SequenceTask, WeightedClasses):
         self.calibrate, self._has_weights = settings.get("calibrate", False), data.has_weights
         windows = data.windows(self)
         self._windows, self.fit_head = len(windows), settings.get("fit_head", False)
+        self.out_of_fold = data.is_out_of_fold
         self.weigh_targets(windows)
         if self.weights is None:
             self.priors = (np.maximum(counts := self.target_counts(windows), 1) / counts.sum()).tolist()
@@ -191,7 +192,7 @@ class Classify(SequenceTask, WeightedClasses):
 
     @classmethod
     def items(cls, row: Row) -> tuple[set[Item], set[Item]]:
-        return {Item(row["label"], 0)}, {Item(row["gold"], 0)}
+        return set() if row["label"] is None else {Item(row["label"], 0)}, {Item(row["gold"], 0)}
 
     @classmethod
     def tally(cls, rows: Sequence[Row], positive: str | None = None) -> Tally:

@@ -30,12 +30,14 @@ from tlkit.tasks.classify.few_shot import (
     class_counts,
     class_sample,
     suits_few_shot,
+    trains_by_layer,
 )
 from tlkit.tasks.classify.options import ClassDataOptions, NameOptions
 from tlkit.tasks.multilabel import MultiLabel
 from tlkit.tasks.parts.calibration import Calibration
 
 if TYPE_CHECKING:
+    from tlkit.models.pretrained import PretrainedModel
     from tlkit.tasks.classify.task import Classify
 
 
@@ -59,7 +61,7 @@ class ClassifyTraining(SequenceTraining):
     ProbeOptions = ClassProbeOptions
     DataOptions = ClassDataOptions
     NameOptions = NameOptions
-    needs_every_stratum = True
+    needs_every_stratum = has_learning_curve = True
 
     @property
     def self_trains(self) -> bool:
@@ -71,6 +73,13 @@ class ClassifyTraining(SequenceTraining):
             return bool(settings.get("few_shot"))
         needs_embedder = settings.get("labels") or settings.get("unlabelled") is not None or train.unlabelled
         return bool(needs_embedder) or not (settings.get("epochs") or settings.get("max_steps"))
+
+    def scores_out_of_fold(self, settings: Mapping[str, Any], pretrained: PretrainedModel, labels: int) -> bool:
+        """A head that has been trained before, or that is trained in a special way, is not to be fitted anew."""
+        is_special = settings.get("teacher") or settings.get("class_weights") or trains_by_layer(settings)
+        is_new = pretrained.head != "sequence" and pretrained.is_plain_encoder
+        is_asked = settings.get("out_of_fold") and settings.get("fit_head") and self.self_trains
+        return bool(is_asked and is_new and not is_special and labels**2 * WINDOWS_OF_A_CLASS <= MOST_LOGITS)
 
     def rows_to_choose_by(self, labels: int) -> int:
         return max(super().rows_to_choose_by(labels), DEV_ROWS_OF_A_CLASS * labels)
@@ -122,7 +131,7 @@ class ClassifyTraining(SequenceTraining):
         from tlkit.models.heads.logistic import set_to_logistic
         from tlkit.models.heads.output import output_layer
 
-        if self._fits_head():
+        if self._fits_head() or self.task.out_of_fold:
             set_to_logistic(output_layer(model), *self._head_data(windows, head_inputs))
 
     def _fits_head(self) -> bool:
@@ -132,7 +141,8 @@ class ClassifyTraining(SequenceTraining):
 
     def _head_data(self, windows: WindowStore, head_inputs: Callable[[list[Window]], Any]) -> tuple[np.ndarray, ...]:
         """Return what the output layer reads of some windows, their classes and their weights."""
-        sample = class_sample(windows, SELF_LABELLED_WINDOWS // len(self.task.labels) * self.task._has_weights)
+        has_many = self.task._has_weights or (self.task.out_of_fold and not self.task.few_shot)
+        sample = class_sample(windows, SELF_LABELLED_WINDOWS // len(self.task.labels) * has_many)
         sample.sort(key=lambda window: len(window.ids))
         given = np.stack([np.asarray(window.targets) for window in sample])
         weights = given[:, 1] if self.task._has_weights else np.ones(len(given))
@@ -162,4 +172,11 @@ class ClassifyCalibration(Calibration):
         probabilities, gold = map(np.array, zip(*results, strict=True))
         scale = logit_scale(np.log(np.maximum(probabilities, 1e-38), dtype=np.float64), gold)
         # A head that was fitted has about the right scale already.
-        return tempered(scale, len(gold)) if self.task.training._fits_head() else scale
+        return tempered(scale, len(gold)) if self.task.training._fits_head() or self.task.out_of_fold else scale
+
+    def classes(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        if not self.task.training.self_trains:
+            return None
+        if self.task._has_soft_targets:
+            return targets.argmax(1), np.ones(len(targets), bool)
+        return targets[:, 0].astype(int), targets[:, 1] == 1 if self.task._has_weights else np.ones(len(targets), bool)

@@ -12,6 +12,7 @@ from tlkit.data.examples import Example
 from tlkit.data.tables import kinds
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError
+from tlkit.metrics.tallies import Tally
 from tlkit.tasks.base.task import Task, TrainingData
 from tlkit.tasks.parts.scoring import Scoring
 from tlkit.tasks.parts.training import Training
@@ -37,6 +38,12 @@ class LanguageModelScoring(Scoring):
             raise TlkitError("The held-out text has no token that this model knows. Is it for this language?")
         loss = sum(total for total, _ in predictions) / targets
         return {"perplexity": math.exp(min(loss, 700)), "loss": loss, self.task.counted: targets}
+
+    def tallied(self, predictions: list[Any], gold: list[Any]) -> Tally:
+        def formula(sums: np.ndarray) -> dict[str, np.ndarray]:
+            return {"perplexity": np.exp(np.minimum(sums[0] / sums[1], 700)), "loss": sums[0] / sums[1]}
+
+        return Tally(np.array([prediction[:2] for prediction in predictions], float), formula)
 
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
         raise TlkitError("--metric does not apply to a language model, which is scored by perplexity.")

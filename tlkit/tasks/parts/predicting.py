@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from tlkit.data.examples import Example, Split
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError, listing
 from tlkit.models.stored import StoredModel
 from tlkit.tasks.parts.part import Part
+
+if TYPE_CHECKING:
+    from tlkit.tasks.base.task import Task
 
 ECHOED = ("text", "pair", "question", "context", "choices")  # the keys of a prediction that repeat its input
 
@@ -26,6 +30,7 @@ class Predicting(Part):
     foreign_length: int = 512  # the same for a checkpoint that does not say what it was trained with
     export_entries: tuple[str, ...] = ("pairs",)  # the entries of tlkit.json that an export keeps
     abstains: bool = False  # whether `decode` leaves out an answer whose score is below --min-score
+    explains: bool = False  # whether it has `answer` and `support`, by which --explain weighs the words
     formats: tuple[str, ...] = ()  # the extensions that `predict --out` takes beside those of tables; "" is BRAT
 
     def open(self, pretrained: StoredModel, settings: Any) -> None:
@@ -44,6 +49,8 @@ class Predicting(Part):
         task._configure(settings)
         if settings.get("min_score") and not self.abstains:
             raise TlkitError(f"--min-score is for one class for each text, and for entities, not for {task.name}.")
+        if settings.get("explain") and not self.explains:
+            raise TlkitError(f"--explain is for classifiers and regressors, not for {task.name}.")
         task._min_score, task._gives_confidence = settings.get("min_score") or 0.0, bool(settings.get("least_sure"))
 
     def options(self) -> list[Any]:
@@ -77,6 +84,25 @@ class Predicting(Part):
     def sureness(self, prediction: Mapping[str, Any]) -> float | None:
         """Return how sure the model is of a prediction, for --least-sure, or None if the task can't say."""
         return None
+
+    def with_every_label(self) -> Task:
+        """Return a copy of the task that always answers, and gives the probability of every label."""
+        task = copy.copy(self.task)
+        task._min_score = 0.0
+        task._configure({"top_k": len(task.labels)})
+        return task
+
+    def answer(self, prediction: Mapping[str, Any]) -> Any:
+        """Return what an explanation of this prediction is of."""
+        return None
+
+    def support(self, prediction: Mapping[str, Any], answer: Any) -> float:
+        """Return how far a prediction of `with_every_label` leans toward an answer, on a scale that has no end."""
+        raise NotImplementedError
+
+    def characters_read(self, example: Example) -> Sequence[int]:
+        """Return how much the model reads of the text and of its pair."""
+        return len(example.text), len(example.pair or "")
 
     def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
         """Return what is amiss with a prediction, each as the end of the sentence "3 of 9 rows of FILE ..."."""

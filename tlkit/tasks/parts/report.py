@@ -5,7 +5,6 @@ A row is a line of predictions/SPLIT.jsonl: what `decode` returned, with the lab
 
 from __future__ import annotations
 
-import heapq
 import json
 from collections import Counter
 from collections.abc import Sequence
@@ -13,12 +12,13 @@ from typing import Any
 
 from tlkit.errors import quoted
 from tlkit.metrics.tallies import Row
-from tlkit.reports.pages import Section
+from tlkit.reports.pages import Section, weighted_pieces
 from tlkit.reports.record import Record
 from tlkit.tasks.parts.part import Part
 from tlkit.tasks.parts.scoring import ASKED
 
 TEXTS = ("text", "pair", "question", "context")
+ERRORS_LISTED = 500  # The first of them are shown, and the rest are folded away.
 ERRORS_SHOWN, CLASSES_SHOWN, CHARACTERS_SHOWN = 25, 40, 1500
 NEARLY_ALL = 0.99
 
@@ -42,19 +42,25 @@ class Report(Part):
         return {"gold": str(row["gold"]), "predicted": ", ".join(f"{name} {x}" for name, x in predicted.items())}
 
     def sections(self, rows: Sequence[Row]) -> list[Section]:
-        """Return the report's sections about the predictions for dev."""
-        errors = self._worst_errors(rows)[0]
-        return [Section("The largest errors on dev", errors=errors)] if errors else []
+        """Return the report's sections about the predictions for a split, whose name is added to their titles."""
+        errors = self._listed_errors(rows)[0]
+        return [Section("The largest errors", errors=errors)] if errors else []
 
     def collapse(self, rows: Sequence[Row]) -> str | None:
         """If the predictions hardly vary and the labels do, end the sentence "The run collapsed ..."."""
         return None
 
-    def _worst_errors(self, rows: Sequence[Row]) -> tuple[list[dict[str, Any]], int]:
-        errors = [(size, row) for row in rows if (size := self.error_size(row)) is not None]
-        worst = heapq.nlargest(ERRORS_SHOWN, errors, key=lambda error: error[0])
-        shown = [_texts(row) | self.show_error(row) | {self.error_measure: f"{size:.4g}"} for size, row in worst]
-        return shown, len(errors)
+    def worst_errors(self, rows: Sequence[Row]) -> list[tuple[int, float]]:
+        """Return the number and the `error_size` of each row that has an error, the largest first."""
+        errors = [(at, size) for at, row in enumerate(rows) if (size := self.error_size(row)) is not None]
+        return sorted(errors, key=lambda error: -error[1])
+
+    def _listed_errors(self, rows: Sequence[Row]) -> tuple[list[dict[str, Any]], int]:
+        errors = self.worst_errors(rows)
+        return [
+            shown_texts(rows[at]) | self.show_error(rows[at]) | {self.error_measure: f"{size:.3g}"}
+            for at, size in errors[:ERRORS_LISTED]
+        ], len(errors)
 
     def example_input(self, record: Record) -> str:
         """Return an input as Python code, for the model card."""
@@ -66,9 +72,13 @@ class Report(Part):
         return f'tlkit.load("FOLDER"{own}).predict([{self.example_input(record)}])'
 
 
-def _texts(row: Row) -> dict[str, str]:
+def shown_texts(row: Row) -> dict[str, Any]:
+    """Return the start of each of a row's texts, with its words' weights if it has an explanation."""
     texts = {name: row[name] for name in TEXTS if row.get(name) and "words" not in row}
-    return {name: x[:CHARACTERS_SHOWN] + " \u2026" * (len(x) > CHARACTERS_SHOWN) for name, x in texts.items()}
+    texts = {name: x[:CHARACTERS_SHOWN] + " \u2026" * (len(x) > CHARACTERS_SHOWN) for name, x in texts.items()}
+    if "explanation" not in row:
+        return texts
+    return {name: {"weighted": weighted_pieces(x, row["explanation"], name)} for name, x in texts.items()}
 
 
 class ItemReport(Report):
@@ -89,10 +99,10 @@ class ItemReport(Report):
         return row["score"]
 
     def sections(self, rows: Sequence[Row]) -> list[Section]:
-        shown, total = self._worst_errors(rows)
+        shown, total = self._listed_errors(rows)
         note = f"{total:,} of {len(rows):,} examples have an error."
         note += f" Where the model is sure, check the label too. {self.error_note}".rstrip() if total else ""
-        return [Section("The most confident errors on dev", [note], errors=shown)]
+        return [Section("The most confident errors", [note], errors=shown)]
 
     def confusion_section(self, rows: Sequence[Row], unmatched: str | None = None) -> Section:
         """Count gold against predicted labels. `unmatched` explains the items that the other side has no place for."""
@@ -110,7 +120,7 @@ class ItemReport(Report):
         cells = [[0] * len(names) for _ in names]
         for (right, given), count in counts.items():
             cells[places.get(right, len(shown))][places.get(given, len(shown))] += count
-        return Section("Confusions on dev", [unmatched] if unmatched else [], matrix={"names": names, "counts": cells})
+        return Section("Confusions", [unmatched] if unmatched else [], matrix={"names": names, "counts": cells})
 
     def collapse(self, rows: Sequence[Row]) -> str | None:
         sides = zip(*map(self.task.items, rows), strict=True)

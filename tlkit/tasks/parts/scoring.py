@@ -8,7 +8,7 @@ from tlkit.config.fields import Settings
 from tlkit.data.examples import Example
 from tlkit.errors import TlkitError
 from tlkit.metrics.criterion import Criterion
-from tlkit.metrics.tallies import Row
+from tlkit.metrics.tallies import Row, Tally
 from tlkit.tasks.parts.part import Part
 
 if TYPE_CHECKING:
@@ -40,6 +40,11 @@ class Scoring(Part):
     def score(self, predictions: list[Any], gold: list[Any]) -> dict[str, Any]:
         """Score exactly what `decode` returned. By default, these are the scores that `compare` resamples."""
         return self.task.tally([row | {"gold": label} for row, label in zip(predictions, gold, strict=True)]).scores()
+
+    def tallied(self, predictions: list[Any], gold: list[Any]) -> Tally:
+        """Return the sums from which the intervals of `score` are resampled."""
+        rows = [{"gold": label} | row for row, label in zip(predictions, gold, strict=True)]
+        return self.task.tally(rows, getattr(self.task, "positive_label", None))
 
     def metric_inputs(self, predictions: list[Any], gold: list[Any]) -> tuple[list[Any], list[Any]]:
         """Return predictions and references as the modules of --metric take them."""

@@ -24,6 +24,7 @@ class Training(Part):
     refused_settings: tuple[str, ...] = ()  # those of `finetune` that its help leaves out
     follows_model_size = True  # whether open settings are chosen by the rules; if not, `Options` states defaults
     needs_every_stratum = False  # whether dev may only have strata that train has too
+    has_learning_curve = False  # whether its labels are classes of whole texts, which frozen vectors can learn
     searched_batch_sizes: tuple[int, ...] = (8, 16, 32)
     default_length: int = 512  # tokens in a window
     ProbeOptions: type[Settings] | None = None  # None says that the task can't be probed.
@@ -37,6 +38,10 @@ class Training(Part):
 
     def is_few_shot(self, settings: Mapping[str, Any], train: Split, is_decoder: bool = False) -> bool:
         """Tell whether it is trained in the way for few labels, for which a sentence embedder is the best start."""
+        return False
+
+    def scores_out_of_fold(self, settings: Mapping[str, Any], pretrained: PretrainedModel, labels: int) -> bool:
+        """Tell whether `end_head` fits the whole output layer anew, so that pilots can score every row."""
         return False
 
     def for_data(self, settings: Settings, read_train: Callable[[LabelKind], Split]) -> type[Task]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tlkit.features.neighbours import nearest_rows
-from tlkit.models.sentence_head import unit_length
+from tlkit.metrics.cosines import unit_length
 
 NAME_WEIGHT = 2.0  # A name that fits its class counts as so many labelled rows.
 LEAST_FIT = 0.2

@@ -20,15 +20,15 @@ from tlkit.data.text.language import text_sample
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.model_choice import Need, chosen_model
 from tlkit.errors import TlkitError, listing
-from tlkit.features.self_labelling import Evidence, guess_classes
+from tlkit.features.few_labels.self_labelling import Evidence, guess_classes
 from tlkit.features.sentence_vectors import SentenceVectors, is_embedder
 from tlkit.labels import WeightedLabel, sorted_labels
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.runs.identity import digest, settings_digest
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.classify.few_shot import FEW, class_counts, has_few_labels
-from tlkit.training.splits import has_labelled_rows, name_rows
-from tlkit.training.unlabelled import unlabelled_text
+from tlkit.training.splits import name_rows
+from tlkit.training.unlabelled.text import unlabelled_text
 
 POOL_FOR_A_CLASS, POOL_LIMITS = 100, (4000, 20_000)  # the texts that are embedded
 TRAINED_FOR_A_CLASS, LEAST_TRAINED = 40, 600  # the texts that are trained on
@@ -55,7 +55,7 @@ class SelfTraining:
         """Return what adds to the training data, if the task and the data leave anything to add."""
         train, is_asked = splits["train"], getattr(settings, "unlabelled", None) is not None
         if not (hasattr(settings, "use_names") and task_class.training.self_trains):
-            if is_asked or not has_labelled_rows(train):
+            if is_asked or not train.has_labelled_rows:
                 raise TlkitError(
                     "Only `classify` with one class for each text learns from names or unlabelled text by itself. "
                     "Give labelled rows as --train, or a --teacher that labels --unlabelled."
@@ -63,7 +63,7 @@ class SelfTraining:
             return None
         pool = unlabelled_text(settings, task_class.label_kind, train)
         if next(iter(train)).pair is not None or (pool and count_examples(pool, labels=False, warns=is_asked).pairs):
-            if is_asked or not has_labelled_rows(train):
+            if is_asked or not train.has_labelled_rows:
                 raise TlkitError("Pairs of texts need a --teacher to label them. For one text, set --text-column.")
             return None
         if not has_few_labels(train):
@@ -76,7 +76,7 @@ class SelfTraining:
         own = cls(settings, splits, pretrained, pool)
         own._check_classes_without_rows()
         needs_names = task_class.training.is_few_shot(dict(settings), train, pretrained.is_decoder)
-        has_names = len(own._wordless) < len(own._words) and (needs_names or not has_labelled_rows(train))
+        has_names = len(own._wordless) < len(own._words) and (needs_names or not train.has_labelled_rows)
         return own if pool or has_names else None
 
     def _check_classes_without_rows(self) -> None:
@@ -109,7 +109,7 @@ class SelfTraining:
         if self._text is None:
             return []
         most = min(int(np.clip(POOL_FOR_A_CLASS * len(self._words), *POOL_LIMITS)), MOST_SCORES // len(self._words))
-        given = [split for name, split in self._splits.items() if name != "train" or has_labelled_rows(split)]
+        given = [split for name, split in self._splits.items() if name != "train" or split.has_labelled_rows]
         pool = [example for _, example in distinct_sample(self._text, most, reduce(or_, map(Seen.of, given), Seen()))]
         if not pool and getattr(self._settings, "unlabelled", None) is not None:
             raise TlkitError(f"{self._text.name} has no text that train, dev and test lack, so it can add nothing.")
@@ -124,7 +124,7 @@ class SelfTraining:
     @cached_property
     def _vectors(self) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
         """Those of each class's first rows by their texts, of the classes' words, and of the pool."""
-        model, has_rows = self._pretrained, has_labelled_rows(self.labelled)
+        model, has_rows = self._pretrained, self.labelled.has_labelled_rows
         if (self._pool or not has_rows) and not is_embedder(model):
             with quietly():
                 need, texts = Need("embedder", len(self._words)), text_sample(self._pool or self.labelled)
@@ -144,7 +144,7 @@ class SelfTraining:
 
     def extended(self, train: Split) -> Split:
         """Return `train` with the added rows after it. They follow from its own labels, and from no others."""
-        given: Iterable[Example] = train if has_labelled_rows(train) else []
+        given: Iterable[Example] = train if train.has_labelled_rows else []
         vectors, names, pool = self._vectors
         rows = [example for example in given if example.text in vectors]
         classes = {name: at for at, name in enumerate(self._words)}

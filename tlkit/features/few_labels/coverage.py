@@ -9,7 +9,7 @@ import heapq
 import numpy as np
 
 from tlkit.features.neighbours import nearest_rows
-from tlkit.models.sentence_head import unit_length
+from tlkit.metrics.cosines import unit_length
 
 REACH, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 3, 15, 1000  # A row can stand for REACH times its share of the pool.
 

@@ -24,6 +24,7 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.text.decontamination import Decontaminator
 from tlkit.engine.distributed.process_group import ProcessGroup
 from tlkit.errors import TlkitError, listing
+from tlkit.features.sentence_vectors import SHARED_SETTINGS
 from tlkit.files import checksum
 from tlkit.models.onnx.exported import ExportedModel
 from tlkit.models.pretrained import PretrainedModel
@@ -35,9 +36,8 @@ from tlkit.runs.commands import settings_class
 from tlkit.runs.identity import digest, settings_digest
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.zero_shot import entailment_outputs
-from tlkit.training.unlabelled import unlabelled_text
+from tlkit.training.unlabelled.text import unlabelled_text
 
-SHARED_SETTINGS = ("device", "precision", "batch_tokens", "trust_remote_code", "quiet")
 FIRST_DOCUMENT = 2**40  # of the unlabelled text, so that none has the number of a labelled one
 CHECKED_ROWS = 300  # on which numbered classes are checked against the teacher's order
 RENAMING = "--label-map renames the data's labels, and --teacher-label-map the teacher's."
@@ -182,7 +182,7 @@ def _copied(cached: Path, path: Path) -> bool:
 def open_like(settings: Any, model: Any, task_class: type[Task], label_map: dict[str, str] | None = None) -> Predictor:
     """Open a trained model on the job's device. An export has a device and a precision of its own."""
     own = None if task_class.__module__.startswith("tlkit.") else task_class
-    flags = {name: getattr(settings, name) for name in SHARED_SETTINGS}
+    flags = {name: getattr(settings, name) for name in SHARED_SETTINGS if name != "fast"}
     flags |= {"device": "auto", "precision": "auto"} if is_export(str(model)) else {}
     flags |= {"top_k": MOST_CLASSES} if "top_k" in task_class.PredictOptions.model_fields else {}
     if getattr(settings, "labels", None) and model == settings.teacher and _needs_labels(settings):

@@ -1,0 +1,1 @@
+"""`tlkit compare`."""
