@@ -112,3 +112,10 @@ def test_an_export_abstains_and_explains_as_its_run_does_and_its_graph_has_one_o
         assert (found["label"], found["nearest"][0]["text"]) == (expected["label"], expected["nearest"][0]["text"])
         numbers = [[x["confidence"], *(word["weight"] for word in x["explanation"])] for x in (found, expected)]
         assert numbers[0] == pytest.approx(numbers[1], abs=2e-3)
+
+
+@pytest.mark.slow
+def test_a_classifier_that_pools_by_the_mean_exports_in_int8(run, tmp_path):
+    tlkit.export(model=run, out=tmp_path, int8=True)
+    found = tlkit.load(tmp_path, min_score=0.5).predict([ROWS[0]["text"], OUTSIDE[0]])
+    assert [x["label"] for x in found] == [ROWS[0]["label"], None]

@@ -54,7 +54,12 @@ def print_explanations(predictions: Iterable[dict[str, Any]]) -> None:
         for row in prediction.get("nearest", []):
             text = " ".join(" | ".join(row[side] for side in ("text", "pair") if side in row).split())
             label = ", ".join(row["label"]) if isinstance(row["label"], list) else row["label"]
-            lines.append(Text(_harmless(f"  like {row['where']} ({label}): {text[:CHARACTERS_OF_A_ROW]}"), "dim"))
+            lines.append(
+                Text(
+                    _harmless(f"  {row['similarity']:.2f} like {row['where']} ({label}): {text[:CHARACTERS_OF_A_ROW]}"),
+                    "dim",
+                )
+            )
         console.print(*lines, sep="\n")
 
 

@@ -72,7 +72,7 @@ def compared_decimals(comparison: dict[str, Any]) -> int:
         system["interval"] for system in comparison["systems"][1:] if system["interval"][0] != system["interval"][1]
     ]
     digits = max([2, *(decimals(*interval) for interval in intervals)])
-    hides_sign = any(low * high > 0 and not (round(low, digits) and round(high, digits)) for low, high in intervals)
+    hides_sign = any(end and not round(end, digits) for interval in intervals for end in interval)
     return digits + hides_sign
 
 

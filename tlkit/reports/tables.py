@@ -16,7 +16,6 @@ OF_ONE_CLASS = ("f1", "precision", "recall")  # where the scores have a `positiv
 UNSEEN, INTERVAL = "{}, unseen in train", "95% interval"
 SHARES = (*OF_ONE_CLASS, "accuracy", "macro_f1", "micro_f1", "matthews", "exact_match", "ece")
 ABSTAINING = ("min_score", "coverage", "answered_accuracy", "out_of_scope_recall", "out_of_scope_auroc")
-ABSTAINING += ("out_of_scope_examples",)  # type: ignore[assignment]
 
 
 def cell(value: Any) -> str:
@@ -42,7 +41,9 @@ def _decimals(scores: dict[str, Any], name: str) -> int:
 def score_cell(scores: dict[str, Any], name: str) -> str:
     """Return a score to the digits that its rows support."""
     value = scores.get(name)
-    return f"{value:.{_decimals(scores, name)}f}" if isinstance(value, float) and name != "min_score" else cell(value)
+    if not isinstance(value, float):
+        return cell(value)
+    return str(value) if name == "min_score" else f"{value:.{_decimals(scores, name)}f}"
 
 
 def interval_cell(scores: dict[str, Any], name: str) -> str:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from tlkit.console import say, silently
 from tlkit.data.examples import Example
@@ -31,8 +31,9 @@ def labelled_rows(predictor: Predictor) -> list[Example]:
         return []
     with suppress(TlkitError, OSError, ValueError, KeyError), silently(True):
         if train := training_file(Path(model.name), type(predictor.task)):
-            unseen = trained_on.unseen_rows(train)
-            return [] if unseen is None else [x.without_source() for x in compress(train, ~unseen)]
+            unseen = trained_on.unseen_rows(train)  # None says that the run knows none of them.
+            rows = compress(train, ~unseen) if unseen is not None else []
+            return [replace(x, source=None, where=PurePath(x.where).name) for x in rows]
     return []
 
 

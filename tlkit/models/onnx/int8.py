@@ -45,6 +45,6 @@ class _Embedding(nn.Module):
 def to_int8(model: Any, run_sample: Callable[[], object]) -> None:
     """Replace a model's large matrices. After this it can be exported, and no longer runs in PyTorch."""
     quantize(blocks(model), run_sample, _Linear)
-    table = model.get_input_embeddings()
+    table = model.base_model.get_input_embeddings()
     if type(table) is nn.Embedding and table.num_embeddings >= LARGE_TABLE:
-        model.set_input_embeddings(_Embedding(table))
+        model.base_model.set_input_embeddings(_Embedding(table))

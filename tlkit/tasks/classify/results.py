@@ -73,6 +73,8 @@ class ClassifyPredicting(SequencePredicting):
 
 
 class ClassifyReport(ItemReport, SequenceReport):
+    error_measure = "score"
+
     def show_error(self, row: Row) -> dict[str, Any]:
         return {"gold": row["gold"], "predicted": "(no answer)" if row["label"] is None else row["label"]}
 
