@@ -84,7 +84,9 @@ def test_evaluate_scores_what_predict_answers_and_writes_the_report(run, tmp_pat
     assert {"coverage", "accuracy", "out_of_scope_recall"} <= scores["intervals"].keys()
     page = (tmp_path / "scored/report.html").read_text()
     assert all(x in page for x in ("out-of-scope rows refused", "Confusions on dev", "(no answer)"))
-    assert tlkit.evaluate(model=run, data=rows, min_score=1, out=tmp_path / "none")["coverage"] == 0
+    both = [outside, shutil.copy(outside, tmp_path / "more.txt")]
+    scores = tlkit.evaluate(model=run, data=rows, min_score=1, out_of_scope=both, out=tmp_path / "none")
+    assert (scores["coverage"], scores["out_of_scope_examples"]) == (0, 64)
 
 
 def test_a_model_with_no_scope_abstains_by_its_score_and_a_lost_file_is_named(run, model, tagger, tmp_path):

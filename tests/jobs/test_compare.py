@@ -105,3 +105,12 @@ def test_an_entity_type_that_one_tagger_lacks_is_left_out(tagger, model, tmp_pat
     expected = [run.metrics["dev"]["by_type"]["PER"]["f1"] for run in (tagger, other)]
     assert [x["mean"] for x in found["systems"]] == pytest.approx(expected)
     assert found["systems"][1]["broken"] and "people says" in (tmp_path / "a.html").read_text()
+
+
+def test_a_folder_from_evaluate_is_set_against_the_split_that_has_its_rows(train, classifier, tmp_path):
+    test = [{"text": f"{name} met {label}", "label": label} for name in tiny.PEOPLE for label in ("bad", "good")]
+    run = train("tested", test=test, max_steps=1)
+    for name, rows in (("test", test), ("dev", DEV)):
+        tlkit.evaluate(model=classifier, data=rows, out=tmp_path / name)
+        found = tlkit.compare(run, tmp_path / name)
+        assert (found["split"], found["examples"]) == (name, len(rows))

@@ -34,6 +34,7 @@ EARLIER = {
     "export": ["runs/topics", "runs/ner"],
     "prediction": ["runs/topics", "runs/ner", "runs/glue"],
     "recipes": ["runs/ner"],
+    "trust": ["runs/topics"],
 }
 
 

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from tlkit.data.entities import of_prediction
 from tlkit.data.tags import Span
+from tlkit.prediction.vectors import in_one_line
 from tlkit.reports.pages import weighted_pieces
 
 COLOURS = ["cyan", "yellow", "green", "magenta", "blue", "red"]
@@ -52,14 +53,8 @@ def print_explanations(predictions: Iterable[dict[str, Any]]) -> None:
         if heaviest := sorted(words, key=lambda word: -abs(word["weight"]))[:WORDS_LISTED]:
             lines.append(Text(_harmless("  " + ", ".join(f"{x['text']} {x['weight']:+.2g}" for x in heaviest)), "dim"))
         for row in prediction.get("nearest", []):
-            text = " ".join(" | ".join(row[side] for side in ("text", "pair") if side in row).split())
-            label = ", ".join(row["label"]) if isinstance(row["label"], list) else row["label"]
-            lines.append(
-                Text(
-                    _harmless(f"  {row['similarity']:.2f} like {row['where']} ({label}): {text[:CHARACTERS_OF_A_ROW]}"),
-                    "dim",
-                )
-            )
+            near = f"  {row['similarity']:.2f} like {row['where']}, {in_one_line(row)[:CHARACTERS_OF_A_ROW]}"
+            lines.append(Text(_harmless(near), "dim"))
         console.print(*lines, sep="\n")
 
 

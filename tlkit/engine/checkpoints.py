@@ -99,7 +99,9 @@ def read_state(path: Path) -> dict[str, Any]:
 def _migrated(state: dict[str, Any], path: Path) -> dict[str, Any]:
     """Return a state with the entries that its version lacked. Its version stays, for `read_tensors`."""
     check_version(state, FORMAT_VERSION, path)
-    if state["format_version"] >= 3:  # A pilot of version 3 has no `review`, which only the report would show.
+    if state["format_version"] < 4 and "pilot" in state:
+        state = state | {"pilot": {"review": {}} | state["pilot"]}
+    if state["format_version"] >= 3:
         return state
     of_job = {name: x for name, x in state.get("job", {}).items() if name not in ("model", "train", "dev")}
     lacked: dict[str, Any] = {"settings": of_job, "recipe_version": 2 if "settings" in state else 1, "chosen": []}

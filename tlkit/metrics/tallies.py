@@ -46,7 +46,8 @@ def label_tally(items: Sequence[tuple[set[Item], set[Item]]], formula: Formula, 
     sums = counts.sum(0)
     predicted, gold = sums[3::3], sums[4::3]
     of_classes = np.count_nonzero(gold) ** 2 / max(np.sum(1 / gold[gold > 0]), 1e-12)  # The rare ones count the most.
-    trials = {"macro_f1": of_classes, "matthews": of_classes, "exact_match": len(items)}
+    trials = {"macro_f1": of_classes, "exact_match": len(items)}
+    trials["matthews"] = min(gold.sum(), 4 * (gold.sum() - gold.max(initial=0)))  # One class alone says nothing.
     trials |= dict.fromkeys(("accuracy", "micro_f1"), gold.sum())
     predicted, gold = (x.sum() if positive is None else x[0] for x in (predicted, gold))
     trials |= {"precision": predicted, "recall": gold} | dict.fromkeys(("f1", "partial_f1"), (predicted + gold) / 2)

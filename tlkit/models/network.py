@@ -74,12 +74,15 @@ class Network(nn.Module):
 
     def with_vectors(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         """Return the outputs of a head that gives a row for each window, and from the same pass its `text_vectors`."""
-        encoder, states = self.model.base_model, []
+        encoder, states = self.model.base_model, {}  # Another thread's pass may go through these hooks too.
         asking = encoder.register_forward_pre_hook(
             lambda _, given, named: (given, named | {"output_hidden_states": True}), with_kwargs=True
         )
-        with asking, encoder.register_forward_hook(lambda _, __, output: states.extend(output.hidden_states)):
-            return self(batch), text_vectors(states, batch["attention_mask"])
+        with (
+            asking,
+            encoder.register_forward_hook(lambda *x: states.update({threading.get_ident(): x[2].hidden_states})),
+        ):
+            return self(batch), text_vectors(states[threading.get_ident()], batch["attention_mask"])
 
     def gradient_writers(self) -> list[Any]:
         """Return the layers that can write over their weight's gradient, which then need not be cleared."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from tlkit.console import warn
 from tlkit.data.examples import Split
-from tlkit.data.splits.groups import document_numbers
+from tlkit.data.splits.groups import Units, inseparable
 from tlkit.engine.inference import Result, Runner, infer
 from tlkit.engine.task import BaseTask
 from tlkit.metrics.evaluation import Evaluation
@@ -80,7 +80,7 @@ class Scorer:
     def reported(self, evaluation: Evaluation, split: Split, unseen: np.ndarray | None = None) -> dict[str, Any]:
         """Return a split's scores with their intervals, and those of the `unseen` rows if it has others too."""
         predictions, gold = evaluation.predictions, [example.label for example in split]
-        units = np.array(document_numbers(split) or range(len(gold)))
+        units = np.array(inseparable(split, Units.of(split)))  # Copies of a text count once, as a document does.
         scores = self._with_intervals(evaluation.scores, predictions, gold, units)
         if unseen is None:
             return scores

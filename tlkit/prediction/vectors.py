@@ -61,6 +61,12 @@ class NearestRows:
         ]
 
 
+def in_one_line(near: dict[str, Any]) -> str:
+    """Return one of the nearest rows as its label and its texts."""
+    label = ", ".join(near["label"]) if isinstance(near["label"], list) else near["label"]
+    return " ".join(f"{label}: {' | '.join(near[side] for side in ('text', 'pair') if side in near)}".split())
+
+
 def with_confidence(prediction: dict[str, Any], vector: np.ndarray, scope: Scope, least: float) -> dict[str, Any]:
     """Add the chance that the text fits some class and the label is right. Below `least` there is no label."""
     confidence = prediction["score"] * float(scope.chance(scope.distances(vector[None]))[0])

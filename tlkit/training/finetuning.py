@@ -58,7 +58,7 @@ def fit(plan: RunPlan, folder: RunFolder, should_prune: Pruner | None = None) ->
     scored = [name for name in list(setup.splits)[1:] if setup.counts[name].labelled]
     trained, dev, metrics = _train(plan, folder.out, start, scored, should_prune)
 
-    rows, review = {}, Review(**start.notes.get("pilot", {}).get("review", {}))
+    rows, review = {}, Review(**start.notes["pilot"]["review"]) if setup.pilots else Review()
     for name in list(setup.splits)[1:]:
         evaluation = dev if name == "dev" and dev else trained.score(name)
         warn_of_caveats(task, evaluation.predictions, name)

@@ -111,4 +111,8 @@ def test_the_nearest_rows_come_from_the_runs_file_and_a_table_can_be_read_back(e
     assert "nearest" not in tlkit.predict(model=run, text="good", explain=True)[0]
     capsys.readouterr()
     print_explanations([found | {"text": "Omar met good today\x1b[2J"}])
-    assert "good +" in (printed := capsys.readouterr().out) and "\x1b" not in printed and "line 3 (good)" in printed
+    assert (
+        "good +" in (printed := capsys.readouterr().out)
+        and "\x1b" not in printed
+        and "line 3, good: Omar met" in printed
+    )

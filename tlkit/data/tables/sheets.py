@@ -26,7 +26,7 @@ def marks(row: dict[str, Any], column: str, where: str) -> dict[str, bool]:
 def purpose_column(table: Table) -> str | None:
     """Return the column that marks rows as train or dev, if the table is such a sheet."""
     columns = {plain_name(name): name for name in table.columns}
-    if (column := columns.get(PURPOSE)) is None:
+    if (column := columns.get(plain_name(f"predicted_{PURPOSE}"), columns.get(PURPOSE))) is None:
         return None
     cells = [cell for row in table.sample if isinstance(cell := row.get(column), str) and cell.strip()]
     known = [cell.strip().casefold() in (TRAIN, DEV) for cell in cells]

@@ -11,16 +11,21 @@ SHARES = (0.125, 0.25, 0.5, 1.0)  # of the rows outside a fold
 FOLDS = 5
 FITTED_ROWS = 1500  # Fewer rows are dealt out several times, which steadies the curve.
 MOST_DEALS = 5
-PENALTY = 0.5  # for centred vectors of length 1
+PENALTY = 2.0  # for centred vectors of length 1
 CLASSES_NAMED, GOOD_ENOUGH = 10, 0.95
 
 
 def _outputs(vectors: np.ndarray, targets: np.ndarray, held: np.ndarray) -> np.ndarray:
-    """Fit with no bias, on targets that count for more in a rare class, as macro F1 does."""
-    targets = targets / np.sqrt(np.maximum(targets.sum(0), 1))
-    if len(vectors) < vectors.shape[1]:
-        return held @ (vectors.T @ np.linalg.solve(vectors @ vectors.T + PENALTY * np.eye(len(vectors)), targets))
-    return held @ np.linalg.solve(vectors.T @ vectors + PENALTY * np.eye(vectors.shape[1]), vectors.T @ targets)
+    """Fit with the same weight for each class, as macro F1 has, and return the outputs for the `held` rows."""
+    weights = 1 / np.where(targets, targets.sum(0), len(targets)).min(1)
+    roots = np.sqrt(weights / weights.mean())[:, None]
+    centre, shares = np.average(vectors, 0, weights), np.average(targets, 0, weights)
+    rows, wanted = roots * (vectors - centre), roots * (targets - shares)
+    if len(rows) < rows.shape[1]:
+        fitted = rows.T @ np.linalg.solve(rows @ rows.T + PENALTY * np.eye(len(rows)), wanted)
+    else:
+        fitted = np.linalg.solve(rows.T @ rows + PENALTY * np.eye(rows.shape[1]), rows.T @ wanted)
+    return (held - centre) @ fitted + shares
 
 
 def _decided(outputs: np.ndarray, gold: np.ndarray) -> np.ndarray:
@@ -50,7 +55,8 @@ def learning_curve(vectors: np.ndarray, gold: np.ndarray, groups: np.ndarray, co
             held, rest = order[numbers == fold], order[numbers != fold]
             for at, share in enumerate(SHARES):
                 taken = rest[random.integers(step := round(1 / share)) :: step]
-                outputs[at, held] = _outputs(vectors[taken], gold[taken], vectors[held])
+                if len(taken):
+                    outputs[at, held] = _outputs(vectors[taken], gold[taken], vectors[held])
         for at, own in enumerate(outputs):
             decided = _decided(own, gold)
             scores[at] += f1_scores((decided & gold).sum(0), decided.sum(0), gold.sum(0))["f1"] / deals

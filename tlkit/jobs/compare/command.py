@@ -11,12 +11,12 @@ from tlkit.config.settings import ColumnSettings
 from tlkit.console import quietly
 from tlkit.errors import TlkitError, listing
 from tlkit.jobs.compare.changes import change_sections
-from tlkit.jobs.compare.comparison import Compared
+from tlkit.jobs.compare.comparison import Compared, check_one_task
 from tlkit.jobs.compare.systems import System, runs_of, stored_system
 from tlkit.jobs.compare.writers import WRITERS
 from tlkit.jobs.evaluate.command import score
 from tlkit.jobs.signatures import with_settings
-from tlkit.reports.record import RECORD, read_record
+from tlkit.reports.record import RECORD, model_folder, read_record
 from tlkit.reports.results import Comparison
 from tlkit.runs.commands import inference_settings
 from tlkit.runs.folder import result_file
@@ -38,6 +38,7 @@ def compare(*runs: str | os.PathLike[str], **flags: Any) -> Comparison:
         if settings.data is None:
             systems, split = [stored_system(*entry) for entry in named.items()], settings.split
         else:
+            check_one_task({x: read_record(model_folder(x)) for x in folders if (x / RECORD).is_file()}, settings.task)
             systems = [_scored(*entry, settings, Path(scratch, str(at))) for at, entry in enumerate(named.items())]
             split, *others = read_record(systems[0].runs[0]).data
             if others:
@@ -63,7 +64,7 @@ def _scored(name: str, model: Path, settings: CompareSettings, scratch: Path) ->
     seeds = runs_of(model) if (model / RECORD).is_file() else []
     seeds = [run for run in seeds if not (read_record(run).weights_removed or run.name.startswith("fold"))]
     flags = {key: getattr(settings, key) for key in (*ColumnSettings.model_fields, "data", "task", "quiet")}
-    flags |= {"split": settings.split} if settings.split else {}
+    flags["split"] = settings.split or "test"
     folders = list[Path]()
     for run in seeds or [model]:
         folders.append(scratch / str(len(folders)))

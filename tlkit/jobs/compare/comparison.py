@@ -11,7 +11,7 @@ import numpy as np
 
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.files import read_json
-from tlkit.jobs.compare.systems import System, read_predictions, stored_system
+from tlkit.jobs.compare.systems import System, only_set, read_predictions, stored_system
 from tlkit.metrics.intervals import difference_interval
 from tlkit.metrics.tallies import Row, Tally
 from tlkit.reports.record import METRICS, Record, TrainingFacts, read_record
@@ -36,6 +36,19 @@ def _work(record: Record) -> TrainingFacts:
 
 def _known_task(record: Record) -> type[Task] | None:
     return recorded_task(record, "", FOR_COMPARING) if is_packaged(record.task_class) else TASKS.get(record.task)
+
+
+def check_one_task(records: dict[Path, Record], own_task: Any) -> dict[Path, type[Task]]:
+    """Return each run's task, or refuse runs whose answers can't be compared."""
+    if not records:
+        return {}
+    first = next(iter(records))
+    task = recorded_task(records[first], first, FOR_COMPARING, own_task)
+    tasks = {run: task if x.task == task.name else _known_task(x) for run, x in records.items()}
+    for run, other in tasks.items():
+        if other is not task and not (other and task.scoring.answers and other.scoring.answers == task.scoring.answers):
+            raise TlkitError(f"{first} is for the task {task.name}, and {run} for {records[run].task}.")
+    return {run: other or task for run, other in tasks.items()}
 
 
 def _blind_to(task: Any, labels: set[str]) -> type[Task]:
@@ -67,24 +80,14 @@ class Compared:
         self.systems, runs = systems, [run for system in systems for run in system.runs]
         self._metrics = metrics = {run: read_json(run / METRICS) for run in runs}
         records, first = {run: read_record(run) for run in runs}, runs[0]
-        has_test = all("test" in x and not run.name.startswith("fold") for run, x in metrics.items())
-        self.split = split = split or ("test" if has_test else "dev")
-        self.task = task = recorded_task(records[first], first, FOR_COMPARING, own_task)
-        tasks = {run: task if x.task == task.name else _known_task(x) for run, x in records.items()}
-        named = {run: system.folder if system.is_scored_now else run for system in systems for run in system.runs}
-        for run, other in tasks.items():
-            if other is not task and not (other and other.scoring.answers == (task.scoring.answers or "")):
-                raise TlkitError(
-                    f"{named[first]} is for the task {task.name}, and {named[run]} for {records[run].task}."
-                )
-            if split not in metrics[run]:
-                raise TlkitError(
-                    f"{run} was not scored on {quoted(split)}, only on {listing(metrics[run]) or 'nothing'}. "
-                    "To score each model now, give --data FILE."
-                )
-        self._tasks = {run: other or task for run, other in tasks.items()}
-        self._notes, self._positive = list[str](), metrics[first][split].get("positive_label")
-        self._left_out = set[str]()
+        self._tasks, self._left_out, self._notes = check_one_task(records, own_task), set[str](), list[str]()
+        self.task, self.split = self._tasks[first], split or self._likeliest_split(runs)
+        for run in (run for run in runs if self.split not in metrics[run] and not only_set(run)):
+            raise TlkitError(
+                f"{run} was not scored on {quoted(self.split)}, only on {listing(metrics[run]) or 'nothing'}. "
+                "To score each model now, give --data FILE."
+            )
+        self._positive = metrics[first][only_set(first) or self.split].get("positive_label")
         self._leave_out_unshared_labels(records)
         self.samples = self._shared_samples()
         known = next(iter(self.samples[0].values())).tally.scores()
@@ -96,6 +99,18 @@ class Compared:
                 f"{suggestion(self.score, known)}"
             )
 
+    def _likeliest_split(self, runs: list[Path]) -> str:
+        """Return test where all have it, unless a folder from `evaluate` has more rows of dev."""
+        scored, others = ([run for run in runs if bool(only_set(run)) == is_scored] for is_scored in (True, False))
+        if not others:
+            return str(only_set(scored[0]))
+        if not all("test" in self._metrics[run] and not run.name.startswith("fold") for run in others):
+            return "dev"
+        if not scored or "dev" not in self._metrics[others[0]]:
+            return "test"
+        rows = self._keyed(scored[:1], "test").keys()
+        return max(("test", "dev"), key=lambda split: len(rows & self._keyed(others[:1], split).keys()))
+
     def _leave_out_unshared_labels(self, records: dict[Path, Record]) -> None:
         """Say which labels some system lacks. Where a row has several, ignore those, unless all were scored alike."""
         kind = self.task.label_kind
@@ -105,17 +120,19 @@ class Compared:
         if not sets or not set.intersection(*sets) or not (others := set.union(*sets) - set.intersection(*sets)):
             return
         if (kind.several or kind.entities) and hasattr(self.task, "items"):
-            rows = {frozenset(self._keyed(next(iter(x.by_seed(self.split).values())))) for x in self.systems}
+            rows = {
+                frozenset(self._keyed(next(iter(x.by_seed(self.split).values())), self.split)) for x in self.systems
+            }
             if len(rows) > 1 or self.systems[0].is_scored_now:
                 self._left_out, self._tasks = others, {run: _blind_to(x, others) for run, x in self._tasks.items()}
         self._notes.append(f"Not every model has the labels {listing(sorted(others))}.")
         self._notes[-1] += " Those are left out." * bool(self._left_out)
 
-    def _keyed(self, runs: list[Path]) -> dict[Key, tuple[int, int]]:
+    def _keyed(self, runs: list[Path], split: str) -> dict[Key, tuple[int, int]]:
         task: Any = self._tasks[runs[0]]
         copies, places = Counter[bytes](), {}
         for at, run in enumerate(runs):
-            for line, row in enumerate(read_predictions(run, self.split)):
+            for line, row in enumerate(read_predictions(run, split)):
                 key = task.scoring.example_key(row)
                 if self._left_out:  # The key ends in the gold labels, or in entities that each start with their type.
                     key[-1] = [x for x in key[-1] if (x if isinstance(x, str) else x[0]) not in self._left_out]
@@ -125,7 +142,7 @@ class Compared:
 
     def _shared_samples(self) -> list[dict[int, Sample]]:
         seeds = [system.by_seed(self.split) for system in self.systems]
-        keyed = [{seed: self._keyed(runs) for seed, runs in own.items()} for own in seeds]
+        keyed = [{seed: self._keyed(runs, self.split) for seed, runs in own.items()} for own in seeds]
         self._shared = sorted(set.intersection(*(set(places) for own in keyed for places in own.values())))
         sizes = {system.name: max(map(len, own.values())) for system, own in zip(self.systems, keyed, strict=True)}
         counts = ", ".join(f"{name} has {size:,}" for name, size in sizes.items())

@@ -53,8 +53,14 @@ def runs_of(folder: Path) -> list[Path]:
     return [folder]
 
 
+def only_set(run: Path) -> str | None:
+    """Return the name of the one set in a folder from `evaluate`. That was a guess, so it stands for any split."""
+    record = read_record(run)
+    return next(iter(record.data)) if record.scoring and len(record.data) == 1 else None
+
+
 def read_predictions(run: Path, split: str) -> list[Row]:
-    path = run / "predictions" / f"{split}.jsonl"
+    path = run / "predictions" / f"{only_set(run) or split}.jsonl"
     try:
         with path.open(encoding="utf-8") as file:
             return [json.loads(line) for line in file]

@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tlkit.config.fields import is_path
 from tlkit.config.prediction import EvaluateSettings
 from tlkit.console import say
 from tlkit.data.checks.counts import count_examples
@@ -35,11 +37,13 @@ def out_of_scope_sureness(predictor: Predictor, settings: EvaluateSettings) -> n
 def _read(predictor: Predictor, settings: EvaluateSettings) -> Split:
     """Read the texts by the names of --data's columns if they have those, and else by their own."""
     source, kind = one_split(settings.out_of_scope, settings.split, settings.config), predictor.task.label_kind
-    like_data = replace(Reader.of(kind, settings), format=None, sheet=None)
+    is_folder = is_path(settings.out_of_scope) and Path(settings.out_of_scope).is_dir()
+    unit = settings.unit or (None if is_folder else "line")  # Named files are lists, however many there are.
+    like_data = replace(Reader.of(kind, settings), format=None, sheet=None, unit=unit)
     with suppress(TlkitError):
         next(iter(texts := predictor.read(like_data, source, labels=False)), None)
         return texts
-    return predictor.read(Reader(kind, encoding=settings.encoding, unit=settings.unit), source, labels=False)
+    return predictor.read(Reader(kind, encoding=settings.encoding, unit=unit), source, labels=False)
 
 
 def with_abstention(
@@ -55,7 +59,7 @@ def with_abstention(
     new = list(among(rows, unseen))
     if least is None:
         least = threshold_for_coverage(sureness(new or rows), USUAL_COVERAGE)
-        say(f"With no --min-score, the scores of abstaining are for {least:g}, which answers {USUAL_COVERAGE:.0%}.")
+        say(f"With no --min-score, abstaining is scored at {least:g}, to answer {USUAL_COVERAGE:.0%} of {gold.name}.")
 
     def added(own: dict[str, Any], rows: list[Any]) -> dict[str, Any]:
         more = abstention_scores(rows, least, outside)

@@ -17,6 +17,7 @@ from tlkit.data.text.sentences import sentence_starts
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.files import atomic_file
+from tlkit.prediction.vectors import in_one_line
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.parts.predicting import ECHOED
 
@@ -93,9 +94,9 @@ def _more_cells(prediction: dict[str, Any]) -> dict[str, Any]:
     if "explanation" in prediction:
         for name, sign in (("words_for", 1), ("words_against", -1)):
             words = sorted(prediction["explanation"], key=lambda word: -sign * word["weight"])[:WORDS_IN_A_CELL]
-            cells[name] = ", ".join(word["text"][:LONG_CELL] for word in words if sign * word["weight"] > 0)
+            cells[name] = " ".join(word["text"][:LONG_CELL] for word in words if sign * word["weight"] > 0)
     if "nearest" in prediction:
-        cells["nearest"] = "{label}: {text}".format(**prediction["nearest"][0])[:LONG_CELL]
+        cells["nearest"] = in_one_line(prediction["nearest"][0])[:LONG_CELL]
     return cells | {name: prediction[name] for name in ("truncated", PURPOSE) if name in prediction}
 
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path, PurePath
+from typing import Any
 
 from tlkit.console import say, silently
 from tlkit.data.examples import Example
@@ -20,6 +21,15 @@ MOST_ROWS = 200_000
 
 
 def labelled_rows(predictor: Predictor) -> list[Example]:
+    """Return each distinct row once, with its label as the predictions spell it."""
+    rename, names = predictor.task.label_space.rename, predictor.settings.label_map or {}
+    rows: dict[Any, Example] = {}
+    for row in _rows(predictor):
+        rows.setdefault((row.text, row.pair, str(row.label)), replace(row, label=rename(row.label, names)))
+    return list(rows.values())
+
+
+def _rows(predictor: Predictor) -> list[Example]:
     """Return the rows of --train, or else those that the run was trained on, if its file still has them."""
     settings, model = predictor.settings, predictor.pretrained
     if settings.train is not None:

@@ -55,8 +55,10 @@ def asked(body: bytes, with_options: Callable[..., Predictor]) -> Asked:
         raise HTTPException(
             413, f"{len(inputs):,} inputs are over the limit of {settings.max_inputs:,} (--max-inputs)."
         )
+    if any(isinstance(x, dict) and list(x) == ["id"] for x in inputs):
+        raise TlkitError('An input has only an id. Give its text too, as in {"id": 1, "text": "A text."}.')
     ids = [{"id": x.pop("id")} if isinstance(x, dict) and "id" in x else {} for x in inputs]
-    if odd := [x["id"] for x in ids if x and not isinstance(x["id"], str | int | None)]:
+    if odd := [x["id"] for x in ids if x and type(x["id"]) not in (str, int, type(None))]:
         raise TlkitError(f"An id is a text or a whole number, not {quoted(odd[0])}.")
     examples = _examples(predictor, inputs)
     if settings.explain and (size := size_of(examples, predictor)) > settings.max_bytes:

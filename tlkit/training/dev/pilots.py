@@ -35,7 +35,7 @@ def with_share_of_minutes(settings: TrainSettings, share: float) -> TrainSetting
 
 def carried_scale(pilot: dict[str, Any], trained: TrainedModel) -> float | None:
     """Return the pilots' scale of the logits for the model itself, which trains for longer and so is more certain."""
-    scale, margins = pilot["logit_scale"], pilot.get("review", {}).get("margins")
+    scale, margins = pilot["logit_scale"], Review(**pilot["review"]).margins
     return scale * float(np.mean(margins)) / trained.reviewer.margin() if scale and margins else scale
 
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from tlkit.console import say, warn
 from tlkit.data.checks.counts import count_examples
-from tlkit.data.examples import Split
+from tlkit.data.examples import Example, Split
 from tlkit.data.splits.folds import fold_numbers
 from tlkit.data.splits.holdout import SHARE, AllSeen, TooFewToHoldOut, divided, drawn_for_dev, hold_out, picked_rows
 from tlkit.data.splits.seen import Seen
+from tlkit.data.text.decontamination import WORD
 from tlkit.tasks.base.task import Task
 
 PILOT_SHARE = 0.2
@@ -69,9 +70,16 @@ def with_dev(
     return {**splits, "dev": replace(dev, description=how)}, [Pilot(rest)]
 
 
+def _bare_text(example: Example) -> list[str]:
+    """Return what copies share that differ only in punctuation. One would give away the other's label."""
+    words = [WORD.findall(text.casefold()) for text in (example.text, example.pair or "")]
+    return [ascii(words)] * any(words)
+
+
 def _out_of_fold(task_class: type[Task], train: Split, seen: Seen) -> tuple[Split, list[Pilot]] | None:
     """Return every row that can be scored fairly, and the pilots that share them, unless they are too few."""
-    numbers, _ = fold_numbers(train, task_class.training.strata, FOLDS, needs_each=True, seen=seen)
+    tied = replace(train, read=lambda: (replace(x, groups=(*x.groups, *_bare_text(x))) for x in train))
+    numbers, _ = fold_numbers(tied, task_class.training.strata, FOLDS, needs_each=True, seen=seen)
     picked, scored = np.array(picked_rows(train), bool), numbers > 0
     if len(set(numbers[scored].tolist())) < FOLDS or (picked[scored].any() and any(x.is_dev for x in train)):
         return None
