@@ -101,7 +101,7 @@ def test_the_pilot_never_trains_on_its_dev_rows(model, tmp_path):
     assert run.metrics["dev"]["accuracy"] < 0.8 < tlkit.evaluate(model=run, data=dev)["accuracy"]
 
 
-@pytest.mark.parametrize("stop", [3, 8], ids=["in the pilot", "after it"])
+@pytest.mark.parametrize("stop", [2, 7], ids=["in the pilot", "after it"])
 def test_a_run_with_a_pilot_resumes_to_the_same_result(model, tmp_path, stop):
     flags = {"model": model(), "train": distinct(20), "refit": True, "few_shot": True, "max_steps": 6, "save_every": 2}
     whole = tlkit.finetune("classify", **flags, out=tmp_path / "whole")

@@ -10,6 +10,8 @@ from tlkit.metrics.calibration import logit_scale, tempered
 from tlkit.models.heads.prototypes import FOLDS, SCALE, WIDENING
 
 INVERSE_PENALTY = 20.0  # for vectors whose mean distance from their centre is 1
+# Rows times classes. In 32 bits a fit takes half the time, but it magnifies the rounding in the vectors.
+MOST_IN_64_BITS = 50_000
 
 
 def fit_logistic(
@@ -27,8 +29,8 @@ def fit_logistic(
         weights = weights * np.sqrt(totals.mean() / totals)
         with warnings.catch_warnings(action="ignore"):  # Fine-tuning goes on from here, converged or not.
             model = LogisticRegression(C=INVERSE_PENALTY, max_iter=50, tol=1e-5)
-            # In 32 bits, its steps would magnify the rounding by which two processes' vectors differ.
-            model.fit((vectors - centre).astype(np.float64) / radius, targets, sample_weight=weights)
+            exact = np.float64 if len(vectors) * size <= MOST_IN_64_BITS else np.float32
+            model.fit(((vectors - centre) / radius).astype(exact), targets, sample_weight=weights)
         signs = np.array([[-0.5], [0.5]]) if len(present) == 2 else np.ones((1, 1))
         rows[present], biases[present] = signs * model.coef_, signs[:, 0] * model.intercept_
         factor = SCALE / max(float(np.linalg.norm(rows[present], axis=1).mean()), 1e-12)

@@ -20,13 +20,16 @@ from tlkit.prediction.scoring import marked
 from tlkit.reports.tables import SHARES, score_cell
 from tlkit.tasks.base.task import TrainingData
 from tlkit.training.dev.review import Review
-from tlkit.training.dev.rows import Pilot
+from tlkit.training.dev.rows import PILOT_SHARE, Pilot
 from tlkit.training.setup import TrainingSetup
 from tlkit.training.trained_model import TrainedModel
 
 SHARE_OF_MINUTES = 0.45
 ERROR_POWER = 0.3  # The error falls about as this power of the rows, by a fifth for twice as many.
-SHARE_OF_STEPS = 0.55  # of the model's own, for all pilots that score out of fold; fitting their heads takes the rest
+# Together, the pilots that score out of fold take at most this share of the model's own steps. They are to cost no more
+# than one pilot on four fifths, and all that they do beside training costs about so many epochs.
+SHARE_OF_STEPS, EPOCHS_BESIDE_TRAINING = 0.55, 1.8
+LEAST_SHARE_OF_STEPS = 0.2
 
 
 def with_share_of_minutes(settings: TrainSettings, share: float) -> TrainSettings:
@@ -105,8 +108,11 @@ def _score_folds(
 ) -> None:
     """Train a pilot, and add what it makes of its rows of dev to `logits` and `review`."""
     setup, task, loop = trained.setup, trained.task, trained.loop
-    steps = loop.max_steps or loop.epochs * -(-len(setup.windows) // trained.batch_size)
-    steps = max(1, round(SHARE_OF_STEPS * steps / len(setup.pilots)))
+    in_an_epoch = -(-len(setup.windows) // trained.batch_size)
+    own_steps = loop.max_steps or loop.epochs * in_an_epoch
+    share = 1 - PILOT_SHARE - EPOCHS_BESIDE_TRAINING * in_an_epoch / own_steps
+    share = float(np.clip(share, LEAST_SHARE_OF_STEPS, SHARE_OF_STEPS))
+    steps = max(1, round(share * own_steps / len(setup.pilots)))
     trained.loop = loop.model_copy(update={"max_steps": steps, "eval_every": steps})
     tokens = trained.train(Resumption(), chooses=False, ends_head=False).tokens
     rows = np.sort(np.concatenate(pilot.folds)).tolist()
@@ -120,6 +126,6 @@ def _score_folds(
             task.decode(examples[at], encoded[at], list(softmax(logits[at], 1)[:, None])) | {"gold": examples[at].label}
             for at in fold
         ]
-        budget = (LEAST_BUDGET / len(setup.pilots) + tokens / SHARE_OF_STEPS * SHARE_OF_TRAINING) / len(pilot.folds)
+        budget = (LEAST_BUDGET / len(setup.pilots) + tokens / share * SHARE_OF_TRAINING) / len(pilot.folds)
         review.margins.append(trained.reviewer.margin())
         review.add(fold, trained.reviewer.reviewed(answers, [encoded[at] for at in fold], budget))
