@@ -146,7 +146,9 @@ def test_glue_on_two_processes(model, tmp_path):
     flags = {"model": model(), "data": tmp_path, "tasks": "sst2", "dropout": 0, **PLAIN}
     one, two = (tlkit.glue(**flags, out=tmp_path / str(count), processes=count) for count in (1, 2))
     assert two.metrics == json.loads((two.path / "metrics.json").read_text())
-    scores = [{x: y for x, y in run.metrics["tasks"]["sst2"]["dev"].items() if x != "by_class"} for run in (one, two)]
+    scores = [
+        {x: y for x, y in run.metrics["tasks"]["sst2"]["dev"].items() if type(y) is not dict} for run in (one, two)
+    ]
     assert scores[1] == pytest.approx(scores[0], abs=1e-4)
 
 

@@ -53,4 +53,4 @@ def test_a_classifier_is_calibrated_on_dev_alone_and_keeps_its_answers(model, tm
     assert tlkit.evaluate(model=run, data=noisy(2))["ece"] == pytest.approx(run.metrics["test"]["ece"], abs=1e-6)
     blind = tlkit.finetune("classify", **flags, out=tmp_path / "blind")
     assert tlkit.load(blind).predict(["very good"]) == tlkit.load(run).predict(["very good"])
-    assert "Accuracy against coverage" in (run.path / "report.html").read_text()
+    assert "When to abstain" in (run.path / "report.html").read_text()

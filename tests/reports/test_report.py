@@ -69,7 +69,7 @@ def test_confusions_and_the_order_of_errors():
     _, confusions, errors = TASKS["classify"].report.sections(rows)
     assert confusions.matrix["names"] == ["a", "b", "c"]
     assert confusions.matrix["counts"] == confusion_matrix(list("abbcca"), list("aabbca")).tolist()
-    assert [error["confidence"] for error in errors.errors] == ["0.3", "0.1"]
+    assert [error["score"] for error in errors.errors] == ["0.3", "0.1"]
     row = {"gold": ["B-PER", "I-PER", "B-LOC"], "tags": ["B-PER", "O", "B-ORG"], "confidence": [0.99, 0.6, 0.8]}
     kinds, confusions, errors = TASKS["ner"].report.sections([row | {"words": ["Ana", "Lee", "Oslo"]}])
     assert [line[:2] for line in kinds.tables[0][1:] if line[1] != "0"] == [["boundary", "1"], ["type", "1"]]

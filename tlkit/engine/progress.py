@@ -128,6 +128,11 @@ class Checkpointer:
         return unsaved > min(SECONDS_BETWEEN_SAVES, 3 * self._stepper.size / BYTES_FOR_A_SECOND)
 
     @property
+    def has_progress(self) -> bool:
+        """Whether there is a step to go on from, once it is saved."""
+        return self._resumption.checkpoints is not None and self.progress.steps > 0
+
+    @property
     def has_unsaved(self) -> bool:
         return self._resumption.checkpoints is not None and self.progress.steps > self._saved_step
 

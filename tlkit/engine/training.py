@@ -257,11 +257,12 @@ class _Loop:
 
     def save_if_whole(self) -> None:
         """Save a checkpoint on the way out, whether a signal, an error or another process's end is the cause."""
-        if self.stepper.is_sharded or not (self.whole and self.checkpointer.has_unsaved):
+        if self.stepper.is_sharded or not (self.whole and self.checkpointer.has_progress):
             return
         try:
             with suppress(KeyboardInterrupt, SystemExit):  # the signal that is being answered
-                self.save()
+                if self.checkpointer.has_unsaved:
+                    self.save()
         except (TlkitError, RuntimeError) as error:
             warn(str(error))
         else:
