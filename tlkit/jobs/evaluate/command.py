@@ -94,7 +94,8 @@ def score(settings: EvaluateSettings, staging: Path | None, *, to_compare: bool 
             scores = with_abstention(scores, evaluation.predictions, gold, unseen, settings.min_score, outside)
         scored[name] = Scored(given, gold, replace(evaluation, scores=scores), unseen)
     if staging:
-        record = write_evaluation(staging, settings, predictor, scored, time.monotonic() - started)
+        given_settings = settings.model_copy(update={"model": predictor.settings.model})  # which `auto` has chosen
+        record = write_evaluation(staging, given_settings, predictor, scored, time.monotonic() - started)
         if not to_compare:
             write_report(staging, predictor, record, scored, outside)
     scores = {name: one.evaluation.scores for name, one in scored.items()}

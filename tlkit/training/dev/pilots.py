@@ -44,8 +44,6 @@ def carried_scale(pilot: dict[str, Any], trained: TrainedModel) -> float | None:
 
 def allowing_for_all_rows(scores: dict[str, Any], setup: TrainingSetup) -> dict[str, Any]:
     """Raise the upper ends of dev's intervals by what the rows that a pilot lacked usually add."""
-    if not setup.pilots:
-        return scores
     rows, held = sum(1 for _ in setup.known_by["train"]), setup.counts["dev"].examples / len(setup.pilots)
     left = max(1 - held / rows, 0.5) ** ERROR_POWER
     intervals = scores.get("intervals", {})
