@@ -4,6 +4,7 @@ import json
 import re
 import string
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import tokenizers
@@ -213,3 +214,39 @@ def write_jsonl(path, rows):
 
 def read_jsonl(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+
+
+def asked(count, seed=0):
+    """Each answer names the place that goes with its query's person, and two more of the query's words."""
+    random, rows = Random(seed), []
+    for _ in range(count):
+        at, words = random.randrange(len(PEOPLE)), random.sample(FILLER, 3)
+        rows.append({"query": " ".join([PEOPLE[at], *words]), "answer": " ".join([*words[:2], PLACES[at], "good"])})
+    return rows
+
+
+def documents(count, seed=0):
+    """Each has a title and a few sentences, on a few words of its own."""
+    random, rows = Random(seed), []
+    for number in range(count):
+        words = random.sample(WORDS, 5)
+        sentences = (
+            " ".join(random.choices(words, k=random.randint(4, 7))) + " ." for _ in range(random.randint(2, 4))
+        )
+        rows.append({"_id": f"d{number}", "title": " ".join(words[:2]), "text": " ".join(sentences)})
+    return rows
+
+
+def write_beir(folder, count=60, queries=20, splits=("test",)):
+    random, corpus, questions = Random(0), documents(count), []
+    (folder / "qrels").mkdir(parents=True)
+    for split in splits:
+        lines = ["query-id\tcorpus-id\tscore"]
+        for _ in range(queries):
+            id, judged = f"q{len(questions)}", random.sample(corpus, 4)
+            questions.append({"_id": id, "text": " ".join(random.sample(judged[0]["text"].split(), 4))})
+            lines += [f"{id}\t{x['_id']}\t{grade}" for x, grade in zip(judged, (2, 1, 1, 0), strict=True)]
+        (folder / "qrels" / f"{split}.tsv").write_text("\n".join(lines) + "\n")
+    write_jsonl(folder / "corpus.jsonl", corpus)
+    write_jsonl(folder / "queries.jsonl", questions)
+    return folder

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tlkit.signatures.evaluate import evaluate
     from tlkit.signatures.export import export
     from tlkit.signatures.extract import extract
+    from tlkit.signatures.find import find
     from tlkit.signatures.finetune import finetune
     from tlkit.signatures.glue import glue
     from tlkit.signatures.load import load
@@ -49,6 +50,7 @@ __all__ = [
     "evaluate",
     "export",
     "extract",
+    "find",
     "finetune",
     "glue",
     "load",
@@ -67,7 +69,7 @@ __all__ = [
 # Imported on first use, because torch and transformers take seconds to load.
 _HOMES = {
     **{name: f"jobs.{name}" for name in ("ablate", "attention", "check", "demo", "export", "finetune")},
-    **{name: f"jobs.{name}" for name in ("load", "pretrain", "run", "search")},
+    **{name: f"jobs.{name}" for name in ("find", "load", "pretrain", "run", "search")},
     **{name: f"jobs.{name}.command" for name in ("adapt", "evaluate", "extract", "glue", "predict", "probe", "serve")},
     **{name: f"jobs.{name}.command" for name in ("compare", "select")},
     "Embedder": "features.embedder",

@@ -1,6 +1,6 @@
 # tlkit run adapt/acl-arc-cpu --data citation_intent --corpus FILE... --out DIR
 # The experiment of adapt/acl-arc, cut down to fit two CPU cores.
-format_version: 5
+format_version: 6
 command: adapt classify
 description: DAPT and TAPT on ACL-ARC at a budget for a CPU (give --data and --corpus)
 model: FacebookAI/roberta-base

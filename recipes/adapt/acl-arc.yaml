@@ -1,7 +1,7 @@
 # tlkit run adapt/acl-arc --data citation_intent --corpus FILE... --out DIR
 # The settings of Gururangan et al. (2020), whose corpus for this task is computer science papers.
 # A flag such as --dapt max_minutes=60 replaces that whole mapping.
-format_version: 5
+format_version: 6
 command: adapt classify
 description: DAPT and TAPT on ACL-ARC at the paper's full budget (give --data and --corpus)
 model: FacebookAI/roberta-base

@@ -1,6 +1,6 @@
 # tlkit run adapt/bc5cdr --data FOLDER --corpus FILE --out DIR
 # `python -m benchmarks.adapt_data` writes the data. Every setting of training is left to the defaults.
-format_version: 5
+format_version: 6
 command: adapt ner
 description: DAPT and TAPT of a two-layer BERT on 400 sentences of BC5CDR (give --data and --corpus)
 model: google/bert_uncased_L-2_H-128_A-2

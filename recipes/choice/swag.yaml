@@ -1,6 +1,6 @@
 # tlkit run choice/swag --train train.csv --dev val.csv --out DIR
 # The settings of Devlin et al. (2019).
-format_version: 5
+format_version: 6
 command: finetune choice
 description: SWAG, the likeliest of four ways to go on (give --train and --dev)
 model: google-bert/bert-base-uncased

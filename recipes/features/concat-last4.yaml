@@ -1,5 +1,5 @@
 # tlkit run features/concat-last4 --data FILE --out DIR
-format_version: 5
+format_version: 6
 command: extract
 description: A vector for each word, the concat of BERT's last four layers (give --data)
 model: google-bert/bert-base-cased

@@ -1,5 +1,5 @@
 # The settings of cards/cola.
-format_version: 5
+format_version: 6
 command: glue
 description: CoLA, is a sentence grammatical (Matthews correlation)
 model: google-bert/bert-base-cased

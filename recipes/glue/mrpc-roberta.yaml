@@ -1,5 +1,5 @@
 # The settings of cards/mrpc-roberta.
-format_version: 5
+format_version: 6
 command: glue
 description: MRPC with roberta-base (F1 and accuracy)
 model: FacebookAI/roberta-base

@@ -1,5 +1,5 @@
 # The settings of cards/mrpc.
-format_version: 5
+format_version: 6
 command: glue
 description: MRPC, paraphrases in news (F1 and accuracy)
 model: google-bert/bert-base-cased

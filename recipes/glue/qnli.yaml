@@ -1,5 +1,5 @@
 # The settings of transformers' published bert-base-cased results.
-format_version: 5
+format_version: 6
 command: glue
 description: QNLI, does a sentence answer a question (accuracy)
 model: google-bert/bert-base-cased

@@ -1,5 +1,5 @@
 # The settings of cards/rte-roberta.
-format_version: 5
+format_version: 6
 command: glue
 description: RTE with roberta-base (accuracy)
 model: FacebookAI/roberta-base

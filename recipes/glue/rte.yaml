@@ -1,5 +1,5 @@
 # The settings of cards/rte.
-format_version: 5
+format_version: 6
 command: glue
 description: RTE, entailment in two classes (accuracy)
 model: google-bert/bert-base-cased

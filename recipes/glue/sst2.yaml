@@ -1,5 +1,5 @@
 # The settings of cards/sst2.
-format_version: 5
+format_version: 6
 command: glue
 description: SST-2, the sentiment of film reviews (accuracy)
 model: google-bert/bert-base-cased

@@ -1,5 +1,5 @@
 # The settings of cards/stsb.
-format_version: 5
+format_version: 6
 command: glue
 description: STS-B, the similarity of two sentences (Pearson and Spearman)
 model: google-bert/bert-base-cased

@@ -1,5 +1,5 @@
 # The settings of transformers' published bert-base-cased results.
-format_version: 5
+format_version: 6
 command: glue
 description: WNLI, pronouns as entailment (accuracy; left out of the average)
 model: google-bert/bert-base-cased

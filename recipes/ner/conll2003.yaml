@@ -1,6 +1,6 @@
 # The settings of cards/conll2003.
 # --data is a folder of the splits, as train.txt, valid.txt and test.txt or as eng.train, eng.testa and eng.testb.
-format_version: 5
+format_version: 6
 command: finetune ner
 description: CoNLL-2003 named entities, with document context (give --data)
 model: google-bert/bert-base-cased

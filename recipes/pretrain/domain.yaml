@@ -1,6 +1,6 @@
 # tlkit run pretrain/domain --train FILE... --out DIR
 # The optimizer is that of Gururangan et al. (2020). Their batches were far larger, and their rates higher.
-format_version: 5
+format_version: 6
 command: pretrain
 description: Continued pretraining of RoBERTa on a domain's text (give --train)
 model: FacebookAI/roberta-base

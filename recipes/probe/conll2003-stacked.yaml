@@ -1,6 +1,6 @@
 # tlkit run probe/conll2003-stacked --data FOLDER --out DIR
 # The settings of cards/probe-conll2003-stacked. Its head is that of probe/conll2003.
-format_version: 5
+format_version: 6
 command: probe ner
 description: Frozen cased and uncased BERT side by side on CoNLL-2003, with a BiLSTM (give --data)
 model: [google-bert/bert-base-cased, google-bert/bert-base-uncased]

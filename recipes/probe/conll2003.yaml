@@ -1,6 +1,6 @@
 # tlkit run probe/conll2003 --data FOLDER --out DIR
 # The frozen rows of Table 7 in Devlin et al. (2019), whose training settings were not released.
-format_version: 5
+format_version: 6
 command: probe ner
 description: The BERT paper's table of frozen features on CoNLL-2003, with a BiLSTM (give --data)
 model: google-bert/bert-base-cased

@@ -1,6 +1,6 @@
 # tlkit run qa/squad --train train-v1.1.json --dev dev-v1.1.json --out DIR
 # The settings of Devlin et al. (2019). With the files of SQuAD 2.0, it also learns when to give no answer.
-format_version: 5
+format_version: 6
 command: finetune qa
 description: SQuAD, answers that are pieces of a paragraph (give --train and --dev)
 model: google-bert/bert-base-uncased

@@ -1,6 +1,6 @@
 # tlkit run seq2seq/geoquery --data FOLDER --out DIR
 # FOLDER holds the splits, with a question, ||| and its query on each line.
-format_version: 5
+format_version: 6
 command: finetune seq2seq
 description: GeoQuery, from a question to SQL (give --data)
 model: google-t5/t5-small

@@ -1,6 +1,6 @@
 # tlkit run seq2seq/multi30k --train train.en --train-target train.de --dev val.en --dev-target val.de \
 #   --test test_2016_flickr.en --test-target test_2016_flickr.de --out DIR
-format_version: 5
+format_version: 6
 command: finetune seq2seq
 description: Multi30k, picture captions from English to German (give each split and its targets)
 model: google-t5/t5-small

@@ -1,6 +1,6 @@
 # tlkit run seq2seq/regex --train src.txt --train-target targ.txt --out DIR
 # The data has no splits, so a tenth is held out.
-format_version: 5
+format_version: 6
 command: finetune seq2seq
 description: NL-RX-Synth, from a description to a regular expression (give --train and --train-target)
 model: google-t5/t5-small

@@ -1,6 +1,6 @@
 # The settings of cards/litbank. Those of training are what the defaults choose.
 # --data holds the folders train, dev and test, of BRAT files. `python -m benchmarks.nested` writes them.
-format_version: 5
+format_version: 6
 command: finetune spans
 description: LitBank's nested entities with a two-layer BERT (give --data)
 model: google/bert_uncased_L-2_H-128_A-2

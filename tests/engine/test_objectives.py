@@ -7,6 +7,7 @@ import tlkit
 from tests import parts, tiny
 from tests.manual.pages import own_task
 from tlkit.engine.distributed.process_group import current_processes
+from tlkit.engine.steps import stepper as stepper_module
 from tlkit.engine.steps.stepper import Stepper
 from tlkit.tasks import Classify, Contrastive, WholeStep
 
@@ -55,6 +56,30 @@ def test_each_pass_is_replayed_with_its_own_dropout(model, fast):
             stepper.accumulate(windows)
     first, replayed, next_step, _ = torch.cat(outputs).chunk(4)
     assert torch.allclose(first, replayed, atol=1e-5) and not torch.allclose(first, next_step, atol=1e-2)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_one_process_runs_each_pass_once_unless_memory_runs_out(model, monkeypatch, fails):
+    monkeypatch.setitem(stepper_module.PASS_TOKENS, "cpu", 40)
+    found = []
+    for holds in (True, False):
+        network, task, windows, settings, runtime = parts.set_up(model(), "classify", ROWS, dropout=0.3)
+        task.objective, passes = Contrastive(), []
+
+        def count(*_, passes=passes, fails=fails and holds):
+            passes.append(1)
+            if fails and len(passes) == 2:
+                raise torch.OutOfMemoryError
+
+        network.register_forward_hook(count)
+        with runtime.accelerator() as accelerator, runtime.own_randomness(0):
+            stepper = Stepper(network, task, settings, runtime, accelerator)
+            stepper._most_held *= holds
+            stepper.accumulate(windows)
+            stepper.combine()
+        found.append((len(passes), parts.gradient(network)))
+    assert found[0][0] == (found[1][0] + 2 if fails else found[1][0] / 2) > 1
+    assert parts.distance(found[0][1], found[1][1]) < 1e-6
 
 
 def test_a_tasks_own_loss_gets_the_whole_step(model, tmp_path):

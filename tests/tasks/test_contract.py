@@ -32,6 +32,10 @@ CASES = {
     "qa": ("roberta", lambda count, seed=0: tiny.questions(count, seed, longest=50, unanswerable=0.3)),
     "choice": ("bert", tiny.choices),
     "seq2seq": ("t5", tiny.rewrites),
+    "embed": (
+        "roberta",
+        lambda count, seed=0: [{"text": x["query"], "pair": x["answer"]} for x in tiny.asked(count, seed)],
+    ),
     "mlm": ("bert", tiny.reviews),
     "clm": ("gpt2", tiny.reviews),
 }

@@ -26,7 +26,7 @@ HELP = {
     "pretrain": "Continue language modelling on your own text.",
     "check": "Describe labelled data, and say what is wrong with it.",
     "select": "Pick the rows of unlabelled text that are most worth labelling next.",
-    "finetune": "Train a model to classify, rate, tag, answer, choose or rewrite, or for MODULE:CLASS of your own.",
+    "finetune": "Train a model to classify, rate, tag, answer, choose, rewrite or embed, or for your MODULE:CLASS.",
     "glue": "Fine-tune and score on the GLUE tasks.",
     "adapt": "Measure whether pretraining on your text helps a task.",
     "search": "Find good settings for fine-tuning, on dev.",
@@ -35,10 +35,11 @@ HELP = {
     "evaluate": "Score a run, or anyone's checkpoint, on labelled data.",
     "predict": "Give a model's output for each text, on standard output or in a file beside their columns.",
     "extract": "Write contextual vectors from chosen layers to a feature store.",
+    "find": "Search a store of passages, or list its near copies.",
     "probe": "Find the layers of a frozen model that suit a task, and keep the best probe.",
     "attention": "Write a page on which to browse a model's attention over a text.",
     "export": "Write a model as ONNX, to predict without PyTorch.",
-    "serve": "Answer requests for predictions over HTTP.",
+    "serve": "Answer requests for predictions, vectors and search over HTTP.",
 }
 
 

@@ -1,6 +1,10 @@
 """Results on standard output."""
 
 import json
+import shutil
+import sys
+import textwrap
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +12,7 @@ from rich.cells import cell_len
 
 from tlkit.data.formats.writers import jsonable
 from tlkit.errors import printable
+from tlkit.features.columns import TAKEN
 from tlkit.files import json_line
 from tlkit.reports.results import Shown
 from tlkit.reports.tables import Rows
@@ -45,7 +50,9 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
     elif command == "select" and not isinstance(result, Path):
         rows = json.loads(json.dumps(result, default=jsonable))  # A workbook's cells may be dates.
         print_json({"rows": rows}) if as_json else print("".join(map(json_line, rows)), end="")
-    elif command in ("attention", "select"):
+    elif command == "find" and not isinstance(result, Path):
+        _print_found(result, as_json)
+    elif command in ("attention", "select", "find"):
         print_json({"out": str(result)}) if as_json else _print(result)
     elif as_json:
         print_json(result if isinstance(result, dict) else result.metrics)
@@ -55,6 +62,22 @@ def print_result(command: str, result: Any, as_json: bool) -> None:
         if command == "check":
             _print(*(f"{name}: {x['name']} ({x['found']})" for name, x in result["splits"].items()), "")
         _print_shown(result, numbers=command != "export")
+
+
+def _print_found(rows: list[dict[str, Any]], as_json: bool) -> None:
+    """A terminal gets each query or group with its texts below it, and a pipe gets JSON Lines."""
+    if as_json or not sys.stdout.isatty():
+        sys.stdout.writelines(map(json_line, [{"results": rows}] if as_json else rows))
+        return
+    width = max(40, shutil.get_terminal_size().columns - 8)
+    for title, own in groupby(rows, lambda row: row["query"] if "query" in row else f"Group {row['group']}"):
+        _print(title)
+        for row in own:
+            columns = "  ".join(f"{name} {x}" for name, x in row.items() if name not in TAKEN or name == "file")
+            lines = textwrap.wrap(row.get("passage", row["text"]), width, max_lines=3, placeholder=" ...")
+            _print(f"{row['score']:6.2f}  " + textwrap.shorten(columns or f"example {row['example']}", width))
+            _print(*(" " * 8 + line for line in lines))
+        print()
 
 
 def _print_shown(result: Shown, *, numbers: bool) -> None:

@@ -22,6 +22,7 @@ from tlkit.config.fields import (
     Sources,
     flag,
 )
+from tlkit.config.retrieval import CollectionSettings
 from tlkit.errors import TlkitError, listing, quoted
 
 BASE = "base"
@@ -146,7 +147,10 @@ class AblateSettings(settings.CardSettings, settings.ProcessSettings):
         return self
 
 
-class CompareSettings(settings.ColumnSettings):
+READING = settings.ColumnSettings.model_fields | CollectionSettings.model_fields
+
+
+class CompareSettings(CollectionSettings, settings.ColumnSettings):
     section = "Main"
     runs: Sources = Field(description="Run folders, each of one run or of several. The rest are set against the first.")
     data: Files = Field(None, description="Labelled rows to score each model on, in place of its stored predictions.")
@@ -161,7 +165,7 @@ class CompareSettings(settings.ColumnSettings):
 
     @model_validator(mode="after")
     def _reads_data(self) -> Self:
-        for name, field in settings.ColumnSettings.model_fields.items():
+        for name, field in READING.items():
             if self.data is None and getattr(self, name) != field.default:
                 raise ValueError(f"{flag(name)} says how to read --data, which is not given.")
         return self

@@ -46,6 +46,9 @@ class EmbedderSettings(SeveralModels, InferenceSettings):
         "mean", description="How tokens make a sentence vector. model does as a sentence-transformers checkpoint says."
     )
     normalize: bool = Field(False, description="Scale each vector to a length of 1.")
+    dimensions: int | None = Field(
+        None, ge=1, description="Keep only the first numbers of each vector, of a model that was trained for that."
+    )
     prompt: str | None = Field(
         None, description="Words to put before each text, for sentence vectors. Default: any that the model names."
     )
@@ -74,7 +77,10 @@ class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
     )
     data: Files = Field(description="One or more files, a folder or a Hub id.")
     split: str = Field("train", description="The split to read, where --data has several.")
-    level: Literal["word", "token", "sentence"] = Field("word", description="What gets a vector.")
+    level: Literal["word", "token", "sentence", "passage"] = Field(
+        "word", description="What gets a vector. passage makes a store for `find`."
+    )
+    title_column: Name = Field(None, description="For passages: the column to read before the text. Default: title.")
     dtype: Literal["float32", "float16"] = Field("float32", description="The type of the stored numbers.")
     out: Output = Field(description="The folder to write.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
@@ -98,6 +104,8 @@ class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
             raise ValueError("--target can't be empty.")
         if self.has_targets and self.level != "word":
             raise ValueError("A target gets one vector for each occurrence. Leave out --level.")
+        if self.title_column is not None and self.level != "passage":
+            raise ValueError("--title-column goes with --level passage.")
         return self
 
 
@@ -124,7 +132,7 @@ class ExportSettings(TrustSettings):
     format: Literal["onnx"] = Field("onnx", description="The format to write.")
     int8: bool = Field(False, description="Store the matrices in 8 bits: a quarter of the size, and less exact.")
     layers: OptionalLayers = Field(
-        None, description="Export these layers' vectors, as in extract. Default, for a model with no labels: last4."
+        None, description="Export these layers' token vectors, as in extract. Default, for a plain encoder: last4."
     )
     combine: Literal["concat", "sum", "mean"] | None = Field(None, description="As in extract. Default: concat.")
     text: Strings = Field(None, description="Texts to check the exported model on. Default: 24 English sentences.")

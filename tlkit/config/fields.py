@@ -149,7 +149,7 @@ Layers = Annotated[str, BeforeValidator(_comma_separated), Hint("str | int | Seq
 OptionalLayers = Annotated[str | None, BeforeValidator(_comma_separated), Hint("str | int | Sequence[int] | None")]
 
 # What a first command needs comes first, in its help and in its function's signature.
-FIRST = ("runs", "model", "corpus", "train", "dev", "test", "data", "text", "tasks", "rows", "out")
+FIRST = ("runs", "store", "model", "corpus", "train", "dev", "test", "data", "text", "tasks", "rows", "out")
 
 
 def in_order(names: Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 from tlkit.config.fields import Settings
 from tlkit.config.settings import AUTO
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 # For each version of the recipe format, the settings that came with it, and the values that repeat earlier runs.
 IMPLIED_BEFORE: dict[int, dict[str, Any]] = {
     2: {"long_text": "cut", "start_share": 0.0, "mask_split": "80/10/10"}
@@ -13,6 +13,7 @@ IMPLIED_BEFORE: dict[int, dict[str, Any]] = {
     3: {},  # It has `span_end`, which is left to the data.
     4: {"use_names": False, "fit_head": False},
     5: {"out_of_fold": False},
+    6: {},  # It has the settings of embedders, and `dimensions`.
 }
 MODEL_BEFORE_4, STUDENT_BEFORE_4 = "FacebookAI/roberta-base", "sentence-transformers/all-MiniLM-L6-v2"
 REMOVED = ("compile",)  # settings that never changed a result

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from tlkit.config.fields import (
     Data,
     Files,
+    Folder,
     LabelMap,
     ModelName,
     OptionalOutput,
@@ -23,12 +24,13 @@ class LoadSettings(InferenceSettings):
         AUTO, description="A run folder, an export, or anyone's checkpoint. With --labels, auto chooses an embedder."
     )
     label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
-    task: OwnTask = Field(None, description="The class of a task of your own, as MODULE:CLASS.")
+    task: OwnTask = Field(None, description="A task of your own, as MODULE:CLASS, or embed for any model's vectors.")
     seed: int = Field(1, ge=0, lt=2**32, description="Seeds sampling, and the choice of --shots.")
 
     @model_validator(mode="after")
     def _has_a_model(self) -> Self:
-        if self.model == AUTO and (not getattr(self, "labels", None) or getattr(self, "prompt", None)):
+        can_choose = getattr(self, "labels", None) or getattr(self, "store", None)
+        if self.model == AUTO and (not can_choose or getattr(self, "prompt", None)):
             raise ValueError("--model is required.")
         return self
 
@@ -72,6 +74,7 @@ class ServeSettings(ExplainSettings, AbstainSettings, LoadSettings):
         "127.0.0.1", description="The address to listen on. 0.0.0.0 lets in other machines, with no password."
     )
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on; 0 takes a free one.")
+    store: Folder = Field(None, description="A store of passages or sentences to search. --model is then the store's.")
     max_inputs: int = Field(1000, ge=1, description="The most inputs in a request.")
     max_bytes: int = Field(1_000_000, ge=1, description="The largest body of a request.")
 

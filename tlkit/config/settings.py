@@ -213,8 +213,11 @@ class LabelledSettings(ColumnSettings):
 
     @model_validator(mode="after")
     def _one_kind_of_source(self) -> Self:
-        if self.data is None and self.train is None and not getattr(self, "labels", None):
+        searches = hasattr(self, "queries")
+        other = any(getattr(self, x) is not None for x in ("corpus", "dev", "test")) if searches else False
+        if self.data is None and self.train is None and not (other or getattr(self, "labels", None)):
             names = " With no labelled rows, name the classes with --labels." * hasattr(self, "labels")
+            names += " With no labels, give the documents as --corpus." * searches
             raise ValueError(f"Give --train FILE, or --data with a folder of splits or a Hub id.{names}")
         dev = None if self.has_no_dev else self.dev
         if self.data is not None and any(split is not None for split in (self.train, dev, self.test)):

@@ -86,10 +86,14 @@ class Columns:
     span_end: str | None = None
     text_flag: str = "--text-column"  # by which the user names the column of texts
     tag_names: dict[str, str] = field(default_factory=dict)  # for entity tags that are written as numbers
+    id: str | None = None  # of a document or a query
+    title: str | None = None
+    negatives: tuple[str, ...] = ()
 
     @property
     def chosen(self) -> list[str]:
-        names = (self.text, self.pair, self.document, self.sentence, *self.choices, *(self.label or "").split(","))
+        names = (self.text, self.pair, self.document, self.sentence, self.id, self.title, *self.negatives)
+        names += (*self.choices, *(self.label or "").split(","))
         return [name.strip() for name in names if name]
 
     @property

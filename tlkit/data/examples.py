@@ -36,6 +36,7 @@ class Example:
     # Where entities came as spans of raw text: for the first word and the end of each, its exact characters.
     offsets: dict[tuple[int, int], tuple[int, int]] | None = None
     file: str | None = None  # where the data is a folder or several files, the name of its own among them
+    id: str | None = None  # by which judgements name a query or a document
     is_dev: bool = False  # whether `select` drew the row at random, for scoring
     is_picked: bool = False  # whether it was picked to be trained on, so that it is no fair sample
 

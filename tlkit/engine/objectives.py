@@ -14,11 +14,21 @@ from tlkit.errors import TlkitError
 if TYPE_CHECKING:
     import torch
 
+    from tlkit.models.batch import Batch
+
 
 class Objective:
     """The mean of a loss for each row of outputs. A row's loss depends on no other window."""
 
     sees_whole_step = False
+    pools = False  # whether its rows are what the task's `reduce` makes of the outputs
+
+    def arranged(self, windows: list[Window], key: tuple[int, ...]) -> list[Window]:
+        """Return the windows of a step, given those that were drawn for it. `key` is the only source of randomness."""
+        return windows
+
+    def rows(self, task: Any, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
+        return task.reduce(outputs, batch) if self.pools else outputs
 
     def check_suits(self, task: Any) -> None:
         """Refuse a task that this objective can't train."""
@@ -28,8 +38,8 @@ class Objective:
 
     def weights(self, windows: Sequence[Window]) -> list[np.ndarray]:
         """Return the weight of each row of each window of a step."""
-        weight = 1 / sum(len(window.positions) for window in windows)
-        return [np.full(len(window.positions), weight) for window in windows]
+        weight = 1 / sum(window.outputs for window in windows)
+        return [np.full(window.outputs, weight) for window in windows]
 
 
 class EqualWindows(Objective):
@@ -42,7 +52,7 @@ class EqualWindows(Objective):
 class WholeStep(Objective):
     """The task's `loss` gets all rows of a step at once, from every pass and process, so that they see each other.
 
-    That costs one more forward pass. The loss can train no weights of its own.
+    A step that is large, or shared by processes, costs one more forward pass. The loss can train no weights of its own.
     """
 
     sees_whole_step = True

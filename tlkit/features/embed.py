@@ -1,10 +1,11 @@
-"""Feature extraction: a vector for each word, token, span or sentence."""
+"""Feature extraction: a vector for each word, token, span, sentence or passage."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
 
 from tlkit.config.features import EmbedderSettings
 from tlkit.data.examples import Example
@@ -15,14 +16,20 @@ from tlkit.data.text.words import Splitter
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError, quoted
 from tlkit.features.layers import combine
-from tlkit.features.pooling import merge_windows, pool_groups
-from tlkit.models.batch import Batch
+from tlkit.features.pooling import merge_windows, pool_array, pool_groups
+
+if TYPE_CHECKING:
+    import torch
+
+    from tlkit.models.batch import Batch
+
+OF_TEXTS = ("sentence", "passage")  # the levels that are pooled as --sentence-pool says
 
 
 class Vectors(NamedTuple):
     pooled: tuple[int, ...]  # the shape of one before `steps`
     shape: tuple[int, ...]  # and after them
-    steps: list[Callable[[np.ndarray], np.ndarray]]
+    steps: list[Callable[[Any], Any]]
 
 
 class Embed(BaseTask):
@@ -42,10 +49,10 @@ class Embed(BaseTask):
         self.splitter, self.prompt = splitter, prompt
         # sentence-transformers counts the prompt by itself, where its last space may be a token.
         self._unpooled = tokens.offset + len(tokens.encodings([prompt])[0]) if prompt and not pools_prompt else 0
-        self._prompt_length = len(tokens.texts([prompt])[0])
-        if self._prompt_length > tokens.capacity() / 2:
+        self.prompt_length = len(tokens.texts([prompt])[0])
+        if self.prompt_length > tokens.capacity() / 2:
             raise TlkitError(f"The prompt takes over half of a window of {tokens.max_length} tokens. Shorten it.")
-        chosen = {"sentence": settings.sentence_pool, "span": settings.span_pool}.get(level)
+        chosen = settings.span_pool if level == "span" else settings.sentence_pool if level in OF_TEXTS else None
         self.pooling = "max" if chosen == "max" else "mean"
 
     def gather(self, examples: Iterable[Example]) -> Iterable[Example]:
@@ -82,9 +89,13 @@ class Embed(BaseTask):
 
     def _prompted(self, ids: np.ndarray) -> list[Window]:
         """The prompt is tokenized with its text, and begins each window of it."""
-        prompt, text = np.split(ids, [self._prompt_length])
+        prompt, text = np.split(ids, [self.prompt_length])
         cuts = overlapping_cuts(len(text), self.tokens.capacity() - len(prompt))
         return [self._sentence_window(text, cut, prompt) for cut in cuts]
+
+    def whole_window(self, prompt: np.ndarray, text: np.ndarray) -> Window:
+        """Return the window of a text that fits one, from its tokens and its prompt's."""
+        return self._sentence_window(text, Cut(0, len(text), 0, len(text)), prompt)
 
     def _joined(self, sentences: list[Pieces]) -> Pieces:
         """Join the sentences of a document. For sentence vectors, each sentence counts as one word."""
@@ -162,6 +173,9 @@ class Embed(BaseTask):
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         return pool_groups(combine(outputs.float(), self.settings.combine), batch["groups"], self.pooling)
+
+    def _reduce_array(self, outputs: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
+        return pool_array(outputs, np.concatenate([x.groups for x in windows if x.groups is not None]), self.pooling)
 
     def decode(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> Any:
         rows = merge_windows(windows, outputs, self.pooling) if windows else np.zeros(0, np.float32)

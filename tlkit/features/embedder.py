@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any, Self
 
 import numpy as np
@@ -21,12 +22,38 @@ from tlkit.data.text.language import text_sample
 from tlkit.data.text.words import Splitter
 from tlkit.engine.inference import Result, infer
 from tlkit.engine.model_choice import warn_of_language
-from tlkit.engine.runtime import Runtime
+from tlkit.engine.onnx_runtime import OnnxRuntime
 from tlkit.engine.task import SideBySide
 from tlkit.errors import TlkitError
 from tlkit.features.embed import Embed
 from tlkit.features.encoder import Encoder
-from tlkit.models.pretrained import PretrainedModel
+from tlkit.models.onnx.exported import ExportedModel
+from tlkit.models.stored import EXPORT_META, StoredModel, is_export
+
+POOLING_FLAGS = {"layers", "combine", "sentence_pool"}
+
+
+def open_model(settings: Any) -> StoredModel:
+    """Open a checkpoint or the export of an embedder. The second needs no PyTorch."""
+    if is_export(settings.model):
+        if not (exported := ExportedModel(settings.model)).is_embedder:
+            raise TlkitError(f"{exported.name} is no export of sentence vectors. Name the model that it was made from.")
+        return exported
+    if not find_spec("torch"):
+        raise TlkitError(f"{settings.model} is no folder with {EXPORT_META}, and any other model needs PyTorch.")
+    from tlkit.models.pretrained import PretrainedModel
+
+    return PretrainedModel.of(settings)
+
+
+def _runtime(settings: EmbedderSettings, models: list[Any]) -> Any:
+    if len({isinstance(model, ExportedModel) for model in models}) > 1:
+        raise TlkitError("An export can stand beside other exports alone. Name the model that it was made from.")
+    if isinstance(models[0], ExportedModel):
+        return OnnxRuntime.of(settings, models[0])
+    from tlkit.engine.runtime import Runtime
+
+    return Runtime.of(settings, models[0], [model.config.model_type for model in models])
 
 
 class Embedder(TransformerMixin, BaseEstimator):
@@ -43,16 +70,15 @@ class Embedder(TransformerMixin, BaseEstimator):
         """Open a model, or several whose vectors are to stand side by side, and choose the layers that give those."""
         settings = EmbedderSettings.parse({"model": model, **flags})
         self._given, self._has_seen_text = {"model": model, **flags}, False
-        self.encoders = [Encoder(own, PretrainedModel.of(own)) for own in settings.each_model]
+        models = list(map(open_model, settings.each_model))
+        if not flags.keys() & POOLING_FLAGS and all(x.record.is_embedder or is_export(x.name) for x in models):
+            settings = EmbedderSettings.parse(self._given | {"sentence_pool": "model"})
+        self.encoders = list(map(Encoder, settings.each_model, models))
         first = self.encoders[0]
         if settings.combine == "none" and any(len(x.layers) != len(first.layers) for x in self.encoders):
             raise TlkitError("--combine none needs as many layers of each model. Give --layers lastN, or a list.")
         agreed = {"layers": first.layer_names} if len({x.layer_names for x in self.encoders}) == 1 else {}
-        families = [encoder.pretrained.config.model_type for encoder in self.encoders]
-        self.settings, self.runtime = (
-            settings.model_copy(update=agreed),
-            Runtime.of(settings, first.pretrained, families),
-        )
+        self.settings, self.runtime = settings.model_copy(update=agreed), _runtime(settings, models)
         self.layers, self.max_length = first.layers, first.tokens.max_length
         self.width = sum(encoder.width for encoder in self.encoders)
         self._networks = [self.runtime.encoder(x.pretrained, x.layers) for x in self.encoders]
@@ -82,7 +108,8 @@ class Embedder(TransformerMixin, BaseEstimator):
 
     def check_language(self, texts: list[str]) -> None:
         """Warn if the first texts that it gets are not English, and a model is."""
-        for encoder in self.encoders if texts and not self._has_seen_text else ():
+        is_due = texts and not self._has_seen_text and not isinstance(self.runtime, OnnxRuntime)
+        for encoder in self.encoders if is_due else ():
             warn_of_language(encoder.pretrained, texts)
         self._has_seen_text = self._has_seen_text or bool(texts)
 
@@ -96,16 +123,20 @@ class Embedder(TransformerMixin, BaseEstimator):
         shapes = [task.vectors.shape for task in self.tasks(level)]
         return (*shapes[0][:-1], sum(shape[-1] for shape in shapes))
 
-    def tasks(self, level: str) -> list[Embed]:
+    def tasks(self, level: str, prompt: str | None = None) -> list[Embed]:
         """Return how each model is read. All get the words that the first splits a text into."""
         if level == "token" and self.encoders[1:] and len({x.tokens.digest for x in self.encoders}) > 1:
             raise TlkitError("These models have different tokens. Ask for words, spans or sentences.")
+        if level == "passage" and self.encoders[1:]:
+            raise TlkitError("Each model divides a text into other passages. Name one, or ask for sentences.")
         splitter = Splitter.stored(self.encoders[0].pretrained.record.entries())
-        return [encoder.task(level, splitter, len(self.encoders) ** -0.5) for encoder in self.encoders]
+        return [encoder.task(level, splitter, len(self.encoders) ** -0.5, prompt) for encoder in self.encoders]
 
-    def stream(self, examples: Iterable[Example], level: str, total: int, **options: Any) -> Iterator[Result]:
+    def stream(
+        self, examples: Iterable[Example], level: str, total: int, prompt: str | None = None, **options: Any
+    ) -> Iterator[Result]:
         options |= {"batch_size": self.settings.batch_size, "total": total, "title": "Extracting"}
-        return infer(self._networks, SideBySide(self.tasks(level)), examples, self.runtime, **options)
+        return infer(self._networks, SideBySide(self.tasks(level, prompt)), examples, self.runtime, **options)
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """There is nothing to learn."""

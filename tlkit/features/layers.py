@@ -1,10 +1,14 @@
 """Choosing layers, and making one vector of them."""
 
-import re
+from __future__ import annotations
 
-import torch
+import re
+from typing import TYPE_CHECKING
 
 from tlkit.errors import TlkitError, quoted
+
+if TYPE_CHECKING:
+    import torch
 
 
 def default_layers(depth: int) -> str:

@@ -5,7 +5,6 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-import torch
 
 from tlkit.data.columns import CLASS_COLUMNS, LABEL_COLUMNS, TAG, plain_name
 from tlkit.data.examples import Example, Split
@@ -16,6 +15,7 @@ from tlkit.data.tag_spellings import usual_spelling
 from tlkit.data.tags import split_tag
 from tlkit.errors import TlkitError, quoted
 from tlkit.features.store import UNITS, FeatureStore
+from tlkit.metrics.cosines import unit_length
 from tlkit.reports.vector_map import map_page
 
 MAP = "map.html"
@@ -59,7 +59,7 @@ def _points(store: FeatureStore, rows: np.ndarray, colours: Colours) -> Iterator
         for _, row in own:
             start, end = places[at := row - int(store.offsets[index])]
             group = label[at] if level == "word" and isinstance(label, list) and len(label) == len(places) else label
-            if group is None or (isinstance(group, list) and level != "sentence"):
+            if group is None or (isinstance(group, list) and level not in ("sentence", "passage")):
                 group = text[start:end].casefold() if level == "span" else ""
             first, last = max(0, start - CHARACTERS_AROUND), end + CHARACTERS_AROUND * (1 if level in UNITS else 3)
             around = "\u2026" * (first > 0) + text[first:start], text[end:last] + "\u2026" * (last < len(text))
@@ -69,12 +69,12 @@ def _points(store: FeatureStore, rows: np.ndarray, colours: Colours) -> Iterator
 
 def _components(vectors: np.ndarray) -> np.ndarray:
     """Return the first principal components of the vectors' directions, as bytes."""
-    rows = torch.nn.functional.normalize(torch.from_numpy(vectors).flatten(1).float().nan_to_num())
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        left, sizes, _ = torch.pca_lowrank(rows, min(COMPONENTS, *rows.shape))
+    from sklearn.utils.extmath import randomized_svd
+
+    rows = unit_length(np.nan_to_num(vectors.reshape(len(vectors), -1).astype(np.float32)))
+    left, sizes, _ = randomized_svd(rows - rows.mean(0), min(COMPONENTS, *rows.shape), n_iter=2, random_state=0)
     components = left * sizes
-    return (127 * components / components.abs().max().clamp(min=1e-12)).round().to(torch.int8).numpy()
+    return (127 * components / max(np.abs(components).max(), 1e-12)).round().astype(np.int8)
 
 
 def store_map(store: FeatureStore, colours: Colours) -> str:

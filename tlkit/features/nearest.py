@@ -12,7 +12,7 @@ from tlkit.errors import TlkitError, quoted
 
 NUMBERS_AT_A_TIME = 2**20
 METRICS = ("cosine", "dot", "euclidean")
-SHAPING = ("combine", "word_pool", "sentence_pool", "span_pool", "normalize")  # beside the layers and the window
+SHAPING = ("combine", "word_pool", "sentence_pool", "span_pool", "normalize", "dimensions")  # beside layers and window
 
 
 def scores_of(rows: np.ndarray, query: np.ndarray, metric: str) -> np.ndarray:
@@ -39,6 +39,17 @@ def best_rows(store: Any, query: np.ndarray, count: int, metric: str) -> tuple[n
     return rows, scores
 
 
+def stored_models(store: Path, meta: dict[str, Any], *, checks: bool = True) -> list[str]:
+    """Return the names of the models that a store was made with."""
+    names = [given] if isinstance(given := meta["settings"]["model"], str) else given
+    names = [str(store.resolve() / name) if name.startswith(".") else name for name in names]
+    if checks and (gone := [x for x in names if Path(x).is_absolute() and not Path(x).exists()]):
+        raise TlkitError(
+            f"The store's model is no longer at {Path(gone[0]).resolve()}. Name its place with --model, or model=."
+        )
+    return names
+
+
 def open_embedder(store: Path, meta: dict[str, Any], **changes: Any) -> Any:
     """Return an `Embedder` that gives vectors as those of the store are, and refuse a model that has changed since."""
     if fixed := sorted(changes.keys() & {*SHAPING, "layers"}):
@@ -46,15 +57,12 @@ def open_embedder(store: Path, meta: dict[str, Any], **changes: Any) -> Any:
             f"A query gets the store's own `{fixed[0]}`, as other vectors can't be compared with its rows."
         )
     stored, models = meta["settings"], meta.get("models", [{}])
-    names = [stored["model"]] if isinstance(stored["model"], str) else stored["model"]
-    names = [str(store.resolve() / name) if name.startswith(".") else name for name in names]
-    if "model" not in changes and (gone := [x for x in names if Path(x).is_absolute() and not Path(x).exists()]):
-        raise TlkitError(f"The store's model is no longer at {Path(gone[0]).resolve()}. Name its place with model=.")
-    flags: dict[str, Any] = {name: meta[name] for name in SHAPING}
+    names = stored_models(store, meta, checks="model" not in changes)
+    flags: dict[str, Any] = {name: meta[name] for name in SHAPING if name in meta}
     flags |= {"model": names, "quiet": True, "max_length": stored["max_length"]}
     if "prompt" not in changes and "prompt_name" not in changes:
         flags |= {name: stored.get(name) for name in ("prompt", "prompt_name")} if "models" in meta else {"prompt": ""}
-    if len(names) == 1 and "model" not in changes:
+    if len(names) == 1 and "model" not in changes and not Path(names[0]).is_dir():
         flags["revision"] = meta["revision"]
     if meta["sentence_pool"] != "model" and (len(names) == 1 or stored["layers"] != "last4"):
         flags["layers"] = meta["layers"] if len(names) == 1 else stored["layers"]
@@ -63,7 +71,7 @@ def open_embedder(store: Path, meta: dict[str, Any], **changes: Any) -> Any:
     embedder = Embedder(**flags | changes)
     for encoder, model in zip(embedder.encoders, models, strict=False):
         if len(embedder.encoders) != len(models) or (
-            model and encoder.pretrained.fingerprint() != model["fingerprint"]
+            model and encoder.pretrained.source_fingerprint() != model["fingerprint"]
         ):
             raise TlkitError(f"{encoder.pretrained.name} is not the model that {store} was made with, or has changed.")
     return embedder
@@ -75,7 +83,7 @@ def query_vector(embedder: Any, meta: dict[str, Any], query: Any, word: str | No
     text = example.text
     if word is not None and span is not None:
         raise TlkitError("Give either `word` or `span`.")
-    if level == "sentence":
+    if level in ("sentence", "passage"):
         if word is not None or span is not None:
             raise TlkitError("This store has a vector for each text. Leave out `word` and `span`.")
         if not isinstance(query, str):

@@ -1,17 +1,33 @@
 """One vector from the several of a word or a sentence."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-import torch
 
 from tlkit.data.text.windows import Window
+
+if TYPE_CHECKING:
+    import torch
 
 
 def pool_groups(rows: torch.Tensor, groups: torch.Tensor, how: str) -> torch.Tensor:
     """Return the mean or max of each run of `groups[i]` rows."""
+    import torch
+
     if len(groups) == len(rows):
         return rows
     everything = torch.arange(len(rows), device=rows.device)
     return torch.nn.functional.embedding_bag(everything, rows, groups.cumsum(0) - groups, mode=how)
+
+
+def pool_array(rows: np.ndarray, groups: np.ndarray, how: str) -> np.ndarray:
+    """Do as `pool_groups` does, without PyTorch."""
+    starts = groups.cumsum() - groups
+    if how == "max":
+        return np.maximum.reduceat(rows, starts)
+    return np.add.reduceat(rows, starts) / groups[:, None].astype(np.float32)
 
 
 def merge_windows(windows: list[Window], outputs: list[np.ndarray], how: str) -> np.ndarray:

@@ -8,20 +8,11 @@ import numpy as np
 from tlkit.data.class_names import TEMPLATES
 from tlkit.data.examples import Example
 from tlkit.features.embedder import Embedder
+from tlkit.features.encoder import pooling_flags
 from tlkit.metrics.cosines import unit_length
 from tlkit.models.pretrained import PretrainedModel
 
 SHARED_SETTINGS = ("device", "precision", "fast", "batch_tokens", "trust_remote_code", "quiet")
-
-
-def is_embedder(model: PretrainedModel) -> bool:
-    """Tell whether a checkpoint says how it makes sentence vectors."""
-    return any(module.kind == "Pooling" for module in model.sentence_modules.modules)
-
-
-def pooling_flags(model: PretrainedModel) -> dict[str, Any]:
-    """Ask for vectors of length 1, as the model defines them or else as the mean of its top layer."""
-    return {"normalize": True} | ({"sentence_pool": "model"} if is_embedder(model) else {"layers": "-1"})
 
 
 class SentenceVectors:

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from numbers import Integral
@@ -13,14 +13,16 @@ from typing import Any
 import numpy as np
 
 from tlkit.errors import TlkitError, listing
+from tlkit.features.columns import COLUMNS, as_typed, column_types, own_columns
 from tlkit.features.nearest import METRICS, best_rows, open_embedder, query_vector
 from tlkit.files import check_version, read_json, read_object
 from tlkit.reports.results import ROWS_SHOWN, Predictions, Shown
 from tlkit.reports.tables import Rows
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 META, FEATURES, OFFSETS, ROWS = "meta.json", "features.npy", "offsets.npy", "rows.jsonl"
-UNITS = {"word": "words", "token": "tokens", "span": "spans"}  # the key of rows.jsonl that names an example's rows
+# The key of rows.jsonl that names an example's rows
+UNITS = {"word": "words", "token": "tokens", "span": "spans", "passage": "passages"}
 EXAMPLES_AT_A_TIME = 64
 
 
@@ -31,7 +33,8 @@ class FeatureStore(Shown):
         if not (path / META).is_file():
             raise TlkitError(f"{path} is not a finished feature store: it has no {META}.")
         self.path = path
-        self._embedder: tuple[dict[str, Any], Any] | None = None  # the last one that `nearest` opened, with its flags
+        self._embedder: tuple[dict[str, Any], Any] | None = None  # the last one that was opened, with its flags
+        self.rows_file, self._starts = path / ROWS, dict[str, np.ndarray]()
         check_version(read_json(path / META), FORMAT_VERSION, path / META)
         self.meta = read_object(path / META)
         try:
@@ -94,26 +97,64 @@ class FeatureStore(Shown):
         """The examples that have no row, such as those that lack the --target."""
         return np.flatnonzero(np.diff(self.offsets) == 0)
 
-    @cached_property
-    def _line_starts(self) -> np.ndarray:
+    def _line(self, name: str, index: int) -> dict[str, Any]:
         try:
-            with self._unchanged(), (self.path / ROWS).open("rb") as lines:
-                sizes = np.fromiter((len(line) for line in lines if line.endswith(b"\n")), np.int64)
-        except OSError as error:
-            raise self._damaged(error) from error
-        if len(sizes) != len(self):
-            raise self._damaged(f"{ROWS} has {len(sizes):,} lines for {len(self):,} examples")
-        return sizes.cumsum() - sizes
+            with self._unchanged(), (self.path / name).open("rb") as lines:
+                if name not in self._starts:
+                    sizes = np.fromiter((len(line) for line in lines if line.endswith(b"\n")), np.int64)
+                    if len(sizes) != len(self):
+                        raise self._damaged(f"{name} has {len(sizes):,} lines for {len(self):,} examples")
+                    self._starts[name] = sizes.cumsum() - sizes
+                lines.seek(self._starts[name][index])
+                return json.loads(lines.readline())
+        except (OSError, ValueError) as error:
+            raise self._damaged(f"{name}: {error}") from error
 
     def example(self, index: int) -> dict[str, Any]:
-        """Return example i's `text` and, for each of its rows, the word, token or span with its `offsets`."""
-        start = self._line_starts[index]
-        with self._unchanged(), (self.path / ROWS).open("rb") as lines:
-            lines.seek(start)
-            try:
-                return json.loads(lines.readline())
-            except ValueError as error:
-                raise self._damaged(f"{ROWS}: {error}") from error
+        """Return example i's `text`, its other columns and, for each of its rows, what that is with its `offsets`."""
+        return self._line(ROWS, index) | (self._line(COLUMNS, index) if self.meta.get("columns") else {})
+
+    def texts(self) -> Iterator[str]:
+        self._line(ROWS, 0)  # This refuses a file that is not whole.
+        try:
+            with self._unchanged(), self.rows_file.open("rb") as lines:
+                yield from (json.loads(line)["text"] for line in lines)
+        except (OSError, ValueError, KeyError) as error:
+            raise self._damaged(f"{ROWS}: {error}") from error
+
+    def embedder(self, **flags: Any) -> Any:
+        """Return the `Embedder` that made the store's vectors."""
+        if self._embedder is None or self._embedder[0] != flags:
+            self._embedder = flags, open_embedder(self.path, self.meta, **flags)
+        return self._embedder[1]
+
+    @cached_property
+    def _search(self) -> Any:
+        from tlkit.features.search.in_store import StoreSearch
+
+        return StoreSearch(self)
+
+    def search(
+        self,
+        queries: str | Iterable[str],
+        k: int = 10,
+        *,
+        method: str = "auto",
+        query_prompt: str | None = None,
+        **flags: Any,
+    ) -> Any:
+        """Return for each query a list of its `k` best documents or, for one text, that list alone.
+
+        Each has its `score`, its best `passage`, its `text` and its other columns. `method` is vectors, bm25, hybrid
+        for both, or auto. `flags` go to the `Embedder`.
+        """
+        texts = list(queries) if isinstance(queries, Iterable) and not isinstance(queries, str) else [queries]
+        found = list(map(Predictions, self._search.search(texts, k, method, query_prompt, **flags)))
+        return found[0] if isinstance(queries, str) else found
+
+    def duplicates(self, min_score: float | None = None) -> list[Predictions]:
+        """Return the groups of near copies, the largest first. Each text has `min_score` with another of its group."""
+        return list(map(Predictions, self._search.duplicates(min_score)))
 
     def trace(self, row: int) -> dict[str, Any]:
         """Return what `features[row]` stands for: characters `start` to `end` of the `text` of an `example`."""
@@ -146,9 +187,7 @@ class FeatureStore(Shown):
             raise TlkitError(f"`k` is a whole number from 1, and `metric` one of {listing(METRICS)}.")
         own, total = None, len(self.features)
         if isinstance(query, str) or (isinstance(query, list) and query and isinstance(query[0], str)):
-            if self._embedder is None or self._embedder[0] != flags:
-                self._embedder = flags, open_embedder(self.path, self.meta, **flags)
-            vector = query_vector(self._embedder[1], self.meta, query, word, span)
+            vector = query_vector(self.embedder(**flags), self.meta, query, word, span)
         elif word is not None or span is not None or flags:
             raise TlkitError("`word`, `span` and the Embedder's keywords go with a text.")
         elif isinstance(query, Integral):
@@ -171,7 +210,10 @@ class FeatureStore(Shown):
         import datasets
 
         level, text, numbers = self.meta["level"], datasets.Value("string"), datasets.Value(self.meta["dtype"])
-        columns: dict[str, Any] = {name: text for name in ("file", "text") if name in self.example(0)}
+        types = column_types(own_columns(self.example(index)) for index in range(len(self)))
+        columns: dict[str, Any] = {name: datasets.Value(kind or "string") for name, kind in types.items()} | {
+            "text": text
+        }
         if level in UNITS:
             columns |= {
                 UNITS[level]: datasets.List(text),
@@ -180,7 +222,7 @@ class FeatureStore(Shown):
         for size in reversed(self.features.shape[1:]):
             numbers = datasets.List(numbers, size)
         columns["features"] = datasets.List(numbers) if level in UNITS else numbers
-        options = {"path": self.path.resolve(), "written": (self.path / FEATURES).stat().st_mtime_ns}
+        options = {"path": self.path.resolve(), "written": (self.path / FEATURES).stat().st_mtime_ns, "types": types}
         return datasets.Dataset.from_generator(
             _examples, datasets.Features(columns), gen_kwargs=options, writer_batch_size=EXAMPLES_AT_A_TIME
         )
@@ -194,15 +236,15 @@ def _stamp(store: Path) -> tuple[int, int, int]:
 def _meaning(example: dict[str, Any], level: str, index: int, at: int) -> dict[str, Any]:
     start, end = example["offsets"][at] if level in UNITS else (0, len(example["text"]))
     unit = {level: example[UNITS[level]][at]} if level in UNITS else {}
-    file = {"file": example["file"]} if "file" in example else {}
-    return {"example": index, **file, **unit, "start": start, "end": end, "text": example["text"]}
+    return {"example": index, **own_columns(example), **unit, "start": start, "end": end, "text": example["text"]}
 
 
-def _examples(path: Path, written: int) -> Iterator[dict[str, Any]]:
+def _examples(path: Path, written: int, types: dict[str, str | None]) -> Iterator[dict[str, Any]]:
     """`written` makes `datasets` tell a store from an earlier one in the same folder."""
     store = FeatureStore(path)
     for index, rows in enumerate(store):
-        yield {**store.example(index), "features": np.asarray(rows if store.meta["level"] in UNITS else rows[0])}
+        features, example = np.asarray(rows if store.meta["level"] in UNITS else rows[0]), store.example(index)
+        yield example | as_typed(example, types) | {"features": features}
 
 
 def open_features(path: str | os.PathLike[str]) -> FeatureStore:

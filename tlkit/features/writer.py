@@ -18,6 +18,7 @@ from tlkit.files import json_line, read_json, write_json
 
 FILES = [FEATURES, OFFSETS, ROWS]
 STATE = "state.json"  # how much of each file is known to be on the disk
+STATE_VERSION = 1
 SECONDS_BETWEEN_SAVES = 5
 
 
@@ -57,7 +58,7 @@ class StoreWriter:
     def _earlier_state(self) -> dict[str, Any]:
         with suppress(TlkitError, OSError):
             state = read_json(self._folder / STATE)
-            if (state["format_version"], state["job"]) != (FORMAT_VERSION, self._job):
+            if (state["format_version"], state["job"]) != (STATE_VERSION, self._job):
                 say("An unfinished job had another model, other data or other settings, so this one starts over.")
             elif all((self._folder / name).stat().st_size >= state["sizes"][name] for name in FILES):
                 return state
@@ -96,7 +97,7 @@ class StoreWriter:
             os.fsync(file.fileno())
         sizes = {name: file.tell() for name, file in self._files.items()}
         state = {"job": self._job, "examples": self.examples, "rows": self.rows, "sizes": sizes}
-        write_json(self._folder / STATE, {"format_version": FORMAT_VERSION, **state})
+        write_json(self._folder / STATE, {"format_version": STATE_VERSION, **state})
         self._saved_at = time.monotonic()
 
     def finish(self, meta: dict[str, Any]) -> None:

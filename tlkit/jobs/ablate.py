@@ -47,6 +47,8 @@ def _arm(
     for setting, effect in caller_only(changes).items():
         raise TlkitError(f"{name} sets `{setting}`, but a change or --shared can't {effect}.")
     task_class = task_for("finetune", task or recipe.task)
+    if task_class.training.trains_vectors:
+        raise TlkitError("`ablate` does not take embedders. Train each change with --seeds, and `compare` the runs.")
     own = settings_class("finetune", task_class)
     given = {x: getattr(settings, x) for x in PASSED_ON if x in settings.model_fields_set and getattr(settings, x)}
     common = {x: value for x, value in settings.arms[BASE].items() if x in recipe.settings.model_fields}

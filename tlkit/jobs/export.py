@@ -22,19 +22,22 @@ from tlkit.features.scope import SCOPE, Scope
 from tlkit.files import write_json
 from tlkit.jobs.demo import SAMPLE
 from tlkit.jobs.signatures import with_settings
+from tlkit.models.files.sentence_modules import SENTENCE_FILES, SETTINGS
 from tlkit.models.files.tokenizer_files import save_tokenizer
 from tlkit.models.heads.table import WRAPPED, runner
 from tlkit.models.network import takes_token_types, text_vectors
-from tlkit.models.onnx.exported import FORMAT_VERSION, MODEL, OnnxNetwork
+from tlkit.models.onnx.exported import FORMAT_VERSION, MODEL, OF_SENTENCES, OF_TOKENS, OnnxNetwork
 from tlkit.models.onnx.int8 import to_int8
 from tlkit.models.onnx.writing import Exported, check_installed, is_large, write_onnx
 from tlkit.models.pretrained import PretrainedModel
+from tlkit.models.sentence_head import SentenceHead, search_prompts
 from tlkit.models.stored import EXPORT_META, USUAL_LENGTH
 from tlkit.reports.card import public_name
 from tlkit.reports.record import versions
 from tlkit.reports.results import Export
 from tlkit.runs.contents import EXPORT
 from tlkit.runs.folder import result_folder
+from tlkit.tasks.embed import Embedding
 from tlkit.tasks.table import task_of
 from tlkit.training.run_files import MODEL_FILES
 
@@ -63,15 +66,16 @@ def export(**flags: Any) -> Export:
     """Write a model as ONNX, check it against the original, and give export.json."""
     settings = ExportSettings.parse(flags)
     check_installed()
-    folder = result_folder(
-        settings.out, EXPORT, [f"{MODEL}*", WEIGHTS, SCOPE, ENCODER_FOLDER.format("*/*"), *MODEL_FILES], settings
-    )
+    files = [f"{MODEL}*", WEIGHTS, SCOPE, ENCODER_FOLDER.format("*/*"), *MODEL_FILES, *SENTENCE_FILES]
+    folder = result_folder(settings.out, EXPORT, files, settings)
     with quietly(settings.quiet), folder as staging, torch.random.fork_rng([]), torch.no_grad():
         wants_features = settings.layers is not None or settings.combine is not None
         pretrained = PretrainedModel.of(settings, reads_stacks=not wants_features)
         if pretrained.is_decoder:
             raise TlkitError(f"{pretrained.name} is a decoder. `export` needs an encoder such as BERT.")
         has_outputs = pretrained.head not in WRAPPED or WRAPPED[pretrained.head].has_output_layer
+        if not (wants_features or pretrained.record.probe or has_outputs) and pretrained.is_embedder:
+            return Export(_export_embedder(staging, pretrained, settings))
         if wants_features or not (pretrained.record.probe or has_outputs):
             return Export(_export_features(staging, pretrained, settings))
         task_class, record = task_of(pretrained, settings.task), pretrained.record
@@ -123,6 +127,34 @@ def _export_features(folder: Path, pretrained: PretrainedModel, settings: Export
     return _write(folder, pretrained, module, meta, settings)
 
 
+def _export_embedder(folder: Path, pretrained: PretrainedModel, settings: ExportSettings) -> dict[str, Any]:
+    """Write a graph that gives each window's sentence vector and its tokens' states, and the checkpoint's modules."""
+    try:
+        head = SentenceHead(pretrained)
+    except TlkitError as error:
+        raise TlkitError(f"{error} To export its tokens' vectors, give --layers.") from None
+    encoder, length = pretrained.load("none", whole=True), pretrained.tokens(None, head.max_length).max_length
+
+    def run(inputs: dict[str, torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+        states, mask = encoder(**inputs).last_hidden_state, inputs["attention_mask"][..., None]
+        if head.pooling == "max":
+            return head(states.masked_fill(mask == 0, -1e9).amax(1)), states
+        weights = {
+            "mean": mask,
+            "cls": mask * (mask.cumsum(1) == 1),
+            "last": mask * (mask.cumsum(1) == mask.sum(1, True)),
+        }
+        return head((states * weights[head.pooling]).sum(1) / weights[head.pooling].sum(1)), states
+
+    modules, prompts = pretrained.sentence_modules, search_prompts(pretrained)._asdict()
+    modules.save(folder, length, pretrained.depth)
+    if any(prompts.values()) and not any((modules.settings.get("prompts") or {}).values()):
+        write_json(folder / SETTINGS, modules.settings | {"prompts": prompts})
+    meta = {"task": Embedding.name, "output": OF_SENTENCES, "max_length": length, "width": head.width}
+    meta |= {"depth": pretrained.depth, "hidden_size": pretrained.width, "source_fingerprint": pretrained.fingerprint()}
+    return _write(folder, pretrained, Exported(encoder, run), meta, settings)
+
+
 def _export_probe(folder: Path, stack: ModelStack, meta: dict[str, Any], settings: ExportSettings) -> dict[str, Any]:
     """Where windows can be read apart, write one graph that gives logits. Else write each encoder, and the head."""
     first, head = stack.models[0], ProbeHead.of(stack.models[0])
@@ -161,10 +193,10 @@ def _write(
     module.model.config.save_pretrained(folder)
     prose, traced, *batches = _samples(pretrained, settings, meta["max_length"], takes_token_types(module.model))
     say(f"Exporting {pretrained.name}: {meta['task']}, {'int8' if settings.int8 else 'fp32'}")
-    expected = [(module(**batch)[0] if module.has_vectors else module(**batch)).numpy() for batch in batches]
+    expected = [(x[0] if isinstance(x := module(**batch), tuple) else x).numpy() for batch in batches]
     if settings.int8:
         to_int8(module.model, lambda: module(**{name: x[:, :SAMPLE_TOKENS] for name, x in prose.items()}))
-    write_onnx(folder / MODEL, module, traced, meta["output"])
+    write_onnx(folder / MODEL, module, traced, [meta["output"], *[OF_TOKENS] * (meta["output"] == OF_SENTENCES)])
     meta = {
         "format_version": FORMAT_VERSION,
         "model": public_name(pretrained.name, Location(hub=True)),
@@ -208,7 +240,7 @@ def _check(
     if not (np.isfinite(difference) if int8 else difference <= TOLERANCE * max(1, largest)):
         raise TlkitError(f"The exported model differs from the original by {difference:.3g}, so it was not kept.")
     check = {"outputs_checked": len(expected), "largest_output": largest, "largest_difference": difference}
-    if meta["output"] == "features":
+    if meta["output"] != "logits":
         norms = np.linalg.norm(actual, axis=1) * np.linalg.norm(expected, axis=1)
         check["lowest_cosine"] = float(((actual * expected).sum(1) / norms).min())
     elif len(meta["labels"]) == expected.shape[1] > 1:

@@ -1,6 +1,7 @@
 """`tlkit finetune`."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tlkit.config.settings import FinetuneSettings
@@ -21,6 +22,8 @@ from tlkit.runs.summary import summarise
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.table import command_name
 from tlkit.training.defaults import with_defaults
+from tlkit.training.embedding.fit import fit_embedder
+from tlkit.training.embedding.planning import set_up_embedder
 from tlkit.training.finetuning import Pruner, fit, plan_finetuning
 from tlkit.training.fit import run_folder
 from tlkit.training.lineage import lineage_of
@@ -35,10 +38,11 @@ def finetune(task: str | type[Task], **flags: Any) -> Run:
     """Fine-tune a model for a task: a name that `tlkit finetune --help` lists, or a subclass of `tlkit.Task`."""
     task = task_for("finetune", task)
     settings: Any = settings_class("finetune", task).parse(flags)
-    if settings.folds:
+    if folds := getattr(settings, "folds", None):
         needs_dev(settings, "--folds")
-    if settings.seeds or settings.folds:
-        return run_multiple(Repeated, with_stored_settings(settings, command_of(task), "*seed-*", {"seed"}), task)
+    if settings.seeds or folds:
+        job = RepeatedEmbedder if task.training.trains_vectors else Repeated
+        return run_multiple(job, with_stored_settings(settings, command_of(task), "*seed-*", {"seed"}), task)
     return launch(partial(finetune_here, task), with_stored_settings(settings, command_of(task)))
 
 
@@ -62,6 +66,8 @@ def finetune_here(
     """Train one run, in the processes that are already there."""
 
     with run_folder(settings, settings.out) as folder:
+        if task.training.trains_vectors:
+            return fit_embedder(command_of(task), settings, task, folder, recorded or {})
         task_class, splits = read_splits(task, settings, test=reads_test)
         settings = with_model_and_classes(settings, task_class, splits)
         options = settings.model_dump(include=OPTIONS) | {"all_train": splits["train"]}
@@ -128,3 +134,24 @@ class Repeated(MultiRun):
         return summarise(
             self.out, self.trained_task, command_of(self.task), self.settings.model_copy(update={"fold": None})
         )
+
+
+class RepeatedEmbedder(MultiRun):
+    """Training an embedder with each seed."""
+
+    def __init__(self, settings: Any, task: type[Task]) -> None:
+        with quietly():
+            settings, self.setup = set_up_embedder(settings, task)
+        super().__init__(settings)
+        self.task, splits = task, self.setup.splits
+        self.inputs = contents(self.setup.pretrained, splits, {*splits, "dev", "test"}, task) | self.setup.other_inputs
+
+    def spec(self, folder: Path, seed: int, needs: RunSpec | None = None, **changes: Any) -> RunSpec:
+        own = self.own_settings(settings_class("finetune", self.task), seed=seed, out=folder, **changes)
+        return RunSpec(folder, command_of(self.task), own, partial(finetune_here, self.task), self.inputs, needs)
+
+    def list_runs(self) -> list[RunSpec]:
+        return [self.spec(self.out / f"seed-{seed}", seed) for seed in self.seeds]
+
+    def summarise(self) -> Any:
+        return summarise(self.out, self.task, command_of(self.task), self.settings)

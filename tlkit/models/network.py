@@ -34,7 +34,7 @@ class Network(nn.Module):
         super().__init__()
         self.model = model
         self.head = runner(head, model)
-        self.layers = list(layers)
+        self.layers = list(layers) or ([model.config.num_hidden_layers] if head == "none" else [])
         self.has_types = takes_token_types(model)
         # XLNet's classifier reads the last position, so its padding goes on the left.
         self._summary_is_last = model.config.model_type == "xlnet"

@@ -61,7 +61,7 @@ class PretrainedModel(StoredModel):
         self.name = str(model_folder(Path(name))) if self.local else name
         self.new_weights: set[str] = set()  # those of the model that was last loaded which the checkpoint lacks
         if is_export(name):
-            raise TlkitError(f"{name} is an export, which is for `predict`, `evaluate` and `serve`. Name its run here.")
+            raise TlkitError(f"{name} is an export, and this job needs the model that it was made from. Name that.")
         if is_own(name):
             raise TlkitError(f"{name} holds a model of its own task, and this job needs one of transformers'.")
         if self.local and revision:

@@ -5,6 +5,7 @@ from typing import Any
 
 from tlkit.data.text.tokens import Tokens, tokens_of
 from tlkit.errors import TlkitError
+from tlkit.models.files.sentence_modules import SentenceModules
 from tlkit.reports.record import Record, model_folder, read_record
 
 HeadSpec = str | type[Any]  # a name in `heads/table.py`, a subclass of `Head`, or "own" for a whole module
@@ -62,9 +63,35 @@ class StoredModel:
         """Return a digest of the weights and the tokenizer, wherever they lie."""
         raise NotImplementedError
 
+    def source_fingerprint(self) -> str:
+        """Return the same of the checkpoint that it is, or was exported from."""
+        return self.fingerprint()
+
     def own_file(self, name: str) -> Path:
         """Return a file that tlkit stored beside the model."""
         return Path(self.name, name)
+
+    @property
+    def sentence_modules(self) -> SentenceModules:
+        """Those of sentence-transformers."""
+        return SentenceModules.of(self.name, None)
+
+    @property
+    def is_embedder(self) -> bool:
+        """Whether it says how it makes sentence vectors."""
+        return self.sentence_modules.has_pooling
+
+    @property
+    def is_decoder(self) -> bool:
+        return False
+
+    @property
+    def depth(self) -> int:
+        return self.config.num_hidden_layers
+
+    @property
+    def width(self) -> int:
+        return self.config.hidden_size
 
     @property
     def gives_vectors(self) -> bool:

@@ -26,7 +26,7 @@ NEAREST = 3
 class WithVectors(BaseTask):
     """Runs a task that has a row of outputs for each window. `then` gets its prediction and the text's vector."""
 
-    activation = None
+    activation, reads_vectors = None, True
 
     def __init__(self, task: Task, outputs: int, then: Callable[[dict[str, Any], np.ndarray], Any]) -> None:
         self._task, self._outputs, self._then = task, outputs, then

@@ -14,7 +14,7 @@ from tlkit.config.recipes import NOT_STORED, map_locations
 from tlkit.errors import printable
 from tlkit.reports.pages import Section
 from tlkit.reports.record import Record
-from tlkit.reports.summaries import distillation_rows, selection_line
+from tlkit.reports.summaries import distillation_rows, gain_lines, selection_line
 from tlkit.reports.tables import NOT_SCORED, Rows, cell, probe_tables, score_title, split_tables, with_baseline
 
 REPEATS = "recipe.yaml holds every setting, and `tlkit run recipe.yaml --out DIR` repeats the run."
@@ -126,9 +126,9 @@ def fact_rows(record: Record, report: TaskReport) -> Rows:
 
 
 def score_notes(record: Record, metrics: dict[str, Any]) -> list[str]:
-    """Say where the dev scores come from, if that is not the saved model."""
+    """Say where the dev scores come from, if that is not the saved model, and what an embedder has gained."""
     if record.training.pilot_seconds is None or "dev" not in metrics:
-        return []
+        return gain_lines(metrics)
     return [
         f"The model was trained on every row. Dev is {metrics['dev']['examples']:,} of those, each scored by a pilot "
         "run that had not seen it. A pilot has less to learn from, so the model itself is usually a little better."
@@ -161,7 +161,7 @@ def model_index(name: str, record: Record, metrics: dict[str, Any]) -> list[dict
 def _heading(name: str, record: Record, metrics: dict[str, Any]) -> list[str]:
     base = record.base_model
     metadata = {
-        "library_name": "tlkit" if record.head else "transformers",
+        "library_name": "tlkit" if record.head else "sentence-transformers" if record.is_embedder else "transformers",
         "pipeline_tag": "feature-extraction" if record.probe else record.pipeline,
         "tags": ["tlkit", record.task],
         **({"base_model": base.name} if base.revision else {}),
@@ -179,6 +179,8 @@ def _usage(record: Record, report: TaskReport) -> list[str]:
         "FOLDER is the folder that holds this card.",
         f"```python\nimport tlkit\n\nresult = {report.usage(record)}\n```",
         *[POOLING_LAYER] * record.has_pooling_layer,
+        *['`SentenceTransformer("FOLDER")` gives the same vectors, for texts that fit the window.']
+        * record.is_embedder,
         *["transformers does not know this model's head, so only tlkit predicts with it."] * bool(record.head),
     ]
 
@@ -196,7 +198,7 @@ def card(name: str, record: Record, metrics: dict[str, Any], report: TaskReport)
         *([f"Warning: {escaped(record.warning)}"] if record.warning else []),
         *(_probing(metrics) if record.probe else []),
         "## Scores",
-        *score_notes(record, metrics),
+        *map(escaped, score_notes(record, metrics)),
         *(map(markdown_table, split_tables(with_baseline(metrics, record))) if metrics else [NOT_SCORED]),
         *(["## Beside the teacher", markdown_table(distillation_rows(record))] if record.distillation else []),
         *_usage(record, report),

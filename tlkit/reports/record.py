@@ -13,7 +13,7 @@ from tlkit.files import SWAP, check_version, read_json, write_json
 from tlkit.reports.record_migration import migrated
 from tlkit.version import __version__
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 RECORD = "tlkit.json"
 METRICS = "metrics.json"
 
@@ -68,6 +68,7 @@ class Record(_Entries):
     head: str | None = None  # if it is not one of transformers'
     has_pooling_layer: bool = False  # whether the stored model takes the mean with one more layer
     has_scope: bool = False  # whether scope.safetensors describes the training texts
+    is_embedder: bool = False  # whether it was trained for its sentence vectors
     max_length: int | None = None
     pairs: bool | None = None
     named_columns: dict[str, str] = {}  # by their roles, such as "text"

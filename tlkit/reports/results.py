@@ -14,6 +14,7 @@ from tlkit.reports.tables import (
     Rows,
     cell,
     check_tables,
+    embedder_rows,
     glue_rows,
     probe_tables,
     split_tables,
@@ -95,6 +96,8 @@ class Run(Shown):
             return []
         if "tasks" in metrics:
             return [glue_rows(metrics)]
+        if "comparison" in metrics and "models" in metrics:
+            return [embedder_rows(metrics["models"])]
         if "comparison" in metrics:
             stages = [summaries.pretraining_rows(metrics["pretraining"])] if "pretraining" in metrics else []
             return [*stages, summaries.comparison_rows(metrics["comparison"])]
@@ -107,9 +110,10 @@ class Run(Shown):
 
     def notes(self) -> list[str]:
         metrics, notes = self.metrics, [] if self._is_scored else [f"{self.path} holds the model. {NOT_SCORED}"]
+        notes += summaries.gain_lines(metrics)
         if "comparison" in metrics:
             notes += summaries.verdicts(metrics["comparison"], summaries.ARMS if "pretraining" in metrics else None)
-            notes.append(f"Best on dev: {model_folder(self.path)}")
+            notes += [] if "models" in metrics else [f"Best on dev: {model_folder(self.path)}"]
             notes += metrics.get("advice", {}).get("lines", [])
         if "trials" in metrics:
             notes.append(summaries.search_advice(metrics, str(self.path / "best.yaml")))
@@ -122,6 +126,8 @@ class Run(Shown):
     def _records(self) -> list[dict[str, Any]]:
         if trials := self.metrics.get("trials"):
             return [{"trial": name} | trial["settings"] | _plain(trial) for name, trial in trials.items()]
+        if "comparison" in self.metrics and "models" in self.metrics:
+            return [_plain(row) | _plain(row.get("scores", {})) for row in self.metrics["models"]]
         if probing := self.metrics.get("probing"):
             return [_plain(probe) | _plain(probe["dev"]) for probe in probing["probes"]]
         return _split_records(self.metrics)

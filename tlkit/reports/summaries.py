@@ -6,6 +6,7 @@ from tlkit.reports.record import Record
 from tlkit.reports.tables import (
     BASELINES,
     INTERVAL,
+    OTHER_RANKINGS,
     Rows,
     cell,
     decimals,
@@ -17,6 +18,10 @@ from tlkit.reports.tables import (
 )
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
+STANDS_IN = (
+    "Dev's queries are sentences that were held out of the documents. They share more words with their answers than "
+    "real queries do, so they flatter a model that goes by the wording, as one that has learned from a corpus does."
+)
 FEW_EXAMPLES = 50  # a bootstrap knows no mistake that the examples do not show
 ARMS = {
     "base": "The model as it is",
@@ -26,11 +31,32 @@ ARMS = {
 }
 
 
+def gain_lines(metrics: dict[str, Any]) -> list[str]:
+    """Say how a trained embedder stands beside the one that it started from, on each split."""
+
+    def change(gain: dict[str, Any]) -> str:
+        digits = max(3, decimals(*gain["interval"])) if gain["interval"][0] < gain["interval"][1] else 3
+        difference, low, high = (f"{x:+.{digits}f}" for x in (gain["difference"], *gain["interval"]))
+        return f"{gain['verdict']}, by {difference} (likely {low} to {high})"
+
+    gains = {split: x["gain"] for split, x in metrics.items() if isinstance(x, dict) and "gain" in x}
+    lines = [
+        f"Beside the starting model, {split} {gain['score']}: {change(gain)}."
+        + (f" With BM25: {change(gain['hybrid'])}." if "hybrid" in gain else "")
+        for split, gain in gains.items()
+    ]
+    if gains.get("dev", {}).get("stands_in"):
+        lines.append(
+            STANDS_IN + " For a verdict on real queries, give some with their answers as --test." * (len(gains) < 2)
+        )
+    return lines
+
+
 def mean_rows(metrics: dict[str, Any]) -> Rows:
     means, spreads = with_unseen({split: metrics[split] for split in metrics["std"]}), with_unseen(metrics["std"])
     rows = [[f"mean \u00b1 std of {len(metrics['runs'])}", *spreads]]
     first = next(iter(spreads), "")
-    for name in spreads.get(first, ()):
+    for name in (name for name in spreads.get(first, ()) if name not in OTHER_RANKINGS):
         cells = (spread(means[x], spreads[x], name) if name in spreads[x] else "" for x in spreads)
         rows.append([score_title(name, means[first]), *cells])
         if name == metrics["best_by"] and any(intervals := [interval_cell(means[x], name) for x in spreads]):

@@ -13,6 +13,7 @@ NOT_SCORED = "Nothing was scored. For a score, give labelled rows as --test, or 
 NOT_SPLITS = ("probing", "models", "baselines")  # the entries of a run's metrics that are not the scores of a split
 BASELINES = {"majority": "majority", "tfidf": "TF-IDF"}
 OF_ONE_CLASS = ("f1", "precision", "recall")  # where the scores have a `positive_label`
+OTHER_RANKINGS = {"hybrid": "{}, with BM25", "bm25": "{}, BM25 alone"}
 UNSEEN, INTERVAL = "{}, unseen in train", "95% interval"
 SHARES = (*OF_ONE_CLASS, "accuracy", "macro_f1", "micro_f1", "matthews", "exact_match", "ece")
 ABSTAINING = ("min_score", "coverage", "answered_accuracy", "out_of_scope_recall", "out_of_scope_auroc")
@@ -66,10 +67,11 @@ def score_title(name: str, scores: dict[str, Any]) -> str:
 
 
 def with_unseen(splits: dict[str, Any]) -> dict[str, Any]:
-    """Put each split's scores on the rows that train does not hold after its own, as an entry of their own."""
+    """After each split, put its scores with BM25 and on the rows that train does not hold, as entries of their own."""
     entries = {}
     for split, scores in splits.items():
         entries[split] = {name: value for name, value in scores.items() if name != "unseen"}
+        entries |= {title.format(split): scores[name] for name, title in OTHER_RANKINGS.items() if name in scores}
         if "unseen" in scores:
             entries[UNSEEN.format(split)] = scores["unseen"]
     return entries
@@ -189,6 +191,20 @@ def probe_tables(metrics: dict[str, Any]) -> list[Rows]:
             ]
         rows.append([row["model"], *cells])
     return [rows, probe_rows(table)] if rows[1:] else [probe_rows(table)]
+
+
+def embedder_rows(models: list[dict[str, Any]]) -> Rows:
+    """Return a row for each ranked embedder, and one for BM25 where there are documents to search."""
+    first = models[0]["scores"]
+    names, hybrid = [name for name, x in first.items() if isinstance(x, float)], "hybrid" in first
+    rows = [["model", *names, *[f"{names[0]} with BM25"] * hybrid, "MB", "seconds"]]
+    for row in (row for row in models if "scores" in row):
+        cells = [score_cell(row["scores"], name) for name in names]
+        cells += [score_cell(row["scores"]["hybrid"], names[0])] if hybrid else []
+        rows.append([row["model"], *cells, f"{row['bytes'] / 1e6:,.0f}", f"{row['seconds']:,.1f}"])
+    rows += [["BM25 alone", *(score_cell(first["bm25"], name) for name in names)]] if hybrid else []
+    rows += [[row["model"], "failed to run"] for row in models if "error" in row]
+    return [row + [""] * (len(rows[0]) - len(row)) for row in rows]
 
 
 def probe_rows(table: dict[str, Any]) -> Rows:

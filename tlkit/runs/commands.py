@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from tlkit.config import experiments, features, prediction, probe, settings
+from tlkit.config import experiments, features, prediction, probe, retrieval, settings
 from tlkit.config.fields import Settings, combined, is_path
 from tlkit.config.selection import SelectSettings
 from tlkit.errors import TlkitError, listing, quoted
@@ -26,6 +26,7 @@ OTHERS: dict[str, tuple[type[Settings], ...]] = {
     "ablate": (experiments.AblateSettings,),
     "compare": (experiments.CompareSettings,),
     "extract": (features.ExtractSettings,),
+    "find": (retrieval.FindSettings,),
     "attention": (features.AttentionSettings,),
     "export": (features.ExportSettings,),
     "select": (SelectSettings,),
@@ -44,6 +45,12 @@ def _parts(command: str, task: type[Task]) -> tuple[type[Settings], ...] | None:
         "adapt": (AdaptSettings, *training),
         "search": (experiments.SearchSettings, *training),
     }
+    if task.training.trains_vectors:
+        parts["finetune"], parts["adapt"] = (
+            (settings.SeedsSettings, *training),
+            (retrieval.EmbedderAdaptation, *training),
+        )
+        parts["probe"] = task.training.DataOptions, retrieval.EmbedderRanking
     return parts[command] if command in task.training.commands else None
 
 

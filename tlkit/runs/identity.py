@@ -28,6 +28,7 @@ CONTENT = {
     "space": "what is searched",
     "teacher": "the teacher or the unlabelled text",
     "corpus": "the corpus",
+    "documents": "the documents",
     "pretraining": "the settings of pretraining",
 }
 

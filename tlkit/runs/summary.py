@@ -12,7 +12,7 @@ from tlkit.reports.card import command_line, fact_rows, origin, summary_card
 from tlkit.reports.pages import REPORT, Section, report_page
 from tlkit.reports.record import METRICS, RECORD, ModelName, Record, read_record, write_record
 from tlkit.reports.summaries import mean_rows, run_rows
-from tlkit.reports.tables import OF_ONE_CLASS
+from tlkit.reports.tables import OF_ONE_CLASS, OTHER_RANKINGS
 from tlkit.runs.contents import RUN_FOLDER
 from tlkit.runs.folder import summary_folder
 from tlkit.tasks.base.task import Task
@@ -96,7 +96,11 @@ def _averaged(runs: dict[str, dict[str, Any]], by_fold: bool) -> tuple[dict[str,
         if all(name in scores.get("intervals", ()) for scores in scored)
     }
     means |= {"intervals": intervals} if intervals else {}
-    return means, {name: stdev(values) if len(values) > 1 else None for name, values in columns.items()}
+    spreads: dict[str, Any] = {name: stdev(values) if len(values) > 1 else None for name, values in columns.items()}
+    for name in (name for name in OTHER_RANKINGS if name in first):
+        inner = {run: scores[name] | {"examples": scores["examples"]} for run, scores in runs.items()}
+        means[name], spreads[name] = _averaged(inner, by_fold)
+    return means, spreads
 
 
 def with_seeds(settings: Any, seeds: list[int]) -> Any:

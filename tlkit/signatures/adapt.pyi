@@ -98,7 +98,7 @@ def adapt(
     tapt: Mapping[Any, Any] | str | Sequence[str] | None = None,
     total_minutes: float | None = None,
     select: bool = True,
-    seeds: int = 5,
+    seeds: int | None = ...,
     keep: Literal["best", "all"] = "best",
     published: Mapping[Any, Any] | str | Sequence[str] | None = None,
     context: Literal["sentence", "document"] | None = None,
@@ -110,8 +110,19 @@ def adapt(
     max_answer_tokens: int | None = None,
     choice_columns: str | Sequence[str] | None = None,
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
+    queries: Any = None,
+    corpus_column: str | int | None = None,
+    id_column: str | int | None = None,
+    title_column: str | int | None = None,
+    negative_column: str | Sequence[str] | None = None,
+    query_prompt: str | None = None,
+    document_prompt: str | None = None,
+    use_labels: bool = True,
+    mine_negatives: int | None = None,
+    matryoshka: bool = False,
+    embedding_rate: float | None = None,
 ) -> Run:
-    """Measure whether more pretraining helps a task that an encoder is fine-tuned for."""
+    """Measure whether more pretraining helps a task, or whether your text and your labels help an embedder."""
 
 @overload
 def adapt(task: type[Task], **settings: Any) -> Run:

@@ -8,6 +8,7 @@ from tlkit.tasks.base.task import Task
 
 def compare(
     *runs: str | PathLike[str],
+    corpus: Any = None,
     data: Any = None,
     out: str | PathLike[str] | None = None,
     format: str | None = None,
@@ -25,6 +26,11 @@ def compare(
     decimal: Literal["point", "comma"] | None = None,
     offsets: Literal["code-points", "utf-16"] | None = None,
     span_end: Literal["exclusive", "inclusive"] | None = None,
+    queries: Any = None,
+    corpus_column: str | int | None = None,
+    id_column: str | int | None = None,
+    title_column: str | int | None = None,
+    negative_column: str | Sequence[str] | None = None,
     split: str | None = None,
     by: str | None = None,
     task: str | type[Task] | None = None,

@@ -26,6 +26,7 @@ class Embedder(embedder.Embedder):
         span_pool: Literal["mean", "max", "first", "last"] = "mean",
         sentence_pool: Literal["mean", "max", "cls", "last", "model"] = "mean",
         normalize: bool = False,
+        dimensions: int | None = None,
         prompt: str | None = None,
         prompt_name: str | None = None,
     ) -> None:

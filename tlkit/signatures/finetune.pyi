@@ -12,6 +12,7 @@ def finetune(
     task: str,
     *,
     model: str | PathLike[str] = ...,
+    corpus: Any = None,
     train: Any = None,
     dev: Any = None,
     test: Any = None,
@@ -117,6 +118,17 @@ def finetune(
     label_smoothing: float = 0,
     score_before: bool = False,
     compare_decodings: bool = False,
+    queries: Any = None,
+    corpus_column: str | int | None = None,
+    id_column: str | int | None = None,
+    title_column: str | int | None = None,
+    negative_column: str | Sequence[str] | None = None,
+    query_prompt: str | None = None,
+    document_prompt: str | None = None,
+    use_labels: bool = True,
+    mine_negatives: int | None = None,
+    matryoshka: bool = False,
+    embedding_rate: float | None = None,
 ) -> Run:
     """Fine-tune a model for a task: a name that `tlkit finetune --help` lists, or a subclass of `tlkit.Task`."""
 

@@ -11,6 +11,7 @@ def probe(
     task: str,
     *,
     model: str | PathLike[str] | Sequence[str | PathLike[str]] = "auto",
+    corpus: Any = None,
     train: Any = None,
     dev: Any = None,
     test: Any = None,
@@ -82,6 +83,13 @@ def probe(
     control: Literal["each", "best", "none"] | None = None,
     strict: bool = False,
     decoding: Literal["word", "sequence"] = "word",
+    query_prompt: str | None = None,
+    document_prompt: str | None = None,
+    queries: Any = None,
+    corpus_column: str | int | None = None,
+    id_column: str | int | None = None,
+    title_column: str | int | None = None,
+    negative_column: str | Sequence[str] | None = None,
 ) -> Run:
     """Rank the layers of a frozen model, or several models, by how well a small head does at a task."""
 

@@ -7,6 +7,7 @@ from tlkit.tasks.base.task import Task
 
 def serve(
     *,
+    store: str | PathLike[str] | None = None,
     model: str | PathLike[str] = "auto",
     trust_remote_code: bool = False,
     revision: str | None = None,
@@ -43,6 +44,10 @@ def serve(
     prompt: str | None = None,
     shots: int = 0,
     shots_from: Any = None,
+    query_prompt: str | None = None,
+    document_prompt: str | None = None,
+    dimensions: int | None = None,
+    input_type: Literal["query", "document"] | None = None,
     temperature: float | None = None,
     top_p: float | None = None,
     n_best: int | None = None,
@@ -50,4 +55,4 @@ def serve(
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
     context: Literal["sentence", "document"] | None = None,
 ) -> None:
-    """Answer requests for predictions over HTTP, until SIGTERM or Ctrl-C."""
+    """Answer requests for predictions, vectors and search over HTTP, until SIGTERM or Ctrl-C."""

@@ -17,6 +17,7 @@ from tlkit.reports.record import Record
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.choice import Choice
 from tlkit.tasks.classify.task import Classify
+from tlkit.tasks.embed import Embedding
 from tlkit.tasks.language_models.clm import Clm
 from tlkit.tasks.language_models.mlm import Mlm
 from tlkit.tasks.multilabel import MultiLabel
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
     from tlkit.models.stored import StoredModel
 
 TASKS: dict[str, type[Task]] = {
-    task.name: task for task in (Classify, MultiLabel, Regress, Ner, Spans, Tag, Qa, Choice, Seq2Seq, Mlm, Clm)
+    task.name: task
+    for task in (Classify, MultiLabel, Regress, Ner, Spans, Tag, Qa, Choice, Seq2Seq, Embedding, Mlm, Clm)
 }
 FOR_INFERENCE: list[type[Task]] = [*TASKS.values(), Prompted, NearestClass]
 # A run or a recipe may name a task that one of tlkit's own packages offers, as that imports nobody else's code.
@@ -114,7 +116,7 @@ def recorded_task(record: Record, where: object, uses: set[str], given: str | ty
         given = record.task_class
     if given is not None:
         task = named_task(given, list(TASKS))
-        if task.name != record.task:
+        if task.name != record.task and task is not Embedding:  # Any model gives vectors.
             raise TlkitError(f"{where} is for the task {record.task}, and --task names one for {task.name}.")
         return task
     if record.task not in TASKS or uses.intersection(record.task_overrides):
@@ -156,9 +158,11 @@ def task_of(pretrained: StoredModel, given: str | type[Task] | None = None) -> t
         return Ner if any(map(TAG.fullmatch, Ner.label_space.of_model(pretrained))) else Tag
     if pretrained.head == "sequence" and problem not in (None, "single_label_classification"):
         raise TlkitError(f"{pretrained.name} gives several outputs for each text ({problem}), which tlkit can't read.")
+    if pretrained.head in ("none", "masked_lm") and pretrained.is_embedder:
+        return Embedding
     if pretrained.head == "none" and pretrained.config.architectures:
         raise TlkitError(
             f"{pretrained.name} is a {pretrained.config.architectures[0]}, which has no head that tlkit reads. "
-            "Train a head with `tlkit finetune`, name some classes with --labels, or get vectors with `tlkit extract`."
+            "Train a head with `tlkit finetune`, name some classes with --labels, or get vectors with --task embed."
         )
-    return next((task for task in TASKS.values() if task.head == pretrained.head), Mlm)
+    return next((task for task in TASKS.values() if task.head == pretrained.head != "none"), Mlm)

@@ -18,7 +18,9 @@ from tlkit.data.text.windows import Window
 from tlkit.data.text.words import Splitter
 from tlkit.engine.distributed.process_group import ProcessGroup
 from tlkit.engine.inference import infer
+from tlkit.engine.task import reduced
 from tlkit.errors import TlkitError, listing
+from tlkit.features.encoder import Encoder, pooling_flags
 from tlkit.tasks.base.class_weights import ClassPredictOptions
 from tlkit.tasks.base.sequence import SequencePredicting, SequenceTask, SequenceTraining
 from tlkit.tasks.base.task import Task
@@ -171,9 +173,6 @@ class _Nearness(_ZeroShot):
     _classes: np.ndarray  # the vectors of the classes, and then of the references
 
     def _read(self, pretrained: Any, settings: Any) -> None:
-        from tlkit.features.encoder import Encoder
-        from tlkit.features.sentence_vectors import pooling_flags
-
         if self.long_text == "cut":
             raise TlkitError("An embedder reads all of a long text. Leave out --long-text.")
         flags = pooling_flags(pretrained) | {"max_length": settings.max_length}
@@ -185,6 +184,9 @@ class _Nearness(_ZeroShot):
 
     def reduce(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:
         return self._embed.reduce(outputs, batch)
+
+    def _reduce_array(self, outputs: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
+        return reduced(self._embed, outputs, windows)
 
     def _logits(self, example: Example, windows: list[Window], outputs: list[np.ndarray]) -> np.ndarray:
         vector = self._embed.decode(Example(example.text), windows, outputs)[0]
@@ -220,11 +222,9 @@ def zero_shot_task(model: Any, several: bool) -> type[Task]:
     """Return the task by which a checkpoint classifies with no training, or refuse one that can't."""
     if model.head == "sequence" and entailment_outputs(model.labels):
         return EntailedClasses if several else EntailedClass
-    if model.head in ("none", "masked_lm", "causal_lm") and not model.record.probe:
-        from tlkit.features.sentence_vectors import is_embedder
-
-        if is_embedder(model) or model.head == "none":
-            return NearClasses if several else NearestClass
+    has_no_labels = model.head in ("none", "masked_lm", "causal_lm") and not model.record.probe
+    if has_no_labels and (model.is_embedder or model.head == "none"):
+        return NearClasses if several else NearestClass
     if model.head in ("causal_lm", "seq2seq_lm"):
         raise TlkitError(f"{model.name} writes text, so it needs a --prompt with {{text}} in it beside --labels.")
     own = f"has labels of its own, {listing(model.labels)}" if model.head != "masked_lm" else "is neither"

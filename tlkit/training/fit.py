@@ -1,6 +1,6 @@
 """The steps that fine-tuning and pretraining share: claiming the run's folder, beginning, and writing the model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,8 +61,11 @@ def run_folder(settings: TrainSettings, out: Path) -> Iterator[RunFolder]:
         upload(out, folder.repository, type(settings))
 
 
-def begin(plan: RunPlan, folder: RunFolder) -> Resumption:
-    """Check what can still fail early, say what is about to be trained, and find the checkpoint to go on from."""
+def begin(plan: RunPlan, folder: RunFolder, encode: Callable[[], None] = lambda: None) -> Resumption:
+    """Check what can still fail early, say what is about to be trained, and find the checkpoint to go on from.
+
+    `encode` makes the windows, where that takes long.
+    """
     settings, setup, task = plan.settings, plan.setup, plan.setup.task
     if settings.push_to_hub and folder.staging:
         folder.repository = prepare_repository(settings.push_to_hub)
@@ -77,6 +80,7 @@ def begin(plan: RunPlan, folder: RunFolder) -> Resumption:
     check_same_everywhere(job | {"test": [digest(x) for name, x in setup.splits.items() if name not in job]})
     start = resumption(folder.out, job, settings)
     start.notes["chosen"] = start.stored["chosen"] if start.stored else plan.chosen
+    encode()
     truncated = dict.fromkeys(task.predicting.caveats({"truncated": True}), setup.windows.truncated)
     warn_of_counts(truncated, setup.counts["train"].examples, "train")
     return start

@@ -78,7 +78,7 @@ def _of_run(folder: Path, ancestors: int) -> Lineage | None:
 def _from_recipe(folder: Path, ancestors: int) -> Lineage | None:
     """Work out what a run without that file was trained on, from the local files that its recipe names."""
     record = read_record(folder)
-    if not (task := TASKS.get(record.task)):
+    if not (task := TASKS.get(record.task)) or task.training.trains_vectors:
         return None
     values = _stored_settings(folder, task)
     lineage = _of_training_file(folder, record, task, values) if task.label_kind.has_labels else Lineage()

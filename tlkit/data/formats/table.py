@@ -14,6 +14,7 @@ from tlkit.data.formats.json_files import opening
 from tlkit.data.formats.lines import first_line, read_paragraphs, read_text
 from tlkit.data.formats.parallel import BARS, read_barred
 from tlkit.data.formats.records import read_parquet
+from tlkit.data.formats.sgml import looks_like_sgml, read_sgml
 from tlkit.data.formats.standoff import pubtator
 from tlkit.data.formats.standoff.bioc import looks_like_bioc, read_bioc
 from tlkit.data.formats.standoff.brat import annotations_of, read_document
@@ -162,6 +163,9 @@ FORMATS = {
     ),
     "trec": Format(
         lambda x: read_trec(x.path, x.encoding), (), {Sign.MARK: lambda x: looks_like_trec(x.path, x.encoding)}
+    ),
+    "sgml": Format(
+        lambda x: read_sgml(x.path, x.encoding), (), {Sign.MARK: lambda x: looks_like_sgml(x.path, x.encoding)}
     ),
     "bars": Format(
         lambda x: read_barred(x.path, x.encoding),

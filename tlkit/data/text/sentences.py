@@ -6,6 +6,7 @@ STOPS = {".", "!", "?", "\u0964", "\u061f"}
 UNSPACED_STOPS = {"\u3002", "\uff01", "\uff1f"}
 CLOSERS = set("\"')]\u2019\u201d\u00bb\u300d")
 BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
+BOUNDARY = re.compile(rf"(?<=[{''.join(STOPS)}])(?<!\b\w\.)\s+|(?<=[{''.join(UNSPACED_STOPS)}])|{BLANK_LINE.pattern}")
 
 
 def paragraph_starts(text: str, words: list[tuple[int, int]]) -> list[int]:
@@ -33,3 +34,8 @@ def sentence_starts(text: str, words: list[tuple[int, int]]) -> list[int]:
             stop = word if word in STOPS or word in UNSPACED_STOPS else ""
         line_start, previous_end = start if "\n" in gap else line_start, end
     return starts
+
+
+def sentences_of(text: str) -> list[str]:
+    """Divide a text at its stops, whatever the case of what follows, as some corpora are all in lower case."""
+    return [sentence for part in BOUNDARY.split(text) if (sentence := part.strip())]

@@ -29,7 +29,7 @@ class _SharedStepper(Stepper):
     def _filler(self, windows: Sequence[Window]) -> Pass:
         """Return a short pass that weighs nothing."""
         window = min(windows, key=lambda window: len(window.ids))
-        rows = len(window.positions)
+        rows = window.outputs
         return [(window, np.zeros((rows, 2) if self.task.objective.sees_whole_step else rows))]
 
     def _exchange(self) -> None:

@@ -28,7 +28,7 @@ class Loss(nn.Module):
         else:
             outputs = self.network(batch)
             with torch.autocast(outputs.device.type, enabled=False):
-                loss = self._weighted(outputs, batch)
+                loss = self._weighted(self._task.objective.rows(self._task, outputs, batch), batch)
         return _Depending.apply(loss, *self._awaited) if self._awaited else loss
 
     def _weighted(self, outputs: torch.Tensor, batch: Batch) -> torch.Tensor:

@@ -17,11 +17,14 @@ SLANTED_FLOOR = 1 / 32  # Howard and Ruder (2018)
 def make_optimizer(network: Network, settings: TrainSettings) -> torch.optim.AdamW:
     """Make AdamW with a group for each learning rate. A group's `peak` is its highest rate."""
     top, groups = len(blocks(network.model)) + 1, defaultdict(list)
+    own_rate = getattr(settings, "embedding_rate", None)
+    rates = {network.model.get_input_embeddings().weight: own_rate} if own_rate else {}
     for parameter, depth in depths(network.model).items():
         if parameter.requires_grad:
             # Biases and the scales of norms are the tensors of one dimension, whatever a model calls them.
             decay = settings.weight_decay if parameter.ndim > 1 else 0.0
-            groups[settings.learning_rate * settings.layer_decay ** (top - depth), decay].append(parameter)
+            peak = rates.get(parameter) or settings.learning_rate * settings.layer_decay ** (top - depth)
+            groups[peak, 0.0 if parameter in rates else decay].append(parameter)
     return torch.optim.AdamW(
         [{"params": group, "peak": peak, "weight_decay": decay} for (peak, decay), group in groups.items()],
         settings.learning_rate,

@@ -33,7 +33,8 @@ class Plan:
         for epoch in count(first):
             steps = epoch_steps(len(self._store), settings.batch_size, settings.seed, epoch)
             for indices in islice(steps, skip if epoch == first else 0, None):
-                yield [self._task.draw(self._store[index], (settings.seed, epoch, index)) for index in indices]
+                drawn = [self._task.draw(self._store[index], (settings.seed, epoch, index)) for index in indices]
+                yield self._task.objective.arranged(drawn, (settings.seed, epoch, indices[0]))
 
     def position(self, done: int, seconds: float, last_score_seconds: float) -> float:
         """Return the place in the schedule.

@@ -17,7 +17,7 @@ from tlkit.engine.runtime import Runtime
 from tlkit.engine.steps.graphs import Graphed
 from tlkit.engine.steps.loss import Loss
 from tlkit.engine.steps.optimizer import make_optimizer
-from tlkit.engine.steps.whole_step import slopes
+from tlkit.engine.steps.whole_step import replayed_loss, slopes, tokens_to_hold
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
 from tlkit.models.batch import Batch
@@ -50,7 +50,10 @@ class Stepper:
         self._max_tokens = 2**62 if settings.micro_batch_size else PASS_TOKENS[runtime.device.type]
         # A graph can't record DDP's hooks, nor the reading of the generator's state that replays a layer's dropout.
         is_plain = self.processes.size == 1 and not settings.gradient_checkpointing
-        is_plain = is_plain and network.is_recordable and not task.objective.sees_whole_step
+        may_hold = is_plain and task.objective.sees_whole_step and not settings.micro_batch_size
+        self._most_held = tokens_to_hold(getattr(network.model, "config", None), runtime.device) if may_hold else 0
+        self._held: dict[int, torch.Tensor] = {}  # the rows of a pass with their graph, by the id of its first window
+        is_plain = is_plain and network.is_recordable and not (task.objective.sees_whole_step or task.objective.pools)
         is_ours = type(task).__module__.startswith("tlkit.")  # A user's loss may read values back, which a graph can't.
         self._graphed = runtime.device.type == "cuda" and is_plain and is_ours
         self._seeds: dict[int, tuple[int, int]] = {}  # of a pass that runs twice, by the id of its first window
@@ -129,15 +132,32 @@ class Stepper:
         """Return what `Loss` needs to know of each window's rows."""
         if not self.task.objective.sees_whole_step:
             return self.task.objective.weights(windows)
-        key, own = int(torch.randint(2**31, ())), dict[int, np.ndarray]()
+        key, own = int(torch.randint(2**31, ())), None
         self._seeds = {id(window): (key, at) for at, window in enumerate(windows)}
-        with self.whole(), torch.no_grad(), self.runtime.autocast():
+        if sum(len(window.ids) for window in windows) <= self._most_held:
+            try:
+                own = self._rows(windows, holds=True)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                self._most_held, self._held = 0, {}
+        gathered = self.processes.gather(own or self._rows(windows, holds=False))
+        outputs = {at: rows for each in gathered for at, rows in each.items()}
+        return slopes(self.task, windows, [outputs[at] for at in range(len(windows))], self.runtime.device)
+
+    def _rows(self, windows: Sequence[Window], *, holds: bool) -> dict[int, np.ndarray]:
+        """Run this process's passes, and return the rows of each of their windows by its number."""
+        own = dict[int, np.ndarray]()
+        with self.whole(), torch.set_grad_enabled(holds):
             for group in self._groups(windows, self.processes.rank):
                 batch = self._collated([windows[at] for at in group]).to(self.runtime.device)
-                ends = np.cumsum([len(windows[at].positions) for at in group])
-                own |= zip(group, np.split(self.network(batch).float().cpu().numpy(), ends[:-1]), strict=True)
-        outputs = {at: rows for each in self.processes.gather(own) for at, rows in each.items()}
-        return slopes(self.task, windows, [outputs[at] for at in range(len(windows))], self.runtime.device)
+                with self.runtime.autocast():
+                    outputs = self.network(batch)
+                rows = self.task.objective.rows(self.task, outputs, batch)
+                self._held |= {id(windows[group[0]]): rows} if holds else {}
+                ends = np.cumsum([windows[at].outputs for at in group])
+                own |= zip(group, np.split(rows.detach().float().cpu().numpy(), ends[:-1]), strict=True)
+        return own
 
     def _collated(self, windows: list[Window]) -> Batch:
         if seed := self._seeds.get(id(windows[0])):
@@ -145,8 +165,13 @@ class Stepper:
         return self.network.collate(windows)
 
     def _take(self, one: Pass) -> None:
+        weights = torch.from_numpy(np.concatenate([weights for _, weights in one], dtype="f4"))
+        if (rows := self._held.pop(id(one[0][0]), None)) is not None:
+            self.accelerator.backward(loss := replayed_loss(rows, weights.to(rows.device)))
+            self._loss += loss.detach()
+            return
         batch = self._collated([window for window, _ in one])
-        batch.tensors["weights"] = torch.from_numpy(np.concatenate([weights for _, weights in one], dtype="f4"))
+        batch.tensors["weights"] = weights
         self._loss += self._run(batch)
 
     def accumulate(self, windows: Sequence[Window]) -> None:
@@ -161,6 +186,7 @@ class Stepper:
             self._max_windows, self._max_tokens = len(failed) // 2, sum(len(window.ids) for window, _ in failed) // 2
             warn(f"Out of memory. Going on with at most {self._max_windows} windows in a forward pass.", own=True)
             self._graphed = False  # graphs hold on to memory of their own
+            self._most_held, self._held = 0, {}
             self._run = self._runner()
             release_memory()
 

@@ -1,17 +1,34 @@
 """Steps whose rows see each other, at the memory of one pass (Gao et al. 2021).
 
 Every pass runs once without gradients. The loss of all outputs gives the gradient of each, and then each pass runs
-again, with the same dropout, to carry its outputs' gradients back to the weights.
+again, with the same dropout, to carry its outputs' gradients back to the weights. One process that has the memory for
+all passes at once keeps their graphs instead, and runs each once.
 """
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import psutil
 import torch
 
 from tlkit.data.text.windows import Window
 from tlkit.engine.task import BaseTask
 from tlkit.models.batch import task_arrays
+
+BYTES_OF_A_STATE = 80  # that the backward pass keeps for each token, layer and unit of width, in fp32
+SHARE_OF_MEMORY = 0.2
+
+
+def tokens_to_hold(config: Any, device: torch.device) -> float:
+    """Return the most tokens whose graphs are kept at once."""
+    if device.type == "cuda":
+        memory = torch.cuda.get_device_properties(device).total_memory
+    else:
+        memory = psutil.virtual_memory().total
+    size = getattr(config, "hidden_size", math.inf) * getattr(config, "num_hidden_layers", math.inf)
+    return SHARE_OF_MEMORY * min(memory, 2**34 if device.type == "cpu" else memory) / (BYTES_OF_A_STATE * size)
 
 
 def slopes(

@@ -12,6 +12,7 @@ from tlkit.errors import TlkitError
 from tlkit.files import read_json
 from tlkit.jobs.adapt.advice import advice
 from tlkit.jobs.adapt.budget import Budget, finetuning_limit
+from tlkit.jobs.adapt.embedder import EmbedderAdaptation
 from tlkit.jobs.adapt.stages import PRETRAINED, STAGES, Stage, own_text
 from tlkit.jobs.compare.comparison import comparison
 from tlkit.jobs.compare.writers import comparison_section
@@ -36,10 +37,12 @@ METHOD = "Minutes are for pretraining and one fine-tuning. Each model was pretra
 
 @with_settings("adapt")
 def adapt(task: str | type[Task], **flags: Any) -> Run:
-    """Measure whether more pretraining helps a task that an encoder is fine-tuned for."""
+    """Measure whether more pretraining helps a task, or whether your text and your labels help an embedder."""
     task = task_for("adapt", task)
     settings: Any = settings_class("adapt", task).parse(flags)
     needs_dev(settings, "`adapt`")
+    if task.training.trains_vectors:
+        return run_multiple(EmbedderAdaptation, settings, task)
     if settings.dapt and settings.corpus is None:
         raise TlkitError("--dapt needs --corpus.")
     settings = with_stored_settings(settings, command_of(task), "base/seed-*", {"seed"})

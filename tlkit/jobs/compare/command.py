@@ -6,8 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.experiments import CompareSettings
-from tlkit.config.settings import ColumnSettings
+from tlkit.config.experiments import READING, CompareSettings
 from tlkit.console import quietly
 from tlkit.errors import TlkitError, listing
 from tlkit.jobs.compare.changes import change_sections
@@ -63,7 +62,7 @@ def _scored(name: str, model: Path, settings: CompareSettings, scratch: Path) ->
     """Score a model on --data. Of several seeds, each that still has its weights is scored."""
     seeds = runs_of(model) if (model / RECORD).is_file() else []
     seeds = [run for run in seeds if not (read_record(run).weights_removed or run.name.startswith("fold"))]
-    flags = {key: getattr(settings, key) for key in (*ColumnSettings.model_fields, "data", "task", "quiet")}
+    flags = {key: getattr(settings, key) for key in (*READING, "data", "task", "quiet")}
     flags["split"] = settings.split or "test"
     folders = list[Path]()
     for run in seeds or [model]:

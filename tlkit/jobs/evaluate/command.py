@@ -21,15 +21,18 @@ from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError, listing
 from tlkit.jobs.evaluate.abstaining import out_of_scope_sureness, with_abstention
 from tlkit.jobs.evaluate.files import EVALUATION_FILES, Scored, write_evaluation, write_report
+from tlkit.jobs.evaluate.vectors import asks_for_vectors, vector_sets
 from tlkit.jobs.signatures import with_settings
 from tlkit.labels import match_names
 from tlkit.prediction.predictor import Predictor
+from tlkit.prediction.ranking import VectorScorer
 from tlkit.prediction.scoring import Scorer, warn_of_caveats
 from tlkit.reports.results import Scores
 from tlkit.runs.commands import inference_settings
 from tlkit.runs.contents import EVALUATION
 from tlkit.runs.folder import result_folder
 from tlkit.runs.identity import check_same_input
+from tlkit.tasks.embed import Embedding
 from tlkit.training.lineage import Lineage, lineage_of
 from tlkit.training.splits import relabel
 
@@ -56,15 +59,21 @@ def score(settings: EvaluateSettings, staging: Path | None, *, to_compare: bool 
         sets = named_sets(settings.data, settings.split, settings.config, reader.kind, settings.out)
         return reader.read(next(iter(sets.values())), labels=False)
 
+    if settings.task is None and asks_for_vectors(settings):
+        settings = settings.model_copy(update={"task": Embedding.name})
     predictor = Predictor(settings, read_first)
     task = predictor.task
     labels = task.label_kind.has_labels
     if settings.out and not labels:
         raise TlkitError("--out keeps predictions, and a language model has none without --prompt. Use --json.")
-    if settings.targets is not None and (not labels or task.label_kind.needs_table):
+    is_embedder = task.training.trains_vectors
+    if settings.targets is not None and (not labels or task.label_kind.needs_table or is_embedder):
         raise TlkitError(f"--targets does not apply to {predictor.pretrained.name}, whose task is {task.name}.")
-    source = aligned(settings.data, settings.targets)
-    sets = named_sets(source, settings.split, settings.config, task.label_kind, settings.out)
+    if is_embedder:
+        sets: dict[str, Any] = vector_sets(settings, task.label_kind)
+    else:
+        source = aligned(settings.data, settings.targets)
+        sets = named_sets(source, settings.split, settings.config, task.label_kind, settings.out)
     lineage = lineage_of(predictor.pretrained) if labels else Lineage()
     seen = lineage.labelled
     read = {name: _read(predictor, settings, source, seen if to_compare else None) for name, source in sets.items()}
@@ -72,7 +81,9 @@ def score(settings: EvaluateSettings, staging: Path | None, *, to_compare: bool 
     if outside is not None and settings.min_score is None:
         predictor = predictor.with_options(min_score=0.0)
     predictor.task._gives_confidence = settings.out is not None  # The report ranks a tagger's errors by it.
-    scorer = Scorer(predictor.task, predictor.runtime, settings.metric, settings.batch_size, predictor.through)
+    scorer = (VectorScorer if is_embedder else Scorer)(
+        predictor.task, predictor.runtime, settings.metric, settings.batch_size, predictor.through
+    )
     scored, network, started = {}, predictor.network, time.monotonic()
     for name, (given, gold, examples) in read.items():
         evaluation = scorer(network, gold, examples)
@@ -83,7 +94,7 @@ def score(settings: EvaluateSettings, staging: Path | None, *, to_compare: bool 
                 f"{predictor.pretrained.name} was trained on {sum(~unseen):,} of the {examples:,} rows of {gold.name}, "
                 "which flatters its score. The `unseen` scores leave them out."
             )
-        elif examples >= FEWEST_TO_DOUBT and evaluation.scores.get(task.best_by) == 1:
+        elif examples >= FEWEST_TO_DOUBT and not is_embedder and evaluation.scores.get(task.best_by) == 1:
             warn(f"Every label of {gold.name} is the model's own answer. If `predict` wrote them, they are no gold.")
         if (unread := (lineage.unlabelled - seen).unseen_rows(gold)) is not None:
             say(f"The model has learned from {sum(~unread):,} texts of {gold.name}, though not from their labels.")
@@ -109,7 +120,7 @@ def _read(predictor: Predictor, settings: EvaluateSettings, source: Any, seen: S
     """
     task, labels = predictor.task, predictor.task.label_kind.has_labels
     reader = replace(Reader.of(task.label_kind, settings), documents=not labels and settings.unit is None)
-    gold = predictor.read(reader, source, labels=labels)
+    gold = source if isinstance(source, Split) else predictor.read(reader, source, labels=labels)
     if not labels:
         gold = documents([gold])
     count = count_examples(gold, labels=labels)

@@ -13,9 +13,11 @@ from tlkit.config.fields import Location
 from tlkit.config.recipes import stored_values
 from tlkit.console import is_first_process, say, warn
 from tlkit.data.checks.counts import check_context, count_examples
+from tlkit.data.columns import Columns
 from tlkit.data.examples import Split, chunks
 from tlkit.data.findings import Findings
 from tlkit.data.reader import Reader
+from tlkit.data.retrieval.documents import DOCUMENT, read_texts
 from tlkit.data.tables import kinds
 from tlkit.data.tables.phrase_spans import with_targets
 from tlkit.data.text.language import text_sample
@@ -24,7 +26,9 @@ from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.inference import Result
 from tlkit.engine.model_choice import Need, with_model
 from tlkit.errors import TlkitError, quoted
-from tlkit.features.embedder import Embedder, refuse_pairs
+from tlkit.features.columns import COLUMNS, write_columns
+from tlkit.features.embedder import POOLING_FLAGS, Embedder, open_model, refuse_pairs
+from tlkit.features.encoder import pooling_flags
 from tlkit.features.map import MAP, Colours, store_map
 from tlkit.features.store import META, FeatureStore, open_features
 from tlkit.features.writer import FILES, check_space, size_in_words, writing_store
@@ -56,13 +60,13 @@ def _extract(settings: ExtractSettings) -> None:
     if not processes.is_main_process:
         deque(_Extraction(settings).results(processes.broadcast(0)), maxlen=0)  # only the process that writes gets any
         return
-    with result_folder(settings.out, STORE, [*FILES, *[MAP] * settings.map], settings) as staging:
+    with result_folder(settings.out, STORE, [*FILES, COLUMNS, *[MAP] * settings.map], settings) as staging:
         extraction = _Extraction(settings)
         colours = Colours(extraction.source, settings.colour_by) if settings.map else None
         extraction.write(work)
         if colours:
             write_page(staging / MAP, store_map(FeatureStore(work), colours))
-        link_files([work / name for name in (*FILES, META)], work, staging)
+        link_files([path for name in (*FILES, COLUMNS, META) if (path := work / name).exists()], work, staging)
 
 
 class _Extraction:
@@ -73,9 +77,12 @@ class _Extraction:
         refuse_pairs(count.pairs)
         check_context(settings.context, count, source.name)
         say(f"data: {source.name}: {count.examples:,} examples ({source.description})")
-        texts, need = text_sample(source), Need("embedder" if settings.sentence_pool == "model" else "encoder")
+        is_for_search, texts = self.level == "passage", text_sample(source)
+        need = Need("embedder" if is_for_search or settings.sentence_pool == "model" else "encoder")
         self.settings = settings = with_model(settings, need, texts)
         given = settings.model_dump(include=set(EmbedderSettings.model_fields), exclude_unset=True)
+        if is_for_search and not given.keys() & POOLING_FLAGS:
+            given = pooling_flags(open_model(settings.each_model[0])) | given
         self.embedder = embedder = Embedder(**given)
         embedder.check_language(texts)
         tasks, self.examples = embedder.tasks(self.level), count.examples
@@ -88,13 +95,14 @@ class _Extraction:
             self.models.append(
                 {"model": public_name(pretrained.name, Location(hub=True)), "revision": pretrained.revision}
                 | {"layers": encoder.layers, "width": task.vectors.shape[-1], "prompt": task.prompt}
-                | {"fingerprint": pretrained.fingerprint()}
+                | {"fingerprint": pretrained.source_fingerprint()}
             )
         self.shaping = {
             "layers": embedder.layers,
             "level": self.level,
             "max_length": embedder.max_length,
-            **{name: value for name, value in settings if name in SHAPING},
+            **{name: getattr(embedder.settings, name, value) for name, value in settings if name in SHAPING},
+            **({"dimensions": settings.dimensions} if settings.dimensions else {}),
         }
         self.job = {"model": " ".join(x["fingerprint"] for x in self.models), "data": digest(source), **self.shaping}
         if any(task.prompt for task in tasks):
@@ -121,6 +129,7 @@ class _Extraction:
             writer.finish(
                 {
                     "empty_examples": empty,
+                    "columns": write_columns(folder, self.source),
                     "model": " + ".join(model["model"] for model in self.models),
                     "revision": self.models[0]["revision"],
                     "models": self.models,
@@ -148,6 +157,9 @@ class _Extraction:
 
 
 def _read(settings: ExtractSettings) -> Split:
+    if settings.level == "passage":
+        columns = Columns(settings.text_column, title=settings.title_column)
+        return read_texts(DOCUMENT, settings.data, settings, columns, settings.split)
     source = Reader.of(kinds.UNLABELLED, settings).read(settings.data, labels=False, split=settings.split)
     if settings.has_targets:
         return with_targets(source, settings.target, settings.target_column, settings.match_case)

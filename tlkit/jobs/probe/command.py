@@ -7,6 +7,7 @@ from tlkit.errors import TlkitError
 from tlkit.features.probe import WEIGHTS
 from tlkit.features.probe_design import ENCODER_FOLDER
 from tlkit.jobs.finetune import needs_dev
+from tlkit.jobs.probe.embedders import rank_embedders
 from tlkit.jobs.probe.probing import Probing
 from tlkit.jobs.probe.ranking import rank_models
 from tlkit.jobs.signatures import with_settings
@@ -29,6 +30,8 @@ def probe(task: str | type[Task], **flags: Any) -> Run:
     task = task_for("probe", task)
     settings: Any = settings_class("probe", task).parse(flags)
     needs_dev(settings, "`probe`")
+    if task.training.trains_vectors:
+        return rank_embedders(task, settings, f"probe {command_name(task)}")
     out, unfinished = settings.out, settings.out / UNFINISHED
     if settings.cache and settings.cache.resolve() == out.resolve():
         raise TlkitError("--cache and --out are the same folder. Give the cache one of its own.")

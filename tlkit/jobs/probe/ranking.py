@@ -16,6 +16,15 @@ from tlkit.tasks.base.task import Task
 FEATURES = ["last", "sum:all"]
 
 
+def model_names(settings: Any) -> list[str]:
+    """Return a short name for each model, which tells it from the others."""
+    given = [own.model for own in settings.each_model]
+    names = [public_name(name, Location(hub=True)) for name in given]
+    for depth in range(2, max(len(Path(name).parts) for name in given) + 1):
+        names = names if len(set(names)) == len(names) else ["/".join(Path(name).parts[-depth:]) for name in given]
+    return names
+
+
 def rank_models(
     data: tuple[type[Task], dict[str, Split]], settings: Any, work: Path
 ) -> tuple[Probing, list[dict[str, Any]]]:
@@ -23,10 +32,8 @@ def rank_models(
     quick = {"features": settings.features or FEATURES}
     if "control" in type(settings).model_fields:
         quick["control"] = settings.control or "none"
-    names = [public_name(name, Location(hub=True)) for name in settings.model]
-    names = names if len(set(names)) == len(names) else ["/".join(Path(name).parts[-2:]) for name in settings.model]
     ranked, failed, errors = [], [], []
-    for name, own in zip(names, settings.each_model, strict=True):
+    for name, own in zip(model_names(settings), settings.each_model, strict=True):
         started = time.monotonic()
         try:
             probing = Probing(data, own.model_copy(update=quick), work)

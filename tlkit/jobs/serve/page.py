@@ -10,7 +10,7 @@ from tlkit.prediction.predictor import Predictor
 from tlkit.reports.pages import template
 
 
-def page(predictor: Predictor, name: str) -> HTMLResponse:
+def page(predictor: Predictor, name: str, *, searches: bool = False) -> HTMLResponse:
     """Return the page. Its policy lets it run its own script alone, and ask nobody but this server."""
     task, script = predictor.task, template("serve.js").render()
     if task.label_kind is kinds.CHOICE:
@@ -20,7 +20,10 @@ def page(predictor: Predictor, name: str) -> HTMLResponse:
     else:
         second = "The second text" * bool(predictor.pretrained.record.pairs)
     may_have_second = not second and predictor.pretrained.record.pairs is None and task.predicting.explains
+    if task.training.trains_vectors and not searches:
+        second = "A second text, for the cosine of the two"
     html = template("serve.html").render(
+        searches=searches,
         name=name,
         task=task.name,
         second=second

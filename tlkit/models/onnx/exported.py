@@ -20,10 +20,11 @@ from tlkit.files import check_version, checksum, read_json, read_object
 from tlkit.models.stored import EXPORT_META, StoredModel, head_of
 from tlkit.reports.record import Record
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MODEL = "model.onnx"
 # Appended to the graph's file, this gives it a second output, as protobuf merges two messages that follow each other.
 VECTORS = "model.onnx.vectors"
+OF_SENTENCES, OF_TOKENS = "sentence_embedding", "token_embeddings"  # an embedder's outputs, as other tools name them
 NO_RUNTIME = "An export runs on ONNX Runtime, which is not installed: pip install onnxruntime"
 
 
@@ -81,9 +82,20 @@ class ExportedModel(StoredModel):
         )
         return f"{reduce(lambda total, path: checksum(path, total), files, 0):08x}"
 
+    def source_fingerprint(self) -> str:
+        return self.meta.get("source_fingerprint") or self.fingerprint()
+
     @property
     def gives_vectors(self) -> bool:
         return (self.folder / VECTORS).is_file()
+
+    @property
+    def depth(self) -> int:
+        return self.meta["depth"]
+
+    @property
+    def width(self) -> int:
+        return self.meta["hidden_size"]
 
     def size(self) -> int:
         return self.meta["bytes"]
@@ -92,7 +104,9 @@ class ExportedModel(StoredModel):
         return self.meta.get("length_limit", self.meta["max_length"])
 
     def network(self) -> "OnnxNetwork":
-        return OnnxNetwork(self.folder / MODEL, getattr(self.config, "pad_token_id", None) or 0)
+        """An embedder's gives its tokens' states, as a long text is pooled over several windows."""
+        output = OF_TOKENS if self.meta["output"] == OF_SENTENCES else None
+        return OnnxNetwork(self.folder / MODEL, getattr(self.config, "pad_token_id", None) or 0, output)
 
 
 class OnnxNetwork:
@@ -100,8 +114,8 @@ class OnnxNetwork:
 
     pads, pass_cost = True, 1
 
-    def __init__(self, path: Path, pad_id: int = 0) -> None:
-        self._path, self._pad_id = path, pad_id
+    def __init__(self, path: Path, pad_id: int = 0, output: str | None = None) -> None:
+        self._path, self._pad_id, self._outputs = path, pad_id, output and [output]
         self._open(path)
 
     def _open(self, path: Path) -> None:
@@ -129,7 +143,8 @@ class OnnxNetwork:
         """Return the outputs and, if asked, each window's vector beside them."""
         if with_vectors and len(self._session.get_outputs()) == 1:
             self._open_with_vectors()
-        outputs = self._session.run(None, {x.name: np.asarray(inputs[x.name]) for x in self._session.get_inputs()})
+        given = {x.name: np.asarray(inputs[x.name]) for x in self._session.get_inputs()}
+        outputs = self._session.run(self._outputs, given)
         return np.hstack(outputs) if with_vectors else outputs[0]
 
     def __call__(self, windows: Sequence[Window], *, with_vectors: bool = False) -> np.ndarray:

@@ -18,7 +18,7 @@ LARGEST_FILE = 2**31 - 2**27  # bytes of weights; protobuf's limit is 2 GB, so m
 
 
 class Exported(nn.Module):
-    """A model with one output, which `run` works out from the model's inputs, or with that and the text's vector."""
+    """A model whose outputs `run` works out from its inputs. With `has_vectors`, the last is the text's vector."""
 
     def __init__(self, model: Any, run: Callable[[dict[str, torch.Tensor]], Any], has_vectors: bool = False) -> None:
         super().__init__()
@@ -53,7 +53,7 @@ def is_large(module: nn.Module) -> bool:
     return sum(tensor.nbytes for tensor in module.state_dict().values()) > LARGEST_FILE
 
 
-def write_onnx(path: Path, module: Exported, sample: dict[str, torch.Tensor], output: str) -> None:
+def write_onnx(path: Path, module: Exported, sample: dict[str, torch.Tensor], outputs: list[str]) -> None:
     """Export a module to ONNX, with its batch size and length left open."""
     import onnx
 
@@ -62,7 +62,7 @@ def write_onnx(path: Path, module: Exported, sample: dict[str, torch.Tensor], ou
             program = torch.onnx.export(
                 module,
                 kwargs=sample,
-                output_names=[output, *["vectors"] * module.has_vectors],
+                output_names=[*outputs, *["vectors"] * module.has_vectors],
                 dynamic_shapes={name: {0: "batch", 1: "tokens"} for name in sample},
                 dynamo=True,
                 verbose=False,

@@ -50,6 +50,7 @@ function headline(result) {
   if ("choice" in result) return result.choice;
   if ("label" in result) return result.label ?? "No answer: the model is not sure enough";
   if ("answer" in result) return result.answer || "No answer";
+  if (result.vector) return `A vector of ${result.vector.length} numbers`;
   if (result.masks) return result.masks.map(mask => mask.top[0].token).join(", ");
   return result.output ?? result.score?.toPrecision(3) ?? "";
 }
@@ -67,6 +68,12 @@ function shown(result) {
   return [...parts, element("details", {}, element("summary", {}, "JSON"), element("pre", {}, JSON.stringify(result, null, 1)))];
 }
 
+function found(hit) {
+  const { rank, score, cosine, example, passage, start, end, text, ...columns } = hit;
+  const about = Object.entries(columns).map(([name, value]) => `${name}: ${value}`).join(", ");
+  return [element("p", { className: "note" }, `${rank}. ${about}`), element("p", { className: "text", dir: "auto" }, passage)];
+}
+
 form.addEventListener("submit", async event => {
   event.preventDefault();
   const number = ++latest, more = second?.value.trim() ? second.value : "";
@@ -77,8 +84,10 @@ form.addEventListener("submit", async event => {
   answer.replaceChildren(element("p", { className: "note" }, "Working\u2026"));
   let parts;
   try {
-    const response = await fetch("predict", { method: "POST", body: JSON.stringify(body) }), result = await response.json();
-    parts = response.ok ? shown(result[0]) : [element("p", { className: "error" }, result.error)];
+    const searches = "searches" in form.dataset, sent = JSON.stringify(searches ? { query: first.value } : body);
+    const response = await fetch(searches ? "search" : "predict", { method: "POST", body: sent }), result = await response.json();
+    if (!response.ok) parts = [element("p", { className: "error" }, result.error)];
+    else parts = searches ? result.flatMap(found) : shown(result[0]);
   } catch {
     parts = [element("p", { className: "error" }, "The server did not answer. Is it still running?")];
   }

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tlkit.config.fields import Settings
@@ -47,16 +47,16 @@ class TrainingData:
     all_train: Split | None = None  # the training data before a held-out set or a fold was taken from it
     has_weights: bool = False  # whether some rows have a `WeightedLabel`
     is_out_of_fold: bool = False  # whether pilots score every row
-    _windows: WindowStore | None = field(default=None, init=False)
+    store: WindowStore | None = None  # the windows, once they are encoded
 
     def windows(self, task: Task) -> WindowStore:
         """Return the training windows. They are encoded once, so the task must be ready to encode when it asks."""
-        if self._windows is None:
+        if self.store is None:
             cached = self._cached(task)
-            self._windows = WindowStore.of(self._encoded(task)) if cached is None else cached
-        if not len(self._windows):
+            self.store = WindowStore.of(self._encoded(task)) if cached is None else cached
+        if not len(self.store):
             raise TlkitError(f"{self.train.name} has no token that this model knows.")
-        return self._windows
+        return self.store
 
     def _encoded(self, task: Task) -> Iterator[list[Window]]:
         for examples in chunks(task.gather(self.train)):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Training(Part):
     commands: tuple[str, ...] = ("finetune", "check", "probe", "adapt", "search")  # those that take the task
     refused_settings: tuple[str, ...] = ()  # those of `finetune` that its help leaves out
+    trains_vectors = False  # whether it is judged by which texts its vectors find, which the jobs do in their own way
     follows_model_size = True  # whether open settings are chosen by the rules; if not, `Options` states defaults
     needs_every_stratum = False  # whether dev may only have strata that train has too
     has_learning_curve = False  # whether its labels are classes of whole texts, which frozen vectors can learn

@@ -21,7 +21,7 @@ from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.model_choice import Need, chosen_model
 from tlkit.errors import TlkitError, listing
 from tlkit.features.few_labels.self_labelling import Evidence, guess_classes
-from tlkit.features.sentence_vectors import SentenceVectors, is_embedder
+from tlkit.features.sentence_vectors import SentenceVectors
 from tlkit.labels import WeightedLabel, sorted_labels
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.runs.identity import digest, settings_digest
@@ -125,7 +125,7 @@ class SelfTraining:
     def _vectors(self) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
         """Those of each class's first rows by their texts, of the classes' words, and of the pool."""
         model, has_rows = self._pretrained, self.labelled.has_labelled_rows
-        if (self._pool or not has_rows) and not is_embedder(model):
+        if (self._pool or not has_rows) and not model.is_embedder:
             with quietly():
                 need, texts = Need("embedder", len(self._words)), text_sample(self._pool or self.labelled)
                 other = chosen_model(need, texts, self._settings.device)

@@ -1,0 +1,1 @@
+"""Data for search: documents, queries, and which of the first answer each of the second."""

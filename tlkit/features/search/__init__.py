@@ -1,0 +1,1 @@
+"""Exact search in bounded memory, by vectors, by BM25 and by both."""

@@ -1,0 +1,63 @@
+"""`tlkit find`."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from tlkit.config.retrieval import FindSettings
+from tlkit.console import quietly, say
+from tlkit.data.columns import Columns
+from tlkit.data.examples import Example
+from tlkit.data.formats.writers import check_fits_workbook, write_json_lines
+from tlkit.data.retrieval.documents import QUERY, read_texts
+from tlkit.errors import TlkitError, listing, quoted
+from tlkit.features.store import FeatureStore, open_features
+from tlkit.files import atomic_file
+from tlkit.jobs.predict.files import JSON_LINES, TABLES
+from tlkit.jobs.signatures import with_settings
+from tlkit.reports.results import Predictions
+from tlkit.runs.folder import result_file
+
+FOR_THE_MODEL = ("model", "device", "trust_remote_code")
+
+
+@with_settings("find")
+def find(**flags: Any) -> Predictions | Path:
+    """Search a store, or list its near copies. Return a row for each find or, with `out`, the file that holds them."""
+    settings = FindSettings.parse(flags)
+    out, endings = settings.out, [*JSON_LINES, *TABLES]
+    if out and out.suffix.lower() not in endings:
+        raise TlkitError(f"End --out in one of {listing(endings)}, not {quoted(out.suffix)}.")
+    with quietly(settings.quiet), result_file(out, settings, overwrite=settings.overwrite) if out else nullcontext():
+        store = open_features(str(settings.store))
+        rows = _copies(store, settings.min_score) if settings.duplicates else _hits(store, settings)
+        if not out:
+            return Predictions(rows)
+        if out.suffix.lower() == ".xlsx":
+            check_fits_workbook(rows)
+        with atomic_file(out) as path:
+            TABLES.get(out.suffix.lower(), write_json_lines)(path, lambda: rows)
+        return out
+
+
+def _copies(store: FeatureStore, least: float | None) -> list[dict[str, Any]]:
+    groups = store.duplicates(least)
+    say(f"{sum(map(len, groups)):,} of {len(store):,} texts have a near copy, in {len(groups):,} groups.")
+    return [row for group in groups for row in group]
+
+
+def _hits(store: FeatureStore, settings: FindSettings) -> list[dict[str, Any]]:
+    queries = list(map(Example, settings.text or ()))
+    if settings.data is not None:
+        queries = [
+            x for x in read_texts(QUERY, settings.data, settings, Columns(settings.text_column)) if x.text.strip()
+        ]
+    flags = settings.model_dump(include=set(FOR_THE_MODEL), exclude_defaults=True)
+    found = store.search(
+        [x.text for x in queries], settings.top_k, method=settings.method, query_prompt=settings.query_prompt, **flags
+    )
+    return [
+        ({"query_id": query.id} if query.id else {}) | {"query": query.text} | hit
+        for query, hits in zip(queries, found, strict=True)
+        for hit in hits
+    ]

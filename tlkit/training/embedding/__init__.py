@@ -1,0 +1,1 @@
+"""Training an embedder, with labels or from a corpus alone."""
