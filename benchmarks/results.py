@@ -22,6 +22,7 @@ SCORES = {
     "exact_match": "exact match",
     "uncased_match": "exact match in any case",
     "bleu": "BLEU",
+    "ndcg_at_10": "nDCG@10",
 }
 
 

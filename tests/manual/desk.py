@@ -35,7 +35,7 @@ def furnish(root):
     for name, design in MODELS.items():
         deep = {"num_hidden_layers": 12} if name == "google-bert/bert-base-cased" else {}
         tiny.save_model(root / name, *design, **deep)
-    for write in (_sentence_model, _texts, _tables, _tagged, _glue, _questions, _translations):
+    for write in (_sentence_model, _texts, _tables, _tagged, _glue, _questions, _translations, _collection):
         write(root)
 
 
@@ -124,6 +124,14 @@ def _translations(root):
         rows = pd.DataFrame(tiny.rewrites(6, seed))
         _lines(root / f"{name}.en", rows.source)
         _lines(root / f"{name}.de", rows.target)
+
+
+def _collection(root):
+    corpus = tiny.write_beir(root / "collection", 20, 6) / "corpus.jsonl"
+    rows = tiny.read_jsonl(shutil.copy(corpus, root / "documents.jsonl"))
+    pd.DataFrame({"question": row["title"], "doc_id": row["_id"]} for row in rows).assign(
+        answer=[row["text"] for row in rows]
+    ).to_csv(root / "questions.csv", index=False)
 
 
 def swag(root):

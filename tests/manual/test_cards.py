@@ -19,6 +19,7 @@ CARDS = sorted({path.parent for path in keep_card.CARDS.glob("*/README.md")} - s
 STAND_INS = {
     "text-classification": ("bert", "AutoModelForSequenceClassification", ("bad", "good")),
     "token-classification": ("bert", "AutoModelForTokenClassification", ("O", "B-PER", "I-PER")),
+    "sentence-similarity": ("bert", "AutoModel"),
     "multiple-choice": ("bert", "AutoModelForMultipleChoice"),
     "text2text-generation": ("t5",),
 }

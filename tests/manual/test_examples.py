@@ -22,6 +22,7 @@ from tlkit.reports.record import read_record
 from tlkit.runs.commands import settings_class
 from tlkit.tasks import Reader, kinds
 from tlkit.training import defaults, pretraining
+from tlkit.training.embedding import planning
 
 pytestmark = pytest.mark.slow
 
@@ -114,7 +115,8 @@ def test_a_pages_examples_run_and_give_their_results(page, furnished, tmp_path, 
     monkeypatch.delitem(sys.modules, "ranges", raising=False)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    for rules in (defaults, pretraining):  # The desk's files are so small that each would get the most.
+    monkeypatch.setattr(planning, "MOST_PASSES", 2)
+    for rules in (defaults, pretraining, planning):  # The desk's files are so small that each would get the most.
         monkeypatch.setattr(rules, "MOST_EPOCHS", 2)
     monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "2")
     for name, entry in ENTRIES.items():

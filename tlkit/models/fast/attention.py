@@ -36,8 +36,8 @@ def packed_attention(
     reach = None if sliding_window is None else sliding_window - 1  # tokens to each side
     if query.is_cuda:
         return _flash(query, key, value, packed["bounds"], packed.longest, dropout, scaling, reach)[None], None
-    if dropout:
-        return _with_dropout(query * scaling, key, value, packed.lengths, dropout, reach)[None], None
+    if dropout or (query.requires_grad and query.dtype != torch.float32 and reach is None):
+        return _by_products(query * scaling, key, value, packed.lengths, dropout, reach)[None], None
     # The engine sorts windows by length, and each run of one length is a batch with nothing to mask.
     runs = [(len(list(same)), length) for length, same in groupby(packed.lengths)]
     sizes = [count * length for count, length in runs]
@@ -69,10 +69,13 @@ def _within_reach(
     return _joined(parts, 2)
 
 
-def _with_dropout(
+def _by_products(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, lengths: list[int], rate: float, reach: int | None
 ) -> torch.Tensor:
-    """The CPU's fused kernel has no dropout, and small products are slow, so near lengths are padded together."""
+    """The CPU's fused kernel has no dropout, and its backward pass is slow in bf16.
+
+    Small products are slow too, so near lengths are padded together.
+    """
     sources, places, masks = _padded_layout(tuple(lengths), query.shape[1])
     sizes = [len(mask) * mask.shape[2] for mask in masks]
     padded = (_Pad.apply(states.flatten(0, 1), sources, places).split(sizes) for states in (query, key, value))

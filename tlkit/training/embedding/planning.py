@@ -35,7 +35,7 @@ LEAST_TO_CHOOSE = 50  # labelled rows of dev; with fewer, the last weights are k
 DEV_SCORES = 4
 STEPS, MOST_EPOCHS = 200, 8  # with labels; a model that is no embedder yet gets three times the steps
 # With no labels: the tokens that are trained on, the most of them that are distinct, and the rates for MiniLM.
-TOKENS, DISTINCT_TOKENS, MOST_PASSES = X.get("tokens", 1_600_000), 800_000, 10
+TOKENS, DISTINCT_TOKENS, MOST_PASSES = X.get("tokens", 1_600_000), 800_000, 6
 TAUGHT_RATE, TABLE_RATE = 4.4e-5, 2e-3
 
 
