@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 TABLE = re.compile(r"(?<=<!-- python -m benchmarks\.results -->\n\n).*?(?=\n\n<!-- end -->)", re.DOTALL)
 SCORES = {
     "f1": "F1",
+    "macro_f1": "macro F1",
     "accuracy": "accuracy",
     "matthews": "Matthews",
     "pearson": "Pearson",

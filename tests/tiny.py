@@ -250,3 +250,22 @@ def write_beir(folder, count=60, queries=20, splits=("test",)):
     write_jsonl(folder / "corpus.jsonl", corpus)
     write_jsonl(folder / "queries.jsonl", questions)
     return folder
+
+
+def related(count, seed=0):
+    """In SpERT's layout. A person has `met` or `left` the place that follows, and `saw` turns the relation round."""
+    random, rows = Random(seed), []
+    for _ in range(count):
+        verb, before = (
+            random.choice(["met", "left", "saw", "then"]),
+            random.choices(["the", "we", "a"], k=random.randint(0, 3)),
+        )
+        words, at = [*before, random.choice(PEOPLE), verb, random.choice(PLACES), "today"], len(before)
+        entities = [{"type": "LOC", "start": at + 2, "end": at + 3}, {"type": "PER", "start": at, "end": at + 1}]
+        relation = {
+            "type": "leaves" if verb == "left" else "visits",
+            "head": int(verb != "saw"),
+            "tail": int(verb == "saw"),
+        }
+        rows.append({"tokens": words, "entities": entities, "relations": [relation] * (verb != "then")})
+    return rows

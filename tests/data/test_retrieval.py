@@ -142,3 +142,25 @@ def test_no_held_out_sentence_stays_in_any_document():
     assert len(queries := list(splits["dev"])) == 20 and len(texts) == 40
     assert not any(query.text in text for query in queries for text in texts.values())
     assert all(query.label.keys() <= texts.keys() for query in queries)
+
+
+def test_one_wrong_id_does_not_turn_the_others_into_texts(tmp_path):
+    corpus, rows = (
+        [{"id": at, "text": "a b"} for at in range(5)],
+        [{"query": f"q{at}", "answer": f"{at}.0"} for at in range(6)],
+    )
+    assert [list(query.label) for query in read(rows[:5], corpus=corpus)] == [[str(at)] for at in range(5)]
+    for flags, cause in (({"corpus": corpus}, "row 6: .* has no document"), ({}, "need --corpus")):
+        with pytest.raises(TlkitError, match=cause):
+            read(rows, **flags)
+
+
+def test_a_first_row_that_may_be_a_text_is_not_lost_as_a_header(tmp_path):
+    pairs = written(tmp_path / "pairs.tsv", "why does it rain\tclouds hold water\nwhat is dry\tsand is dry\n")
+    with pytest.raises(TlkitError, match="--text-column 1 --pair-column 2"):
+        read(pairs)
+    assert len(by_text(read(pairs, text_column=1, pair_column=2))) == 2
+    corpus = written(tmp_path / "corpus.csv", "clouds hold water\nsand is dry\n")
+    with pytest.raises(TlkitError, match="--corpus-column 1"):
+        read([{"query": "q", "answer": 2}], corpus=corpus)
+    assert by_text(read([{"query": "q", "answer": 2}], corpus=corpus, corpus_column=1)) == {"q": {"sand is dry": 1}}

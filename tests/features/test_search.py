@@ -58,7 +58,7 @@ def test_terms_follow_the_language_and_the_script():
         ["Die Häuser stehen seit vielen Jahren an der Straße, und niemand hat sie jemals bewohnt oder gekauft."]
     )
     assert german(["die Häuser"]) == german(["Haus"]) == [["haus"]]
-    assert Terms("zh")(["北京大学 GPU"]) == [["gpu", "北京", "京大", "大学"]]
+    assert Terms("zh")(["北京大学 GPU"]) == [["gpu", "北京", "京大", "大学", *"北京大学"]]
     assert Terms("hi").words("हिन्दी भाषा") == ["हिन्दी", "भाषा"]
 
 
@@ -99,10 +99,11 @@ def test_passages_cover_a_text_and_each_is_read_as_it_would_be_alone(store, embe
 
 
 def test_a_store_of_sentences_gives_its_best_passage_too(embedder, tmp_path):
-    rows = [{"id": 1, "text": "bank " * 40 + "Oslo Lima " * 10}, {"id": 2, "text": "very dull"}]
+    rows = [{"id": 1, "text": "bank " * 40 + "Oslo Lima " * 10}, {"id": 3, "text": " "}, {"id": 2, "text": "very dull"}]
     store = tlkit.extract(model=embedder, data=rows, level="sentence", max_length=16, out=tmp_path / "s", map=False)
     first, second = store.search("Oslo Lima", method="bm25") + store.search("very dull", 1)
     assert first["id"] == 1 and "bank" not in first["passage"] and second["passage"] == "very dull"
+    assert [hit["id"] for hit in store.search("dull", method="vectors")] == [2, 1]
     words = tlkit.extract(model=embedder, data=rows, out=tmp_path / "w", map=False)
     with pytest.raises(TlkitError, match="--level passage"):
         words.search("Oslo")

@@ -92,6 +92,9 @@ def _tagged(root):
         lines = (f"T{n}\t{kind} {a} {b}\t{row['text'][a:b]}" for n, (a, b, kind) in enumerate(row["spans"], 1))
         _lines(root / f"annotated/{at}.ann", lines)
     tiny.write_conll(root / "all.conll", tiny.tagged(20))
+    _lines(root / "related.jsonl", map(json.dumps, tiny.related(20)))
+    _lines(root / "names.csv", ["name,type", *(f"{x},PER" for x in tiny.PEOPLE), *(f"{x},LOC" for x in tiny.PLACES)])
+    _lines(root / "pool.txt", [" ".join(row["tokens"]) for row in tiny.tagged(40, 9)])
     for seed, name in enumerate(("train", "dev")):
         lines = []
         for row in tiny.tagged(12, seed):

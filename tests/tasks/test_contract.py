@@ -28,6 +28,7 @@ CASES = {
     "regress": ("gpt2", tiny.rated),
     "ner": ("roberta", tiny.tagged),
     "spans": ("bert", tiny.nested),
+    "relations": ("roberta", tiny.related),
     "tag": ("distilbert", tagged_plainly),
     "qa": ("roberta", lambda count, seed=0: tiny.questions(count, seed, longest=50, unanswerable=0.3)),
     "choice": ("bert", tiny.choices),

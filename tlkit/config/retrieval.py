@@ -56,6 +56,9 @@ class EmbedderTraining(PromptSettings):
     embedding_rate: float | None = Field(
         None, gt=0, description="The peak rate of the table of token vectors. Default: higher with no labels."
     )
+    start_share: float | None = Field(
+        None, ge=0, lt=1, description="The starting weights' share in the saved ones. Default: 0.3 with no labels."
+    )
     epochs: int | None = Field(
         None, ge=0, description="Passes over the data; 0 only scores and saves the model. Default: by the data's size."
     )
@@ -68,6 +71,8 @@ class EmbedderTraining(PromptSettings):
     def _applies(self) -> Self:
         if given := [name for name in NOT_FOR_VECTORS if getattr(self, name, None)]:
             raise ValueError(f"{flag(given[0])} does not apply to an embedder.")
+        if self.start_share and getattr(self, "lora_rank", None):
+            raise ValueError("--start-share averages whole weights, so it can't be used with --lora-rank.")
         return self
 
 

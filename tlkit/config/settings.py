@@ -215,6 +215,7 @@ class LabelledSettings(ColumnSettings):
     def _one_kind_of_source(self) -> Self:
         searches = hasattr(self, "queries")
         other = any(getattr(self, x) is not None for x in ("corpus", "dev", "test")) if searches else False
+        other = other or (getattr(self, "names", None) is not None and hasattr(self, "unlabelled"))
         if self.data is None and self.train is None and not (other or getattr(self, "labels", None)):
             names = " With no labelled rows, name the classes with --labels." * hasattr(self, "labels")
             names += " With no labels, give the documents as --corpus." * searches
@@ -257,7 +258,7 @@ class FinetuneSettings(ChosenSettings, BestSettings, LabelledSettings, TrainSett
 class TeacherSettings(Settings):
     section = "Unlabelled text"
     unlabelled: Files = Field(
-        None, description="Text to learn from: one or more files, or a folder. All but classify need --teacher for it."
+        None, description="Text to learn from: one or more files, or a folder. Most tasks need --teacher for it."
     )
     unlabelled_column: Name = Field(None, description="Name or number of its column of texts. Default: as in train.")
     teacher: OptionalModelName = Field(
@@ -269,7 +270,11 @@ class TeacherSettings(Settings):
     def _text_has_a_use(self) -> Self:
         if self.teacher is not None and self.unlabelled is None:
             raise ValueError("--teacher needs --unlabelled, the text that it labels.")
-        if self.unlabelled is not None and self.teacher is None and not hasattr(self, "use_names"):
+        if (
+            self.unlabelled is not None
+            and self.teacher is None
+            and not {"use_names", "names"} & type(self).model_fields.keys()
+        ):
             raise ValueError("For this task, --unlabelled needs a --teacher that labels it.")
         return self
 

@@ -37,6 +37,11 @@ class Example:
     offsets: dict[tuple[int, int], tuple[int, int]] | None = None
     file: str | None = None  # where the data is a folder or several files, the name of its own among them
     id: str | None = None  # by which judgements name a query or a document
+    # For relations: the entities, each with its `label`, `start`, `end` and any `concept`, and the relations as read.
+    entities: list[dict[str, Any]] | None = None
+    links: list[list[str]] | None = None
+    untagged: tuple[int, ...] = ()  # the words whose tags are not known, and count in no loss
+    is_guessed: bool = False  # whether a tagger has labelled it for itself
     is_dev: bool = False  # whether `select` drew the row at random, for scoring
     is_picked: bool = False  # whether it was picked to be trained on, so that it is no fair sample
 

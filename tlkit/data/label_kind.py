@@ -15,6 +15,8 @@ class LabelKind:
     numeric: bool = False
     by_word: bool = False  # There is a label for each word.
     entities: bool = False  # The labels mark entities: as tags if `by_word`, and else as spans of characters.
+    relations: bool = False  # The labels are relations between entities, which are a part of the input.
+    links: bool = False  # The readers of entities are to read those relations too.
     is_text: bool = False  # The label is a text, which may stand in a second file.
     any_is_right: bool = False  # Rows with one input give it several right labels, as an image has captions.
     is_implicit: bool = False  # The data needs no labels, as the task predicts its text. Each example gets 1.
@@ -27,7 +29,7 @@ class LabelKind:
     @property
     def within_text(self) -> bool:
         """Whether the labels are of parts of the text."""
-        return self.by_word or self.entities
+        return self.by_word or self.entities or self.relations
 
     @property
     def takes_words(self) -> bool:

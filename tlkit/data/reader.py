@@ -17,6 +17,7 @@ from tlkit.data.formats.standoff.brat import annotations_of, text_of
 from tlkit.data.formats.table import FORMATS, file_format
 from tlkit.data.formats.word_lines.conll import looks_like_conll
 from tlkit.data.label_kind import LabelKind
+from tlkit.data.relations import with_relations
 from tlkit.data.splits.finding import Shards, is_saved_dataset, one_split
 from tlkit.data.splits.folders import label_files, labels_beside
 from tlkit.data.splits.several import Files
@@ -54,6 +55,7 @@ class Reader:
     unit: str | None = None
     documents: bool = False  # whether blank lines part the documents of plain text
     streams: bool = False  # whether a Hub data set is read without being downloaded
+    has_tagger: bool = False  # whether a model finds the entities, so that the data need have none
     out: Path | None = field(default=None, repr=False)  # the job's own output, which is no part of a folder's data
 
     @classmethod
@@ -69,6 +71,7 @@ class Reader:
             tag_names=numbered_tags(given.get("label_map")),
         )
         reader = cls(kind, settings.format, settings.encoding, columns, settings.sheet, settings.config, settings.unit)
+        reader = replace(reader, has_tagger=bool(given.get("tagger")))
         return replace(reader, documents=given.get("context") == "document", out=given.get("out"))
 
     def read(self, source: Any, *, labels: bool | None, name: str = "the data", split: str | None = None) -> Split:
@@ -80,6 +83,10 @@ class Reader:
             source = one_split(source, split, self.config, self.streams)
         if isinstance(source, Split):
             return source
+        if self.kind.relations:
+            marked = replace(self, kind=replace(self.kind, relations=False, entities=True, links=True))
+            is_bare = self.has_tagger and labels is False
+            return with_relations(marked.read(source, labels=False if is_bare else labels or None, name=name), labels)
         if self.kind.is_implicit and labels is not False:
             texts = self.read(source, labels=False, name=name)
             return replace(texts, read=derived(lambda: (replace(x, label=1) for x in texts), [texts.read], "implicit"))

@@ -27,6 +27,9 @@ def other_columns(example: Example) -> dict[str, Any]:
     own = own or [
         x for x, cell in cells.items() if isinstance(cell, str) and example.text.endswith(f" {cell}".rstrip() or "\0")
     ]
+    own = own or [
+        x for x, cell in cells.items() if isinstance(cell, str) and not cell.strip() and x.casefold() == "text"
+    ]
     if own:
         del cells[max(own, key=lambda name: (len(cells[name]), name in DESCRIBING))]
 

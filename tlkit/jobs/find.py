@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.retrieval import FindSettings
-from tlkit.console import quietly, say
+from tlkit.console import quietly, say, warn
 from tlkit.data.columns import Columns
 from tlkit.data.examples import Example
 from tlkit.data.formats.writers import check_fits_workbook, write_json_lines
@@ -49,13 +49,15 @@ def _copies(store: FeatureStore, least: float | None) -> list[dict[str, Any]]:
 def _hits(store: FeatureStore, settings: FindSettings) -> list[dict[str, Any]]:
     queries = list(map(Example, settings.text or ()))
     if settings.data is not None:
-        queries = [
-            x for x in read_texts(QUERY, settings.data, settings, Columns(settings.text_column)) if x.text.strip()
-        ]
+        given = list(read_texts(QUERY, settings.data, settings, Columns(settings.text_column)))
+        if len(queries := [query for query in given if query.text.strip()]) < len(given):
+            warn(f"{len(given) - len(queries):,} of the {len(given):,} queries are blank, and find nothing.")
     flags = settings.model_dump(include=set(FOR_THE_MODEL), exclude_defaults=True)
     found = store.search(
         [x.text for x in queries], settings.top_k, method=settings.method, query_prompt=settings.query_prompt, **flags
     )
+    if missed := [query.text for query, hits in zip(queries, found, strict=True) if not hits]:
+        warn(f"Nothing was found for {listing(missed, 3)}.")
     return [
         ({"query_id": query.id} if query.id else {}) | {"query": query.text} | hit
         for query, hits in zip(queries, found, strict=True)

@@ -77,5 +77,5 @@ def difference_interval(
         if len(scores) > 1:
             evenly = stats.t.ppf((np.arange(RESAMPLES) + 0.5) / RESAMPLES, len(scores) - 1)
             resampled += random.permutation(evenly) * scores.std(ddof=1) / np.sqrt(len(scores))
-    low, high = np.quantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    low, high = np.quantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).round(12) + 0.0  # Rounding is no difference.
     return float(low), float(high)

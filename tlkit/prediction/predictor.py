@@ -14,9 +14,11 @@ from tlkit.config.fields import flag
 from tlkit.config.settings import AUTO
 from tlkit.console import quietly, say
 from tlkit.data.class_names import in_words, read_class_names
+from tlkit.data.entities import of_prediction
 from tlkit.data.examples import Example, Split
 from tlkit.data.inputs import as_examples
 from tlkit.data.reader import Reader
+from tlkit.data.relations import as_entity
 from tlkit.data.tables import kinds
 from tlkit.data.tables.sheets import PURPOSE, TRAIN
 from tlkit.data.text.language import text_sample
@@ -161,7 +163,31 @@ class Predictor:
         """Let go of the weights until they are needed again."""
         vars(self).pop("_loaded", None)
 
+    @cached_property
+    def _tagger(self) -> "Predictor | None":
+        if not (name := getattr(self.settings, "tagger", None)):
+            return None
+        own = {"model": name, "tagger": None, "min_score": None, "least_sure": None, "precision": "auto"}
+        own |= dict.fromkeys(("revision", "max_length", "label_map", "task"))
+        tagger = Predictor(self.settings.model_copy(update=own))
+        if not tagger.task.label_kind.entities:
+            raise TlkitError(f"--tagger {name} is for the task {tagger.task.name}, and finds no entities.")
+        return tagger
+
+    def with_entities(self, split: Split) -> Split:
+        """Put the entities of --tagger in the place of any given ones. One with the same bounds keeps its concept."""
+        if not (tagger := self._tagger):
+            return split
+        found = []
+        for result in tagger.results(split, sum(1 for _ in split)):
+            concepts = {(x["start"], x["end"]): x.get("concept") for x in result.example.entities or ()}
+            found.append([as_entity(x, concepts.get((x.start, x.end))) for x in of_prediction(result.prediction)[1]])
+        return replace(split, read=lambda: (replace(x, entities=own) for x, own in zip(split, found, strict=True)))
+
     def read(self, reader: Reader, source: Any, *, labels: bool) -> Split:
+        return self.with_entities(self._read(reader, source, labels=labels))
+
+    def _read(self, reader: Reader, source: Any, *, labels: bool) -> Split:
         """Read data by the columns that the run was trained on, if it has them and the user has named no others."""
         given = {role: x for role, x in self.pretrained.record.named_columns.items() if role in ROLES}
         named: dict[str, Any] = {
@@ -213,7 +239,8 @@ class Predictor:
 
     def examples(self, inputs: Any) -> list[Example]:
         """Return inputs as examples, or refuse those that this model can't read."""
-        examples = as_examples(inputs, self.task.label_kind)
+        given = as_examples(inputs, self.task.label_kind)
+        examples = list(self.with_entities(Split("the input", lambda: given)))
         for pairs in {example.pair is not None for example in examples}:
             self.check_pairs(pairs)
         self.task.predicting.check_inputs(examples)

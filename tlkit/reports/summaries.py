@@ -39,6 +39,8 @@ def gain_lines(metrics: dict[str, Any]) -> list[str]:
         difference, low, high = (f"{x:+.{digits}f}" for x in (gain["difference"], *gain["interval"]))
         return f"{gain['verdict']}, by {difference} (likely {low} to {high})"
 
+    if "runs" in metrics and "comparison" not in metrics:
+        return [f"{metrics['best']}: {line}" for line in gain_lines(metrics["runs"][metrics["best"]])]
     gains = {split: x["gain"] for split, x in metrics.items() if isinstance(x, dict) and "gain" in x}
     lines = [
         f"Beside the starting model, {split} {gain['score']}: {change(gain)}."

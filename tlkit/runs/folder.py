@@ -7,7 +7,7 @@ the user's. The old result stays usable until the new one is complete, and then 
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -50,6 +50,13 @@ def result_folder(folder: Path, result: Kind, writes: list[str], settings: Setti
             contents.write_manifest(staging, {path.relative_to(folder).as_posix(): None for path in logs})
             swap(folder, old)
         remove_unfinished(folder)
+
+
+def annotations_folder(folder: Path, settings: Settings) -> AbstractContextManager[Path]:
+    """Claim a folder for BRAT, unless someone has worked in it."""
+    if edited := sorted(contents.edited_files(folder)):
+        raise TlkitError(f"{edited[0]} has been edited since tlkit wrote it, and would be lost. Choose another --out.")
+    return result_folder(folder, contents.ANNOTATIONS, ["**/*.txt", "**/*.ann"], settings)
 
 
 def check_claim(folder: Path, result: Kind, writes: list[str], settings: Settings, replaced: set[Path]) -> None:

@@ -39,7 +39,7 @@ def digest(split: Split) -> str:
     hasher = blake2b(digest_size=16)
     for example in split:
         content = (example.text, example.pair, example.words, example.label, example.document, example.spans)
-        hasher.update(ascii((*content, example.choices) if example.choices else content).encode())
+        hasher.update(ascii((*content, *filter(None, (example.choices, example.entities)))).encode())
     return hasher.hexdigest()
 
 

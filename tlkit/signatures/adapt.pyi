@@ -101,6 +101,7 @@ def adapt(
     seeds: int | None = ...,
     keep: Literal["best", "all"] = "best",
     published: Mapping[Any, Any] | str | Sequence[str] | None = None,
+    names: Any = None,
     context: Literal["sentence", "document"] | None = None,
     vary_windows: bool = True,
     strict: bool = False,
@@ -121,6 +122,7 @@ def adapt(
     mine_negatives: int | None = None,
     matryoshka: bool = False,
     embedding_rate: float | None = None,
+    start_share: float | None = None,
 ) -> Run:
     """Measure whether more pretraining helps a task, or whether your text and your labels help an embedder."""
 

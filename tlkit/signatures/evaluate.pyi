@@ -78,6 +78,7 @@ def evaluate(
     n_best: int | None = None,
     choice_columns: str | Sequence[str] | None = None,
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
+    tagger: str | PathLike[str] | None = None,
     context: Literal["sentence", "document"] | None = None,
 ) -> Scores:
     """Score a run or anyone's checkpoint on labelled data. Several sets give their scores by name."""

@@ -100,6 +100,7 @@ def finetune(
     seeds: int | None = None,
     folds: int | None = None,
     fold: int | None = None,
+    names: Any = None,
     context: Literal["sentence", "document"] | None = None,
     vary_windows: bool = True,
     strict: bool = False,
@@ -129,6 +130,7 @@ def finetune(
     mine_negatives: int | None = None,
     matryoshka: bool = False,
     embedding_rate: float | None = None,
+    start_share: float | None = None,
 ) -> Run:
     """Fine-tune a model for a task: a name that `tlkit finetune --help` lists, or a subclass of `tlkit.Task`."""
 

@@ -50,6 +50,7 @@ def load(
     n_best: int | None = None,
     choice_columns: str | Sequence[str] | None = None,
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
+    tagger: str | PathLike[str] | None = None,
     context: Literal["sentence", "document"] | None = None,
 ) -> Predictor:
     """Open a run folder, an export or anyone's checkpoint. With `labels`, it classifies with no training."""

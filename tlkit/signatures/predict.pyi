@@ -74,6 +74,7 @@ def predict(
     n_best: int | None = None,
     choice_columns: str | Sequence[str] | None = None,
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
+    tagger: str | PathLike[str] | None = None,
     context: Literal["sentence", "document"] | None = None,
 ) -> Predictions | Path:
     """Return the predictions in input order or, with `out`, the file that holds them."""

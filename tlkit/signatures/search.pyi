@@ -95,6 +95,7 @@ def search(
     trials: int = 20,
     space: Mapping[str, Any] | str | Sequence[str] | None = None,
     prune: bool = True,
+    names: Any = None,
     context: Literal["sentence", "document"] | None = None,
     vary_windows: bool = True,
     strict: bool = False,

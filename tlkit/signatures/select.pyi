@@ -38,6 +38,7 @@ def select(
     split: str = "train",
     labels: Sequence[str] | Mapping[Any, str] | str | PathLike[str] | None = None,
     multi_label: bool = False,
+    names: Any = None,
     overwrite: bool = False,
     dev_share: float = 0.2,
     candidates: int | None = None,

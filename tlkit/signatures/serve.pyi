@@ -53,6 +53,7 @@ def serve(
     n_best: int | None = None,
     choice_columns: str | Sequence[str] | None = None,
     answer_as: Literal["from0", "from1", "letter", "text"] | None = None,
+    tagger: str | PathLike[str] | None = None,
     context: Literal["sentence", "document"] | None = None,
 ) -> None:
     """Answer requests for predictions, vectors and search over HTTP, until SIGTERM or Ctrl-C."""

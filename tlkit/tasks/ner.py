@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from tlkit.config.fields import Settings
+from tlkit.data import class_names
 from tlkit.data.best_path import best_path
 from tlkit.data.entities import divided, in_characters, in_words, of_prediction
 from tlkit.data.examples import Example, Split, joined_places
@@ -20,19 +21,27 @@ from tlkit.data.tables import kinds
 from tlkit.data.tag_spellings import usual_spelling
 from tlkit.data.tags import Span, iob2, spans, split_tag
 from tlkit.data.text.sentences import line_starts
+from tlkit.data.text.windows import Window
 from tlkit.data.text.words import Splitter, located
+from tlkit.engine.window_store import WindowStore
 from tlkit.metrics.tallies import (
     Item,
     Row,
 )
 from tlkit.tasks.base.entity_task import EntityPredicting, EntityScoring, EntityTask, entity
-from tlkit.tasks.base.word_task import WordOptions, WordProbeOptions, WordTraining
+from tlkit.tasks.base.entity_training import EntityOptions, EntityTraining
+from tlkit.tasks.base.task import TrainingData
+from tlkit.tasks.base.word_task import WordOptions, WordProbeOptions, WordTask
 from tlkit.tasks.parts.label_space import LabelSpace
 
 if TYPE_CHECKING:
     from tlkit.models.stored import StoredModel
 
 
+WINDOWS_FOR_THE_HEAD, WITH_TYPE_NAMES = 128, 64
+HEAD_SCALE = 0.3  # A head that is already sure of the few sentences would teach the encoder nothing.
+USUAL_TYPES = {"PER": "person", "LOC": "location", "ORG": "organization", "MISC": "nationality"}
+UNKNOWN = -100  # the target that PyTorch's cross-entropy passes over
 DECODING = "word takes each word's likeliest tag; sequence takes the likeliest legal run of tags."
 
 
@@ -41,7 +50,7 @@ class StrictOptions(Settings):
     strict: bool = Field(False, description="Score entities in seqeval's strict mode: ill-formed ones do not count.")
 
 
-class NerOptions(StrictOptions, WordOptions):
+class NerOptions(StrictOptions, EntityOptions, WordOptions):
     decoding: Literal["word", "sequence"] = Field("sequence", description=DECODING)
 
 
@@ -82,9 +91,33 @@ class NerLabels(LabelSpace):
         )
 
 
-class NerTraining(WordTraining):
+class NerTraining(EntityTraining):
     task: Ner
     ProbeOptions = NerProbeOptions
+
+    def start_head(self, model: Any, windows: WindowStore, head_inputs: Callable[[list[Window]], Any]) -> None:
+        """A new head starts as logistic regression on the frozen vectors of the words of some drawn windows.
+
+        In a third of those, a type's own name is swapped in for its entities.
+        """
+        from tlkit.models.heads.logistic import set_to_logistic
+        from tlkit.models.heads.output import output_layer, rescale_output
+
+        super().start_head(model, windows, head_inputs)
+        task = self.task
+        if not (task._swapping and task._has_new_head):
+            return
+        words = class_names.in_words({kind: USUAL_TYPES.get(kind.upper(), "") for kind in task._swapping.known})
+        named = words.keys() - class_names.wordless(words)
+        by_name = task._swapping.knowing({x: self.mentions(x, [words[x].replace("-", " ")]) for x in named})
+        drawn = [task.draw(windows[at % len(windows)], (0, at)) for at in range(WINDOWS_FOR_THE_HEAD)]
+        drawn += [
+            by_name(WordTask.draw(task, windows[at % len(windows)], (1, at)), (1, at)) for at in range(WITH_TYPE_NAMES)
+        ]
+        vectors, targets = head_inputs(drawn).float().cpu().numpy(), np.concatenate([x.targets for x in drawn])
+        is_known = targets != UNKNOWN
+        set_to_logistic(output_layer(model), vectors[is_known], targets[is_known], np.ones(is_known.sum()))
+        rescale_output(model, HEAD_SCALE, 0)
 
     def as_trained(self, gold: Example) -> Example:
         if gold.offsets is None or gold.words is None:
@@ -166,6 +199,26 @@ class Ner(EntityTask):
     def labels_of(cls, train: Split) -> list[str]:
         return ["O", *(f"{prefix}-{kind}" for kind in sorted(cls.label_space.places(train)) for prefix in "BI")]
 
+    def initialize(self, data: TrainingData) -> None:
+        self._has_new_head = data.pretrained.head != self.head
+        super().initialize(data)
+
+    def word_targets(self, sentence: Example) -> np.ndarray:
+        targets = super().word_targets(sentence)
+        targets[list(sentence.untagged)] = UNKNOWN
+        return targets
+
+    def outermost(self, targets: np.ndarray) -> list[Span]:
+        found = spans([self.labels[at] if at != UNKNOWN else "O" for at in targets[:, 0]])
+        return [span for span in found if self.labels[targets[span.start, 0]].startswith("B-")]
+
+    def name_targets(self, kind: str, words: int) -> np.ndarray:
+        return np.array([[self._index[tag]] for tag in iob2([Span(kind, 0, words)], words)])
+
+    @classmethod
+    def item_scores(cls, row: Row) -> dict[Item, float]:
+        return {item: float(np.mean(row["confidence"][slice(*item.place)])) for item in sorted(cls.items(row)[0])}
+
     def state(self) -> dict[str, Any]:
         return super().state() | {"decoding": self.decoding}
 
@@ -181,7 +234,9 @@ class Ner(EntityTask):
         chosen = self.chosen(probabilities)
         entities, confidence = spans([self.labels[at] for at in chosen]), probabilities[np.arange(len(chosen)), chosen]
         if self._min_score:
-            entities = [x for x in entities if float(confidence[x.start : x.end].mean()) >= self._min_score]
+            entities = [
+                x for x in entities if self.calibrated(float(confidence[x.start : x.end].mean())) >= self._min_score
+            ]
         return entities, confidence
 
     def prediction(self, sentence: Example, probabilities: np.ndarray) -> dict[str, Any]:
@@ -194,7 +249,7 @@ class Ner(EntityTask):
             entities, confidence = self._entities(probabilities[offset:stop])
             for label, first, after in entities:
                 span = Span(label, places[offset + first][0], places[offset + after - 1][1])
-                results.append(entity(text, span, float(confidence[first:after].mean())))
+                results.append(entity(text, span, self.calibrated(float(confidence[first:after].mean()))))
         return {"text": text, "entities": results}
 
     @classmethod

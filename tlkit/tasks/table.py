@@ -25,6 +25,7 @@ from tlkit.tasks.ner import Ner
 from tlkit.tasks.prompt import Prompted, PromptedDecoder, PromptedSeq2Seq
 from tlkit.tasks.qa import Qa
 from tlkit.tasks.regress import Regress
+from tlkit.tasks.relations.task import Relations
 from tlkit.tasks.seq2seq import Seq2Seq
 from tlkit.tasks.spans.task import Spans
 from tlkit.tasks.tag import Tag
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 TASKS: dict[str, type[Task]] = {
     task.name: task
-    for task in (Classify, MultiLabel, Regress, Ner, Spans, Tag, Qa, Choice, Seq2Seq, Embedding, Mlm, Clm)
+    for task in (Classify, MultiLabel, Regress, Ner, Spans, Relations, Tag, Qa, Choice, Seq2Seq, Embedding, Mlm, Clm)
 }
 FOR_INFERENCE: list[type[Task]] = [*TASKS.values(), Prompted, NearestClass]
 # A run or a recipe may name a task that one of tlkit's own packages offers, as that imports nobody else's code.

@@ -17,27 +17,37 @@ LEAST_GAIN_KEPT = 0.6
 
 
 @torch.no_grad()
-def average_with_start(
-    model: Any, setup: TrainingSetup, share: float, before: float, after: Evaluation, score: Callable[[], Evaluation]
-) -> Evaluation:
-    """Give the starting weights their `share` of `model`, and return the dev scores of the weights that it then has."""
+def move_toward_start(model: Any, setup: TrainingSetup, share: float) -> Callable[[], None]:
+    """Give the starting weights their `share` of `model`, and return a function that takes that back."""
     with silently(True), setup.runtime.own_randomness(0):
         start = dict(setup.task.load_model(setup.pretrained).named_parameters())
     moved = {
         tensor: start[name]
         for name, tensor in model.named_parameters()
-        if tensor.requires_grad and name not in setup.pretrained.new_weights
+        if tensor.requires_grad and name in start and name not in setup.pretrained.new_weights
     }
     for tensor, other in moved.items():  # `other` then holds the trained weights, in case they are wanted back.
         average = tensor.lerp(other.to(tensor), share)
         other.copy_(tensor)
         tensor.copy_(average)
-    averaged = score()
+
+    @torch.no_grad()
+    def undo() -> None:
+        for tensor, other in moved.items():
+            tensor.copy_(other)
+
+    return undo
+
+
+def average_with_start(
+    model: Any, setup: TrainingSetup, share: float, before: float, after: Evaluation, score: Callable[[], Evaluation]
+) -> Evaluation:
+    """Average a language model unless that costs too much, and return the dev scores of the weights that it keeps."""
+    undo, averaged = move_toward_start(model, setup, share), score()
     if before - averaged.scores["loss"] >= LEAST_GAIN_KEPT * (before - after.scores["loss"]):
         perplexity = averaged.scores["perplexity"]
         say(f"Averaged with the starting weights (--start-share {share:g}): dev perplexity {perplexity:.4f}")
         return averaged
     say("An average with the starting weights would lose much of the gain, so the trained weights are kept.")
-    for tensor, other in moved.items():
-        tensor.copy_(other)
+    undo()
     return after

@@ -11,6 +11,7 @@ from tlkit.metrics.tallies import Row
 from tlkit.reports.tables import score_cell, score_title
 from tlkit.tasks.parts.baselines import Baselines
 from tlkit.training.setup import TrainingSetup
+from tlkit.training.unlabelled.self_tagging import SelfTagging
 
 
 def _scores(setup: TrainingSetup, predictions: list[Any], split: Split) -> dict[str, Any]:
@@ -38,8 +39,13 @@ def _out_of_fold(setup: TrainingSetup, baselines: Baselines, dev: Split) -> list
 
 
 def classic_baselines(setup: TrainingSetup, windows: WindowStore, names: list[str]) -> dict[str, Any]:
-    """Return the scores of the majority class and of TF-IDF on each of these splits, for a task that has both."""
+    """Return the scores of the majority class and of TF-IDF on each of these splits or, with --names, of matching."""
     own, baselines, fitted = setup.task.baselines, {}, dict[int, Any]()
+    if isinstance(setup.self_training, SelfTagging):
+        matched = {name: setup.self_training.matched(setup.splits[name], setup.task) for name in names}
+        return {
+            x: {"matching": _plain(_scores(setup, y, setup.splits[x]))} for x, y in matched.items() if y is not None
+        }
     if own is None:
         return {}
     for name in names:
@@ -51,22 +57,27 @@ def classic_baselines(setup: TrainingSetup, windows: WindowStore, names: list[st
             return {}
         classic = _scores(setup, predict(setup.splits[name]), setup.splits[name])
         both = {"majority": majority_scores(setup, windows, name), "tfidf": classic}
-        baselines[name] = {
-            kind: {x: y for x, y in scores.items() if not isinstance(y, dict)} for kind, scores in both.items()
-        }
+        baselines[name] = {kind: _plain(scores) for kind, scores in both.items()}
     return baselines
 
 
+def _plain(scores: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in scores.items() if not isinstance(value, dict)}
+
+
 def unbeaten_warning(setup: TrainingSetup, metrics: dict[str, Any]) -> str | None:
-    """Say so if TF-IDF does as well as the model on dev or, where there is none, on the first split."""
+    """Say so if a baseline does as well as the model on dev or, where there is none, on the first split."""
     if "baselines" not in metrics:
         return None
     name, scores = next(iter(metrics["baselines"].items()))
-    if setup.best_by not in scores["tfidf"] or setup.criterion.prefers(metrics[name], scores["tfidf"]):
+    kind, title = (
+        ("tfidf", "logistic regression on TF-IDF") if "tfidf" in scores else ("matching", "matching the names")
+    )
+    if setup.best_by not in scores[kind] or setup.criterion.prefers(metrics[name], scores[kind]):
         return None
-    own, classic = (score_cell(x, setup.best_by) for x in (metrics[name], scores["tfidf"]))
+    own, classic = (score_cell(x, setup.best_by) for x in (metrics[name], scores[kind]))
     return (
-        f"The fine-tuned model does not beat logistic regression on TF-IDF: its {name} "
+        f"The fine-tuned model does not beat {title}: its {name} "
         f"{score_title(setup.best_by, metrics[name])} is {own} against {classic}."
     )
 

@@ -9,25 +9,16 @@ from typing import Any
 from tlkit.config.fields import flag
 from tlkit.config.settings import CHOSEN
 from tlkit.console import say
+from tlkit.tasks.parts.training import Length
 from tlkit.training.setup import TrainingSetup
+from tlkit.training.sizes import learning_rate, smallness
 
-BASE_SIZE = 768 * 12  # width times depth of the models that tasks state their learning rates for
-HIGHEST_RATE = 1e-3
 EPOCHS, MOST_EPOCHS, PATIENCE = 3, 20, 3
 BASE_STEPS = 300  # the fewest for a model of base size; smaller ones learn less from each step
 STEPS_IN_AN_EPOCH = 25  # Below this, the batch is halved.
 LEAST_BATCH = 8
 DEV_SCORES = 10
-FEW_SHOT_EPOCHS, FEW_SHOT_STEPS, SELF_LABELLED_STEPS = 4, 100, 30
-
-
-def smallness(width: int, depth: int) -> float:
-    """Return how many times smaller than a model of base size this one is."""
-    return BASE_SIZE / (width * depth)
-
-
-def learning_rate(at_base_size: float, smaller: float) -> float:
-    return float(f"{min(HIGHEST_RATE, at_base_size * smaller**0.6):.2g}")
+STEPS_FOR_LARGER_ONES = 100  # Self-labelled text that fills so many steps of twice the size gets those.
 
 
 def with_defaults(settings: Any, setup: TrainingSetup) -> tuple[Any, list[str]]:
@@ -61,15 +52,14 @@ def _schedule(settings: Any, setup: TrainingSetup, smaller: float, *, few_shot: 
     examples = task.training.size(setup.splits["train"]) or setup.counts["train"].examples
     windows, in_a_step = len(setup.data.windows(task)), task.examples_in_a_step
     is_self_labelled = bool(setup.self_training and setup.self_training.has_pool)
-    in_a_step *= 2 if is_self_labelled and examples >= 2 * in_a_step * FEW_SHOT_STEPS else 1
+    in_a_step *= 2 if is_self_labelled and examples >= 2 * in_a_step * STEPS_FOR_LARGER_ONES else 1
     while in_a_step > LEAST_BATCH and examples / in_a_step < STEPS_IN_AN_EPOCH:
         in_a_step //= 2
     batch_size = settings.batch_size or task.training.batch_size(examples, windows, in_a_step)
     per_epoch = math.ceil(windows / batch_size)
-    least_epochs, least_steps = (FEW_SHOT_EPOCHS, FEW_SHOT_STEPS) if few_shot else (EPOCHS, BASE_STEPS * smaller**0.25)
-    if few_shot and is_self_labelled:
-        least_epochs, least_steps = 1, SELF_LABELLED_STEPS
-    epochs = min(MOST_EPOCHS, max(least_epochs, math.ceil(least_steps / per_epoch)))
+    length = Length(EPOCHS, BASE_STEPS * smaller**0.25)
+    length = task.training.few_shot_length(is_self_labelled=is_self_labelled) if few_shot else length
+    epochs = min(MOST_EPOCHS * length.more_epochs, max(length.least_epochs, math.ceil(length.least_steps / per_epoch)))
     eval_every = per_epoch * math.ceil(epochs / DEV_SCORES) if epochs > DEV_SCORES else None
     # Small data can stand at the majority class for several scores before it learns, so no run is stopped early.
     return {"epochs": epochs, "batch_size": batch_size, "eval_every": eval_every, "patience": 0}

@@ -123,5 +123,9 @@ def _train(
         return trained, None, before
     if not setup.unfit_dev:  # The thresholds become those of these scores.
         predictions = among(dev.predictions, setup.unseen_dev if pilot else None)
-        setup.scorer.tuned(list(predictions), [x.label for x in among(setup.splits["dev"], setup.unseen_dev)])
+        chosen = list(predictions), [x.label for x in among(setup.splits["dev"], setup.unseen_dev)]
+        setup.scorer.tuned(*chosen)
+        if calibration := setup.task.calibration:
+            calibration.fit_scores(*chosen)
+            dev = replace(dev, predictions=list(map(calibration.rescored, dev.predictions)))
     return trained, dev if pilot or setup.unseen_dev is None else None, before

@@ -17,12 +17,13 @@ from tlkit.reports.results import Run
 from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.language_models.settings import PretrainSettings
 from tlkit.training.averaging import average_with_start
-from tlkit.training.defaults import DEV_SCORES, learning_rate, smallness
+from tlkit.training.defaults import DEV_SCORES
 from tlkit.training.fit import RunFolder, RunPlan, begin, write_model
 from tlkit.training.head_warm_up import warm_up_head
 from tlkit.training.lineage import Lineage
 from tlkit.training.run_files import write_reports
 from tlkit.training.setup import TrainingSetup
+from tlkit.training.sizes import learning_rate, smallness
 from tlkit.training.speed import tokens_per_second
 from tlkit.training.trained_model import TrainedModel
 

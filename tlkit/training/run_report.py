@@ -22,8 +22,9 @@ def run_report(name: str, record: Record, metrics: dict[str, Any], dev: list[Row
     sections = [
         *([Section("Probes", tables=probe_tables(metrics))] if "probing" in metrics else []),
         Section("Scores", score_notes(record, metrics), [scores]),
-        Section("Curves", plot=training_curves(record.training, before, title)),
     ]
+    if record.training.steps or not record.is_embedder:  # An embedder may only have been scored.
+        sections.append(Section("Curves", plot=training_curves(record.training, before, title)))
     if breakdowns:
         sections.append(Section(f"By {breakdowns[0][0][0].split()[-1]}", tables=breakdowns))
     if curve := record.learning_curve:

@@ -24,8 +24,9 @@ from tlkit.prediction.scoring import Scorer, among
 from tlkit.tasks.base.task import Task, TrainingData
 from tlkit.training.dev.rows import MOST_OUT_OF_FOLD, Pilot, with_dev
 from tlkit.training.lineage import Lineage, lineage_of
-from tlkit.training.splits import NAMES, checked
+from tlkit.training.splits import checked
 from tlkit.training.starting_model import sample_texts
+from tlkit.training.unlabelled.self_tagging import SelfTagging
 from tlkit.training.unlabelled.self_training import SelfTraining
 from tlkit.training.unlabelled.teacher import Teacher
 
@@ -47,7 +48,7 @@ class TrainingSetup:
     lineage: Lineage = field(default_factory=Lineage)  # of the starting model and the teacher
     unseen_dev: np.ndarray | None = None  # the rows of dev that choose, where the model is trained on the others
     unfit_dev: str = ""  # why dev can choose no checkpoint, threshold or calibration, if it can't
-    self_training: SelfTraining | None = None
+    self_training: SelfTraining | SelfTagging | None = None
 
     @property
     def task(self) -> Task:
@@ -67,7 +68,7 @@ class TrainingSetup:
         return cast(Runtime, self.scorer.runtime)
 
     @property
-    def _adding(self) -> Teacher | SelfTraining | None:
+    def _adding(self) -> Teacher | SelfTraining | SelfTagging | None:
         """What adds model-labelled rows to train."""
         return self.teacher or self.self_training
 
@@ -124,7 +125,9 @@ def set_up(
     all_train = all_train or splits["train"]
     counts, findings, labels = checked(task_class, splits, label_separator)
     has_rows = splits["train"].has_labelled_rows
-    findings = [x for x in findings if has_rows or NAMES not in x.message or x.stops]  # A text may be just a name.
+    findings = [
+        x for x in findings if has_rows or splits["train"].name not in x.message or x.stops
+    ]  # A text may be just a name.
     for finding in findings:
         if not finding.stops:
             warn(str(finding))
@@ -135,7 +138,10 @@ def set_up(
     runtime = Runtime.of(settings, pretrained)
     tokens = pretrained.tokens(settings.max_length, task_class.training.default_length)
     teacher = Teacher(settings, task_class, splits) if getattr(settings, "teacher", None) else None
-    self_training = None if teacher else SelfTraining.of(settings, task_class, splits, pretrained)
+    if teacher and getattr(settings, "names", None) is not None:
+        raise TlkitError("--teacher labels the text by itself. Leave out --names, or train the teacher with them.")
+    kind: Any = SelfTagging if task_class.label_kind.entities else SelfTraining
+    self_training = None if teacher else kind.of(settings, task_class, splits, pretrained)
     warn_of_language(pretrained, sample_texts(settings, task_class, splits))
     lineage = lineage_of(pretrained) | (lineage_of(teacher.predictor.pretrained) if teacher else Lineage())
     if lineage.doubt:

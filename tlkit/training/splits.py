@@ -15,12 +15,14 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.findings import Finding
 from tlkit.data.formats.parallel import aligned
 from tlkit.data.label_kind import LabelKind
+from tlkit.data.names import read_names
 from tlkit.data.reader import Reader
 from tlkit.data.splits.finding import Splits, is_test, one_split
 from tlkit.data.splits.several import named_sets
 from tlkit.data.splits.unlabelled import NO_LABEL, labelled_part
 from tlkit.errors import TlkitError, listing, quoted, suggestion
 from tlkit.labels import WeightedLabel, match_names
+from tlkit.tasks.base.entity_training import listed_names
 from tlkit.tasks.base.task import Task
 
 NOT_USED = "the row has not been labelled, so it is not used. Write [] for a text that has none of the labels."
@@ -42,7 +44,12 @@ def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True)
 
     task_class = task.training.for_data(settings, read)
     splits = {name: read(task_class.label_kind, name) for name in sources}
-    if settings.label_map:
+    if settings.label_map and getattr(settings, "names", None) is not None:  # It may rename the types of those alone.
+        types = {name for split in splits.values() for name in task_class.label_space.places(split)}
+        only_listed = read_names(getattr(settings, "names"), settings.encoding).keys() - types  # noqa: B009
+        renamed = {old: new for old, new in settings.label_map.items() if old not in only_listed}
+        splits = dict(zip(splits, relabel(task_class, list(splits.values()), renamed), strict=True))
+    elif settings.label_map:
         splits = dict(zip(splits, relabel(task_class, list(splits.values()), settings.label_map), strict=True))
     if task_class.label_kind.named and not task_class.label_kind.within_text:
         several = task_class.label_kind.several and not getattr(settings, "teacher", None)
@@ -54,10 +61,22 @@ def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True)
                 name: split for name, split in splits.items() if name != "train"
             }
         splits["train"] = with_class_names(task_class, splits["train"], read_class_names(given, settings.encoding))
+    elif not splits["train"].has_labelled_rows:
+        splits["train"] = _rows_of_names(task_class, settings)
     elif (blank := splits["train"].unlabelled) and next(iter(splits["train"]), None) is None:
         remedy = "Label some rows" + ", or name the classes with --labels" * hasattr(settings, "labels")
         raise TlkitError(f"{blank.name} has no labels. {remedy}.")
     return task_class, splits
+
+
+def _rows_of_names(task_class: type[Task], settings: LabelledSettings) -> Split:
+    """Until unlabelled text is tagged, a name of each type stands in for the sentences of a tagger that has none."""
+    firsts = {kind: own[0] for kind, own in listed_names(dict(settings)).items()}
+    marked: list[Any] = [
+        {"text": x, "entities": [{"label": kind, "start": 0, "end": len(x)}]} for kind, x in firsts.items()
+    ]
+    rows = [task_class.taught(Example(row["text"], where="--names"), row, {}) for row in marked]
+    return Split("--names", lambda: rows, has_labelled_rows=False)
 
 
 def with_class_names(task_class: type[Task], train: Split, classes: dict[str, str]) -> Split:

@@ -26,6 +26,13 @@ def with_labels(examples):
     return [(x, x.text, of_label(x.label)) for x in examples]
 
 
+def as_predicted(examples):
+    return [
+        (x, {"text": x.text, "entities": [dict(zip(("start", "end", "label"), y, strict=True)) for y in x.label]})
+        for x in examples
+    ]
+
+
 def place(text, part, size):
     return size(text[: text.index(part)]), size(text[: text.index(part)] + part)
 
@@ -44,7 +51,7 @@ def test_brat_survives_a_round_trip_however_it_counts(tmp_path, unit, saved, cou
     (tmp_path / "a.ann").write_text("".join(lines) + "R1\tIn Arg1:T1 Arg2:T2\n#1\tAnnotatorNotes T1\tsure\n\n")
     examples = read(tmp_path / "a.ann")
     assert shown(examples[0]) == [(kind, " ".join(parts)) for kind, *parts in MENTIONS]
-    write_brat(tmp_path / "out", with_labels(examples))
+    write_brat(tmp_path / "out", as_predicted(examples))
     assert (tmp_path / "out/a.txt").read_bytes() == saved.encode()
     assert (tmp_path / "out/a.ann").read_text() == "".join(lines)
 
@@ -82,7 +89,7 @@ def test_any_text_keeps_its_entities_in_both_formats(tmp_path_factory, pieces, d
             }
         ]
     )
-    write_brat(folder / "brat", with_labels(examples))
+    write_brat(folder / "brat", as_predicted(examples))
     write_pubtator(folder / "a.pubtator", with_labels(examples))
     assert read(folder / "brat")[0].label == read(folder / "a.pubtator")[0].label == examples[0].label
 

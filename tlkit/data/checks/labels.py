@@ -43,8 +43,14 @@ def _stop(kind: str, message: str, where: str) -> Finding:
 
 
 def _too_few(train: Survey, kind: LabelKind) -> Iterator[Finding]:
-    if len(train.labels) < (1 if kind.entities else 2) and not train.split.are_classes_described:
-        lack = "no entities" if kind.entities else f"only the label {listing(train.labels)}"
+    if len(train.labels) < (1 if kind.entities or kind.relations else 2) and not train.split.are_classes_described:
+        lack = (
+            "no entities"
+            if kind.entities
+            else "no relations"
+            if kind.relations
+            else f"only the label {listing(train.labels)}"
+        )
         yield _stop("too_few_labels", f"has {lack}. Check --label-column.", train.split.name)
     elif kind.several and len(set(train.answers)) == 1:
         message = f"every row has the same labels, {listing(train.labels)}. Check --label-column and --label-separator."

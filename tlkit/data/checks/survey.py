@@ -50,7 +50,7 @@ def survey(split: Split, label_kind: LabelKind, label_names: LabelNames) -> Surv
     for example in split:
         words, pair = example.text.casefold().split(), (example.pair or "").casefold().split()
         summary.words.append(len(words) + len(pair))
-        summary.texts.append(hash((*words, "\t", *pair, *(example.choices or ()))))
+        summary.texts.append(hash((*words, "\t", *pair, *(example.choices or ()), repr(example.entities))))
         label = example.label
         summary.answers.append(hash(repr(sorted(label) if label_kind.several and label else label)))
         if label is None:

@@ -14,6 +14,7 @@ from tlkit.data.formats.json_files import opening
 from tlkit.data.formats.lines import first_line, read_paragraphs, read_text
 from tlkit.data.formats.parallel import BARS, read_barred
 from tlkit.data.formats.records import read_parquet
+from tlkit.data.formats.semeval import looks_like_semeval, read_semeval
 from tlkit.data.formats.sgml import looks_like_sgml, read_sgml
 from tlkit.data.formats.standoff import pubtator
 from tlkit.data.formats.standoff.bioc import looks_like_bioc, read_bioc
@@ -163,6 +164,11 @@ FORMATS = {
     ),
     "trec": Format(
         lambda x: read_trec(x.path, x.encoding), (), {Sign.MARK: lambda x: looks_like_trec(x.path, x.encoding)}
+    ),
+    "semeval": Format(
+        lambda x: read_semeval(x.path, x.encoding),
+        (),
+        {Sign.MARK: lambda x: looks_like_semeval(x.path, x.encoding, needs_numbers=not x.kind.links)},
     ),
     "sgml": Format(
         lambda x: read_sgml(x.path, x.encoding), (), {Sign.MARK: lambda x: looks_like_sgml(x.path, x.encoding)}

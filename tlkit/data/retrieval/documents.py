@@ -1,5 +1,6 @@
 """Documents and queries, each with its id."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import blake2b
@@ -29,6 +30,7 @@ from tlkit.data.tables.rows import Rows
 from tlkit.errors import TlkitError, quoted
 
 DOCUMENT_IDS = ("docid", "docno", "documentid", "corpusid", "pid", "passageid")
+WORDS_OF_A_TEXT, CHARACTERS_OF_A_TEXT = 3, 30
 QUERY_IDS = ("queryid", "qid", "topicid")
 
 
@@ -41,6 +43,20 @@ def first_named(table: Table, names: tuple[str, ...], besides: tuple[str | None,
     """Return the column that has the earliest of these usual names."""
     columns = {plain_name(column): column for column in reversed(table.columns) if column not in besides}
     return next((columns[name] for name in names if name in columns), None)
+
+
+def _size(table: Table, column: str) -> int:
+    return sum(len(str(row.get(column) or "")) for row in table.sample)
+
+
+def refuse_lacking_header(table: Table, columns: list[str], flags: str) -> None:
+    """A first row that reads as a text would be lost as a header."""
+    for name in columns:
+        if len(name.split()) >= WORDS_OF_A_TEXT or len(name) > CHARACTERS_OF_A_TEXT or name.endswith(("?", "\u3002")):
+            raise TlkitError(
+                f"{table.name} begins with {quoted(name)}, which may be a text or a column's name. If the file has no "
+                f"header, give {flags}. If it has one, give the columns' names in place of those numbers."
+            )
 
 
 class DocumentRows(Rows):
@@ -57,8 +73,12 @@ class DocumentRows(Rows):
         others = [column for column in table.columns if column not in (self.id, title) and not ID.search(column)]
         text = chosen_column(table, columns.text, columns.text_flag) or table.text
         text = text or first_named(table, (*self.texts_named, *WORDS, *LESS_USUAL_TEXTS), (title,))
-        if not (text := text or (others[0] if len(others) == 1 else None if others else title)):
+        if not text and title and all(_size(table, title) > _size(table, column) for column in others):
+            text = title
+        if not (text := text or (others[0] if len(others) == 1 else None)):
             raise missing_column(table, "no column of texts was found", columns.text_flag)
+        if not columns.text:
+            refuse_lacking_header(table, [text], f"{columns.text_flag} {table.columns.index(text) + 1}")
         self.title = None if title == text else title
         return Roles(text)
 
@@ -72,6 +92,7 @@ class DocumentRows(Rows):
         text = "" if title and row.get(self.roles.text) is None else self.texts(row, where)["text"]
         if (id := as_class(plain(row.get(self.id)), [], where) if self.id else None) is None and self.id:
             id = ""
+        id = id and re.sub(r"^(\d+)\.0$", r"\1", id)  # as pandas writes a column of numbers that has a gap
         return {"text": text if text.lstrip().startswith(title) else f"{title} {text}".rstrip(), "id": id}
 
 
@@ -114,11 +135,11 @@ def with_ids(texts: Split) -> Split:
 
     def read() -> Iterator[Example]:
         for number, example in enumerate(texts, 1):
-            if example.id == "":
-                raise TlkitError(f"{example.where} has no id. Give it one, or name another column with --id-column.")
             is_file = example.file is not None and example.where.endswith(PurePosixPath(example.file).name)
             own = str(PurePosixPath(example.file or "").with_suffix("")) if is_file else str(number)
-            yield Example(example.text, id=example.id or own, where=example.where, source=example.source)
+            yield Example(
+                example.text, id=own if example.id is None else example.id, where=example.where, source=example.source
+            )
 
     return replace(texts, read=derived(read, [texts.read], "with ids"))
 
@@ -126,7 +147,9 @@ def with_ids(texts: Split) -> Split:
 def places_by_id(texts: Split) -> dict[str, int]:
     places: dict[str, int] = {}
     for at, example in enumerate(texts):
-        if places.setdefault(str(example.id), at) != at:
+        if example.id == "" and example.text.strip():
+            raise TlkitError(f"{example.where} has no id. Give it one, or name another column with --id-column.")
+        if example.id and places.setdefault(str(example.id), at) != at:
             raise TlkitError(f"{example.where}: the id {quoted(example.id)} stands twice. Give each text its own.")
     if not places:
         raise TlkitError(f"{texts.name} has no texts.")

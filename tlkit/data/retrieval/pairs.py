@@ -12,7 +12,7 @@ from tlkit.data.examples import Example, Split, Table
 from tlkit.data.findings import Finding, Findings
 from tlkit.data.formats.squad import read_questions
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.retrieval.documents import DOCUMENT_IDS, first_named, places_by_id, text_id
+from tlkit.data.retrieval.documents import DOCUMENT_IDS, first_named, places_by_id, refuse_lacking_header, text_id
 from tlkit.data.retrieval.judged import Judged
 from tlkit.data.retrieval.judgements import GRADES
 from tlkit.data.tables.cells import as_class, as_text, listed, plain
@@ -69,6 +69,7 @@ class PairRows(Rows):
         label = label or table.label or first_named(table, SCORES if pair else CLASSES, (*taken, text, pair))
         rest = [x for x in table.columns if x not in (text, pair, label, *self.negatives) and not ID.search(x)]
         if not label and len(rest) == [text, pair].count(None) and all(map(self._holds_sentences, rest)):
+            refuse_lacking_header(table, rest, "--text-column 1 --pair-column 2")
             text, pair = text or rest.pop(0), pair or rest.pop(0)
         if not text or not (pair or label):
             raise TlkitError(
@@ -179,13 +180,15 @@ def _by_class(table: Split, rows: list[Example]) -> Judged:
 
 
 def _corpus_ids(corpus: Split | None, rows: list[Example]) -> dict[str, str]:
-    """Map each answer that the corpus holds to its id there. The answers are all ids, or all texts."""
+    """Map each answer that the corpus holds to its id there. If most answers are ids, all must be."""
     cells = {cell: row.where for row in rows for cell in row.label["answers"] + row.label["negatives"]}
     known = places_by_id(corpus) if corpus else {}
-    if cells.keys() <= known.keys():
-        return {cell: cell for cell in cells}
-    if plain_name(rows[0].label["roles"].pair).endswith(("id", "ids", "docno")):
-        cell = next(cell for cell in cells if cell not in known)
+    as_ids = {cell: id for cell in cells if (id := cell if cell in known else cell.removesuffix(".0")) in known}
+    if len(as_ids) == len(cells):
+        return as_ids
+    is_named = plain_name(rows[0].label["roles"].pair).endswith(("id", "ids", "docno"))
+    if is_named or 2 * len(as_ids) > len(cells) or all(cell.removesuffix(".0").isdecimal() for cell in cells):
+        cell = next(cell for cell in cells if cell not in as_ids)
         cause = (
             f"{corpus.name} has no document {quoted(cell)}" if corpus else "the answers are ids, which need --corpus"
         )

@@ -20,7 +20,7 @@ def row_hash(example: Example) -> int:
 
 @remembered
 def _hashes(split: Split, self_labelled: bool | None = None) -> list[int]:
-    return [row_hash(x) for x in split if self_labelled in (None, isinstance(x.label, WeightedLabel))]
+    return [row_hash(x) for x in split if self_labelled in (None, x.is_guessed or isinstance(x.label, WeightedLabel))]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,7 +29,7 @@ class Seen:
 
     @classmethod
     def of(cls, split: Split, self_labelled: bool | None = None) -> "Seen":
-        """Return all rows, or just those whose label is or is not a `WeightedLabel`."""
+        """Return all rows, or just those that the model has or has not labelled itself."""
         return cls(np.unique(np.array(_hashes(split, self_labelled), np.uint64)))
 
     def __or__(self, other: "Seen") -> "Seen":

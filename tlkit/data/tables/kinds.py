@@ -6,6 +6,7 @@ from tlkit.data.columns import CLASS_COLUMNS, LABEL_COLUMNS
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.tables.choices import ChoiceRows
 from tlkit.data.tables.label_rows import ClassListRows, ClassRows, NumberRows, TargetRows
+from tlkit.data.tables.linked_rows import LinkedRows
 from tlkit.data.tables.questions import QuestionRows
 from tlkit.data.tables.rows import Rows
 from tlkit.data.tables.word_rows import EntityRows, WordLabelRows
@@ -28,6 +29,7 @@ ENTITIES = LabelKind(
     entities=True,
 )
 SPANS = replace(ENTITIES, by_word=False)
+RELATIONS = replace(SPANS, rows=LinkedRows, entities=False, relations=True)
 ANSWERS = LabelKind(QuestionRows, LABEL_COLUMNS["answers"], ("pair_column",), needs_table=True)
 CHOICE = LabelKind(ChoiceRows, LABEL_COLUMNS["position"], ("pair_column",), needs_table=True)
 TARGET = LabelKind(TargetRows, LABEL_COLUMNS["target"], is_text=True)

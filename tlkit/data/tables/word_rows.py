@@ -11,6 +11,7 @@ from tlkit.data.examples import ROWS_IN_A_SAMPLE
 from tlkit.data.tables.cells import as_class, as_text, listed, plain
 from tlkit.data.tables.character_spans import marked_spans, utf16_lead, word_spans
 from tlkit.data.tables.rows import Rows
+from tlkit.data.tables.sheets import marks, purpose_column
 from tlkit.data.tables.span_ends import check_ends, names_last_word
 from tlkit.data.tag_spellings import TagReader
 from tlkit.data.tags import in_order
@@ -49,6 +50,14 @@ class WordLabelRows(Rows):
 
 class EntityRows(WordLabelRows):
     def fields(self, row: dict[str, Any], where: str) -> dict[str, Any]:
+        purpose = marks(row, self._purpose, where) if self._purpose and self.label else {}
+        return self._entities(row, where) | purpose
+
+    @cached_property
+    def _purpose(self) -> str | None:
+        return purpose_column(self.table)
+
+    def _entities(self, row: dict[str, Any], where: str) -> dict[str, Any]:
         if not self.roles.labels:
             return super().fields(row, where)
         layers = [self._with_labels(row, column, where) for column in self.roles.labels]

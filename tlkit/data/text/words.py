@@ -50,8 +50,11 @@ class Splitter:
     def word_spans(self, text: str) -> list[tuple[int, int]]:
         return [match.span() for match in _pattern(self).finditer(text)]
 
+    def words_of(self, text: str) -> list[str]:
+        return _pattern(self).findall(text)
+
     def words(self, example: Example) -> list[str]:
-        return example.words if example.words is not None else _pattern(self).findall(example.text)
+        return example.words if example.words is not None else self.words_of(example.text)
 
     def places(self, example: Example) -> list[tuple[int, int]]:
         """Return the start and the end of each of `words` in the example's text."""

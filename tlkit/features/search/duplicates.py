@@ -11,6 +11,8 @@ from tlkit.features.search.vectors import Documents, runs, unit_rows
 BLOCK = 2048
 SAMPLED_RUNS, IN_A_RUN = 64, 4
 NEAR = 0.1  # Near copies are at most this share as far apart as two usual texts of the store, in one minus the cosine.
+UNRELATED = 0.25  # the quantile of the cosines that stands for two such texts, even where most are copies
+LEAST_SAMPLE, FOR_FEW_TEXTS = 10, 0.93
 HIGHEST, ROUNDING = 0.995, 1e-6
 
 
@@ -28,9 +30,9 @@ def usual_threshold(documents: Documents) -> float:
     """Models differ in how alike they find unrelated texts, so the threshold follows the store's own cosines."""
     starts = range(0, count := len(documents.offsets) - 1, max(IN_A_RUN, count // SAMPLED_RUNS))
     sample = [vector for start in starts for vector in _whole(documents, start, IN_A_RUN)[1]]
-    if len(sample) < 2:
-        return HIGHEST
-    usual = np.median((np.array(sample) @ np.array(sample).T)[np.triu_indices(len(sample), 1)])
+    if len(sample) < LEAST_SAMPLE:
+        return FOR_FEW_TEXTS
+    usual = np.quantile((np.array(sample) @ np.array(sample).T)[np.triu_indices(len(sample), 1)], UNRELATED)
     return round(min(HIGHEST, 1 - NEAR * (1 - max(0.0, float(usual)))), 3)
 
 

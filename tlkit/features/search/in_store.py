@@ -16,7 +16,7 @@ from tlkit.features.embed import OF_TEXTS
 from tlkit.features.search.bm25 import Bm25
 from tlkit.features.search.duplicates import near_copies, usual_threshold
 from tlkit.features.search.ranking import HYBRID, METHODS, QUERIES_AT_A_TIME, VECTORS, Ranking, rank
-from tlkit.features.search.vectors import unit_rows
+from tlkit.features.search.vectors import Documents, unit_rows
 from tlkit.models.sentence_head import search_prompts
 
 if TYPE_CHECKING:
@@ -24,6 +24,18 @@ if TYPE_CHECKING:
 
 Hit = dict[str, Any]
 TERMS_FOR_HYBRID = 12  # Among shorter documents, BM25 adds nothing to an embedder's vectors.
+
+
+class _WithoutBlanks:
+    """A store of sentences, in which a blank text has no row."""
+
+    def __init__(self, store: "FeatureStore") -> None:
+        filled = np.fromiter((bool(text.strip()) for text in store.texts()), bool)
+        self._store, self._rows, self.offsets = store, np.flatnonzero(filled), np.r_[0, filled.cumsum()]
+
+    def read_rows(self, rows: slice) -> np.ndarray:
+        own = self._rows[rows]
+        return self._store.read_rows(slice(own[0], own[-1] + 1) if own[-1] - own[0] < len(own) else own)
 
 
 class StoreSearch:
@@ -34,6 +46,7 @@ class StoreSearch:
                 "`tlkit extract --level passage`."
             )
         self.store = store
+        self._documents: Documents = store if level == "passage" else _WithoutBlanks(store)
 
     @cached_property
     def index(self) -> Bm25:
@@ -64,7 +77,9 @@ class StoreSearch:
             with quietly():
                 results = embedder.stream(map(Example, texts), "sentence", len(texts), prompt)
                 vectors = unit_rows(np.concatenate([result.prediction for result in results]))
-            rankings = rank(texts, vectors, self.store, None if method == VECTORS else self.index, int(k), [method])
+            rankings = rank(
+                texts, vectors, self._documents, None if method == VECTORS else self.index, int(k), [method]
+            )
             passages: dict[int, Any] = {}
             for vector, ranking in zip(vectors, rankings, strict=True):
                 yield self._hits(vector, ranking[method], embedder, passages)
@@ -89,7 +104,7 @@ class StoreSearch:
 
     def duplicates(self, least: float | None) -> list[list[Hit]]:
         if least is None:
-            say(f"Near copies have a cosine of {(least := usual_threshold(self.store))} or more (--min-score).")
+            say(f"Near copies have a cosine of {(least := usual_threshold(self._documents))} or more (--min-score).")
         if not isinstance(least, Real) or not 0 < least <= 1:
             raise TlkitError("`min_score` is a cosine above 0, and at most 1.")
         return [
@@ -99,7 +114,7 @@ class StoreSearch:
                 | {"text": x["text"]}
                 for at, score in group.items()
             ]
-            for number, group in enumerate(near_copies(self.store, float(least)), 1)
+            for number, group in enumerate(near_copies(self._documents, float(least)), 1)
         ]
 
 

@@ -12,6 +12,7 @@ from tlkit.data.text.words import SCRIPTS
 
 WORD = regex.compile(r"[\p{L}\p{M}\p{N}_]{2,}")
 UNSPACED = regex.compile("[\u30fc" + "".join(rf"\p{{{script}}}" for script in SCRIPTS) + "]+")
+IDEOGRAPH = regex.compile(r"\p{Han}")  # Each may be a word.
 STOP_LISTS = {"en": "EN", "da": "DANISH", "de": "GERMAN", "es": "SPANISH", "fr": "FRENCH", "it": "ITALIAN"}
 STOP_LISTS |= {"nl": "DUTCH", "no": "NORWEGIAN", "pt": "PORTUGUESE", "ru": "RUSSIAN", "sv": "SWEDISH", "tr": "TURKISH"}
 PLAINLY_ENGLISH = 0.07  # as the share of the words that are "the", "of" or "and"
@@ -39,7 +40,8 @@ class Terms:
     def words(self, text: str) -> list[str]:
         text, pairs, stop_words = normalize("NFKC", text).casefold(), [], self._stop_words
         if not text.isascii():
-            pairs = [run[at : at + 2] for run in UNSPACED.findall(text) for at in range(max(1, len(run) - 1))]
+            pairs = [run[at : at + 2] for run in UNSPACED.findall(text) for at in range(len(run) - 1)]
+            pairs += IDEOGRAPH.findall(text)
             text = UNSPACED.sub(" ", text)
         return [word for word in WORD.findall(text) if word not in stop_words] + pairs
 

@@ -17,7 +17,7 @@ from tlkit.tasks.base.task import Task
 
 SEEDS_WITH_LABELS = 3
 # What is given for training on pairs would not suit the corpus, where a job does both.
-FOR_PAIRS = dict.fromkeys(("learning_rate", "epochs", "max_steps", "batch_size", "eval_every"))
+FOR_PAIRS = dict.fromkeys(("learning_rate", "epochs", "batch_size", "eval_every"))
 METHOD = (
     "base is the model as it is, corpus has learned from the documents alone, labels from the labelled rows, and both "
     "from one and then the other."

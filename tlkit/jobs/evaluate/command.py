@@ -125,6 +125,7 @@ def _read(predictor: Predictor, settings: EvaluateSettings, source: Any, seen: S
         gold = documents([gold])
     count = count_examples(gold, labels=labels)
     predictor.check_pairs(count.pairs)
+    task.predicting.check_inputs(gold if task.label_kind.relations else ())
     check_context(getattr(settings, "context", None), count, gold.name)
     if task.label_space.gold_names:
         (gold,) = relabel(type(task), [gold], task.label_space.gold_names)

@@ -101,8 +101,8 @@ def _spellings(task: Task, gold: Split, aligned: Split) -> dict[str, str]:
 
 def _as_in_the_data(task: Task, names: dict[str, str], evaluation: Evaluation) -> Evaluation:
     def renamed(row: dict[str, Any]) -> dict[str, Any]:
-        if "entities" in row:
-            row = row | {"entities": [x | {"label": names.get(x["label"], x["label"])} for x in row["entities"]]}
+        if (key := "relations" if "relations" in row else "entities") in row:
+            row = row | {key: [x | {"label": names.get(x["label"], x["label"])} for x in row[key]]}
         keys = ("label", "labels", "tags", "gold")
         return row | {key: task.label_space.rename(row[key], names) for key in keys if row.get(key) is not None}
 

@@ -149,6 +149,8 @@ class _Extraction:
                 rows, empty = rows + size, empty + (not size)
                 if self.level == "span" and not size:
                     unmatched.add("no_target", "the target does not occur, so the example has no row.", example.where)
+        if self.level == "passage" and not rows:
+            raise TlkitError(f"Every text of {self.source.name} is blank. Name their column with --text-column.")
         if self.level == "span" and not rows:
             raise TlkitError(f"No example of {self.source.name} holds the target. Only whole words match.")
         for finding in unmatched.values():

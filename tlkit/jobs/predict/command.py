@@ -20,7 +20,7 @@ from tlkit.data.tables import kinds
 from tlkit.engine.distributed.launch import launch
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import TlkitError
-from tlkit.jobs.predict.files import BRAT, check_output, with_entities, write_predictions
+from tlkit.jobs.predict.files import BRAT, check_output, write_predictions
 from tlkit.jobs.predict.labelled import labelled_rows
 from tlkit.jobs.predict.least_sure import least_sure
 from tlkit.jobs.signatures import with_settings
@@ -28,8 +28,7 @@ from tlkit.prediction.predictor import Predictor
 from tlkit.prediction.scoring import warn_of_caveats
 from tlkit.reports.results import Predictions
 from tlkit.runs.commands import inference_settings
-from tlkit.runs.contents import ANNOTATIONS, edited_files
-from tlkit.runs.folder import result_file, result_folder
+from tlkit.runs.folder import annotations_folder, result_file
 from tlkit.runs.identity import check_same_input, columns_digest, digest, fingerprint, reads_whole_rows
 from tlkit.runs.journal import journal_for
 
@@ -70,7 +69,7 @@ def _predict(settings: PredictSettings) -> Predictions | Path:
 
             warn_of_caveats(predictor.task, predictions(), source.name)
             if staging:
-                write_brat(staging, with_entities(source, predictions()))
+                write_brat(staging, zip(source, predictions(), strict=True))
             else:
                 write_predictions(out, predictor.task, source, predictions)
     return out
@@ -80,9 +79,7 @@ def _claimed(out: Path, settings: PredictSettings) -> AbstractContextManager[Pat
     """Claim a file or, for BRAT, a folder, of which the staging folder is given."""
     if out.suffix != BRAT:
         return result_file(out, settings, overwrite=settings.overwrite)
-    if edited := sorted(edited_files(out)):
-        raise TlkitError(f"{edited[0]} has been edited since tlkit wrote it, and would be lost. Choose another --out.")
-    return result_folder(out, ANNOTATIONS, ["**/*.txt", "**/*.ann"], settings)
+    return annotations_folder(out, settings)
 
 
 @contextmanager
@@ -109,7 +106,7 @@ def opened(settings: PredictSettings) -> Iterator[tuple[Predictor, Split, int]]:
                 if predictor.task.label_kind is not kinds.CHOICE:
                     raise TlkitError(f"--choices does not apply to a model whose task is {predictor.task.name}.")
                 texts = [(*(text if settings.pair else [text]), settings.choices) for text in texts]
-            source = Split("the input", lambda: as_examples(texts, predictor.task.label_kind))
+            source = predictor.with_entities(Split("the input", lambda: as_examples(texts, predictor.task.label_kind)))
         else:
             reader = Reader.of(predictor.task.label_kind, settings)
             if settings.out and settings.out.suffix == BRAT:

@@ -1,6 +1,7 @@
 """`tlkit select`."""
 
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,19 @@ from tlkit.errors import TlkitError, listing, quoted
 from tlkit.features.few_labels.coverage import covering_rows
 from tlkit.files import atomic_file
 from tlkit.jobs.predict.files import JSON_LINES, TABLES, input_columns
+from tlkit.jobs.select.entities import (
+    BRAT,
+    LABEL_STUDIO,
+    entity_opinions,
+    read_pool,
+    write_for_brat,
+    write_for_label_studio,
+)
 from tlkit.jobs.select.opinions import open_classifier, opinions
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.results import Predictions
 from tlkit.runs.commands import settings_class
-from tlkit.runs.folder import result_file
+from tlkit.runs.folder import annotations_folder, result_file
 from tlkit.tasks.classify.task import Classify
 from tlkit.tasks.multilabel import MultiLabel
 from tlkit.training.lineage import lineage_of
@@ -41,19 +50,39 @@ ADDED = ("row", PURPOSE, SUGGESTED, "label")
 def select(**flags: Any) -> Predictions:
     """Pick the rows of a pool that are most worth labelling next, the most useful first."""
     settings = SelectSettings.parse(flags)
-    out, endings = settings.out, [*TABLES, *JSON_LINES]
-    if out and out.suffix.lower() not in endings:
-        raise TlkitError(f"End --out in one of {listing(endings)}, not {quoted(out.suffix)}.")
-    with quietly(settings.quiet), result_file(out, settings, overwrite=settings.overwrite) if out else nullcontext():
-        if out and out.exists():
-            _refuse_filled_in(out)
-        rows = _select(settings)
-        if out:
+    out, endings = settings.out, [*TABLES, *JSON_LINES, LABEL_STUDIO]
+    if (ending := out and out.suffix.lower()) not in (*endings, BRAT, None):
+        raise TlkitError(f"End --out in one of {listing(endings)}, not {quoted(ending)}, or name a folder for BRAT.")
+    with quietly(settings.quiet), _claimed(settings) as staging:
+        picked, types = _select(settings, for_a_tool=ending in (BRAT, LABEL_STUDIO))
+        rows = [row for _, row in picked]
+        if staging:
+            write_for_brat(staging, picked, types)
+            say(f"Correct every file of {out} in BRAT, or remove it. Then give that folder as --data.")
+        elif out and ending == LABEL_STUDIO:
+            write_for_label_studio(out, picked)
+            say(f"Import {out} into Label Studio, and correct the tasks from the top. Then give its export as --train.")
+        elif out:
             with atomic_file(out) as path:
                 TABLES.get(out.suffix.lower(), write_json_lines)(path, lambda: rows)
             again = ", with the same flags for its columns" * bool(settings.text_column or settings.pair_column)
             say(f"Fill in the column `label` of {out}, from the top. Then give that file as --train{again}.")
     return Predictions(rows)
+
+
+@contextmanager
+def _claimed(settings: SelectSettings) -> Iterator[Path | None]:
+    """Claim any file or, for BRAT, a folder, of which the staging folder is given."""
+    if (out := settings.out) is None:
+        yield None
+    elif out.suffix == BRAT:
+        with annotations_folder(out, settings) as staging:
+            yield staging
+    else:
+        with result_file(out, settings, overwrite=settings.overwrite):
+            if out.exists():
+                _refuse_filled_in(out)
+            yield None
 
 
 def _refuse_filled_in(out: Path) -> None:
@@ -66,10 +95,16 @@ def _refuse_filled_in(out: Path) -> None:
         raise TlkitError(f"{out} may hold labels, which would be lost. Choose another --out, or remove that file.")
 
 
-def _select(settings: SelectSettings) -> list[dict[str, Any]]:
-    classes = read_class_names(settings.labels, settings.encoding) if settings.labels else {}
-    pool, labelled = _read(settings, classes)
-    classifier, seen = open_classifier(settings, classes), Seen.of(labelled)
+def _select(settings: SelectSettings, *, for_a_tool: bool) -> tuple[list[tuple[str, dict[str, Any]]], list[str]]:
+    """Return each picked text with its row, and for entities their types."""
+    is_marked = for_a_tool or settings.names is not None
+    classes = read_class_names(settings.labels, settings.encoding, 1 if is_marked else 2) if settings.labels else {}
+    classifier, types = open_classifier(settings, classes), list[str]()
+    if classifier and is_marked and not classifier.task.label_kind.entities:
+        raise TlkitError(f"BRAT, Label Studio and --names are for entities, and {settings.model} gives classes.")
+    is_marked = is_marked or bool(classifier and classifier.task.label_kind.entities)
+    pool, labelled = read_pool(settings) if is_marked else _read(settings, classes)
+    seen = Seen.of(labelled)
     if classifier and settings.train is None:
         # A student does not know which of its rows a person has labelled, and no run knows its dev rows.
         seen |= Seen() if classifier.pretrained.record.distillation else lineage_of(classifier.pretrained).labelled
@@ -84,7 +119,10 @@ def _select(settings: SelectSettings) -> list[dict[str, Any]]:
     elif len(drawn) == most:
         say(f"Choosing among {most:,} of those, drawn at random. --candidates sets how many.")
     known = [example for _, example in distinct_sample(labelled, MOST_LABELLED, Seen())]
-    found = opinions(settings, classifier, classes, known, [example for _, example in drawn])
+    if is_marked:
+        found, types = entity_opinions(settings, classifier, known, [example for _, example in drawn])
+    else:
+        found = opinions(settings, classifier, classes, known, [example for _, example in drawn])
     count = min(settings.rows, len(drawn))
     # Dev rows are spread evenly, so that a sheet which is only filled in halfway has its share of them.
     is_dev = np.diff(np.floor(np.arange(count + 1) * settings.dev_share + 1e-9)) > 0
@@ -99,11 +137,12 @@ def _select(settings: SelectSettings) -> list[dict[str, Any]]:
     say(f"Picked {count - dev:,} {how} and varied rows to train on, and {dev:,} random ones as dev.")
     wanted = {drawn[at][0] for at in order}
     examples = {number: example for number, example in enumerate(pool) if number in wanted}
-    return [
+    rows = [
         _own_columns(examples[drawn[at][0]], settings)
         | dict(zip(ADDED, (drawn[at][0], DEV if marked else TRAIN, found.suggested[at], None), strict=True))
         for at, marked in zip(order, is_dev, strict=True)
     ]
+    return [(drawn[at][1].text, row) for at, row in zip(order, rows, strict=True)], [*classes, *types]
 
 
 def _read(settings: SelectSettings, classes: dict[str, str]) -> tuple[Split, Split]:

@@ -28,12 +28,12 @@ from tlkit.tasks.zero_shot import entailment_outputs
 class Opinions:
     vectors: np.ndarray
     labelled: np.ndarray  # the vectors of the rows that are labelled already
-    suggested: list[str | None]
+    suggested: list[Any]  # for each row a class, a list of entities, or None
     sureness: np.ndarray | None = None  # None where no model has seen a label yet
 
 
 def open_classifier(settings: SelectSettings, classes: dict[str, str]) -> Predictor | None:
-    """Return --model if it classifies, and None if it only gives vectors."""
+    """Return --model if it classifies or tags, and None if it only gives vectors."""
     if settings.model == AUTO:
         return None
     flags = settings.model_dump(include={*SHARED_SETTINGS, "model", "revision", "max_length"})
@@ -45,9 +45,9 @@ def open_classifier(settings: SelectSettings, classes: dict[str, str]) -> Predic
             flags |= {"labels": classes, "multi_label": settings.multi_label}
     predictor = Predictor(inference_settings("load", flags))
     kind = predictor.task.label_kind
-    if not kind.named or kind.within_text:
+    if not kind.named or (kind.within_text and not kind.entities):
         raise TlkitError(
-            f"`select` is for classes, and the task of {settings.model} is {predictor.task.name}. "
+            f"`select` is for classes and entities, and the task of {settings.model} is {predictor.task.name}. "
             "`tlkit predict --least-sure` picks rows for other tasks."
         )
     predictor.task._configure({"top_k": 2})
@@ -64,7 +64,7 @@ def opinions(
     is_one_label = not any(isinstance(example.label, list) for example in labelled)
     names = sorted_labels({example.label for example in labelled}) if is_one_label else []
     words = in_words(classes or dict.fromkeys(names, ""))
-    embed = _vectors(settings, classifier, Need("embedder", len(words)), text_sample(pool))
+    embed = sentence_vectors(settings, classifier, Need("embedder", len(words)), text_sample(pool))
     vectors, known = (embed(f"{x.text} {x.pair or ''}".strip() for x in rows) for rows in (pool, labelled))
     if classifier:
         classifier.check_pairs(pool[0].pair is not None)
@@ -87,7 +87,9 @@ def opinions(
     return Opinions(vectors, known, suggested, first - second)
 
 
-def _vectors(settings: SelectSettings, classifier: Predictor | None, need: Need, texts: list[str]) -> SentenceVectors:
+def sentence_vectors(
+    settings: SelectSettings, classifier: Predictor | None, need: Need, texts: list[str]
+) -> SentenceVectors:
     """A classifier's own encoder gives the vectors, unless it is an export or is only asked zero-shot."""
     model = classifier and classifier.pretrained
     if settings.model == AUTO or (

@@ -49,9 +49,11 @@ def _parsed(kind: type[B], body: bytes, form: str) -> B:
 
 def _texts(given: Any, most: int) -> list[str]:
     texts = [given] if isinstance(given, str) else given
-    if not isinstance(texts, list) or not texts or not all(isinstance(text, str) for text in texts):
+    if texts == []:
+        raise TlkitError("The list is empty. Send one or more texts.")
+    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
         raise TlkitError(
-            "Send a text, or a list of one or more texts. Token ids of another tokenizer mean nothing to this model, "
+            "Send a text, or a list of texts. Token ids of another tokenizer mean nothing to this model, "
             "so with LangChain set check_embedding_ctx_length=False."
         )
     if len(texts) > most:

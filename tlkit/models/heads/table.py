@@ -10,6 +10,7 @@ import torch
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.models.batch import Batch
 from tlkit.models.heads.head import Head, HeadedModel
+from tlkit.models.heads.pairs import PairHead
 from tlkit.models.heads.spans import SpanHead
 from tlkit.models.stored import HeadSpec
 
@@ -147,7 +148,7 @@ WRAPPED = {
     "seq2seq_lm": Wrapped("AutoModelForSeq2SeqLM", (ENCODER_DECODER,), "SEQ_2_SEQ_LM", has_output_layer=False),
     "none": HiddenStates("AutoModel", (ENCODER, DECODER), has_output_layer=False),
 }
-MODULE_HEADS: dict[str, type[Head]] = {"entity_spans": SpanHead}
+MODULE_HEADS: dict[str, type[Head]] = {"entity_spans": SpanHead, "entity_pairs": PairHead}
 ON_ENCODER = OnEncoder("AutoModel", (ENCODER, DECODER), has_output_layer=False)
 
 

@@ -45,6 +45,7 @@ function weighted(result) {
 }
 
 function headline(result) {
+  if (result.relations) return result.relations.map(x => `${x.label}(${result.entities[x.head].text}, ${result.entities[x.tail].text})`).join("; ") || "No relation";
   if (result.entities) return result.entities.length === 1 ? "1 entity" : `${result.entities.length || "No"} entities`;
   if ("labels" in result) return result.labels.join(", ") || "No label";
   if ("choice" in result) return result.choice;

@@ -50,7 +50,7 @@ class WeightedClasses(Task):
     baselines = ClassBaselines()
 
     def target_counts(self, windows: WindowStore) -> np.ndarray:
-        counts = (np.bincount(targets, minlength=len(self.labels)) for targets in windows.values("targets"))
+        counts = (np.bincount(x[x >= 0], minlength=len(self.labels)) for x in windows.values("targets"))
         return sum(counts, np.zeros(len(self.labels)))
 
     def weigh_targets(self, windows: WindowStore) -> None:

@@ -8,16 +8,24 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
+from tlkit.data.entities import in_characters
 from tlkit.data.examples import Example, Split
-from tlkit.data.tags import Span, in_order
+from tlkit.data.tags import Span, in_order, iob2
+from tlkit.data.text.windows import Window
 from tlkit.data.text.word_style import fitted_to_spans
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError
 from tlkit.labels import are_placeholders
+from tlkit.metrics.calibration import ScoreMap
 from tlkit.metrics.entity_errors import ERRORS, entity_tally, error_kinds
 from tlkit.metrics.scores import entity_scores
 from tlkit.metrics.tallies import Item, Row, Tally
 from tlkit.reports.pages import Section
+from tlkit.tasks.base.entity_training import EntityCalibration, EntityTraining, listed_names
+from tlkit.tasks.base.swapping import Swapping
+from tlkit.tasks.base.task import TrainingData
 from tlkit.tasks.base.word_task import WordPredicting, WordReport, WordTask
 from tlkit.tasks.parts.scoring import Scoring
 
@@ -71,9 +79,59 @@ class EntityTask(WordTask):
     """A subclass gives `items`, whose places are a start and an end."""
 
     best_by = "f1"
+    training: EntityTraining = EntityTraining()
     scoring = EntityScoring()
     predicting = EntityPredicting()
     report = EntityReport()
+    calibration = EntityCalibration()
+    few_shot = False
+    calibrate = True
+    _score_map: ScoreMap | None = None
+    _swapping: Swapping | None = None
+
+    def initialize(self, data: TrainingData) -> None:
+        super().initialize(data)
+        self.few_shot = self.training.needs_few_shot(
+            data.settings, data.all_train or data.train, data.pretrained.is_decoder
+        )
+        self._listed = listed_names(data.settings, list(self.label_space.places(data.all_train or data.train)))
+        self._listed = {
+            kind: own for kind, own in self._listed.items() if kind in self.label_space.renamable(self.labels)
+        }
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | ({"score_map": list(self._score_map)} if self._score_map else {})
+
+    def restore(self, record: dict[str, Any]) -> None:
+        super().restore(record)
+        self._score_map = ScoreMap(*record["score_map"]) if "score_map" in record else None
+
+    def draw(self, window: Window, key: tuple[int, ...]) -> Window:
+        window = super().draw(window, key)
+        return self._swapping(window, key) if self._swapping else window
+
+    def calibrated(self, score: float) -> float:
+        return self._score_map(score) if self._score_map else score
+
+    def answer_with(self, sentence: Example, found: list[Span]) -> dict[str, Any]:
+        """Return the prediction that has these entities, which count words."""
+        text, marked = sentence.text, in_characters(found, self.splitter.places(sentence))
+        if self.label_kind.by_word and sentence.words is not None:
+            return {"words": sentence.words, "tags": iob2(found, len(sentence.words))}
+        return {"text": text, "entities": [entity(text, span, 1.0) for span in marked]}
+
+    def outermost(self, targets: np.ndarray) -> list[Span]:
+        """Return the entities that no other overlaps from outside, given a row of targets for each word."""
+        raise NotImplementedError
+
+    def name_targets(self, kind: str, words: int) -> np.ndarray:
+        """Return those rows for one entity by itself."""
+        raise NotImplementedError
+
+    @classmethod
+    def item_scores(cls, row: Row) -> dict[Item, float]:
+        """Return the predicted `items` with their scores."""
+        raise NotImplementedError
 
     @classmethod
     def items(cls, row: Row) -> tuple[set[Item], set[Item]]:

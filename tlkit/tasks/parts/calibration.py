@@ -23,6 +23,13 @@ class Calibration(Part):
         """
         return None
 
+    def fit_scores(self, predictions: list[Any], gold: list[Any]) -> None:
+        """Fit a map from scores to probabilities to the last dev predictions. It changes no decision."""
+
+    def rescored(self, prediction: Any) -> Any:
+        """Return a prediction from before `fit_scores` as it would be after."""
+        return prediction
+
     def tune(self, predictions: list[Any], gold: list[Any]) -> list[Any]:
         """Fit what turns outputs into decisions to the dev set, and decide anew."""
         return predictions

@@ -48,7 +48,9 @@ class Predicting(Part):
         task = self.task
         task._configure(settings)
         if settings.get("min_score") and not self.abstains:
-            raise TlkitError(f"--min-score is for one class for each text, and for entities, not for {task.name}.")
+            raise TlkitError(
+                f"--min-score is for one class for each text, for entities and for relations, not for {task.name}."
+            )
         if settings.get("explain") and not self.explains:
             raise TlkitError(f"--explain is for classifiers and regressors, not for {task.name}.")
         task._min_score, task._gives_confidence = settings.get("min_score") or 0.0, bool(settings.get("least_sure"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tlkit.config.fields import Settings
 from tlkit.data.examples import Example, Split
@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 
     from tlkit.models.pretrained import PretrainedModel
     from tlkit.tasks.base.task import Task
+
+
+class Length(NamedTuple):
+    """How long a run is by default."""
+
+    least_epochs: int
+    least_steps: float
+    more_epochs: int = 1  # by which the usual limit on epochs is multiplied
 
 
 class Training(Part):
@@ -40,6 +48,9 @@ class Training(Part):
     def is_few_shot(self, settings: Mapping[str, Any], train: Split, is_decoder: bool = False) -> bool:
         """Tell whether it is trained in the way for few labels, for which a sentence embedder is the best start."""
         return False
+
+    def few_shot_length(self, *, is_self_labelled: bool) -> Length:
+        return Length(1, 30) if is_self_labelled else Length(4, 100)
 
     def scores_out_of_fold(self, settings: Mapping[str, Any], pretrained: PretrainedModel, labels: int) -> bool:
         """Tell whether `end_head` fits the whole output layer anew, so that pilots can score every row."""

@@ -47,6 +47,19 @@ def word_targets(entities: Iterable[Entity], words: int, types: int, depth: int)
     return targets
 
 
+def outermost(targets: np.ndarray, types: int) -> list[Entity]:
+    """Return the whole entities of some `word_targets` that hold all others which share a word with them."""
+    codes = targets[:, 1:] - 1
+    rest, found, reached = np.where(codes >= 0, codes // 2 // types, -1), [], 0
+    for first in np.flatnonzero((codes >= 0).any(1)).tolist():
+        after = first + 1 + int(rest[first].max())
+        ends = first + 1 + np.arange(len(rest[first:after])) + rest[first:after].max(1)
+        if first >= reached and after <= len(targets) and ends.max() == after and (codes[first] % 2 == 1).all():
+            found.append((first, after, int(codes[first, rest[first].argmax()] // 2 % types)))
+        reached = max(reached, after)
+    return found
+
+
 def span_loss(outputs: torch.Tensor, targets: torch.Tensor, types: int, longest: int) -> torch.Tensor:
     """Return each word's binary cross-entropy: of its own outputs, and of the spans that start at it."""
     import torch

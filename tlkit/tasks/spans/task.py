@@ -20,8 +20,9 @@ from tlkit.labels import match_names
 from tlkit.metrics.tallies import Item, Row
 from tlkit.tasks.base.class_weights import ClassBaselines
 from tlkit.tasks.base.entity_task import EntityPredicting, EntityReport, EntityScoring, EntityTask, entity
+from tlkit.tasks.base.entity_training import EntityOptions, EntityTraining
 from tlkit.tasks.base.task import TrainingData
-from tlkit.tasks.base.word_task import WindowOptions, WordTraining
+from tlkit.tasks.base.word_task import WindowOptions
 from tlkit.tasks.parts.label_space import LabelSpace
 from tlkit.tasks.spans import outputs as span_outputs
 from tlkit.tasks.spans.overlap import OVERLAPS, Chosen, Overlap, best_spans
@@ -39,7 +40,7 @@ TRAINED_LONGEST = 128  # Beyond this many words, an entity is learned from its s
 CHARACTERS_AROUND = 150  # an error in the report
 
 
-class SpansOptions(WindowOptions):
+class SpansOptions(EntityOptions, WindowOptions):
     overlap: Overlap | None = Field(
         None, description="How predicted entities may overlap: none, nested or any. Default: as in the training data."
     )
@@ -66,7 +67,7 @@ class SpansLabels(LabelSpace):
         return self.align_known(gold, sorted(set(self.task.labels) - {"O"}), "types", "PERSON=PER")
 
 
-class SpansTraining(WordTraining):
+class SpansTraining(EntityTraining):
     task: Spans
     ProbeOptions = None
 
@@ -99,7 +100,7 @@ class SpansReport(EntityReport):
     def _errors(self, row: Row) -> dict[Item, float]:
         """Return how sure the model was of each error. Of a miss, only the threshold is known."""
         predicted, gold = self.task.items(row)
-        scores = {Item(x["label"], (x["start"], x["end"])): x["score"] for x in row["entities"]}
+        scores = self.task.item_scores(row)
         return {item: scores.get(item, 1 - THRESHOLD) for item in sorted(predicted ^ gold)}
 
     def confidence(self, row: Row) -> float:
@@ -189,10 +190,21 @@ class Spans(EntityTask):
 
     def draw(self, window: Window, key: tuple[int, ...]) -> Window:
         """No span is scored past the window's last word, after which the batch has another window's."""
-        assert window.targets is not None
-        targets = window.targets.reshape(len(window.positions), -1).copy()
-        targets[:, 0] = np.minimum(targets[:, 0], np.arange(len(targets))[::-1])
-        return super().draw(replace(window, targets=targets.ravel()), key)
+        window = super().draw(window, key)
+        targets = np.array(window.targets).reshape(len(window.positions), -1)
+        following = np.arange(len(targets))[::-1]  # A swapped name changes how many words its sentence has.
+        targets[:, 0] = following if self._swapping else np.minimum(targets[:, 0], following)
+        return replace(window, targets=targets.ravel())
+
+    def outermost(self, targets: np.ndarray) -> list[Span]:
+        return [Span(self.labels[x], start, end) for start, end, x in span_outputs.outermost(targets, len(self.labels))]
+
+    def name_targets(self, kind: str, words: int) -> np.ndarray:
+        return span_outputs.word_targets([(0, words, self._index[kind])], words, len(self.labels), self.depth)
+
+    @classmethod
+    def item_scores(cls, row: Row) -> dict[Item, float]:
+        return {Item(x["label"], (x["start"], x["end"])): x["score"] for x in row["entities"]}
 
     def load_model(self, pretrained: PretrainedModel, **changes: Any) -> Any:
         """Few words start or end an entity, and the outputs of a new type should not have to learn that first."""
@@ -212,11 +224,12 @@ class Spans(EntityTask):
     # Predicting
 
     def decoded(self, sentence: Example, outputs: np.ndarray) -> dict[str, Any]:
-        scored = span_outputs.scored_spans(outputs, len(self.labels), self.longest, max(THRESHOLD, self._min_score))
+        scored = span_outputs.scored_spans(outputs, len(self.labels), self.longest, THRESHOLD)
         places, scores = self.splitter.places(sentence), dict[Span, float]()
         for (first, after, kind), score in best_spans(scored, len(outputs), self.overlap).items():
-            scores.setdefault(Span(self.labels[kind], places[first][0], places[after - 1][1]), score)
-        entities = [entity(sentence.text, span, scores[span]) for span in in_order(scores) if span.type != "O"]
+            scores.setdefault(Span(self.labels[kind], places[first][0], places[after - 1][1]), self.calibrated(score))
+        kept = (span for span in in_order(scores) if span.type != "O" and scores[span] >= self._min_score)
+        entities = [entity(sentence.text, span, scores[span]) for span in kept]
         prediction: dict[str, Any] = {"text": sentence.text, "entities": entities}
         if self._gives_confidence:
             edges = np.abs(outputs[:, : 2 * len(self.labels)]).min(initial=np.inf)

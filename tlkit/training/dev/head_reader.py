@@ -33,6 +33,8 @@ class HeadReader:
                 batch = network.collate(windows[at : at + WINDOWS_IN_A_PASS]).to(self._runtime.device)
                 with self._runtime.autocast():
                     vectors.append(network.with_vectors(batch)[1]) if self._keeps_vectors else network(batch)
+                if len(inputs[-1]) > len(batch["positions"]):  # On the padded path, a tagger's layer reads every token.
+                    inputs[-1] = inputs[-1][batch["positions"]]
         return torch.cat(inputs), torch.cat(vectors) if vectors else None
 
     def _remembered(self, windows: Sequence[Window], part: int) -> torch.Tensor:

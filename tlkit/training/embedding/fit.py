@@ -15,6 +15,7 @@ from tlkit.prediction.scoring import among
 from tlkit.reports.results import Run
 from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE
 from tlkit.tasks.base.task import Task
+from tlkit.training.averaging import move_toward_start
 from tlkit.training.embedding.planning import EmbedderSetup, encode, set_up_embedder, with_open_settings
 from tlkit.training.fit import RunFolder, RunPlan, begin, write_model
 from tlkit.training.run_files import ADAPTER, write_reports
@@ -39,6 +40,8 @@ def fit_embedder(
         progress = trained.train(start, chooses=chooses, start_scores=to_beat and Evaluation(to_beat.scores, []))
         if not progress.best_step:
             warn(f"Training did not raise dev {setup.best_by}, so {folder.out} holds the weights that it started from.")
+        elif settings.start_share:
+            progress.best = _averaged(trained, settings.start_share, to_beat) or progress.best
         is_known = {"dev"} if chooses and setup.unseen_dev is None else set()
         after |= {x: progress.best if x in is_known else trained.score(x) for x in scored if progress.best_step}
     for name in scored:
@@ -60,6 +63,17 @@ def fit_embedder(
             model.sentence_modules.save_as_embedder(place, task.tokens.max_length, model.depth, model.width, prompts)
         write_reports(staging, folder.out, command, settings, record, metrics, rows.get("dev", []), task)
     return Run(folder.out, metrics)
+
+
+def _averaged(trained: TrainedModel, share: float, to_beat: Evaluation | None) -> Evaluation | None:
+    """Average with the starting weights, unless those then do as well on dev. Return the new dev scores, if any."""
+    undo = move_toward_start(trained.model, trained.setup, share)
+    dev = trained.judge() if to_beat else None
+    trained.summary["averaged"] = not (dev and to_beat) or trained.setup.criterion.prefers(dev.scores, to_beat.scores)
+    if trained.summary["averaged"]:
+        return dev
+    undo()
+    return None
 
 
 def _gain(setup: EmbedderSetup, name: str, before: Evaluation, after: Evaluation) -> dict[str, Any]:

@@ -22,21 +22,23 @@ from tlkit.models.pretrained import PretrainedModel
 from tlkit.prediction.ranking import VectorScorer
 from tlkit.runs.identity import settings_digest
 from tlkit.tasks.base.task import Task, TrainingData
-from tlkit.training.defaults import learning_rate, say_chosen, smallness
+from tlkit.training.defaults import say_chosen
 from tlkit.training.embedding.objectives import Imitating
 from tlkit.training.embedding.pairs import of_judged, of_scored_pairs, vector_sizes
 from tlkit.training.embedding.splits import distinct_documents, read_sets, with_held_out, with_held_out_sentences
-from tlkit.training.embedding.teacher import Texts, X, taught_windows, training_texts
+from tlkit.training.embedding.teacher import Texts, taught_windows, training_texts
 from tlkit.training.lineage import lineage_of
 from tlkit.training.setup import LEAST_UNSEEN, TrainingSetup
+from tlkit.training.sizes import learning_rate, smallness
 
 CORRELATIONS = ("spearman", "pearson")
 LEAST_TO_CHOOSE = 50  # labelled rows of dev; with fewer, the last weights are kept
 DEV_SCORES = 4
 STEPS, MOST_EPOCHS = 200, 8  # with labels; a model that is no embedder yet gets three times the steps
 # With no labels: the tokens that are trained on, the most of them that are distinct, and the rates for MiniLM.
-TOKENS, DISTINCT_TOKENS, MOST_PASSES = X.get("tokens", 1_600_000), 800_000, 6
+TOKENS, DISTINCT_TOKENS, MOST_PASSES = 1_000_000, 800_000, 6
 TAUGHT_RATE, TABLE_RATE = 4.4e-5, 2e-3
+START_SHARE = 0.3  # The taught model knows what BM25 does, and alone would add less to it than the starting one.
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,7 @@ def with_open_settings(settings: Any, setup: EmbedderSetup) -> tuple[Any, list[s
         tokens, per_epoch = sum(len(ids) + 2 for ids in task.tokens.texts(texts)), math.ceil(len(texts) / in_a_step)
         values |= {"learning_rate": learning_rate(TAUGHT_RATE, smaller), "dropout": 0.0}
         values |= {} if settings.fixes_embeddings else {"embedding_rate": TABLE_RATE}
+        values |= {"start_share": START_SHARE} if pretrained.is_embedder and not settings.lora_rank else {}
         values["epochs"] = max(1, min(MOST_PASSES, round(TOKENS / tokens)))
     steps = settings.max_steps or per_epoch * (settings.epochs or values["epochs"])
     values["eval_every"] = math.ceil(steps / (DEV_SCORES if setup.uses_labels else 1))

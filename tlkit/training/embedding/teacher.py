@@ -5,7 +5,6 @@ corpus varies most, as latent semantic analysis does, and turns them to lie as n
 So it knows which of the corpus's words are rare and which go together, and the model is trained to give its vectors.
 """
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,11 +24,10 @@ from tlkit.features.search.terms import Terms
 from tlkit.features.search.vectors import unit_rows
 from tlkit.training.embedding.pairs import Reading, encoded
 
-X = eval(os.environ.get("X", "{}"))
 # The length of the TF-IDF part beside a vector of length 1, for passages of so many terms. Short texts that mean the
 # same often share no term, so for them it falls with the root of their length.
-WORDING, LONG = X.get("a", 1.5), 36
-NEIGHBOURS, LEANING = 5, X.get("sm", 0.3)  # A passage leans toward the mean of its nearest, and a short one more.
+WORDING, LONG = 1.5, 36
+NEIGHBOURS, LEANING = 5, 0.2  # A passage leans toward the mean of its nearest, and a short one more.
 LEAST_WORDS = 4  # in a sentence that is trained on
 
 
@@ -75,9 +73,9 @@ def taught_vectors(texts: Texts, vectors: np.ndarray) -> np.ndarray:
     if not any(worded := terms(texts.passages)):
         return vectors
     weighing = TfidfVectorizer(analyzer=list, sublinear_tf=True, dtype=np.float32).fit(worded)
-    weighing.idf_ = weighing.idf_ - X.get("idf", 0.999)  # A term that every passage has then counts for nothing.
-    fullness = min(1, max(1, np.mean(list(map(len, worded)))) / LONG) ** 0.5
-    wording = float(fullness * WORDING) * weighing.transform(worded + terms(texts.sentences))
+    weighing.idf_ = weighing.idf_ - 0.5  # scikit-learn adds 1, which makes too much of terms that most passages have.
+    fullness = min(1, max(1, sum(map(len, worded)) / count) / LONG) ** 0.5
+    wording = fullness * WORDING * weighing.transform(worded + terms(texts.sentences))
     both, width = sparse.hstack([sparse.csr_array(vectors), wording], "csr"), vectors.shape[1]
     fitted = slice(count if count >= 2 * width else None)  # Few passages would not fill all directions.
     directions = randomized_svd(both[fitted], min(width, both[fitted].shape[0]), random_state=0)[2]

@@ -57,7 +57,7 @@ class SelfTraining:
         if not (hasattr(settings, "use_names") and task_class.training.self_trains):
             if is_asked or not train.has_labelled_rows:
                 raise TlkitError(
-                    "Only `classify` with one class for each text learns from names or unlabelled text by itself. "
+                    "A classifier learns from names or unlabelled text by itself only with one class for each text. "
                     "Give labelled rows as --train, or a --teacher that labels --unlabelled."
                 )
             return None

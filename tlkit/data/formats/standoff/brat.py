@@ -1,17 +1,19 @@
 """BRAT: a document in NAME.txt, and its entities in NAME.ann."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from tlkit.data.accounting import unread
-from tlkit.data.entities import from_spans
+from tlkit.data.entities import from_spans, of_prediction
 from tlkit.data.examples import Example
 from tlkit.data.findings import Remark
 from tlkit.data.formats.lines import read_lines, read_whole
 from tlkit.data.formats.standoff.counting import Counting, Document, Mention, place_mentions, whole_entities
 from tlkit.data.label_kind import LabelKind
+from tlkit.data.relations import as_entity, as_links
 from tlkit.data.tags import Span
 from tlkit.errors import TlkitError, quoted
 
@@ -20,7 +22,10 @@ OTHERS = {"R": "a relation", "E": "an event", "A": "an attribute", "M": "an attr
 OTHERS |= {"#": "a note", "*": "an equivalence"}
 OTHER = re.compile(rf"[{''.join(OTHERS)}]\S*\s")
 TRIGGER = re.compile(r"E\S*\s+[^\s:]+:(T\S+)")
+RELATION = re.compile(r"R\S*\s+(\S+)\s+([^\s:]+):(\S+)\s+([^\s:]+):(\S+)")
 CONFIGURATION = "annotation.conf"
+
+Link = tuple[str, str, str]  # the ids of a relation's two ends, and its label
 
 
 def text_of(path: Path) -> Path:
@@ -33,24 +38,38 @@ def annotations_of(path: Path) -> Path | None:
     return next((other for other in found if other.is_file()), None)
 
 
-def _annotations(path: Path, encoding: str) -> tuple[list[Mention], list[Remark]]:
-    """Return the entities, and a remark for everything else. The words that trigger an event are no entity."""
+def _annotations(path: Path, encoding: str, links: bool) -> tuple[dict[str, Mention], list[Link], list[Remark]]:
+    """Return the entities by their ids, any relations that are asked for, and a remark for everything else.
+
+    The words that trigger an event are no entity.
+    """
     triggers = {match[1] for line in read_lines(path, encoding) if (match := TRIGGER.match(line))}
-    mentions, remarks = [], []
+    mentions, relations, remarks = dict[str, Mention](), list[Link](), list[Remark]()
     for number, line in enumerate(read_lines(path, encoding), 1):
         where, match = f"{path} line {number}", ENTITY.fullmatch(line.strip())
         if match and line.split()[0] in triggers:
             remarks.append(unread("the trigger of an event"))
         elif match:
             edges = list(map(int, re.findall(r"\d+", match[2])))
-            mentions.append(Mention(match[1], list(zip(edges[::2], edges[1::2], strict=True)), match[3], where))
+            name = line.split()[0] if line.split()[0] not in mentions else where
+            mentions[name] = Mention(match[1], list(zip(edges[::2], edges[1::2], strict=True)), match[3], where)
+        elif links and (match := RELATION.fullmatch(line.strip())):
+            is_turned = (match[2].lower(), match[4].lower()) == ("arg2", "arg1")
+            relations.append((match[5], match[3], match[1]) if is_turned else (match[3], match[5], match[1]))
         elif OTHER.match(line):
             remarks.append(unread(OTHERS[line[0]]))
         elif line.strip():
             raise TlkitError(
                 f"{where}: {quoted(line.strip())} is not a BRAT line, such as T1, a tab, PER 0 4, a tab and the text."
             )
-    return mentions, remarks
+    return mentions, relations, remarks
+
+
+def _related(text: str, placed: dict[str, list[Span]], relations: list[Link]) -> tuple[dict[str, Any], list[Remark]]:
+    entities = {name: as_entity(x) for name, fragments in placed.items() for x in whole_entities(text, [fragments])[0]}
+    whole = [(entities[head], entities[tail], x) for head, tail, x in relations if {head, tail} <= entities.keys()]
+    remarks = [unread("a relation whose end is no entity")] * (len(relations) - len(whole))
+    return {"entities": list(entities.values()), "links": as_links(whole)}, remarks
 
 
 def read_document(path: Path, encoding: str, kind: LabelKind | None, unit: str | None = None) -> list[Example]:
@@ -63,19 +82,28 @@ def read_document(path: Path, encoding: str, kind: LabelKind | None, unit: str |
     row.counting, fields = Counting(unit or Counting.unit, byte_order_mark=text != whole), {}
     if annotations:
         with suppress(*[] if kind else [TlkitError]):  # Without labels, it only tells how its tool counts.
-            mentions, others = _annotations(annotations, encoding)
-            row.counting, placed = place_mentions(text, mentions, has_byte_order_mark=text != whole, unit=unit)
+            mentions, relations, others = _annotations(annotations, encoding, bool(kind and kind.links))
+            row.counting, placed = place_mentions(
+                text, [*mentions.values()], has_byte_order_mark=text != whole, unit=unit
+            )
             if kind:
                 marked, remarks = whole_entities(text, placed)
                 fields = from_spans(kind, text, marked, str(annotations))
-                fields["remarks"] += (*remarks, *others)
+                related, loose = (
+                    _related(text, dict(zip(mentions, placed, strict=True)), relations) if kind.links else ({}, [])
+                )
+                fields |= related | {"remarks": (*fields["remarks"], *remarks, *others, *loose)}
     return [Example(text, **fields, where=str(path), source=row)]
 
 
-def write_brat(folder: Path, documents: Iterable[tuple[Example, str, list[Span]]]) -> None:
-    """Write each text with its entities, and the list of types that BRAT needs. A whole file keeps its name."""
-    types, taken = set(), set()
-    for number, (example, text, entities) in enumerate(documents, 1):
+def write_brat(folder: Path, documents: Iterable[tuple[Example, Mapping[str, Any]]], known: Iterable[str] = ()) -> None:
+    """Write each prediction beside its text, and the list of types that BRAT needs, with those that are `known`.
+
+    A whole file keeps its name.
+    """
+    types, relations, taken = {"_".join(kind.split()) for kind in known}, set(), set()
+    for number, (example, prediction) in enumerate(documents, 1):
+        text, entities = of_prediction(prediction)
         row = example.source if isinstance(example.source, Document) else Document()
         name = f"{number:06}"
         if "id" in row:
@@ -93,7 +121,11 @@ def write_brat(folder: Path, documents: Iterable[tuple[Example, str, list[Span]]
             places = ";".join(f"{offsets[part.start()]} {offsets[part.end()]}" for part in parts)
             types.add(kind := "_".join(span.type.split()))
             lines.append(f"T{at}\t{kind} {places}\t{' '.join(part[0] for part in parts)}\n")
+        for at, x in enumerate(prediction.get("relations", ()), 1):
+            relations.add(kind := "_".join(x["label"].split()))
+            lines.append(f"R{at}\t{kind} Arg1:T{x['head'] + 1} Arg2:T{x['tail'] + 1}\t\n")
         (folder / f"{name}.ann").write_text("".join(lines), "utf-8", newline="")
     overlap = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
-    sections = ["[entities]", *sorted(types), "[relations]", overlap, "[events]", "[attributes]", ""]
+    between = [f"{kind}\tArg1:<ENTITY>, Arg2:<ENTITY>" for kind in sorted(relations)]
+    sections = ["[entities]", *sorted(types), "[relations]", *between, overlap, "[events]", "[attributes]", ""]
     (folder / CONFIGURATION).write_text("\n".join(sections), "utf-8")

@@ -12,27 +12,33 @@ from tlkit.data.examples import Example
 from tlkit.data.formats.lines import read_lines
 from tlkit.data.formats.standoff.counting import Counting, Document, Mention, place_mentions
 from tlkit.data.label_kind import LabelKind
+from tlkit.data.relations import as_entity
 from tlkit.data.tags import Span, in_order
 from tlkit.errors import TlkitError, quoted
 
 PASSAGE = re.compile(r"([^|\t\n]+)\|([a-z]\w*)\|(.*)")
 TITLE = re.compile(r"[^|\s]+\|t\|")
 ENTITY = re.compile(r"[^\t]+\t(\d{1,12})\t(\d{1,12})\t([^\t]*)\t([^\t]*\S[^\t]*)(\t.*)?")
+NO_CONCEPT = ("-", "-1")
 RELATION = re.compile(r"[^\t]+\t[^\t\d][^\t]*\t.+")
 
 
 def read_pubtator(path: Path, encoding: str, kind: LabelKind | None, unit: str | None = None) -> Iterator[Example]:
     """Yield each article as one text, with its entities if `kind` asks for them."""
     for name, lines in _articles(path, encoding):
-        passages, mentions, others = [], [], []
+        passages, mentions, concepts, relations, others = [], [], [], [], []
+        links = bool(kind and kind.links)
         for where, line in lines:
             if match := PASSAGE.fullmatch(line):
                 passages.append((match[2], match[3]))
             elif passages and (match := ENTITY.fullmatch(line)):
                 mentions.append(Mention(match[4].strip(), [(int(match[1]), int(match[2]))], match[3], where))
-                others += [unread("a concept id")] * bool((match[5] or "").strip("\t -"))
+                concepts.append(re.findall(r"[^|,;\s]+", (match[5] or "\t").split("\t")[1]))
+                others += [unread("a concept id")] * bool((match[5] or "").strip("\t -") and not links)
             elif not passages:
                 raise TlkitError(f"{where}: the article {quoted(name)} has no title. It begins with a line ID|t|TITLE.")
+            elif RELATION.fullmatch(line) and links and len(cells := line.split("\t")) >= 4:
+                relations.append((cells[2].strip(), cells[3].strip(), cells[1].strip()))
             elif RELATION.fullmatch(line):
                 others.append(unread("a relation"))
             else:
@@ -47,6 +53,13 @@ def read_pubtator(path: Path, encoding: str, kind: LabelKind | None, unit: str |
             row.counting, placed = place_mentions(text, mentions, unit=unit)
             if kind:
                 fields = from_spans(kind, text, in_order({span for (span,) in placed}), lines[0][0])
+                if links:
+                    entities = [
+                        as_entity(span, concept)
+                        for (span,), own in zip(placed, concepts, strict=True)
+                        for concept in [x for x in own if x not in NO_CONCEPT] or [""]
+                    ]
+                    fields |= {"entities": entities, "links": list(map(list, sorted(set(relations))))}
                 fields["remarks"] += tuple(others)
         yield Example(text, **fields, where=lines[0][0], source=row)
 

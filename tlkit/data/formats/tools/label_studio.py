@@ -51,7 +51,7 @@ def read_full_export(table: Table, kind: LabelKind, columns: Columns, *, labels:
     if len(objects) > 1:
         raise TlkitError(f"{table.name}: those controls mark spans of {listing(sorted(objects))}. Name just one.")
     plain, label = replace(plain, text=next(iter(objects), plain.text)), columns.label or ANNOTATIONS
-    labelled = replace(plain, columns=list(dict.fromkeys([*data, label])), label=label)
+    labelled = replace(plain, columns=list(dict.fromkeys([*data, label, *["relations"] * kind.links])), label=label)
     return converted(labelled, TOOL, lambda task: _row(task, kind, controls, label, counts=columns.label is None))
 
 
@@ -87,6 +87,11 @@ def _row(task: dict[str, Any], kind: LabelKind, controls: list[str], label: str,
     answers = [_answer(own, kind) for own in values]
     row = Row({**task["data"], label: answers[-1]})
     others = [result for result in done[-1]["result"] if not is_read(result)] if counts else []
+    if kind.links:
+        regions = {x.get("id"): y for x in done[-1]["result"] if is_read(x) for y in _regions([x["value"]])}
+        links = [x for x in done[-1]["result"] if {x.get("from_id", ""), x.get("to_id", "")} <= regions.keys()]
+        row["relations"] = [relation for link in links for relation in _relations(link, regions)]
+        others = [result for result in others if result not in links]
     row.remarks = tuple(unread(f"an answer to the control {quoted(_control(result))}") for result in others)
     if kind.within_text:
         labelled = _labelled(values[-1])
@@ -94,6 +99,13 @@ def _row(task: dict[str, Any], kind: LabelKind, controls: list[str], label: str,
         row.remarks += (unread("a taxonomy on a span that has a label"),) * len(notes)
     row.remarks += (DISAGREEMENT,) * any(answer != answers[-1] for answer in answers)
     return row
+
+
+def _relations(link: dict[str, Any], regions: dict[Any, Any]) -> Iterator[dict[str, Any]]:
+    """An arrow may point either way, or both."""
+    ends, direction = (regions[link["from_id"]], regions[link["to_id"]]), link.get("direction", "right")
+    for head, tail in [ends] * (direction != "left") + [ends[::-1]] * (direction != "right"):
+        yield from ({"head": head, "tail": tail, "type": label} for label in link.get("labels") or ["related"])
 
 
 def _answer(values: list[dict[str, Any]], kind: LabelKind) -> Any:
