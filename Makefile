@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-all lint gpu-check
+.PHONY: demo test test-all test-floors lint gpu-check
 
 demo: $(VENV)/.tlkit
 	$(BIN)/tlkit demo
@@ -13,6 +13,12 @@ test: $(VENV)/.dev
 
 test-all: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
+
+test-floors:
+	$(PYTHON) -m venv --clear .venv-floors
+	$(PYTHON) tools/floors.py > .venv-floors/floors.txt
+	.venv-floors/bin/pip install --quiet --constraint .venv-floors/floors.txt --editable '.[dev]'
+	.venv-floors/bin/pytest --numprocesses 2 --dist worksteal
 
 gpu-check: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.gpu_check

@@ -1,12 +1,17 @@
-"""Run the CUDA tests, and time tlkit beside a tuned Trainer on random weights and text. It needs no network."""
+"""Test every task and job on this machine's GPU, and print a block for a bug report. It needs no network.
+
+On CUDA it also times tlkit beside a tuned Trainer, on random weights and text.
+"""
 
 import os
+import platform
 import string
 import subprocess
 import sys
 import tempfile
 from itertools import islice, product
 from pathlib import Path
+from xml.etree import ElementTree
 
 import cyclopts
 import numpy as np
@@ -14,7 +19,9 @@ import torch
 import transformers
 
 from benchmarks.works import BLOCK, WORKS
-from tlkit.engine.devices import choose_device, has_native_bf16
+from tlkit.engine.devices import choose_device, choose_precision, has_native_bf16, memory_of
+from tlkit.models.fast.attention import flash_works
+from tlkit.reports.record import versions
 
 SHAPES = {
     "bert-base-cased": transformers.BertConfig(vocab_size=28_996),
@@ -25,6 +32,8 @@ SHAPES = {
 WORDS = ["".join(letters) for letters in islice(product(string.ascii_lowercase, repeat=4), 28_000)]  # a token each
 TRAINING = ["ner", "mrpc", "mlm"]
 SCALE_ON_A_CPU = 0.08
+FAILURES_SHOWN, CHARACTERS_SHOWN = 8, 140
+OFFLINE = os.environ | {"HF_HUB_OFFLINE": "1"}
 
 
 def write_models(folder: Path) -> None:
@@ -57,14 +66,46 @@ def write_data(folder: Path, device: str) -> None:
         (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
-def main(*, out: Path = Path("runs/gpu-check.md")) -> None:
-    """Write the tables to OUT. Without a GPU, the tests skip and the benchmark runs on the CPU at a small size."""
-    device = torch.device("cuda" if choose_device("auto").type == "cuda" else "cpu")
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    tests = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "tests/engine/test_cuda.py"], env=offline, check=False
-    )
-    out.parent.mkdir(parents=True, exist_ok=True)
+def machine(device: torch.device) -> list[str]:
+    lines = [f"{platform.platform()}, Python {platform.python_version()}"]
+    lines.append(", ".join(f"{name} {number}" for name, number in versions().items()))
+    if device.type == "cpu":
+        return [*lines, "No GPU: CUDA and MPS are simulated."]
+    name = "Apple GPU (MPS)"
+    if device.type == "cuda":
+        capability = ".".join(map(str, torch.cuda.get_device_capability(device)))
+        kernel = "runs" if flash_works(device, torch.bfloat16, 64) else "does not run"
+        name = f"{torch.cuda.device_count()} x {torch.cuda.get_device_name(device)} ({capability})"
+        name += f", CUDA {torch.version.cuda}, flash attention {kernel}"
+    return [*lines, f"{name}, {memory_of(device) / 2**30:.0f} GB, {choose_precision('auto', device, 'bert')}"]
+
+
+def outcome_lines(report: Path) -> list[str]:
+    """Sum up pytest's JUnit file."""
+    if not report.exists():
+        return ["The tests broke off before they could report."]
+    cases = list(ElementTree.parse(report).iter("testcase"))
+    skipped = sum(case.find("skipped") is not None for case in cases)
+    failed = [(case, fault) for case in cases for fault in case if fault.tag in ("failure", "error")]
+    lines = [f"Tests: {len(cases) - skipped - len(failed)} passed, {len(failed)} failed, {skipped} for other hardware."]
+    for case, fault in failed[:FAILURES_SHOWN]:
+        message = fault.get("message", "").partition("\n")[0].replace(str(Path.home()), "~")
+        lines += [f"  {case.get('name')}", f"    {message[:CHARACTERS_SHOWN]}"]
+    return lines
+
+
+def speed_lines(tables: Path) -> list[str]:
+    """Sum up the benchmark's tables. Their columns begin with the name, seconds, range, tokens a second and gain."""
+    rows = [line.strip("| ").split(" | ") for line in tables.read_text(encoding="utf-8").splitlines() if "|" in line]
+    works = [row[0].split(",")[0] for row in rows if row[1] == "seconds"]
+    own, other = ([row for row in rows if row[0] == name] for name in ("tlkit", "trainer-tuned"))
+    return [
+        f"{work}: {ours[3]} tokens a second, {theirs[4]} a tuned Trainer"
+        for work, ours, theirs in zip(works, own, other, strict=True)
+    ]
+
+
+def timed(device: torch.device, out: Path) -> bool:
     with tempfile.TemporaryDirectory() as name:
         write_models(Path(name))
         write_data(Path(name), device.type)
@@ -78,9 +119,23 @@ def main(*, out: Path = Path("runs/gpu-check.md")) -> None:
             "--markdown": [str(out)],
         }
         words = [word for flag, values in flags.items() for word in (flag, *values)]
-        subprocess.run([sys.executable, "-m", "benchmarks", name, *words], env=offline, check=True)
-    print(f"\nThe tables are in {out}." + (" Some CUDA tests failed." if tests.returncode else ""))
-    sys.exit(tests.returncode)
+        return not subprocess.run([sys.executable, "-m", "benchmarks", name, *words], env=OFFLINE).returncode
+
+
+def main(*, out: Path = Path("runs/gpu-check.md"), speed: bool | None = None) -> None:
+    """Write the tables of speed to OUT. --speed without CUDA times the CPU, at a small size."""
+    device = choose_device("auto")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "tests.xml")
+        command = [sys.executable, "-m", "pytest", "-q", "-rN", "--tb=short", f"--junitxml={report}", "tests/devices"]
+        is_right = not subprocess.run(command, env=OFFLINE).returncode
+        lines = [*machine(device), *outcome_lines(report)]
+    if device.type == "cuda" if speed is None else speed:
+        is_timed = timed(torch.device("cuda" if device.type == "cuda" else "cpu"), out)
+        lines, is_right = [*lines, *(speed_lines(out) if is_timed else ["The timing failed."])], is_right and is_timed
+    print("\nFor a bug report:\n", "```", *lines, "```", sep="\n")
+    sys.exit(not is_right)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,14 @@ from tlkit.tasks.table import TASKS
 
 ROOT = Path(tlkit.__file__).parent
 OTHER_MEANINGS = [("spans", "store.py"), ("spans", "spacy.py"), ("tag", "predicted.py"), ("ner", "conllu.py")]
-OTHER_MEANINGS += [("ner", "prodigy.py"), ("classify", "record_migration.py"), ("embed", "stack.py"), ("tag", "names.py")]
-OTHER_MEANINGS += [("relations", name) for name in ("files.py", "brat.py", "label_studio.py", "linked_rows.py")]
+OTHER_MEANINGS += [
+    ("ner", "prodigy.py"),
+    ("classify", "record_migration.py"),
+    ("embed", "stack.py"),
+    ("tag", "names.py"),
+]
+OTHER_MEANINGS += [("relations", f"{x}.py") for x in ("files", "bioc", "brat", "label_studio", "linked_rows")]
+OTHER_MEANINGS += [("relations", "other_labels.py"), ("relations", "relations.py")]
 MODULES = [path for path in ROOT.rglob("*.py") if path.name != "__init__.py"]
 
 

@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 import sacrebleu
 
@@ -21,3 +23,14 @@ def test_each_character_of_an_answer_counts_in_a_script_without_spaces():
 def test_bleu_has_sacrebleus_tokenizer_for_the_language(output, target, tokenizer):
     expected = sacrebleu.corpus_bleu([output], [[target]], tokenize=tokenizer).score
     assert text_scores([output], [target])["bleu"] == output_tally([output], [target]).scores()["bleu"] == expected > 0
+
+
+def test_summed_counts_give_sacrebleus_bleu_and_chrf():
+    random, words = Random(0), ["a", "the", "river", "bank,", "ran.", "Öl"]
+    for rows in (1, 2, 40):
+        outputs, targets = (
+            [" ".join(random.choices(words, k=random.randint(0, 9))) for _ in range(rows)] for _ in range(2)
+        )
+        found = output_tally(outputs, targets).scores()
+        assert found["bleu"] == pytest.approx(sacrebleu.corpus_bleu(outputs, [targets]).score)
+        assert found["chrf"] == pytest.approx(sacrebleu.corpus_chrf(outputs, [targets]).score)

@@ -63,7 +63,7 @@ class ModelSettings(TrustSettings):
     )
     fast: bool = Field(True, description="Run without padding where the model and the hardware allow it.")
     batch_tokens: int | None = Field(
-        None, ge=1, description="Tokens in an inference batch. Default: 1,024 on a CPU (512 in int8), 16,384 on a GPU."
+        None, ge=1, description="Tokens in an inference batch. Default: 1,024 on a CPU; on a GPU, by its memory."
     )
     quiet: bool = Field(False, description="Print only results and warnings.")
 

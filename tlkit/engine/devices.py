@@ -5,7 +5,9 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
+import psutil
 import torch
 from accelerate.utils import parse_flag_from_env
 
@@ -16,6 +18,8 @@ from tlkit.models.fast.int8 import int8_works
 LAUNCHED_PRECISIONS = {"no": "fp32", "bf16": "bf16", "fp16": "fp16"}
 DRIFT_IN_HALF_PRECISION = ("modernbert",)  # Single vectors can have a cosine of 0.7 to those in fp32.
 OVERFLOW_IN_FP16 = ("t5", "mt5", "umt5", "longt5", "deberta-v2")  # The last is mDeBERTa's model type too.
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1024, (2048, 65_536)  # The first fits a processor's cache.
+BYTES_OF_A_TOKEN = 900_000  # of a GPU's memory, for a width of 768. A pass takes a small part, even with a vocabulary.
 REINSTALL = "Install the build of PyTorch that pytorch.org names for this GPU and its driver, or pass --device cpu."
 
 
@@ -121,4 +125,20 @@ def choose_precision(name: str, device: torch.device, model_type: str, vectors_o
 def has_native_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    is_wide = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return is_wide and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def memory_of(device: torch.device) -> int:
+    """Return all the bytes that a device has, and not those that are free, so that a job's batches are repeatable."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    return torch.mps.recommended_max_memory() if device.type == "mps" else psutil.virtual_memory().total
+
+
+def batch_tokens(device: torch.device, config: Any) -> int:
+    """Return the tokens in a pass of inference, which on a GPU follow its memory and the model's width."""
+    if device.type == "cpu":
+        return CPU_BATCH_TOKENS
+    fitting = memory_of(device) / BYTES_OF_A_TOKEN * 768 / (getattr(config, "hidden_size", None) or 768)
+    return min(max(1 << int(fitting).bit_length() >> 1, GPU_BATCH_TOKENS[0]), GPU_BATCH_TOKENS[1])

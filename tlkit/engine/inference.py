@@ -8,11 +8,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from tlkit.console import progress
-from tlkit.data.examples import Example, chunks
+from tlkit.data.examples import CHUNK_CHARACTERS, Example, chunks
 from tlkit.data.text.windows import Window
 from tlkit.engine.batching import PASS_COST, passes
 from tlkit.engine.distributed.process_group import ProcessGroup
 from tlkit.engine.task import BaseTask, SideBySide
+
+CHARACTERS_OF_A_TOKEN = 8  # twice the usual, so that a chunk fills a pass or two
 
 
 class Runner(Protocol):
@@ -57,7 +59,9 @@ def infer(
     """
     networks = network if isinstance(network, Sequence) else [network]
     members = list(zip(networks, task.members if isinstance(task, SideBySide) else [task], strict=True))
-    processes, wanted = runtime.processes, _after(chunks(task.gather(examples)), skip)
+    processes, filling = runtime.processes, CHARACTERS_OF_A_TOKEN * runtime.batch_tokens
+    size = processes.broadcast(max(CHUNK_CHARACTERS, filling if runtime.device_type != "cpu" else 0))
+    wanted = _after(chunks(task.gather(examples), size), skip)
     with progress(title, total and total - skip, "examples") as advance:
 
         def finish(turn: list[tuple[list[Example], int]], own: list[_Chunk]) -> Iterator[Result]:

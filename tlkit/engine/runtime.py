@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.state import AcceleratorState, GradientState, PartialState
 from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs, parse_flag_from_env, patch_environment
 
 from tlkit.config.settings import ModelSettings, OptimizerSettings, TrainSettings
 from tlkit.data.text.windows import Window
 from tlkit.engine import devices
+from tlkit.engine.accelerate_state import own_state
 from tlkit.engine.distributed.process_group import ProcessGroup, current_processes
 from tlkit.engine.memory import is_out_of_memory, release_memory
+from tlkit.engine.proof import prove
 from tlkit.engine.task import BaseTask
 from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError
@@ -69,7 +70,7 @@ class Runtime:
             precision,
             settings.fast and not shards,  # The fast path calls parts of a layer, and FSDP gathers for whole ones.
             settings.batch_tokens
-            or (INT8_BATCH_TOKENS if precision == "int8" else 1024 if device.type == "cpu" else 16384),
+            or (INT8_BATCH_TOKENS if precision == "int8" else devices.batch_tokens(device, pretrained.config)),
             processes,
             shards,
         )
@@ -118,7 +119,7 @@ class Runtime:
         return network
 
     def start(self, network: Network, task: BaseTask, batches: list[list[Window]]) -> Callable[[], list[np.ndarray]]:
-        network.eval()
+        prove(network.eval(), [window for windows in batches for window in windows], self)
         outputs = [_forward(network, task, windows, self) for windows in batches]
         done = torch.cuda.current_stream(self.device).record_event() if self.device.type == "cuda" else None
 
@@ -154,38 +155,29 @@ class Runtime:
     def accelerator(self, log_to: list[str] | None = None, out: Path = Path()) -> Iterator[Any]:
         """Yield an Accelerator of this job's own.
 
-        Accelerate keeps one state for a process, so the caller's is put back. What a launcher has said of
-        the device and the precision is in this runtime already, and the engine does its own accumulation and sharding.
+        What a launcher has said of the device and the precision is in this runtime already, and the engine does its own
+        accumulation and sharding.
         """
-        states = [kind._shared_state for kind in (AcceleratorState, PartialState, GradientState)]
-        saved = [dict(state) for state in states]
-        for state in states:
-            state.clear()
-        try:
-            with torch.cuda.device(self.device.index if self.device.type == "cuda" else -1):
-                with patch_environment(**LAUNCHER_SETTLED):
-                    accelerator = Accelerator(
-                        cpu=self.device.type == "cpu",
-                        mixed_precision="no" if self.dtype == torch.float32 else self.precision,
-                        device_placement=False,
-                        log_with=log_to if self.processes.is_main_process else None,
-                        project_dir=out / LOGS,
-                        kwargs_handlers=[
-                            AutocastKwargs(cache_enabled=False),
-                            DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True),
-                        ],
-                    )
-                kind = accelerator.distributed_type.value
-                if accelerator.num_processes != self.processes.size or kind not in ("NO", "MULTI_CPU", "MULTI_GPU"):
-                    raise TlkitError(
-                        f"Accelerate is set up for {kind} on {accelerator.num_processes} processes. Start tlkit with "
-                        "--processes, torchrun, or `accelerate launch` on GPUs."
-                    )
-                yield accelerator
-        finally:
-            for state, old in zip(states, saved, strict=True):
-                state.clear()
-                state.update(old)
+        with own_state(), torch.cuda.device(self.device.index if self.device.type == "cuda" else -1):
+            with patch_environment(**LAUNCHER_SETTLED):
+                accelerator = Accelerator(
+                    cpu=self.device.type == "cpu",
+                    mixed_precision="no" if self.dtype == torch.float32 else self.precision,
+                    device_placement=False,
+                    log_with=log_to if self.processes.is_main_process else None,
+                    project_dir=out / LOGS,
+                    kwargs_handlers=[
+                        AutocastKwargs(cache_enabled=False),
+                        DistributedDataParallelKwargs(broadcast_buffers=False, gradient_as_bucket_view=True),
+                    ],
+                )
+            kind = accelerator.distributed_type.value
+            if accelerator.num_processes != self.processes.size or kind not in ("NO", "MULTI_CPU", "MULTI_GPU"):
+                raise TlkitError(
+                    f"Accelerate is set up for {kind} on {accelerator.num_processes} processes. Start tlkit with "
+                    "--processes, torchrun, or `accelerate launch` on GPUs."
+                )
+            yield accelerator
 
 
 @torch.no_grad()

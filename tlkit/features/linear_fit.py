@@ -114,14 +114,14 @@ class Solver:
             fit.passes += 1
             point = start + unwhitened(step)
             weight, gradient = point[:-1], torch.cat([penalty * point[:-1], 0 * point[-1:]]).T.contiguous()
-            total = penalty / 2 * weight.square().sum().double()
+            values = [penalty / 2 * weight.square().sum()]
             for features, targets in rows:
                 outputs = torch.addmm(point[-1], features, weight).requires_grad_()
                 (errors,) = torch.autograd.grad(value := _losses(self.loss, outputs, targets), outputs)
                 gradient[:, :-1] += errors.T @ features
                 gradient[:, -1] += errors.sum(0)
-                total += value.detach()
-            return total.item(), unwhitened(gradient.T)
+                values.append(value.detach())
+            return sum(torch.stack(values).tolist()), unwhitened(gradient.T)  # The host sums in 64 bits. MPS can't.
 
         point = start + unwhitened(minimise(objective, torch.zeros_like(start), tolerance))
         fit.weight, fit.bias, fit.penalty = point[:-1], point[-1], penalty

@@ -123,7 +123,7 @@ class StoreNetwork(Network):
     def __init__(self, head: ProbeHead, features: np.ndarray, columns: list[int], device: torch.device) -> None:
         nn.Module.__init__(self)
         self.model, self.features, self._columns = head.to(device), np.asarray(features), np.array(columns)
-        self.pads = device.type != "cpu"  # which keeps the engine from recording it as a CUDA graph
+        self.pads = False
 
     def states(self, rows: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(self.features[rows[:, None], self._columns])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tlkit.metrics.ngrams import bleu_counts, bleu_of, chrf_counts, chrf_of
 from tlkit.metrics.texts import corpus_metrics, output_scores
 
 Row = dict[str, Any]  # a line of predictions/SPLIT.jsonl
@@ -126,15 +127,12 @@ def mean_tally(rows: list[dict[str, float]]) -> Tally:
 
 
 def output_tally(outputs: list[str], targets: list[str]) -> Tally:
-    """BLEU and chrF are functions of summed counts, which sacrebleu gives as it does to its own bootstrap."""
-    means, corpus = mean_tally(list(map(output_scores, outputs, targets))), corpus_metrics(targets)
-    counts = [means.counts, *(np.array(x._extract_corpus_statistics(outputs, [targets])) for x in corpus.values())]
+    """BLEU and chrF are functions of summed counts."""
+    means, bleu = mean_tally(list(map(output_scores, outputs, targets))), corpus_metrics(targets)["bleu"]
+    counts = [means.counts, *map(np.array, (bleu_counts(bleu, outputs, targets), chrf_counts(outputs, targets)))]
 
     def formula(sums: np.ndarray) -> dict[str, np.ndarray]:
-        first, *others = np.split(sums, np.cumsum([part.shape[1] for part in counts])[:-1])
-        return {
-            name: np.array([metric._compute_score_from_stats(one).score for one in own.T.tolist()])
-            for (name, metric), own in zip(corpus.items(), others, strict=True)
-        } | means.formula(first)
+        first, words, characters = np.split(sums, np.cumsum([part.shape[1] for part in counts])[:-1])
+        return {"bleu": bleu_of(bleu, words), "chrf": chrf_of(characters)} | means.formula(first)
 
     return Tally(np.concatenate(counts, axis=1), formula, means.trials)

@@ -14,7 +14,7 @@ from torch import nn
 
 from tlkit.data.text.windows import Window, separated
 from tlkit.models.batch import Batch, as_batch, task_arrays
-from tlkit.models.heads.head import stored_part
+from tlkit.models.heads.head import Head, stored_part
 from tlkit.models.heads.output import output_layer
 from tlkit.models.heads.table import runner
 from tlkit.models.pretrained import HeadSpec
@@ -96,8 +96,10 @@ class Network(nn.Module):
     def for_inference(self, dtype: torch.dtype) -> None:
         """Cast the encoder's matrices once, not for each batch. Norms and residual sums stay in fp32."""
         self.requires_grad_(False)
+        head = getattr(self.model, "head", None)  # It runs in fp32, and may have the encoder's pooler as a layer.
+        kept = {self.model.get_output_embeddings(), *(head.modules() if isinstance(head, Head) else ())}
         for module in self.model.base_model.modules():
-            if type(module) is nn.Linear and module is not self.model.get_output_embeddings():
+            if type(module) is nn.Linear and module not in kept:
                 module.to(dtype)
 
 

@@ -306,6 +306,7 @@ class PretrainedModel(StoredModel):
         with patch_environment(fsdp_cpu_ram_efficient_loading="false"):
             model, report = getattr(transformers, WRAPPED[head].auto_class).from_pretrained(
                 self.source,
+                use_kernels=False,  # On a GPU, transformers would fetch code from the Hub to put in place of layers.
                 config=config,
                 dtype=torch.float32,
                 ignore_mismatched_sizes=True,
@@ -315,7 +316,7 @@ class PretrainedModel(StoredModel):
             )
         for name, parameter in model.named_parameters():
             # Marian's sinusoids load as trainable, and are not saved.
-            if name in (model._keys_to_ignore_on_save or ()):
+            if name in (getattr(model, "_keys_to_ignore_on_save", None) or ()):
                 parameter.requires_grad_(False)
             # A .bin file keeps the strides of transposed matrices, which fused AdamW would pair with wrong gradients.
             parameter.data = parameter.data.contiguous()

@@ -41,7 +41,9 @@ def gain_lines(metrics: dict[str, Any]) -> list[str]:
 
     if "runs" in metrics and "comparison" not in metrics:
         return [f"{metrics['best']}: {line}" for line in gain_lines(metrics["runs"][metrics["best"]])]
-    gains = {split: x["gain"] for split, x in metrics.items() if isinstance(x, dict) and "gain" in x}
+    gains = {
+        split: x["gain"] for split, x in metrics.items() if isinstance(x, dict) and isinstance(x.get("gain"), dict)
+    }
     lines = [
         f"Beside the starting model, {split} {gain['score']}: {change(gain)}."
         + (f" With BM25: {change(gain['hybrid'])}." if "hybrid" in gain else "")

@@ -61,7 +61,7 @@ class ReplicatedStepper(_SharedStepper):
     def _prepare(self) -> None:
         for parameter in self._training:
             parameter.grad = torch.zeros_like(parameter)
-        self._prepared, self._run, self._is_new = None, self._runner(), True
+        self._prepared, self._is_new = None, True
 
     def _wrap(self, filler: Pass) -> None:
         """DDP orders its buckets anew after its first pass. With that behind it, a resumed run adds up alike."""
@@ -74,10 +74,11 @@ class ReplicatedStepper(_SharedStepper):
         self._is_new = False
 
     def _clear(self) -> None:
-        torch._foreach_zero_([parameter.grad for parameter in self._training])
+        self.optimizer.optimizer.zero_grad(set_to_none=False)
 
     def accumulate(self, windows: Sequence[Window]) -> None:
         if self._is_new:
+            self._prove(windows)
             self._wrap(self._filler(windows))
         with self.accelerator.no_sync(self._prepared):
             super().accumulate(windows)
@@ -123,7 +124,7 @@ class ShardedStepper(_SharedStepper):
         self._shards.gather()
 
     def _prepare(self) -> None:
-        self._run = self._runner()
+        """FSDP makes the gradients, and `_make_optimizer` has prepared the module."""
 
     def _clear(self) -> None:
         for parameter in self.parameters.values():

@@ -5,16 +5,20 @@ to launch them as the GPU takes to run them. A graph launches them all at once, 
 it was recorded with, so batches are filled up to a few sizes.
 """
 
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 
+from tlkit.console import warn
+from tlkit.errors import first_line
 from tlkit.models.batch import Batch, as_batch
 
 MAX_GRAPHS = 48
+# A replay's gradient is compared at every so many numbers, in so many parts. Sums on a GPU have no fixed order.
+STRIDE, PARTS, TOLERANCE = 7, 64, 0.05
 TOKEN_ARRAYS = ("input_ids", "position_ids", "token_type_ids")
 PICK_ARRAYS = ("positions", "targets", "weights")
 
@@ -46,41 +50,101 @@ def filled(batch: Batch) -> Batch:
 
 
 class Graphed:
-    """Runs `backward(batch)`, from a graph once a shape has come twice. Gradients must keep their storage."""
+    """Runs `backward(batch)`, from a graph once a shape has come twice. It adds to `gradients`, which never move.
 
-    def __init__(self, backward: Callable[[Batch], torch.Tensor], device: torch.device) -> None:
-        self._backward, self._device = backward, device
-        self._seen: Counter[tuple[int, ...]] = Counter()
-        self._graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, Batch, torch.Tensor]] = {}
+    A graph is recorded with the first batch of its shape, and must then do with the second what a plain pass does.
+    After one that does not, or that can't be recorded, all passes are plain.
+    """
+
+    def __init__(self, backward: Callable[[Batch], torch.Tensor], gradients: torch.Tensor) -> None:
+        self._backward, self._gradients, self._device = backward, gradients, gradients.device
+        self._firsts: dict[tuple[int, ...], Batch] = {}
+        self._graphs: dict[tuple[int, ...], Callable[[Batch], torch.Tensor]] = {}
         self._pool = torch.cuda.graph_pool_handle()  # graphs run one at a time, so they can share memory
-        self._stream = torch.cuda.Stream(device)
+        self._stream = torch.cuda.Stream(self._device)
+        self._generator = torch.cuda.default_generators[self._device.index]
+        self.has_failed = False
 
     def __call__(self, batch: Batch) -> torch.Tensor:
         batch = filled(batch)
         shape = (batch.longest, *(len(tensor) for tensor in batch.tensors.values()))
         batch = batch.to(self._device)
-        self._seen[shape] += 1
-        if shape not in self._graphs:
-            if self._seen[shape] < 2 or len(self._graphs) >= MAX_GRAPHS:
-                return self._run_aside(batch)
-            self._graphs[shape] = self._record(batch)
-        graph, inputs, loss = self._graphs[shape]
-        for name, tensor in inputs.tensors.items():
-            tensor.copy_(batch[name])
-        graph.replay()
-        return loss.clone()
+        if shape in self._graphs:
+            return self._graphs[shape](batch)
+        if self.has_failed or len(self._graphs) >= MAX_GRAPHS:
+            return self._backward(batch)
+        if self._firsts.setdefault(shape, batch) is batch:
+            return self._run_aside(batch)
+        earlier, random = self._gradients.clone(), self._generator.clone_state()
+        try:
+            fault = self._tried(shape, batch)
+        except Exception as error:
+            fault = f"can't be recorded ({first_line(error)})"
+        if fault:
+            self._generator.graphsafe_set_state(random)  # A recording that breaks off leaves the old state unusable.
+            self.has_failed, self._graphs, self._firsts = True, {}, {}
+            warn(f"A CUDA graph {fault}, so the job goes on without graphs, which is slower.", own=True)
+        self._gradients.copy_(earlier)
+        self._generator.set_state(random.get_state())
+        return self._graphs.get(shape, self._backward)(batch)
+
+    def _tried(self, shape: tuple[int, ...], batch: Batch) -> str | None:
+        """Record a graph for this shape, and keep it if it is right."""
+        random = self._generator.get_state()
+
+        def outcome(run: Callable[[Batch], torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+            self._generator.set_state(random)
+            self._gradients.zero_()
+            return run(batch), self._gradients[::STRIDE].clone()
+
+        with _no_waiting():  # What would break a recording then raises before one begins.
+            loss, gradient = outcome(self._run_aside)
+        found_loss, found = outcome(replay := self._record(self._firsts.pop(shape)))
+        if not (loss.isfinite() and gradient.isfinite().all()):  # In fp16, the scaler has yet to find its scale.
+            return None
+        sizes, errors = (torch.stack([part.norm() for part in x.chunk(PARTS)]) for x in (gradient, found - gradient))
+        is_near = (errors <= TOLERANCE * (sizes + sizes.mean() / 10)).all()
+        if not (is_near and (found_loss - loss).abs() <= TOLERANCE * loss.abs() + 1e-6):
+            return "differs from the same pass run plainly"
+        self._graphs[shape] = replay
+        return None
 
     def _run_aside(self, batch: Batch) -> torch.Tensor:
         """Run on the stream that records, so that cuBLAS has made its workspace there beforehand."""
         self._stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self._stream):
-            loss = self._backward(batch)
-        torch.cuda.current_stream().wait_stream(self._stream)
+        try:
+            with torch.cuda.stream(self._stream):
+                loss = self._backward(batch)
+        finally:
+            torch.cuda.current_stream().wait_stream(self._stream)
         return loss.clone()
 
-    def _record(self, batch: Batch) -> tuple[torch.cuda.CUDAGraph, Batch, torch.Tensor]:
-        inputs = replace(batch, tensors={name: tensor.clone() for name, tensor in batch.tensors.items()})
+    def _record(self, inputs: Batch) -> Callable[[Batch], torch.Tensor]:
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"):
+        with (
+            torch.cuda.stream(
+                torch.cuda.current_stream()
+            ),  # A recording that breaks off leaves its own stream current.
+            torch.cuda.graph(graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"),
+        ):
             loss = self._backward(inputs)
-        return graph, inputs, loss
+
+        def replay(batch: Batch) -> torch.Tensor:
+            for name, tensor in inputs.tensors.items():
+                tensor.copy_(batch[name])
+            graph.replay()
+            return loss.clone()
+
+        return replay
+
+
+@contextmanager
+def _no_waiting() -> Iterator[None]:
+    """Make it an error for the host to wait for the GPU."""
+    mode = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings(action="ignore"):  # PyTorch calls this a prototype.
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            yield
+        finally:
+            torch.cuda.set_sync_debug_mode(mode)

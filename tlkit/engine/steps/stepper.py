@@ -1,6 +1,6 @@
 """One optimizer step, of a model and an optimizer that Accelerate has prepared."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -13,6 +13,7 @@ from tlkit.console import warn
 from tlkit.data.text.windows import Window
 from tlkit.engine.batching import PASS_COST, passes, shares
 from tlkit.engine.memory import is_out_of_memory, release_memory
+from tlkit.engine.proof import prove
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.steps.graphs import Graphed
 from tlkit.engine.steps.loss import Loss
@@ -53,13 +54,14 @@ class Stepper:
         may_hold = is_plain and task.objective.sees_whole_step and not settings.micro_batch_size
         self._most_held = tokens_to_hold(getattr(network.model, "config", None), runtime.device) if may_hold else 0
         self._held: dict[int, torch.Tensor] = {}  # the rows of a pass with their graph, by the id of its first window
-        is_plain = is_plain and network.is_recordable and not (task.objective.sees_whole_step or task.objective.pools)
+        is_plain = is_plain and not (task.objective.sees_whole_step or task.objective.pools)
         is_ours = type(task).__module__.startswith("tlkit.")  # A user's loss may read values back, which a graph can't.
         self._graphed = runtime.device.type == "cuda" and is_plain and is_ours
         self._seeds: dict[int, tuple[int, int]] = {}  # of a pass that runs twice, by the id of its first window
         self._loss = torch.zeros((), device=runtime.device)
         self._training: list[Any] = []
         self._prepared: Any = None
+        self._graphs: Graphed | None = None
         self.optimizer = accelerator.prepare(self._make_optimizer())
         self.train_only(list(self.parameters.values()))
 
@@ -74,6 +76,7 @@ class Stepper:
             self.held(parameter).requires_grad_(False).grad = None
         self._training = [self.held(parameter).requires_grad_(True) for parameter in chosen]
         self.network.for_training()
+        self._is_proved = False
         self._prepare()
 
     def held(self, parameter: nn.Parameter) -> nn.Parameter:
@@ -99,16 +102,18 @@ class Stepper:
         for parameter, part in zip(in_order, self._gradients.split(sizes), strict=True):
             parameter.grad = part[: parameter.numel()].view_as(parameter)
         self._prepared = self._prepared or self.accelerator.prepare(Loss(self.network, self.task, []))
-        self._run = self._runner()
+        self._graphed = self._graphed and not (self._graphs and self._graphs.has_failed)
+        self._graphs = Graphed(self._backward, self._gradients) if self._graphed else None
 
     def _clear(self) -> None:
         self._cleared.zero_()
         for layer in self._writers:
             layer.is_stale = True
 
-    def _runner(self) -> Callable[[Batch], torch.Tensor]:
-        device = self.runtime.device
-        return Graphed(self._backward, device) if self._graphed else lambda batch: self._backward(batch.to(device))
+    def _run(self, batch: Batch) -> torch.Tensor:
+        if self._graphs and self.network.is_recordable:
+            return self._graphs(batch)
+        return self._backward(batch.to(self.runtime.device))
 
     def _backward(self, batch: Batch | None) -> torch.Tensor:
         loss = self._prepared(batch)
@@ -174,8 +179,14 @@ class Stepper:
         batch.tensors["weights"] = weights
         self._loss += self._run(batch)
 
+    def _prove(self, windows: Sequence[Window]) -> None:
+        if not self._is_proved:
+            prove(self.network, windows, self.runtime, trains=True)
+            self._is_proved = True
+
     def accumulate(self, windows: Sequence[Window]) -> None:
         """Work out this process's part of the mean loss over all these windows' targets, and its gradient."""
+        self._prove(windows)
         weights = self._weights(windows)
         while failed := self._try(self._passes(windows, weights, self.processes.rank)):
             if len(failed) == 1:
@@ -185,9 +196,8 @@ class Stepper:
                 )
             self._max_windows, self._max_tokens = len(failed) // 2, sum(len(window.ids) for window, _ in failed) // 2
             warn(f"Out of memory. Going on with at most {self._max_windows} windows in a forward pass.", own=True)
-            self._graphed = False  # graphs hold on to memory of their own
+            self._graphed, self._graphs = False, None  # graphs hold on to memory of their own
             self._most_held, self._held = 0, {}
-            self._run = self._runner()
             release_memory()
 
     def _try(self, own: list[Pass]) -> Pass:

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
 
 from tlkit.data.text.windows import Window
+from tlkit.engine.devices import memory_of
 from tlkit.engine.task import BaseTask
 from tlkit.models.batch import task_arrays
 
@@ -23,10 +23,7 @@ SHARE_OF_MEMORY = 0.2
 
 def tokens_to_hold(config: Any, device: torch.device) -> float:
     """Return the most tokens whose graphs are kept at once."""
-    if device.type == "cuda":
-        memory = torch.cuda.get_device_properties(device).total_memory
-    else:
-        memory = psutil.virtual_memory().total
+    memory = memory_of(device)
     size = getattr(config, "hidden_size", math.inf) * getattr(config, "num_hidden_layers", math.inf)
     return SHARE_OF_MEMORY * min(memory, 2**34 if device.type == "cpu" else memory) / (BYTES_OF_A_STATE * size)
 

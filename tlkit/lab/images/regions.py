@@ -48,7 +48,7 @@ def opened(path: Path) -> Any:
 def _vision_model(name: str) -> tuple[Any, Any]:
     try:
         with torch.random.fork_rng([]):
-            model = transformers.AutoModel.from_pretrained(name).eval()
+            model = transformers.AutoModel.from_pretrained(name, use_kernels=False).eval()
         preparation, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
         return getattr(model, "vision_model", model), preparation
     except (OSError, ValueError) as error:

@@ -162,9 +162,23 @@ def flash_works(device: torch.device, dtype: torch.dtype, head_width: int) -> bo
     states = torch.zeros(4, 2, head_width, device=device, dtype=dtype)
     try:
         _flash(states, states, states, torch.tensor([0, 4], device=device, dtype=torch.int32), 4, 0.0, 1.0)
-    except (RuntimeError, AttributeError):
+    except (RuntimeError, AttributeError, TypeError):
         return False
     return True
+
+
+@torch.enable_grad()
+def dropout_is_right(device: torch.device, dtype: torch.dtype, head_width: int) -> bool:
+    """Tell whether the kernel's dropout keeps the mean, and whether its backward pass drops the same weights.
+
+    With even attention over values of 1, the outputs have the same sum as the values' gradients.
+    """
+    zeros = torch.zeros(64, 2, head_width, device=device, dtype=dtype)
+    values, bounds = torch.ones_like(zeros).requires_grad_(), torch.arange(0, 65, 32, device=device, dtype=torch.int32)
+    outputs = _flash(zeros, zeros, values, bounds, 32, 0.5, 1.0).float()
+    (gradient,) = torch.autograd.grad(outputs.sum(), values)
+    forward, backward = (x.float().view(2, 32, 2, -1).mean((1, 3)) for x in (outputs, gradient))
+    return bool((outputs.std() > 0.05) & ((outputs.mean() - 1).abs() < 0.1) & ((forward - backward).abs().max() < 0.01))
 
 
 AttentionInterface.register(NAME, packed_attention)

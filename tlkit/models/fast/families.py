@@ -1,6 +1,6 @@
 """What the fast path must know of each family of models: where its layers are, and how to run them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -31,10 +31,14 @@ class Bert:
 
     def __init__(self, model: Any, pools: bool) -> None:
         self.model, self.base, self.pools = model, model.base_model, pools
-        self.blocks: list[Any] = list(self._take_over())
+        self.stack, self.run = self._stack()
+        self.blocks: list[Any] = list(self._layers())
 
-    def _take_over(self) -> nn.ModuleList:
-        self.base.encoder.forward = self._run_stack
+    def _stack(self) -> tuple[nn.Module, Callable[..., Any]]:
+        """Return the module that runs the layers, and what takes the place of its `forward`."""
+        return self.base.encoder, self._run_stack
+
+    def _layers(self) -> nn.ModuleList:
         for block in self.base.encoder.layer:
             block.attention.self.register_forward_pre_hook(_cast_once)
         return self.base.encoder.layer
@@ -80,8 +84,10 @@ class Roberta(Bert):
 
 
 class DistilBert(Bert):
-    def _take_over(self) -> nn.ModuleList:
-        self.base.transformer.forward = self._run_stack
+    def _stack(self) -> tuple[nn.Module, Callable[..., Any]]:
+        return self.base.transformer, self._run_stack
+
+    def _layers(self) -> nn.ModuleList:
         for block in self.base.transformer.layer:
             block.attention.register_forward_pre_hook(_cast_once)
         return self.base.transformer.layer
@@ -95,8 +101,10 @@ class ModernBert(Bert):
 
     fuses_gelu = False
 
-    def _take_over(self) -> nn.ModuleList:
-        self.base.forward = self._run_model
+    def _stack(self) -> tuple[nn.Module, Callable[..., Any]]:
+        return self.base, self._run_model
+
+    def _layers(self) -> nn.ModuleList:
         return self.base.layers
 
     def _run_model(self, input_ids: torch.Tensor, *unused: Any, packed: Batch, **others: Any) -> Any:

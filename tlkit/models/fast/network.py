@@ -5,6 +5,7 @@ The model stays transformers' own, with the same weights under the same names. I
 """
 
 import copy
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -56,7 +57,6 @@ def _can_pack(config: Any, device: torch.device, dtype: torch.dtype) -> bool:
 
 
 class PackedNetwork(Network):
-    pads = False
     _prepacked = False
 
     def __init__(self, model: Any, head: HeadSpec, layers: Sequence[int] = ()) -> None:
@@ -64,17 +64,26 @@ class PackedNetwork(Network):
         self.family = FAMILIES[model.config.model_type](model, self.head.pools)
         self._blocks, self.depth = self.family.blocks, len(self.family.blocks)
         own = getattr(model, "head", None)
-        self.is_recordable = not isinstance(own, Head) or type(own) in MODULE_HEADS.values()
-        config = copy.copy(model.config)
-        config._attn_implementation = attention.NAME
-        for module in model.base_model.modules():
-            if hasattr(module, "config"):
-                module.config = config
+        self._has_our_head = not isinstance(own, Head) or type(own) in MODULE_HEADS.values()
+        self.head_width = model.config.hidden_size // model.config.num_attention_heads
+        self._configs = {module: module.config for module in model.base_model.modules() if hasattr(module, "config")}
+        self._packed_config = copy.copy(model.config)
+        self._packed_config._attn_implementation = attention.NAME
+        self.proving, self.is_proved = threading.Lock(), False
+        self.take_path(packed=True)
         self._own_layers = model.device.type == "cpu"
         if self._own_layers:
             linear.keep_freed_memory()
             for module in model.modules():
                 module.__class__ = CPU_LAYERS.get(type(module), type(module))
+
+    def take_path(self, *, packed: bool) -> None:
+        """Take the fast path or, on a GPU, go back to the ordinary one."""
+        self.pads, self.is_recordable = not packed, packed and self._has_our_head
+        for module, config in self._configs.items():
+            module.config = self._packed_config if packed else config
+        vars(self.family.stack).pop("forward", None)
+        vars(self.family.stack).update({"forward": self.family.run} if packed else {})
 
     def gradient_writers(self) -> list[linear.Linear]:
         return [module for block in self._blocks for module in block.modules() if type(module) is linear.Linear]
@@ -94,6 +103,8 @@ class PackedNetwork(Network):
         self._prepacked = True
 
     def collate(self, windows: Sequence[Window]) -> Batch:
+        if self.pads:
+            return super().collate(windows)
         windows = separated(windows)
         lengths = [len(window.ids) for window in windows]
         # A window that nothing reads rounds the rows up once, where each product would have to copy them.
@@ -113,11 +124,15 @@ class PackedNetwork(Network):
         return as_batch(arrays, lengths, max(lengths))
 
     def forward(self, batch: Batch) -> torch.Tensor:
+        if self.pads:
+            return super().forward(batch)
         names = ("input_ids", "position_ids", "token_type_ids")
         inputs = {name: batch[name][None] for name in names if name in batch.tensors}
         return self.head.packed(self, inputs, batch)
 
     def with_vectors(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+        if self.pads:
+            return super().with_vectors(batch)
         ids, bounds = batch["input_ids"], batch["bounds"].long()
         sums = torch.zeros(len(ids), self.model.config.hidden_size, device=ids.device)
         outputs, tokens = self(replace(batch, layer_sum=sums)), torch.arange(len(ids), device=ids.device)

@@ -57,7 +57,10 @@ def _check(head: Head) -> None:
         raise TlkitError(
             f'{name} needs reads = "positions" with forward(states), or reads = "window" with forward(states, mask).'
         ) from None
-    if any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in head.modules()):
+    if any(
+        isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d | nn.SyncBatchNorm)
+        for layer in head.modules()
+    ):
         raise TlkitError(f"{name} has a BatchNorm, whose result depends on how a step is divided. Use a LayerNorm.")
 
 

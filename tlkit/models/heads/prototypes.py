@@ -55,5 +55,5 @@ def expected_logit_scale(vectors: torch.Tensor, targets: torch.Tensor) -> float 
     if not sum(map(len, gold)):
         return None
     return (
-        logit_scale(torch.cat(logits).double().log_softmax(1).cpu().numpy(), torch.cat(gold).cpu().numpy()) / WIDENING
+        logit_scale(torch.cat(logits).cpu().double().log_softmax(1).numpy(), torch.cat(gold).cpu().numpy()) / WIDENING
     )

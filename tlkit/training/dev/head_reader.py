@@ -6,11 +6,12 @@ import numpy as np
 import torch
 
 from tlkit.data.text.windows import Window
+from tlkit.engine.proof import prove
 from tlkit.engine.runtime import Runtime
 from tlkit.models.heads.output import output_layer
 from tlkit.models.network import Network
 
-WINDOWS_IN_A_PASS = 32
+WINDOWS_IN_A_PASS = 32  # on a CPU
 
 
 def _key(window: Window) -> bytes:
@@ -27,11 +28,14 @@ class HeadReader:
     @torch.no_grad()
     def _read(self, windows: Sequence[Window]) -> tuple[torch.Tensor, torch.Tensor | None]:
         network, inputs, vectors = self._network.eval(), list[torch.Tensor](), list[torch.Tensor]()
-        layer = output_layer(network.model)
+        layer, runtime, count = output_layer(network.model), self._runtime, WINDOWS_IN_A_PASS
+        prove(network, windows, runtime)
+        if runtime.device_type != "cpu":  # A quarter of a usual pass, as the states of all layers may be kept.
+            count = max(1, runtime.batch_tokens // 4 // max(len(window.ids) for window in windows))
         with layer.register_forward_pre_hook(lambda _, given: inputs.append(given[0].flatten(0, -2))):
-            for at in range(0, len(windows), WINDOWS_IN_A_PASS):
-                batch = network.collate(windows[at : at + WINDOWS_IN_A_PASS]).to(self._runtime.device)
-                with self._runtime.autocast():
+            for at in range(0, len(windows), count):
+                batch = network.collate(windows[at : at + count]).to(runtime.device)
+                with runtime.autocast():
                     vectors.append(network.with_vectors(batch)[1]) if self._keeps_vectors else network(batch)
                 if len(inputs[-1]) > len(batch["positions"]):  # On the padded path, a tagger's layer reads every token.
                     inputs[-1] = inputs[-1][batch["positions"]]

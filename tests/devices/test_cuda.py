@@ -1,4 +1,5 @@
-import numpy as np
+"""Graphs and kernels of CUDA. A test that only a real kernel or a long run makes worth its time needs a real GPU."""
+
 import pytest
 import torch
 
@@ -8,20 +9,20 @@ from tlkit.engine.devices import has_native_bf16
 from tlkit.engine.steps.optimizer import make_schedule
 from tlkit.engine.steps.stepper import Stepper
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-needs_graphs = pytest.mark.skipif(
-    torch.cuda.is_available() and not has_native_bf16(torch.device("cuda")), reason="needs the fast path's GPU"
-)
+needs_graphs = pytest.mark.usefixtures("fast_cuda")
+pytestmark = pytest.mark.usefixtures("cuda")
+needs_a_real_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
+@needs_a_real_gpu
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 @pytest.mark.parametrize("task", ["classify", "ner", "spans", "qa", "choice", "mlm"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.06)])
 def test_a_step_matches_the_cpu(model, family, task, precision, tolerance):
     if precision == "bf16" and not has_native_bf16(torch.device("cuda")):
         pytest.skip("needs a GPU with bf16")
-    loss, gradient = parts.step(model(family), task)
-    # The first repeat runs as usual, the second records a graph, and the third only replays it.
+    loss, gradient = parts.step(model(family), task, device="cpu")
+    # The first repeat runs as usual, the second records a graph and checks it, and the third only replays it.
     found_loss, found = parts.step(model(family), task, repeats=3, device="cuda", precision=precision)
     assert found_loss == pytest.approx(loss, rel=tolerance)
     assert parts.distance(found, gradient) < tolerance
@@ -40,9 +41,9 @@ def test_a_graph_follows_new_batches_and_new_weights(model):
                 stepper.update(make_schedule(settings, 30)(start // 8))
         return found, stepper
 
-    expected, _ = losses()
+    expected, _ = losses(device="cpu")
     found, stepper = losses(device="cuda")
-    assert len(stepper._run._graphs) > 1
+    assert len(stepper._graphs._graphs) > 1
     assert expected[-1] < expected[0] / 2
     assert found == pytest.approx(expected, abs=0.02)
 
@@ -76,6 +77,7 @@ def test_a_step_never_waits_for_the_gpu(model):
     assert loss.isfinite()
 
 
+@needs_a_real_gpu
 @pytest.mark.parametrize(
     "flags", [{"precision": "bf16"}, {"precision": "fp16"}, {"precision": "fp32"}, {"fast": False}]
 )
@@ -88,6 +90,7 @@ def test_a_tagger_learns_and_opens_on_the_cpu(model, tmp_path, flags):
     assert tlkit.evaluate(model=run, data=data["dev"], device="cpu")["f1"] > 0.95
 
 
+@needs_a_real_gpu
 def test_pretraining_lowers_perplexity(model, tmp_path):
     run = tlkit.pretrain(
         model=model("roberta"), train=tiny.reviews(300), out=tmp_path, learning_rate=3e-3, device="cuda"
@@ -95,6 +98,7 @@ def test_pretraining_lowers_perplexity(model, tmp_path):
     assert run.metrics["dev"]["perplexity"] < run.metrics["before"]["perplexity"] / 2
 
 
+@needs_a_real_gpu
 @pytest.mark.parametrize("head", ["linear", "bilstm"])
 def test_a_probe_learns(model, tmp_path, head):
     data = {"train": tiny.tagged(320), "dev": tiny.tagged(40, seed=1)}
@@ -111,12 +115,3 @@ def test_two_gpus_have_the_losses_of_one(model, tmp_path, monkeypatch, fsdp):
     runs = [tlkit.finetune("ner", **flags, processes=count, out=tmp_path / str(count)) for count in (1, 2)]
     one, two = ([loss for _, loss in parts.record(run)["losses"]] for run in runs)
     assert two == pytest.approx(one, rel=1e-3)
-
-
-@pytest.mark.parametrize("family", tiny.FAMILIES)
-def test_features_match_the_cpu_over_many_chunks(model, family):
-    sentences = [row["tokens"] for row in tiny.tagged(2500, longest=40)]
-    embedders = [tlkit.Embedder(model(family), device=device, max_length=24) for device in ("cpu", "cuda")]
-    for method in ("words", "sentences"):
-        expected, found = (torch.from_numpy(np.vstack(getattr(x, method)(sentences))) for x in embedders)
-        assert torch.cosine_similarity(found, expected).min() > 0.999

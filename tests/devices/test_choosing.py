@@ -1,17 +1,23 @@
 """What a launcher and the hardware decide. GPUs are stood in for."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
+from accelerate.state import AcceleratorState
 
 import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
-from tlkit.engine import devices
+from tlkit.engine import accelerate_state, devices
 from tlkit.engine.devices import choose_device  # as it is before conftest.py makes "auto" the CPU
+from tlkit.engine.distributed.process_group import current_processes
+from tlkit.engine.runtime import Runtime
 from tlkit.engine.steps.stepper import Stepper
+from tlkit.models.batch import Batch
 from tlkit.models.network import Network
+from tlkit.models.pretrained import PretrainedModel
 from tlkit.reports.record import read_record
 
 
@@ -130,3 +136,34 @@ def test_the_shapes_and_the_attention_for_mps_change_no_gradient(model, monkeypa
     loss, gradient = parts.step(model(family), task, **flags)
     assert loss == pytest.approx(expected[0], rel=1e-5) and parts.distance(gradient, expected[1]) < 1e-5
     assert lengths == {(0, "eager")}
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "width", "tokens"), [(80, 768, 65_536), (16, 768, 16_384), (8, 1024, 4096), (1, 768, 2048)]
+)
+def test_a_pass_of_inference_follows_the_gpus_memory(monkeypatch, gigabytes, width, tokens):
+    monkeypatch.setattr(devices, "memory_of", lambda _: gigabytes * 2**30)
+    assert devices.batch_tokens(torch.device("cuda"), SimpleNamespace(hidden_size=width)) == tokens
+
+
+def test_a_large_gpu_gets_enough_text_at_a_time_to_fill_its_passes(model, monkeypatch, device):
+    sizes, to = [], Batch.to
+    monkeypatch.setattr(Batch, "to", lambda batch, there: sizes.append(len(batch.lengths)) or to(batch, there))
+    monkeypatch.setattr(devices, "memory_of", lambda _: 80 * 2**30)
+    tlkit.Embedder(model(), precision="fp32").sentences(["we met" + " " * 400] * 400)
+    assert sizes == [400]
+
+
+def test_no_layer_is_swapped_for_code_from_the_hub(model):
+    assert not PretrainedModel(model()).load("none").use_kernels
+
+
+def test_a_job_runs_where_accelerate_keeps_its_state_in_another_place(monkeypatch):
+    for name in ("AcceleratorState", "GradientState", "PartialState"):
+        monkeypatch.setattr(accelerate_state, name, object)
+    runtime = Runtime(torch.device("cpu"), "fp32", True, 1, current_processes())
+    try:
+        with runtime.accelerator() as accelerator:
+            assert accelerator.num_processes == 1
+    finally:
+        AcceleratorState._reset_state(True)
