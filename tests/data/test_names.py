@@ -1,5 +1,7 @@
 """A list of names gives the same names however it is kept."""
 
+import json
+
 import pandas
 import pytest
 
@@ -17,6 +19,10 @@ FILES = {
     "wide.csv": "PER,LOC\n" + "".join(f"{x},{y}\n" for x, y in zip(PEOPLE, [*PLACES, "", "", ""], strict=True)),
     "aliases.csv": "name,type,synonyms\nAna Ruiz,PER,Omar; Ingrid|Tariq\nZoë,per,\nOslo,LOC,New  York\n",
     "patterns.jsonl": "".join(f'{{"label": "{y}", "pattern": "{x}"}}\n' for x, y in ROWS),
+    "titled.csv": "Our list,\n,\nname,type\n" + "".join(f"{x},{y}\n" for x, y in ROWS),
+    "words.jsonl": "".join(
+        json.dumps({"label": y, "pattern": [{"TEXT": word} for word in x.split()]}) + "\n" for x, y in ROWS
+    ),
     "types.json": str(NAMES).replace("'", '"'),
 }
 
@@ -32,13 +38,29 @@ def test_a_workbook_a_frame_and_a_file_for_each_type(tmp_path):
     (folder := tmp_path / "lists").mkdir()
     for kind, own in NAMES.items():
         (folder / f"{kind}.txt").write_text("\n\n".join(own), "utf-8")
-    for given in (tmp_path / "names.xlsx", frame, dict(ROWS), folder, sorted(folder.iterdir())):
+    (folder / "README.md").write_text("Our lists")
+    with pandas.ExcelWriter(tmp_path / "sheets.xlsx") as book:
+        for kind, own in NAMES.items():
+            pandas.DataFrame({"name": own, "country": "NO"}).to_excel(book, sheet_name=kind, index=False)
+    for given in (
+        tmp_path / "names.xlsx",
+        tmp_path / "sheets.xlsx",
+        frame,
+        dict(ROWS),
+        folder,
+        sorted(folder.glob("*.txt")),
+    ):
         assert read_names(given, "utf-8") == NAMES
     assert read_names(NAMES, "utf-8", {"PER": "person", "LOC": "O"}) == {"person": PEOPLE}
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("Ana,PER\nOslo,LOC\n", "name and type"), ("name,type\nAna,\n", "line 2: .Ana. has no type")]
+    ("text", "cause"),
+    [
+        ("Ana,A\nOslo,B\n", "name and type"),
+        ("Wer,Wo\nAna,Oslo\nOmar,Oslo\nZoë,Rom\nAl,Rom\n", "name and type"),
+        ("name,type\nAna,\n", "line 2: .Ana. has no type"),
+    ],
 )
 def test_an_unclear_file_is_refused(tmp_path, text, cause):
     (tmp_path / "names.csv").write_text(text)
@@ -78,3 +100,18 @@ def test_the_longest_name_matches_however_its_words_are_divided():
     ]
     assert Matcher(names, has_capitals=True)(words) == found
     assert Matcher(names, has_capitals=False)(["bush"]) == [Match(0, 1, ("LOC", "ORG"))]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Ana,PER\nOslo,LOC\n", {"PER": ["Ana"], "LOC": ["Oslo"]}),
+        ("Person,City\nAna,Oslo\nOmar,Oslo\nZoë,Oslo\n", {"Person": ["Ana", "Omar", "Zoë"], "City": ["Oslo"]}),
+        ("PER,ORG,Dish\nAna,IBM,pho\nOmar,,\n", {"PER": ["Ana", "Omar"], "ORG": ["IBM"], "Dish": ["pho"]}),
+        ("Dish,Wine\npho,rioja\n", {"Dish": ["pho"], "Wine": ["rioja"]}),
+        ("Drugs\naspirin\n", {"Drugs": ["aspirin"]}),
+    ],
+)
+def test_a_short_table_is_told_by_the_names_of_its_types(tmp_path, text, expected):
+    (tmp_path / "list.csv").write_text(text, "utf-8")
+    assert read_names(tmp_path / "list.csv", "utf-8", types=["dish", "wine"]) == expected

@@ -182,3 +182,17 @@ def test_select_suggests_listed_names_to_label_studio_whose_export_keeps_the_pur
         [word for word in row["text"].split() if word in tiny.PLACES] for row in rows
     ]
     assert [x.is_dev for x in examples] == [row["purpose"] == "dev" for row in rows]
+
+
+def test_a_round_for_brat_joins_earlier_sentences_and_keeps_its_dev(tagger, model, tmp_path, capsys):
+    tlkit.select(model=tagger, data=POOL, rows=10, out=tmp_path / "round")
+    tiny.write_conll(tmp_path / "first.txt", tiny.tagged(12, 7))
+    train = [tmp_path / "first.txt", tmp_path / "round"]
+    run = tlkit.finetune("ner", model=model(), train=train, max_steps=1, out=tmp_path / "run")
+    assert [x["examples"] for x in read_record(run.path).entries()["data"].values()] == [20, 2]
+    assert "annotation.conf" not in capsys.readouterr().err
+
+
+def test_spans_learn_from_a_list_and_text_alone(model, tmp_path):
+    flags = {"names": {"PER": tiny.PEOPLE, "LOC": tiny.PLACES}, "unlabelled": POOL, "test": tiny.tagged(20, 1)}
+    assert tlkit.finetune("spans", model=model(), **flags, **QUICK, out=tmp_path).metrics["test"]["f1"] > 0.1

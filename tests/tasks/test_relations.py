@@ -1,5 +1,6 @@
 """Relations: each layout gives the same ones, and they are learned, scored and written in their direction."""
 
+import csv
 import json
 
 import pytest
@@ -193,3 +194,13 @@ def test_an_export_gives_the_same_relations(run, tmp_path):
     assert [x["relations"] for x in ours] == [
         [y | {"score": pytest.approx(y["score"], abs=1e-4)} for y in x["relations"]] for x in theirs
     ]
+
+
+def test_a_table_of_a_long_text_has_each_relations_own_sentence(run, tmp_path, capsys):
+    before = "We saw a film . " * 80
+    entities = [x | {edge: x[edge] + len(before) for edge in ("start", "end")} for x in SPANS]
+    table = tlkit.predict(model=run, data=[{"text": before + TEXT, "entities": entities}], out=tmp_path / "out.csv")
+    assert [row["sentence"] for row in csv.DictReader(table.read_text("utf-8-sig").splitlines())] == [TEXT]
+    assert not tlkit.check("relations", train=tiny.related(3))["warnings"]
+    tlkit.load(run).predict(["<e1>Ana</e1> left <e2>Oslo</e2>"] * 2)
+    assert capsys.readouterr().err.count("is less often right on") == 1

@@ -1,44 +1,42 @@
 """--names: known names with their types, as people keep them, and finding them among words."""
 
 import json
-import re
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from tlkit.config.fields import are_paths, is_path
-from tlkit.console import warn
-from tlkit.data.columns import ID, Columns, plain_name
-from tlkit.data.examples import Table
+from tlkit.data.columns import Columns, plain_name
 from tlkit.data.formats.delimited import read_delimited
 from tlkit.data.formats.file import extension
 from tlkit.data.formats.json_files import opening, read_json
 from tlkit.data.formats.lines import first_line, no_file, read_lines, read_whole
 from tlkit.data.formats.records import read_memory
-from tlkit.data.formats.workbook import read_workbook
-from tlkit.data.tables.cells import as_class, listed, plain
+from tlkit.data.formats.workbook import filled_sheets, read_workbook
+from tlkit.data.splits.folders import data_files
+from tlkit.data.tables.cells import as_class, plain
+from tlkit.data.tables.name_lists import FORM, Entry, in_table
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.labels import folded
 
-NAMES = ("name", "names", "term", "entity", "text", "pattern", "phrase", "mention", "entityname", "word")
-TYPES = ("type", "label", "category", "class", "tag", "kind", "entitytype")
-ALIASES = re.compile(r"(alias|synonym|variant)(e?s)?\d*")
-FEWEST_OF_A_COLUMN = 5  # With fewer rows and no header, a column for each type can't be told from a name and a type.
+USUAL_TYPES = {"per", "loc", "org", "misc", "person", "people", "location", "place", "city", "country", "company"}
+USUAL_TYPES |= {"organization", "organisation", "product", "brand", "drug", "disease", "chemical", "gene"}
+WORDS = ("lower", "text", "orth")
 MOST_WORDS = 20  # in a match
-FORM = "Give it the columns name and type."
-
-Entry = tuple[Any, Any, str]  # a name, its type and its place
 
 
-def read_names(given: Any, encoding: str, label_map: Mapping[str, str] | None = None) -> dict[str, list[str]]:
-    """Return the distinct names of each type."""
+def read_names(
+    given: Any, encoding: str, label_map: Mapping[str, str] | None = None, types: Iterable[str] = ()
+) -> dict[str, list[str]]:
+    """Return the distinct names of each type. Any `types` that are expected help to tell a table's layout."""
     names, spellings = defaultdict[str, dict[str, None]](dict), dict[str, str]()
+    known = {*USUAL_TYPES, *map(plain_name, [*types, *(label_map or ())])}
     for source in given if are_paths(given) else [given]:
-        for cell, type_cell, where in _entries(source, encoding):
-            name, kind = (as_class(plain(x), [], where) for x in (cell, type_cell))
+        for cell, type_cell, where in _entries(source, encoding, known):
+            name, kind = (as_class(plain(x), [], where) for x in (_spelled(cell), type_cell))
             if name and not kind:
                 raise TlkitError(f"{where}: {quoted(name)} has no type. Give it one, or remove it.")
             if name and kind and (kind := (label_map or {}).get(kind, kind)) != "O":
@@ -48,25 +46,40 @@ def read_names(given: Any, encoding: str, label_map: Mapping[str, str] | None = 
     return {kind: list(own) for kind, own in names.items()}
 
 
-def _entries(source: Any, encoding: str) -> Iterator[Entry]:
+def described(names: Mapping[str, list[str]]) -> str:
+    """Say what was read, so that a list which was misread shows at once."""
+    sizes = listing(f"{kind} {len(own):,}" for kind, own in names.items())
+    shared = sum(count > 1 for count in Counter(name for own in names.values() for name in own).values())
+    return f"Names of each type: {sizes}." + f" {shared:,} stand under several types." * bool(shared)
+
+
+def _spelled(cell: Any) -> Any:
+    """spaCy's patterns may give a name word by word."""
+    if isinstance(cell, list) and all(isinstance(x, dict) and len(x) == 1 for x in cell):
+        words = [word for x in cell for key, word in x.items() if key.lower() in WORDS and isinstance(word, str)]
+        return " ".join(words) if len(words) == len(cell) else cell
+    return cell
+
+
+def _entries(source: Any, encoding: str, known: set[str]) -> Iterator[Entry]:
     if isinstance(source, Mapping):
         for key, value in source.items():  # Each entry is a type with its names, or a name with its type.
             yield from [(key, value, "--names")] if isinstance(value, str) else ((x, key, "--names") for x in value)
     elif not is_path(source):
-        yield from _in_table(read_memory(source, "--names"), "")
+        yield from in_table(read_memory(source, "--names"), "", known)
     elif (path := Path(source)).is_dir():
-        yield from (x for file in sorted(path.glob("[!.]*")) for x in _entries(file, encoding))
+        yield from (x for file in data_files(path)[0] for x in _entries(path / file, encoding, known))
     elif not path.is_file():
         raise no_file(path)
     elif (ending := extension(path)) in (".json", ".jsonl"):
         table = read_json(path, encoding) if not _is_one_object(path, encoding) else None
-        yield from _in_table(table, "") if table else _entries(_json(path, encoding), encoding)
+        yield from in_table(table, "", known) if table else _entries(_json(path, encoding), encoding, known)
     elif ending == ".xlsx":
-        yield from _in_table(read_workbook(path, None, Columns("1")), path.stem)
+        for sheet in (sheets := filled_sheets(path)):
+            yield from in_table(read_workbook(path, sheet, Columns("1")), sheet if sheets[1:] else path.stem, known)
     elif ending in (".csv", ".tsv") or "\t" in first_line(path, encoding).strip():
-        yield from _in_table(
-            read_delimited(path, encoding, "csv" if ending == ".csv" else "tsv", Columns("1")), path.stem
-        )
+        table = read_delimited(path, encoding, "csv" if ending == ".csv" else "tsv", Columns("1"))
+        yield from in_table(table, path.stem, known)
     else:
         yield from ((x, path.stem, f"{path} line {at}") for at, x in enumerate(read_lines(path, encoding), 1))
 
@@ -83,44 +96,6 @@ def _json(path: Path, encoding: str) -> Any:
     if not all(isinstance(value, str | list) for value in given.values()):
         raise TlkitError(f'{path} should have a list of names for each type, as in {{"PER": ["Ada"]}}.')
     return given
-
-
-def _in_table(table: Table, file_type: str) -> Iterator[Entry]:
-    """A table has a column of names and one of types, or a column for each type, or only names of its file's type."""
-    rows = [(where, [row.get(column) for column in table.columns]) for where, row in table.rows()]
-    is_numbered = all(map(str.isdecimal, table.columns))
-    header = [str(x or "").strip() for x in rows[0][1]] if is_numbered and rows else table.columns
-    plains, below = list(map(plain_name, header)), rows[is_numbered:]
-    name, kind = (next((plains.index(x) for x in usual if x in plains), None) for usual in (NAMES, TYPES))
-    filled = [[x for _, row in rows if (x := str(row[at] or "").strip())] for at in range(len(header))]
-    distinct = [len(set(map(folded, cells))) for cells in filled]
-    if kind is not None:
-        name = (
-            max(
-                (at for at, x in enumerate(header) if at != kind and not ID.search(x)),
-                key=distinct.__getitem__,
-                default=None,
-            )
-            if name is None
-            else name
-        )
-    elif len(header) == 1 and file_type:
-        yield from ((row[0], file_type, where) for where, row in (rows if name is None else below))
-        return
-    elif len(header) == 2 and 2 * distinct[fewer := distinct.index(min(distinct))] <= len(filled[fewer]) + 1 > 2:
-        name, kind = 1 - fewer, fewer
-        below = below if filled[kind].count(header[kind]) == 1 and not header[kind].isupper() else rows
-    elif name is None and (len(rows) > FEWEST_OF_A_COLUMN or not is_numbered):
-        yield from ((cell, own, where) for where, row in below for cell, own in zip(row, header, strict=True))
-        return
-    if name is None or kind is None:
-        raise TlkitError(f"{table.name} begins with {listing(header)}, which does not say what is a type. {FORM}")
-    aliases = [at for at, x in enumerate(plains) if ALIASES.fullmatch(x)]
-    if others := [x for at, x in enumerate(header) if at not in (name, kind, *aliases) and not ID.search(x)]:
-        warn(f"{table.name}: names are read from {quoted(header[name])}, and {listing(others)} is not read.")
-    for where, row in below:
-        cells = (x if isinstance(x := listed(row[at]), list) else re.split(r"[;|\n]", str(x or "")) for at in aliases)
-        yield from ((cell, row[kind], where) for cell in [row[name], *(x for own in cells for x in own)])
 
 
 class Match(NamedTuple):

@@ -112,9 +112,11 @@ class Reader:
         if labels is False or not (classes := files.by_class(self.kind)):
             bare = [path for path in files.paths if path.suffix == ".txt" and not annotations_of(path)]
             if labels and self.kind.entities and 0 < len(bare) <= sum(map(bool, map(annotations_of, files.paths))):
-                raise TlkitError(
-                    f"{bare[0]} has no {bare[0].stem}.ann beside it. An empty one says that it has no entities."
-                )
+                bare = [path for path in bare if not (label_files(path) or looks_like_conll(path, self.encoding))]
+                if bare:
+                    raise TlkitError(
+                        f"{bare[0]} has no {bare[0].stem}.ann beside it. An empty one says that it has no entities."
+                    )
             return files.without_label_files().joined(
                 lambda path: (self if label_files(path) else reader)._read(path, labels, str(path))
             )

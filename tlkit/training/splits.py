@@ -46,7 +46,8 @@ def read_splits(task: type[Task], settings: LabelledSettings, test: bool = True)
     splits = {name: read(task_class.label_kind, name) for name in sources}
     if settings.label_map and getattr(settings, "names", None) is not None:  # It may rename the types of those alone.
         types = {name for split in splits.values() for name in task_class.label_space.places(split)}
-        only_listed = read_names(getattr(settings, "names"), settings.encoding).keys() - types  # noqa: B009
+        listed = read_names(dict(settings)["names"], settings.encoding, types=[*types, *settings.label_map])
+        only_listed = listed.keys() - types
         renamed = {old: new for old, new in settings.label_map.items() if old not in only_listed}
         splits = dict(zip(splits, relabel(task_class, list(splits.values()), renamed), strict=True))
     elif settings.label_map:

@@ -29,6 +29,12 @@ def read_workbook(path: Path, sheet: str | None, columns: Columns) -> Table:
     return replace(table, left_out=[Finding(*unread(f"the sheet {quoted(x)}"), [str(path)], 1) for x in others])
 
 
+def filled_sheets(path: Path) -> list[str]:
+    with _opened(path, values=False) as book:
+        titles = [sheet.title for sheet in book.worksheets]
+    return [title for title in titles if any(islice(_rows(path, title), 1))]
+
+
 def _sheet(path: Path, chosen: str | None, columns: Columns) -> tuple[str, list[str]]:
     """Return the one that was named, or the only one with data, or else the only one with a header that is known.
 

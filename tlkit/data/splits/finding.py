@@ -14,7 +14,7 @@ from tlkit.data.formats.file import extension
 from tlkit.data.formats.lines import no_file
 from tlkit.data.formats.standoff.brat import annotations_of
 from tlkit.data.formats.table import EXTENSIONS, UNREAD_EXTENSIONS
-from tlkit.data.splits.folders import ABOUT_THE_FOLDER, NOT_DATA, TEXT_ENDINGS, is_hidden, label_files
+from tlkit.data.splits.folders import ABOUT_THE_FOLDER, BRAT_SETTINGS, NOT_DATA, TEXT_ENDINGS, is_hidden, label_files
 from tlkit.errors import TlkitError, first_line, listing, quoted
 
 SPLIT_NAMES = {
@@ -80,7 +80,7 @@ class Splits:
         paths = [x for source in sources for x in (source.paths if isinstance(source, Shards) else [source])]
         read = {*paths, *(x for path in paths for x in label_files(path)), self._folder / "dataset_dict.json"}
         others = [x for x in sorted(self._folder.iterdir()) if x not in read and not is_hidden(x.name)]
-        others = [path for path in others if not ABOUT_THE_FOLDER.fullmatch(path.stem)]
+        others = [path for path in others if not (ABOUT_THE_FOLDER.fullmatch(path.stem) or path.name in BRAT_SETTINGS)]
         splits = _named(self._parts)
         if all(SHARD.sub(".parquet", path.name) in splits for path in others) and len(set(splits.values())) == len(
             splits

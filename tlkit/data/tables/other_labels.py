@@ -31,6 +31,7 @@ def other_labels(table: Table, kind: LabelKind, roles: Roles) -> list[Finding]:
         return findings
     used = {roles.text, roles.pair, label, roles.document, *roles.choices, *table.guesses[1:]}
     used |= set(table.guesses) if label in table.guesses else set()
+    used |= {x for x in table.columns if kind.links and plain_name(x) == "relations"}
     used |= {SUGGESTED} if purpose_column(table) else set()
     alike = {*like_labels(table, kind, label), *table.guesses}
     others = [x for x in table.columns if x not in used and (x in alike or _holds_annotations(table, kind, x, label))]

@@ -105,11 +105,12 @@ def with_entities(source: Split, predictions: Iterable[dict[str, Any]]) -> Itera
 
 
 def _sentences(text: str, rows: list[dict[str, Any]]) -> Iterator[str]:
-    """Yield the sentence of each row's `start` and `end`, or the beginning of the text for a row that has none."""
+    """Yield the sentences that hold each row's entities, or the beginning of the text for a row that has none."""
     places = Splitter().word_spans(text)
     starts = [0, *(places[at][0] for at in sentence_starts(text, places) if at), len(text)]
     for row in rows:
-        start, end = row.get("start") or 0, row.get("end") or min(1, len(text))
+        edges = [x for name, x in row.items() if name.rpartition("_")[2] in ("start", "end") and x is not None]
+        start, end = min(edges, default=0), max(edges, default=0) or min(1, len(text))
         first, after = starts[bisect_right(starts, start) - 1], starts[bisect_left(starts, end)]
         yield text[max(first, start - CHARACTERS_AROUND) : min(after, end + CHARACTERS_AROUND)].strip()
 

@@ -58,7 +58,7 @@ def select(**flags: Any) -> Predictions:
         rows = [row for _, row in picked]
         if staging:
             write_for_brat(staging, picked, types)
-            say(f"Correct every file of {out} in BRAT, or remove it. Then give that folder as --data.")
+            say(f"Correct every file of {out} in BRAT, or remove it. Then add it to --train, or give it as --data.")
         elif out and ending == LABEL_STUDIO:
             write_for_label_studio(out, picked)
             say(f"Import {out} into Label Studio, and correct the tasks from the top. Then give its export as --train.")

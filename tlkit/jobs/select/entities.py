@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from tlkit.config.selection import SelectSettings
+from tlkit.console import say
 from tlkit.data.entities import in_characters
 from tlkit.data.examples import Example, Split
 from tlkit.data.formats.standoff.brat import CONFIGURATION, write_brat
 from tlkit.data.formats.standoff.counting import Document
 from tlkit.data.formats.writers import jsonable
-from tlkit.data.names import Matcher, has_capitals, read_names
+from tlkit.data.names import Matcher, described, has_capitals, read_names
 from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
 from tlkit.data.tables.sheets import PURPOSE, SUGGESTED
@@ -50,6 +51,8 @@ def entity_opinions(
         types = [split_tag(label)[1] for label in tagger.labels if label != "O"]
         return Opinions(vectors, known, [x["entities"] for x in predictions], sureness), types
     names = {} if settings.names is None else read_names(settings.names, settings.encoding)
+    if names:
+        say(described(names))
     matcher, suggested = Matcher(names, has_capitals=has_capitals([example.text for example in pool])), []
     for example in pool:
         found = (Span(x.types[0], x.start, x.end) for x in matcher(Splitter().words(example)))

@@ -45,12 +45,12 @@ def listed_names(settings: Mapping[str, Any], types: list[str] | None = None) ->
     """Read --names, with its types spelled as these are."""
     if settings.get("names") is None:
         return {}
-    names = read_names(settings["names"], settings["encoding"], settings["label_map"])
+    names = read_names(settings["names"], settings["encoding"], settings["label_map"], types or ())
     spelled = match_names(names, types or list(names))
     if unknown := sorted(names.keys() - spelled.keys()):
         raise TlkitError(
             f"--names has the types {listing(unknown)}, and the labelled sentences have only {listing(types or ())}. "
-            "Label some of each, or remove those names."
+            "Rename them with --label-map OLD=NEW, label some of each, or remove those names."
         )
     return {spelled[kind]: own for kind, own in names.items()}
 

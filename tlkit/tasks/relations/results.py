@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from tlkit.console import warn
 from tlkit.data.examples import Example, Split
 from tlkit.data.relations import UNTYPED, entity_key
 from tlkit.errors import TlkitError, listing
@@ -82,6 +83,9 @@ class RelationPredicting(Predicting):
             raise TlkitError(
                 f"The entities have the types {listing(sorted(types))}, and the model knows {listing(known)}."
             )
+        if known != [UNTYPED] and (new := types - match_names(types, known).keys() - self.task._untrained_types):
+            self.task._untrained_types |= new
+            warn(f"The model knows the types {listing(known)}, and is less often right on {listing(sorted(new))}.")
 
     def sureness(self, prediction: Mapping[str, Any]) -> float:
         return prediction["confidence"]

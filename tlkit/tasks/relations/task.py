@@ -85,6 +85,7 @@ class Relations(Task):
     reach: int  # the most tokens between two entities that are asked about
     unrelated: list[list[str]]  # pairs of types
     is_exclusive: bool
+    _untrained_types: frozenset[str] = frozenset()  # that a warning has named
 
     @property
     def outputs(self) -> list[str]:

@@ -175,7 +175,7 @@ class Spans(EntityTask):
 
     @classmethod
     def marked(cls, gold: Example) -> list[tuple[int, int]]:
-        return [(start, end) for start, end, _ in gold.label] if gold.words is None else []
+        return [(start, end) for start, end, _ in gold.label or ()] if gold.words is None else []
 
     @classmethod
     def taught(cls, example: Example, prediction: dict[str, Any], names: Mapping[str, str]) -> Example:

@@ -14,7 +14,7 @@ from tlkit.data.best_path import best_path
 from tlkit.data.checks.counts import count_examples
 from tlkit.data.entities import of_label
 from tlkit.data.examples import Example, Split
-from tlkit.data.names import Match, Matcher, has_capitals
+from tlkit.data.names import Match, Matcher, described, has_capitals
 from tlkit.data.splits.seen import Seen
 from tlkit.data.splits.unlabelled import distinct_sample
 from tlkit.data.tags import Span, iob2
@@ -62,6 +62,8 @@ class SelfTagging:
         self._settings, self._task_class, self._splits, self._pretrained = settings, task_class, splits, pretrained
         self.labelled = train = splits["train"]
         self._names = listed_names(dict(settings), list(task_class.label_space.places(train)))
+        if self._names:
+            say(described(self._names))
         self._text = unlabelled_text(settings, task_class.label_kind, train)
         if self._text is None and not train.has_labelled_rows:
             raise TlkitError("--names needs text to find them in. Give --unlabelled, or labelled sentences as --train.")
@@ -124,7 +126,11 @@ class SelfTagging:
         size = self._task_class.training.size(train)
         repeats = min(MOST_REPEATS, max(1, round(LABELLED_SHARE * len(tagged) / size)))
         found_as = f"{len(tagged):,} sentences of {self._text.public_name}, model-labelled"
-        found_as = f"{train.description}, {repeats} times; with {found_as}" if rows else f"{found_as} from --names"
+        found_as = (
+            f"{train.description}{f', {repeats} times' * (repeats > 1)}; with {found_as}"
+            if rows
+            else f"{found_as} from --names"
+        )
         return replace(train, read=lambda: rows * repeats + tagged, description=found_as)
 
     def _tagged(self, rows: list[Example]) -> list[Example]:

@@ -23,6 +23,7 @@ OTHERS |= {"#": "a note", "*": "an equivalence"}
 OTHER = re.compile(rf"[{''.join(OTHERS)}]\S*\s")
 TRIGGER = re.compile(r"E\S*\s+[^\s:]+:(T\S+)")
 RELATION = re.compile(r"R\S*\s+(\S+)\s+([^\s:]+):(\S+)\s+([^\s:]+):(\S+)")
+PICKED = re.compile(r"\d{5}-row-\d+")  # a file of `select`, whose folder is its purpose
 CONFIGURATION = "annotation.conf"
 
 Link = tuple[str, str, str]  # the ids of a relation's two ends, and its label
@@ -93,6 +94,8 @@ def read_document(path: Path, encoding: str, kind: LabelKind | None, unit: str |
                     _related(text, dict(zip(mentions, placed, strict=True)), relations) if kind.links else ({}, [])
                 )
                 fields |= related | {"remarks": (*fields["remarks"], *remarks, *others, *loose)}
+    if PICKED.fullmatch(path.stem):
+        fields |= {"is_dev": path.parent.name == "dev", "is_picked": path.parent.name == "train"}
     return [Example(text, **fields, where=str(path), source=row)]
 
 
