@@ -9,6 +9,7 @@ import pytest
 import tlkit
 from tests import tiny
 from tlkit.cli.main import main
+from tlkit.config.retrieval import NOT_FOR_VECTORS
 from tlkit.runs.commands import recipe_commands, settings_class
 
 
@@ -99,6 +100,7 @@ def test_help_lists_every_setting(cli, command):
         cli(*command.split(), "--help")[1],
         settings_class(*command.split()).model_fields.keys() - OF_SOME_TASKS,
     )
+    names -= set(NOT_FOR_VECTORS if command.endswith(" embed") else ())
     assert all(f"--{name.replace('_', '-')}" in out for name in names)
 
 

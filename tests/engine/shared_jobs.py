@@ -56,7 +56,7 @@ def use(model, out):
     """Chunks are made small, so that each process gets several."""
     found, chunks = {}, inference.chunks
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(inference, "chunks", lambda examples: chunks(examples, 40))
+        patch.setattr(inference, "chunks", lambda examples, _: chunks(examples, 40))
         for count in (7, 1):
             flags = {"model": model, "data": ROWS[:count], "batch_size": 3, **PLAIN}
             store = tlkit.extract(**flags, out=out / f"store-{count}")

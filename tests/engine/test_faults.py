@@ -71,7 +71,16 @@ def test_extraction_halves_too_and_one_window_too_many_gets_a_message(model, tmp
     np.testing.assert_allclose(np.vstack(embedder.words(sentences)), np.vstack(expected), atol=1e-5)
     scarce_memory(0)
     with pytest.raises(TlkitError, match=r"Out of memory on one window .* --gradient-checkpointing"):
-        tlkit.finetune("ner", model=model(), train=tiny.tagged(30), out=tmp_path)
+        tlkit.finetune("ner", model=model(), train=tiny.tagged(30), few_shot=False, out=tmp_path)
+
+
+def test_a_head_starts_from_frozen_vectors_in_passes_that_fit(model, tmp_path, scarce_memory):
+    flags = {"model": model(), "train": tiny.tagged(8), "dev": "none", "few_shot": True, "max_steps": 1}
+    scarce_memory(20)
+    assert parts.weights(tlkit.finetune("ner", **flags, out=tmp_path / "halved")).isfinite().all()
+    scarce_memory(0)
+    with pytest.raises(TlkitError, match="Out of memory on one window"):
+        tlkit.finetune("ner", **flags, out=tmp_path / "none")
 
 
 def test_a_run_that_diverges_at_once_stops_and_leaves_nothing(model, tmp_path):

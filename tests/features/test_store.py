@@ -26,7 +26,7 @@ def test_a_store_opens_with_numpy_alone(model, tmp_path, dtype):
     for at in (0, 1700, -1):
         np.testing.assert_allclose(store[at], tlkit.Embedder(model()).words([rows[at]["tokens"]])[0], atol=3e-3)
     assert isinstance(store.features, np.memmap)
-    assert store.meta.items() >= {"format_version": 1, "layers": [1, 2, 3, 4], "width": 128}.items()
+    assert store.meta.items() >= {"format_version": 2, "layers": [1, 2, 3, 4], "width": 128}.items()
     assert str(tmp_path) not in (out / "meta.json").read_text()
 
 
@@ -44,7 +44,7 @@ def test_a_damaged_or_newer_store_is_refused(model, tmp_path):
     (tmp_path / "features.npy").write_bytes(cut)
     with pytest.raises(TlkitError, match="damaged"):
         tlkit.open_features(tmp_path)
-    (tmp_path / "meta.json").write_text(json.dumps({**meta, "format_version": 2}))
+    (tmp_path / "meta.json").write_text(json.dumps({**meta, "format_version": 3}))
     with pytest.raises(TlkitError, match="Upgrade tlkit"):
         tlkit.open_features(tmp_path)
 
@@ -85,7 +85,7 @@ def test_a_killed_job_goes_on_to_the_same_store(model, tmp_path, capsys):
 
 def test_what_is_held_at_once_does_not_grow_with_the_input(model, tmp_path, monkeypatch):
     """Counts the bytes that Python and NumPy hold, which is the same in every run."""
-    monkeypatch.setattr(tlkit.engine.inference.chunks, "__defaults__", (2000,))
+    monkeypatch.setattr(tlkit.engine.inference, "CHUNK_CHARACTERS", 2000)
     monkeypatch.setattr("tlkit.features.map.POINTS", 100)
     peaks = []
     for count in (20, 200, 2000):

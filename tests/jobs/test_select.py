@@ -97,14 +97,14 @@ def test_the_sample_does_not_depend_on_the_order_of_the_rows():
     assert forward == backward and len(set(forward)) == 50
 
 
-def test_the_command_prints_rows_and_refuses_other_tasks(embedder, tagger, tmp_path, capsys):
+def test_the_command_prints_rows_and_refuses_other_tasks(embedder, model, tmp_path, capsys):
     (pool := tmp_path / "pool.txt").write_text("good\nbad\ndull\n")
     main(["select", "--model", embedder, "--data", str(pool), "--rows", "3"])
     assert {(x["row"], x["text"]) for x in map(json.loads, capsys.readouterr().out.splitlines())} == set(
         enumerate(["good", "bad", "dull"])
     )
     with pytest.raises(TlkitError, match="--least-sure"):
-        tlkit.select(model=tagger, data=pool, rows=1)
+        tlkit.select(model=model("bert", "AutoModelForQuestionAnswering"), data=pool, rows=1)
 
 
 def sheet(labels, purposes):

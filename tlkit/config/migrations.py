@@ -13,8 +13,9 @@ IMPLIED_BEFORE: dict[int, dict[str, Any]] = {
     3: {},  # It has `span_end`, which is left to the data.
     4: {"use_names": False, "fit_head": False},
     5: {"out_of_fold": False},
-    6: {},  # It has the settings of embedders, and `dimensions`.
+    6: {},  # It has the settings of embedders and of relations, `dimensions` and `names`.
 }
+TAGGERS_BEFORE_6 = {"few_shot": False, "calibrate": False}  # Only classifiers had these.
 MODEL_BEFORE_4, STUDENT_BEFORE_4 = "FacebookAI/roberta-base", "sentence-transformers/all-MiniLM-L6-v2"
 REMOVED = ("compile",)  # settings that never changed a result
 # The recipe of `adapt` holds only the settings of its stages that were given. Version 1 had these for the rest.
@@ -26,6 +27,8 @@ STAGES_OF_VERSION_1 = {"dapt": STAGE, "tapt": STAGE | {"epochs": 20, "learning_r
 def migrate(schema: type[Settings], values: dict[str, Any], version: int) -> dict[str, Any]:
     """Return settings that were stored in `version` as the present version would store them."""
     values = {name: value for name, value in values.items() if name not in REMOVED}
+    if version < 6 and "names" in schema.model_fields:
+        values = {name: x for name, x in TAGGERS_BEFORE_6.items() if name in schema.model_fields} | values
     for newer in range(version + 1, FORMAT_VERSION + 1):
         values = {name: x for name, x in IMPLIED_BEFORE[newer].items() if name in schema.model_fields} | values
     if version < 4 and getattr(schema.model_fields.get("model"), "default", None) == AUTO:

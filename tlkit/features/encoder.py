@@ -35,6 +35,7 @@ class Encoder:
         self.width = pretrained.width * (len(self.layers) if settings.combine == "concat" else 1)
         usual = self.head.max_length if self.head else pretrained.record.max_length or USUAL_LENGTH
         self.tokens = pretrained.tokens(settings.max_length, usual)
+        self.prompt("sentence")  # An unknown name is refused now.
 
     def prompt(self, level: str) -> str:
         settings = self.settings

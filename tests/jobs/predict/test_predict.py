@@ -91,7 +91,7 @@ def test_standard_input(classifier, monkeypatch, text):
 def test_a_killed_job_goes_on_unless_its_data_changed(tagger, tmp_path, monkeypatch, capsys, changed):
     rows = [{"text": " ".join(row["tokens"]), "doc_id": at // 7} for at, row in enumerate(tiny.tagged(100))]
     flags, chunks, add, passes = {"model": tagger, "context": "document"}, inference.chunks, Journal.add, []
-    monkeypatch.setattr(inference, "chunks", lambda examples: chunks(examples, 500))
+    monkeypatch.setattr(inference, "chunks", lambda examples, _: chunks(examples, 500))
 
     def dying(journal, entry):
         if journal.count == 60:

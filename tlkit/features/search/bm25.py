@@ -10,7 +10,6 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from tlkit.console import progress
 from tlkit.data.cache import entry, make_room, open_entry, write_entry
@@ -93,8 +92,10 @@ class Bm25:
             _write(file, documents)
             return cls(file)
 
-    def _postings(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, sparse.csr_array]]:
+    def _postings(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, Any]]:
         """Yield for each block which of the `wanted` terms it has, and their weights in its documents."""
+        from scipy import sparse
+
         for at, batch in enumerate(pa.ipc.open_stream(pa.py_buffer(self._mapped))):
             terms, size = batch["term"].to_numpy(), min(BLOCK, self._count - at * BLOCK)
             places = terms.searchsorted(wanted)
@@ -107,6 +108,8 @@ class Bm25:
 
     def scores(self, queries: list[str]) -> Iterator[np.ndarray]:
         """Yield (queries, documents) for each block."""
+        from scipy import sparse
+
         asked = self._terms(queries)
         wanted, columns = np.unique(_hashes(term for terms in asked for term in terms), return_inverse=True)
         holders = np.zeros(len(wanted))

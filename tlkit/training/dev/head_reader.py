@@ -1,13 +1,16 @@
 """What a classifier's output layer reads of some windows, and their texts' vectors, each worked out once."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
 from tlkit.data.text.windows import Window
+from tlkit.engine.memory import is_out_of_memory, release_memory
 from tlkit.engine.proof import prove
 from tlkit.engine.runtime import Runtime
+from tlkit.errors import TlkitError
 from tlkit.models.heads.output import output_layer
 from tlkit.models.network import Network
 
@@ -27,19 +30,34 @@ class HeadReader:
 
     @torch.no_grad()
     def _read(self, windows: Sequence[Window]) -> tuple[torch.Tensor, torch.Tensor | None]:
-        network, inputs, vectors = self._network.eval(), list[torch.Tensor](), list[torch.Tensor]()
-        layer, runtime, count = output_layer(network.model), self._runtime, WINDOWS_IN_A_PASS
-        prove(network, windows, runtime)
+        runtime, count = self._runtime, WINDOWS_IN_A_PASS
+        prove(self._network.eval(), windows, runtime)
         if runtime.device_type != "cpu":  # A quarter of a usual pass, as the states of all layers may be kept.
             count = max(1, runtime.batch_tokens // 4 // max(len(window.ids) for window in windows))
-        with layer.register_forward_pre_hook(lambda _, given: inputs.append(given[0].flatten(0, -2))):
-            for at in range(0, len(windows), count):
-                batch = network.collate(windows[at : at + count]).to(runtime.device)
-                with runtime.autocast():
-                    vectors.append(network.with_vectors(batch)[1]) if self._keeps_vectors else network(batch)
-                if len(inputs[-1]) > len(batch["positions"]):  # On the padded path, a tagger's layer reads every token.
-                    inputs[-1] = inputs[-1][batch["positions"]]
-        return torch.cat(inputs), torch.cat(vectors) if vectors else None
+        parts = [x for at in range(0, len(windows), count) for x in self._in_halves(windows[at : at + count])]
+        inputs, vectors = zip(*parts, strict=True)
+        return torch.cat(inputs), torch.cat(vectors) if self._keeps_vectors else None
+
+    def _in_halves(self, windows: Sequence[Window]) -> list[tuple[torch.Tensor, Any]]:
+        """Take one pass, or several if it does not fit in memory."""
+        try:
+            return [self._pass(windows)]
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+        if (half := len(windows) // 2) == 0:
+            raise TlkitError(f"Out of memory on one window of {len(windows[0].ids)} tokens. Lower --max-length.")
+        release_memory()
+        return self._in_halves(windows[:half]) + self._in_halves(windows[half:])
+
+    def _pass(self, windows: Sequence[Window]) -> tuple[torch.Tensor, Any]:
+        network, inputs = self._network, list[torch.Tensor]()
+        batch, layer = network.collate(windows).to(self._runtime.device), output_layer(network.model)
+        with layer.register_forward_pre_hook(lambda _, given: inputs.append(given[0])), self._runtime.autocast():
+            _, vectors = network.with_vectors(batch) if self._keeps_vectors else (network(batch), None)
+        rows, positions = inputs[-1].flatten(0, -2), batch["positions"]
+        # On the padded path, a tagger's layer reads every token.
+        return rows[positions] if len(rows) > len(positions) else rows, vectors
 
     def _remembered(self, windows: Sequence[Window], part: int) -> torch.Tensor:
         new = {key: window for window in windows if (key := _key(window)) not in self._known}
