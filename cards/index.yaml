@@ -20,6 +20,26 @@
   published: {dev f1: null, test f1: null}
   settings_tried: 2
   test_scored: 1
+- card: five-shot-conll2003
+  data: CoNLL-2003, one draw of five sentences a type
+  recipe: ner/five-shot
+  published: {test f1: "67.9"}
+  test_scored: 1
+- card: five-shot-wnut17
+  data: WNUT-17, one draw of five sentences a type
+  recipe: ner/five-shot
+  published: {test f1: "30.5"}
+  test_scored: 1
+- card: semeval2010
+  data: SemEval-2010 Task 8
+  recipe: relations/semeval2010
+  published: {test macro_f1: null}
+  settings_tried: 1
+  test_scored: 1
+- card: cranfield
+  data: Cranfield, with no labels
+  recipe: embed/cranfield
+  published: {test ndcg_at_10: null}
 - card: cola
   data: CoLA
   recipe: glue/cola

@@ -19,7 +19,7 @@ from tools import write_stubs
 
 def test_help_shows_the_settings_with_their_types_and_defaults():
     parameters = inspect.signature(tlkit.finetune).parameters
-    assert list(parameters)[:3] == ["task", "model", "train"] and parameters["warmup"].default == 0.1
+    assert list(parameters)[:4] == ["task", "model", "corpus", "train"] and parameters["warmup"].default == 0.1
     text = pydoc.render_doc(tlkit.finetune, renderer=pydoc.plaintext)
     assert "warmup: float = 0.1" in text and "For ner." in text and "**flags" not in text
     assert inspect.signature(tlkit.Embedder).parameters["combine"].default == "concat"

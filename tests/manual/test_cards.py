@@ -37,7 +37,7 @@ def settings_of(command, monkeypatch):
 
 
 @pytest.mark.parametrize("folder", CARDS, ids=lambda folder: folder.name)
-def test_a_card_has_hub_metadata_an_example_that_runs_and_no_path(folder, model):
+def test_a_card_has_hub_metadata_an_example_that_runs_and_no_path(folder, model, tmp_path):
     card = ModelCard((folder / "README.md").read_text(encoding="utf-8"))
     assert re.search(rf"{card.data.base_model} at [0-9a-f]{{40}}", card.text)
     (code,) = re.findall(r"```python\n(.*?)```", card.text, re.DOTALL)
@@ -45,6 +45,9 @@ def test_a_card_has_hub_metadata_an_example_that_runs_and_no_path(folder, model)
     scores = {(x.dataset_split, x.metric_type): x.metric_value for x in card.data.eval_results}
     assert scores and scores == pytest.approx({key: metrics[key[0]][key[1]] for key in scores}, abs=1e-6)
     stand_in = model(*STAND_INS[card.data.pipeline_tag.replace("feature-extraction", "token-classification")])
+    if "relations" in card.data.tags:  # No checkpoint of transformers' has this head.
+        flags = {"train": tiny.related(8), "dev": "none", "max_steps": 1, "out": tmp_path}
+        stand_in = tlkit.finetune("relations", model=model(), **flags).path
     exec(code.replace('"FOLDER"', repr(str(stand_in))), names := {})
     assert len(names["result"]) == 1
     for file in [folder / "README.md", *folder.rglob("*.json")]:
@@ -56,7 +59,9 @@ def test_a_recipe_still_has_the_settings_of_its_card(reference, monkeypatch):
     text = (keep_card.CARDS / reference.card / "README.md").read_text(encoding="utf-8")
     (command,) = re.findall(r"^    (tlkit .*)", text, re.MULTILINE)
     recipe = f"tlkit run {reference.recipe} {reference.flags} --data somewhere --out run"
-    assert settings_of(recipe, monkeypatch) == settings_of(command, monkeypatch)
+    stated, ran = (settings_of(line, monkeypatch) for line in (recipe, command))
+    chosen = results.records(keep_card.CARDS / reference.card)[0]["training"].get("chosen", ())
+    assert stated | {name: ran[name] for name in chosen if stated[name] is None} == ran
 
 
 @pytest.mark.parametrize("folder", LAB_CARDS, ids=lambda folder: folder.name)

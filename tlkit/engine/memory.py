@@ -22,7 +22,7 @@ def release_memory() -> None:
 
 
 def mark_trained(model: torch.nn.Module) -> None:
-    _trained.add(model)
+    _trained.update(model.modules())  # A layer can outlive its model.
 
 
 def release_trained() -> None:

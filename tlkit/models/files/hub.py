@@ -95,7 +95,7 @@ def _reason(error: BaseException) -> str:
             return f"it needs a package that is not installed. {' '.join(str(cause).split())[:300]}"
         if isinstance(cause, errors.HFValidationError):
             return f"there is no such folder, and that is not a Hub name. {NAMING}"
-        if isinstance(cause, errors.LocalEntryNotFoundError | httpx.TransportError):
+        if isinstance(cause, errors.LocalEntryNotFoundError):
             return (
                 "there is no such folder or earlier download, and the Hub can't be reached or refuses it. "
                 f"Check the name and the network. {NAMING}"
