@@ -15,7 +15,7 @@ OTHER_MEANINGS += [
     ("ner", "prodigy.py"),
     ("classify", "record_migration.py"),
     ("embed", "stack.py"),
-    ("tag", "names.py"),
+    ("tag", "name_lists.py"),
 ]
 OTHER_MEANINGS += [("relations", f"{x}.py") for x in ("files", "bioc", "brat", "label_studio", "linked_rows")]
 OTHER_MEANINGS += [("relations", "other_labels.py"), ("relations", "relations.py")]

@@ -173,6 +173,7 @@ def simulated(kind):
         for name in ("is_autocast_enabled", "get_autocast_dtype"):
             patch.setattr(torch, name, lambda *_, asked=getattr(torch, name): asked("cpu"))  # noqa: B008
         patch.setattr(torch, "Event", simulated_cuda.Event)
+        patch.setattr(torch.backends.cudnn, "is_acceptable", lambda tensor: False)
         own = getattr(torch, kind)
         patch.setattr(own, "get_rng_state", lambda *_: torch.get_rng_state())
         patch.setattr(own, "set_rng_state", lambda state, *_: torch.set_rng_state(state))

@@ -84,7 +84,7 @@ def check_result(command, out, printed):
         assert np.isfinite(store.features).all() and store.features.std() > 0 and store.trace(0)["text"]
     elif (out / "export.json").exists():
         assert json.loads((out / "export.json").read_text())["check"]["outputs_checked"] > 0
-    elif command == "predict":
+    elif command == "predict" or (command == "select" and out.is_dir()):
         assert any(example.text.strip() for example in Reader(kinds.UNLABELLED).read(out, labels=False))
     else:
         assert out.stat().st_size > 0 and (out.is_file() or any(out.rglob("tlkit.json")))

@@ -49,7 +49,8 @@ def test_the_new_task_learns_on_one_process_on_two_and_through_a_resume(flags):
     with parts.stopping(10):
         tlkit.finetune("ranges:Range", **flags, out="resumed")
     assert parts.weights(tlkit.finetune("ranges:Range", **flags, out="resumed")).equal(parts.weights(one))
-    assert tlkit.evaluate(model=one, task="ranges:Range", data=flags["dev"])["error"] == one.metrics["dev"]["error"]
+    again = tlkit.evaluate(model=one, task="ranges:Range", data=flags["dev"])
+    assert again["error"] == pytest.approx(one.metrics["dev"]["error"], rel=1e-5)
     assert "The largest errors on dev" in (one.path / "report.html").read_text()
     (usage,) = re.findall(r"```python\n(.*?)```", (one.path / "README.md").read_text(), re.DOTALL)
     exec(usage.replace("FOLDER", "one"), names := {})

@@ -16,6 +16,7 @@ TEXTS = ["text", "sentence", "review", "tweet", "message", "content", "comment",
 LESS_USUAL_TEXTS = ["reviewtext", "commenttext", "texts", "description", "data"]
 WORDS = ["tokens", "words", "tokenizedtext"]
 GLINER = ("tokenizedtext", "ner")  # the columns of a layout whose spans name their last word
+SPERT = {"tokens", "entities", "relations"}  # Its spans end after their last word.
 PAIRS = [
     ("sentence1", "sentence2"),
     ("premise", "hypothesis"),

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from tlkit.data.columns import GLINER, SPANS, plain_name
+from tlkit.data.columns import GLINER, SPANS, SPERT, plain_name
 from tlkit.data.entities import from_spans, from_tags, marked_in
 from tlkit.data.examples import ROWS_IN_A_SAMPLE
 from tlkit.data.tables.cells import as_class, as_text, listed, plain
@@ -103,6 +103,8 @@ class EntityRows(WordLabelRows):
         """Whether the end of a span of words is its last word, and not the one after that."""
         if self.columns.span_end or (plain_name(self.roles.text), plain_name(self.label or "")) == GLINER:
             return self.columns.span_end != "exclusive"
+        if set(map(plain_name, self.table.columns)) >= SPERT:
+            return False
         return names_last_word((where, x["words"], items) for where, x, items in self._spans() if "words" in x)
 
     @cached_property
