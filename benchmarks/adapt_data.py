@@ -1,4 +1,4 @@
-"""Write the small labelled sets and the corpora on which docs/experiments.md measures continued pretraining."""
+"""Write the small labelled sets and the corpora on which continued pretraining is measured."""
 
 import random
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Write the tables of reference results in docs/results.md and the README, from the records in cards/."""
+"""Write the tables of reference results in docs/reference/results.md and the README, from the records in cards/."""
 
 import os
 import re
@@ -84,7 +84,7 @@ def table(chosen: list[Reference], root: Path, page: Path) -> str:
 def pages(root: Path = ROOT) -> dict[Path, str]:
     """Each page as it should read."""
     every = references(root)
-    chosen = {root / "docs/results.md": every, root / "README.md": [x for x in every if x.headline]}
+    chosen = {root / "docs/reference/results.md": every, root / "README.md": [x for x in every if x.headline]}
     return {page: TABLE.sub(table(x, root, page), page.read_text(encoding="utf-8")) for page, x in chosen.items()}
 
 

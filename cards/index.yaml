@@ -1,4 +1,4 @@
-# The rows of the table in docs/results.md. `python -m benchmarks.results` writes it.
+# The rows of the table in docs/reference/results.md. `python -m benchmarks.results` writes it.
 - card: conll2003
   data: CoNLL-2003
   recipe: ner/conll2003

@@ -44,7 +44,7 @@ def examples(page):
     return [(block.info, block.content) for block in blocks if block.info in ("sh", "python")]
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if examples(page)]
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if examples(page)]
 
 
 @pytest.fixture(scope="module")

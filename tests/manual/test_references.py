@@ -10,7 +10,7 @@ from tlkit.config.fields import flag
 from tlkit.runs.commands import recipe_commands, settings_class
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SETTINGS = [settings_class(*command.split()) for command in recipe_commands()]
 SETTINGS += [settings_class("serve"), *(getattr(lab, x).PredictOptions for x in lab.__all__ if x[0].isupper())]
 SETTINGS += [getattr(lab, x).Options for x in lab.__all__ if x[0].isupper()]

@@ -13,7 +13,7 @@ from tlkit import TlkitError
 from tlkit.cli.main import main
 from tlkit.tasks import Classify, LabelKind, Regress, Rows
 
-PAGE = Path(__file__).parents[2] / "docs/own-task.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/own-task.md"
 FOCAL, _, _, RANGE, _ = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
 
 

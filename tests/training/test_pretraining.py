@@ -1,4 +1,4 @@
-"""The rules of docs/pretraining.md."""
+"""The rules of docs/reference/pretraining.md."""
 
 from types import SimpleNamespace
 

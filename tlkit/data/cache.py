@@ -1,4 +1,4 @@
-"""The cache of tokenised text, and of what passes over large data have found. docs/running.md describes it."""
+"""The cache of tokenised text, and of what passes over large data have found. See docs/reference/running.md."""
 
 import hashlib
 import os

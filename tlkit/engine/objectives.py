@@ -71,7 +71,7 @@ class Contrastive(WholeStep):
         if task.outputs == task.labels:
             raise TlkitError(
                 f"Contrastive trains vectors, and the outputs of {type(task).__name__} are scores of its labels. "
-                "docs/own-task.md has a task whose outputs are vectors."
+                "docs/reference/own-task.md has a task whose outputs are vectors."
             )
 
     def losses(self, task: Any, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:

@@ -1,6 +1,6 @@
 """Choosing the settings of fine-tuning that the user left open, from the size of the model and of the data.
 
-docs/defaults.md states these rules, and benchmarks/regret.py measures what they cost against a search.
+docs/reference/defaults.md states these rules, and benchmarks/regret.py measures what they cost against a search.
 """
 
 import math

@@ -1,6 +1,6 @@
 """Setting up continued pretraining, and choosing its open settings from the model, the corpus and the budget.
 
-docs/pretraining.md states these rules.
+docs/reference/pretraining.md states these rules.
 """
 
 import math

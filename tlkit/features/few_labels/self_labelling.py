@@ -1,6 +1,8 @@
 """Guessing the classes of unlabelled rows from frozen vectors, the classes' names and any labelled rows.
 
-docs/few-labels.md describes the method. Its constants were chosen on the dev rows of seven sets, each also with a
+docs/reference/few-labels.md describes the method.
+
+Its constants were chosen on the dev rows of seven sets, each also with a
 skewed pool.
 """
 

@@ -31,5 +31,5 @@ def refuse_misplaced(task_class: type) -> None:
             if name in defined:
                 raise TlkitError(
                     f"{task_class.__qualname__}.{name} would never be used. It is `{own or name}` of the task's part "
-                    f"`{part}`: see docs/own-task.md."
+                    f"`{part}`: see docs/reference/own-task.md."
                 )

@@ -1,4 +1,4 @@
-"""Reading an embedder's data, and making every choice that its settings leave open. docs/search.md states the rules."""
+"""Reading the data of an embedder, and choosing its open settings by the rules of docs/reference/search.md."""
 
 import math
 from collections.abc import Iterable, Iterator
