@@ -1,7 +1,7 @@
 """A command's flags, made from its settings class and shown in groups."""
 
 import inspect
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from typing import Annotated, Any, get_args, get_origin
 
 from cyclopts import Group, Parameter
@@ -38,9 +38,9 @@ def with_flags(
     def command(*runs: Any, json: bool = False, **flags: Any) -> None:
         action(flags | ({"runs": runs[0]} if runs else {}), json)
 
-    titles = {name: _title(schema, name) for name in schema.model_fields}
-    order = dict.fromkeys([*EARLY, *(title for title in titles.values() if title not in LATE), *LATE])
-    groups, parameters = {title: Group(title, sort_key=at) for at, title in enumerate(order)}, []
+    titles = {name: group_of(schema, name) for name in schema.model_fields}
+    groups = {title: Group(title, sort_key=at) for at, title in enumerate(group_order(titles.values()))}
+    parameters = []
     for name in in_order(schema.model_fields):
         field, marker = schema.model_fields[name], schema.marker(name, Flag)
         if marker and marker.type is None:
@@ -72,7 +72,11 @@ def with_flags(
     return command
 
 
-def _title(schema: type[Settings], name: str) -> str:
+def group_order(titles: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([*EARLY, *(title for title in titles if title not in LATE), *LATE]))
+
+
+def group_of(schema: type[Settings], name: str) -> str:
     """Return the group of a flag, which is that of the class that first declares it."""
     if name in ELSEWHERE and (name != "seed" or "epochs" in schema.model_fields):
         return ELSEWHERE[name]

@@ -6,12 +6,12 @@ import io
 import os
 import sys
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Annotated, Any
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from tlkit.cli.flags import JSON, with_flags
 from tlkit.cli.printing import print_json, print_result, print_tables
@@ -21,25 +21,42 @@ from tlkit.errors import TlkitError, printable
 from tlkit.files import json_line
 from tlkit.version import __version__
 
-HELP = {
-    "demo": "Pretrain, fine-tune, evaluate, predict and extract on a small sample.",
-    "pretrain": "Continue language modelling on your own text.",
-    "check": "Describe labelled data, and say what is wrong with it.",
-    "select": "Pick the rows of unlabelled text that are most worth labelling next.",
-    "finetune": "Train a model to classify, rate, tag, answer, choose, rewrite or embed, or for your MODULE:CLASS.",
-    "glue": "Fine-tune and score on the GLUE tasks.",
-    "adapt": "Measure whether pretraining on your text helps a task.",
-    "search": "Find good settings for fine-tuning, on dev.",
-    "ablate": "Train a recipe and named changes to it, and say which changes matter.",
-    "compare": "Say whether runs differ by more than examples and seeds explain.",
-    "evaluate": "Score a run, or anyone's checkpoint, on labelled data.",
-    "predict": "Give a model's output for each text, on standard output or in a file beside their columns.",
-    "extract": "Write contextual vectors from chosen layers to a feature store.",
-    "find": "Search a store of passages, or list its near copies.",
-    "probe": "Find the layers of a frozen model that suit a task, and keep the best probe.",
-    "attention": "Write a page on which to browse a model's attention over a text.",
-    "export": "Write a model as ONNX, to predict without PyTorch.",
-    "serve": "Answer requests for predictions, vectors and search over HTTP.",
+COMMANDS = {
+    "Get started": {
+        "demo": "Pretrain, fine-tune, evaluate, predict and extract on a small sample.",
+    },
+    "Prepare your data": {
+        "check": "Describe labelled data, and say what is wrong with it.",
+        "select": "Pick the unlabelled texts that are most worth labelling next (active learning).",
+    },
+    "Train a model": {
+        "finetune": "Train a classifier, a tagger, an embedding model and more, or your own task (MODULE:CLASS).",
+        "pretrain": "Continue a model's pretraining on your own unlabelled text.",
+        "glue": "Fine-tune and score a model on the GLUE tasks.",
+    },
+    "Measure and improve": {
+        "evaluate": "Score a run or any checkpoint on labelled data.",
+        "compare": "Say whether the scores of runs differ by more than chance.",
+        "adapt": "Measure whether pretraining on your text helps a task.",
+        "search": "Search for the best hyperparameters, such as the learning rate.",
+        "ablate": "Train a recipe with and without changes, and say which changes matter.",
+    },
+    "Use a model": {
+        "predict": "Print a model's prediction for each text, or write the predictions to a file.",
+        "export": "Convert a model to ONNX, to predict without PyTorch.",
+        "serve": "Serve predictions, embeddings and search over HTTP.",
+    },
+    "Work with embeddings and layers": {
+        "extract": "Write the embeddings of words, sentences or passages to a feature store.",
+        "find": "Search the passages in a store, or list its near-duplicates.",
+        "probe": "Find which layers of a frozen model, or which model, suit a task best.",
+        "attention": "Write a web page that shows a model's attention over a text.",
+    },
+    "Recipes and cache": {
+        "run": "Run a recipe, which is a command with saved settings. Flags override the settings.",
+        "recipes": "List the packaged recipes, or print one.",
+        "cache": "Show the folder and the size of the cache of tokenised text, or clear it.",
+    },
 }
 
 
@@ -84,14 +101,14 @@ def _print_predictions(settings: Any) -> None:
 
 
 def _run(recipe: str, /, *flags: Annotated[str, Parameter(allow_leading_hyphen=True)], task: str | None = None) -> None:
-    """Run a recipe. Any flag of its command overrides it.
+    """Run a recipe.
 
     Parameters
     ----------
     recipe
         A packaged name such as glue/mrpc, a YAML file, or a run folder.
     flags
-        Flags of the recipe's command.
+        Any flags of the recipe's command. They override the recipe's settings.
     task
         The class of a task of your own, as MODULE:CLASS.
     """
@@ -108,7 +125,13 @@ def _run(recipe: str, /, *flags: Annotated[str, Parameter(allow_leading_hyphen=T
 
 
 def _recipes(name: str | None = None, /, *, json: JSON = False) -> None:
-    """List the packaged recipes, or print one."""
+    """List the packaged recipes, or print one.
+
+    Parameters
+    ----------
+    name
+        The recipe to print, such as glue/mrpc.
+    """
     from tlkit.jobs.run import recipes
 
     listed = recipes(name)
@@ -126,7 +149,7 @@ def _cache(*, clear: Annotated[bool, Parameter(negative=())] = False, json: JSON
     Parameters
     ----------
     clear
-        Remove all of it. The next run on the same data makes it again.
+        Empty the cache. The next run tokenises its data again.
     """
     from tlkit.data.cache import cache_folder, cached_files, clear_cache
 
@@ -137,6 +160,9 @@ def _cache(*, clear: Annotated[bool, Parameter(negative=())] = False, json: JSON
         print_json({"folder": folder and str(folder), "bytes": size})
     else:
         print(printable(f"{folder}: {size / 1e6:,.1f} MB") if folder else "TLKIT_CACHE turns the cache off.")
+
+
+WITHOUT_SETTINGS: dict[str, Callable[..., None]] = {"run": _run, "recipes": _recipes, "cache": _cache}
 
 
 def _value(flag: str, arguments: Sequence[str]) -> str | None:
@@ -172,15 +198,21 @@ def _add_flags(app: App, command: str, after: str, arguments: Sequence[str]) -> 
 
 def build(arguments: Sequence[str]) -> App:
     """Make the command line. Only the command in `arguments` gets its flags, which take most of the time."""
-    app = _app("tlkit", "Transfer learning with BERT-style encoders.", version=__version__)
-    for rank, (name, help) in enumerate(HELP.items()):
-        app.command(_app(name, help, sort_key=rank))
+    app = _app(
+        "tlkit",
+        "Transfer learning with BERT-style encoders. `tlkit COMMAND --help` lists a command's flags.",
+        version=__version__,
+    )
     command, after, *_ = [*(word for word in arguments if not word.startswith("-")), "", ""]
-    if command in HELP:
-        _add_flags(app[command], command, after, arguments)
-    app.command(_run, name="run", sort_key=len(HELP))
-    app.command(_recipes, name="recipes", sort_key=len(HELP) + 1)
-    app.command(_cache, name="cache", sort_key=len(HELP) + 2)
+    for place, (title, commands) in enumerate(COMMANDS.items()):
+        group = Group(title, sort_key=place)
+        for rank, (name, help) in enumerate(commands.items()):
+            app.command(_app(name, help, group=group, sort_key=rank))
+            if name in WITHOUT_SETTINGS:
+                app[name].default(WITHOUT_SETTINGS[name])
+            elif name == command:
+                _add_flags(app[name], name, after, arguments)
+    app["--help"].group = app["--version"].group = Group("Help", sort_key=len(COMMANDS))
     return app
 
 

@@ -51,16 +51,20 @@ def _ranges(value: Any) -> Any:
 
 class SearchSettings(Settings):
     section = "Main"
-    trials: int = Field(20, ge=1, le=10_000, description="The runs to try, those that are finished among them.")
+    trials: int = Field(
+        20, ge=1, le=10_000, description="The total number of trials. Trials that are already finished count toward it."
+    )
     space: Annotated[
         dict[str, str] | None,
         BeforeValidator(_ranges),
         Flag(list[str]),
         Hint("Mapping[str, Any] | str | Sequence[str] | None"),
     ] = Field(
-        None, description="What to try, such as learning_rate=1e-5:1e-4 epochs=2,3,4. A setting's own flag fixes it."
+        None,
+        description="The ranges or values to try, such as learning_rate=1e-5:1e-4 epochs=2,3,4. A setting that you "
+        "give as a flag is not searched.",
     )
-    prune: bool = Field(True, description="End a trial whose dev score is below the median of the earlier ones.")
+    prune: bool = Field(True, description="Stop a trial early if its dev score is below the median of earlier trials.")
 
     def values_of(self, name: str, text: str) -> tuple[list[Any], bool]:
         """Return the values that `text` names for a setting, and whether they are the ends of a range."""
@@ -101,9 +105,11 @@ def assigned(words: list[str]) -> dict[str, Any]:
 
 class AblateSettings(settings.CardSettings, settings.ProcessSettings):
     section = "Main"
-    base: ModelName = Field(description="A recipe of `finetune`: a packaged name, a YAML file or a run folder.")
+    base: ModelName = Field(
+        description="The `finetune` recipe to start from: a packaged name, a YAML file or a run folder."
+    )
     changes: Annotated[list[str], BeforeValidator(_changes), Hint("Mapping[str, Any] | str | Sequence[str]")] = Field(
-        min_length=1, description='Named changes to it, each as "NAME: SETTING=VALUE SETTING=VALUE".'
+        min_length=1, description='The changes to try, each as "NAME: SETTING=VALUE SETTING=VALUE".'
     )
     shared: Annotated[
         list[str] | None, BeforeValidator(_assignments), Hint("Mapping[str, Any] | str | Sequence[str] | None")
@@ -111,11 +117,13 @@ class AblateSettings(settings.CardSettings, settings.ProcessSettings):
     train: Files = Field(None, description="The training data, in place of the recipe's.")
     dev: Files = Field(None, description="The data that picks each run's best checkpoint, in place of the recipe's.")
     test: Files = Field(None, description="The data to compare on, in place of the recipe's.")
-    data: Data = Field(None, description="A folder of splits or a Hub id, in place of the three files.")
+    data: Data = Field(None, description="A folder of splits or a Hub data set, in place of --train, --dev and --test.")
     out: Output = Field(description="The folder to write.")
     seeds: int = Field(3, ge=1, le=1000, description="Train the base and each change with this many seeds.")
     seed: int = Field(1, ge=0, lt=2**32, description="The first seed.")
-    by: str | None = Field(None, description="The score to compare. Default: the one that picks the base's epoch.")
+    by: str | None = Field(
+        None, description="The score to compare. Default: the score that picks the base run's best checkpoint."
+    )
     task: OwnTask = Field(None, description="The class of a task of your own, as MODULE:CLASS.")
     device: str = settings.ModelSettings.model_fields["device"]  # type: ignore[assignment]
     trust_remote_code: bool = Field(False, description="Run the code that comes with the model. Read that code first.")
@@ -152,11 +160,17 @@ READING = settings.ColumnSettings.model_fields | CollectionSettings.model_fields
 
 class CompareSettings(CollectionSettings, settings.ColumnSettings):
     section = "Main"
-    runs: Sources = Field(description="Run folders, each of one run or of several. The rest are set against the first.")
-    data: Files = Field(None, description="Labelled rows to score each model on, in place of its stored predictions.")
-    split: str | None = Field(None, description="Default: test where every run was scored on it, else dev.")
+    runs: Sources = Field(
+        description="The run folders. A folder may hold one run or several. Each is compared with the first."
+    )
+    data: Files = Field(
+        None, description="Labelled data to score each model on. Default: use the predictions that each run stored."
+    )
+    split: str | None = Field(
+        None, description="The split to compare on. Default: test if every run was scored on it, and otherwise dev."
+    )
     by: str | None = Field(
-        None, description="The score to compare. Default: the one that picked the first run's epoch."
+        None, description="The score to compare. Default: the score that picked the first run's best checkpoint."
     )
     task: OwnTask = Field(None, description="The class of a task of your own, as MODULE:CLASS.")
     out: OptionalOutput = Field(None, description="An .html, .md, .csv or .tex file to write the comparison to.")

@@ -30,30 +30,46 @@ from tlkit.config.settings import (
 class EmbedderSettings(SeveralModels, InferenceSettings):
     section = "Vectors"
     model: ModelNames = Field(  # type: ignore[assignment]
-        DEFAULT_MODEL, description="A Hub name or a folder. Several give their vectors side by side."
+        DEFAULT_MODEL, description="A Hub name or a folder. The vectors of several models are concatenated."
     )
     layers: Layers = Field(
         "last4",
-        description="lastN, all, or a list such as 0,6,-1 (0 is the embeddings). A shallow model gives all it has.",
+        description="The layers to read: lastN, all, or a list such as 0,6,-1. Layer 0 is the embeddings. A model with "
+        "fewer than N layers gives all of them.",
     )
     combine: Literal["concat", "sum", "mean", "none"] = Field(
-        "concat", description="concat puts the lowest layer first; none keeps the layers apart."
+        "concat",
+        description="How to combine the layers. concat puts the lowest layer first. none keeps the layers apart.",
     )
-    context: Context = Field("sentence", description="document lets the sentences of one document share windows.")
-    word_pool: Literal["first", "last", "mean"] = Field("first", description="The piece that stands for a word.")
-    span_pool: Literal["mean", "max", "first", "last"] = Field("mean", description="How tokens make a span's vector.")
+    context: Context = Field(
+        "sentence",
+        description="What the model sees around a word. With document, it also sees the neighbouring sentences.",
+    )
+    word_pool: Literal["first", "last", "mean"] = Field(
+        "first", description="How a word's vector is made from its subword tokens."
+    )
+    span_pool: Literal["mean", "max", "first", "last"] = Field(
+        "mean", description="How a span's vector is made from its tokens."
+    )
     sentence_pool: Literal["mean", "max", "cls", "last", "model"] = Field(
-        "mean", description="How tokens make a sentence vector. model does as a sentence-transformers checkpoint says."
+        "mean",
+        description="How a sentence's vector is made from its tokens. model uses the pooling of a "
+        "sentence-transformers checkpoint.",
     )
     normalize: bool = Field(False, description="Scale each vector to a length of 1.")
     dimensions: int | None = Field(
-        None, ge=1, description="Keep only the first numbers of each vector, of a model that was trained for that."
+        None,
+        ge=1,
+        description="Truncate each vector to this many dimensions. Use it with a model that was trained for that "
+        "(Matryoshka).",
     )
     prompt: str | None = Field(
-        None, description="Words to put before each text, for sentence vectors. Default: any that the model names."
+        None,
+        description="Text to put before each input, for sentence vectors. Default: the model's own prompt, if it has "
+        "one.",
     )
     prompt_name: str | None = Field(
-        None, description="One of a sentence-transformers checkpoint's prompts, such as query."
+        None, description="The name of one of a sentence-transformers checkpoint's prompts, such as query."
     )
 
     @model_validator(mode="before")
@@ -73,20 +89,26 @@ class EmbedderSettings(SeveralModels, InferenceSettings):
 class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
     section = "Vectors"
     model: ModelNames = Field(
-        AUTO, description="A Hub name or a folder. Several give their vectors side by side. auto goes by the language."
+        AUTO,
+        description="A Hub name or a folder. The vectors of several models are concatenated. auto chooses a model for "
+        "the text's language.",
     )
-    data: Files = Field(description="One or more files, a folder or a Hub id.")
-    split: str = Field("train", description="The split to read, where --data has several.")
+    data: Files = Field(description="The texts: one or more files, a folder or a Hub data set.")
+    split: str = Field("train", description="The split to read, if --data has several.")
     level: Literal["word", "token", "sentence", "passage"] = Field(
-        "word", description="What gets a vector. passage makes a store for `find`."
+        "word", description="The unit that gets a vector. passage makes a store that `tlkit find` can search."
     )
-    title_column: Name = Field(None, description="For passages: the column to read before the text. Default: title.")
+    title_column: Name = Field(
+        None, description="The column of titles, which are put before each passage. Default: the column named title."
+    )
     dtype: Literal["float32", "float16"] = Field("float32", description="The type of the stored numbers.")
     out: Output = Field(description="The folder to write.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
-    target: Strings = Field(None, description="Words or phrases: only their occurrences get a vector.")
-    target_column: str | None = Field(None, description="The column with each row's target: a phrase or [start, end].")
-    match_case: bool = Field(False, description="A target matches only in the same upper and lower case.")
+    target: Strings = Field(None, description="Words or phrases to look for. Only their occurrences get a vector.")
+    target_column: str | None = Field(
+        None, description="The column that says which part of each row gets a vector, as a phrase or as [start, end]."
+    )
+    match_case: bool = Field(False, description="Match targets case-sensitively.")
     map: bool = Field(True, description="Also write map.html, a page that shows a sample of the vectors.")
     colour_by: Name = Field(
         None, description="The column that colours the map. Default: the label, or else the target."
@@ -112,13 +134,15 @@ class ExtractSettings(ReadSettings, ProcessSettings, EmbedderSettings):
 class AttentionSettings(TrustSettings):
     section = "Main"
     model: ModelName = Field(AUTO, description="A Hub name or a folder. auto chooses one for the text's language.")
-    text: str = Field(description="The text. Write --text=... for one that starts with -.")
+    text: str = Field(description="The text. Write --text=... for a text that starts with a hyphen.")
     pair: str | None = Field(
-        None, description="A second text, read with the first. For an encoder-decoder, the output. Default: its own."
+        None,
+        description="A second text, which is read with the first. For an encoder-decoder it is the output text, which "
+        "the model generates by default.",
     )
-    source_language: str | None = Field(None, description="For mBART and NLLB, the code of the text's language.")
+    source_language: str | None = Field(None, description="The language code of the text, for mBART and NLLB.")
     target_language: str | None = Field(
-        None, description="For those and multilingual Marian, the code of the output's."
+        None, description="The language code of the output, for mBART, NLLB and multilingual Marian."
     )
     out: Output = Field(description="The .html file to write.")
     overwrite: bool = Field(False, description="Replace --out if it exists.")
@@ -127,14 +151,21 @@ class AttentionSettings(TrustSettings):
 
 class ExportSettings(TrustSettings):
     section = "Main"
-    model: ModelName = Field(description="A run folder, or anyone's checkpoint by Hub name or folder.")
+    model: ModelName = Field(description="A run folder, or any checkpoint by Hub name or folder.")
     out: Output = Field(description="The folder to write.")
     format: Literal["onnx"] = Field("onnx", description="The format to write.")
-    int8: bool = Field(False, description="Store the matrices in 8 bits: a quarter of the size, and less exact.")
-    layers: OptionalLayers = Field(
-        None, description="Export these layers' token vectors, as in extract. Default, for a plain encoder: last4."
+    int8: bool = Field(
+        False,
+        description="Quantise the weight matrices to 8 bits. They take a quarter of the space, and are less exact.",
     )
-    combine: Literal["concat", "sum", "mean"] | None = Field(None, description="As in extract. Default: concat.")
+    layers: OptionalLayers = Field(
+        None,
+        description="Export the token vectors of these layers: lastN, all, or a list. Default: last4 for an encoder "
+        "that has no head.",
+    )
+    combine: Literal["concat", "sum", "mean"] | None = Field(
+        None, description="How to combine the --layers. Default: concat."
+    )
     text: Strings = Field(None, description="Texts to check the exported model on. Default: 24 English sentences.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
     quiet: bool = Field(False, description="Print only results and warnings.")

@@ -25,46 +25,78 @@ Method = Literal["auto", "vectors", "bm25", "hybrid"]
 class CollectionSettings(Settings):
     section = "Queries and documents"
     corpus: Files = Field(None, description="The documents to search: one or more files, or a folder.")
-    queries: Files = Field(None, description="The queries with their ids, where the data holds judgements alone.")
-    corpus_column: Name = Field(None, description="Name or number of the corpus's column of texts.")
-    id_column: Name = Field(None, description="The corpus's column of ids. Default: a usual name, else row numbers.")
-    title_column: Name = Field(None, description="The corpus's column to read before the text. Default: title.")
-    negative_column: Strings = Field(None, description="The columns of wrong answers. Default: negative and its like.")
+    queries: Files = Field(
+        None, description="A file of queries with their ids. Needed when the data holds only relevance judgements."
+    )
+    corpus_column: Name = Field(None, description="The column of texts in --corpus, by name or number.")
+    id_column: Name = Field(
+        None,
+        description="The column of ids in --corpus. Default: a column with a usual name such as id, or else row "
+        "numbers.",
+    )
+    title_column: Name = Field(
+        None,
+        description="The column of titles in --corpus, which are put before each text. Default: the column named "
+        "title.",
+    )
+    negative_column: Strings = Field(
+        None, description="The columns of wrong answers (hard negatives). Default: columns with names such as negative."
+    )
 
 
 class PromptSettings(Settings):
     section = "Embedders"
-    query_prompt: str | None = Field(None, description="Words before each query. Default: any that the model names.")
-    document_prompt: str | None = Field(None, description="Words before each document. Default: likewise.")
+    query_prompt: str | None = Field(
+        None, description="Text to put before each query. Default: the model's own prompt, if it has one."
+    )
+    document_prompt: str | None = Field(
+        None, description="Text to put before each document. Default: the model's own prompt, if it has one."
+    )
 
 
 class VectorSettings(PromptSettings):
     section = "Embedders"
-    dimensions: int | None = Field(None, ge=1, description="Keep only the first numbers of each vector.")
+    dimensions: int | None = Field(None, ge=1, description="Truncate each embedding to this many dimensions.")
     input_type: Literal["query", "document"] | None = Field(
-        None, description="Give the vector that a text has as one of these. Default: with the model's usual prompt."
+        None, description="Embed each text as a query or as a document. Default: use the model's default prompt."
     )
 
 
 class EmbedderTraining(PromptSettings):
     section = "Embedders"
-    use_labels: bool = Field(True, description="Train on the pairs. Without, train on the documents alone.")
-    mine_negatives: int | None = Field(
-        None, ge=0, le=16, description="Near documents to add as wrong answers to each query. Default: 1 with a corpus."
+    use_labels: bool = Field(
+        True, description="Train on the labelled pairs. With --no-use-labels, train only on the documents."
     )
-    matryoshka: bool = Field(False, description="Train vectors that can be cut short with --dimensions.")
+    mine_negatives: int | None = Field(
+        None,
+        ge=0,
+        le=16,
+        description="Add this many similar documents to each query as hard negatives. Default: 1 with a corpus, and "
+        "otherwise 0.",
+    )
+    matryoshka: bool = Field(False, description="Train embeddings that can be truncated with --dimensions.")
     embedding_rate: float | None = Field(
-        None, gt=0, description="The peak rate of the table of token vectors. Default: higher with no labels."
+        None,
+        gt=0,
+        description="The peak learning rate of the token embedding table. Default: the same as --learning-rate with "
+        "labels, and higher without.",
     )
     start_share: float | None = Field(
-        None, ge=0, lt=1, description="The starting weights' share in the saved ones. Default: 0.3 with no labels."
+        None,
+        ge=0,
+        lt=1,
+        description="Average the trained weights with the starting weights, which get this share. Default: 0.3 when "
+        "there are no labels.",
     )
     epochs: int | None = Field(
-        None, ge=0, description="Passes over the data; 0 only scores and saves the model. Default: by the data's size."
+        None,
+        ge=0,
+        description="Passes over the data. With 0, the model is only scored and saved. Default: chosen by the size of "
+        "the data.",
     )
     batch_size: int | None = Field(None, ge=1, description="Pairs or texts in one optimizer step. Default: 32.")
     patience: int | None = Field(
-        None, ge=0, description="Stop after this many dev scores with no gain. Default: never."
+        None, ge=0, description="Stop early after this many evaluations on dev with no gain. Default: never stop early."
     )
 
     @model_validator(mode="after")
@@ -79,14 +111,14 @@ class EmbedderTraining(PromptSettings):
 class EmbedderAdaptation(Settings):
     section = "Several runs"
     seeds: int | None = Field(
-        None, ge=1, le=1000, description="Train with this many seeds. Default: 3 with labels, and else 1."
+        None, ge=1, le=1000, description="Train with this many seeds. Default: 3 with labels, and 1 without."
     )
 
 
 class EmbedderRanking(SeveralModels, PromptSettings, LabelledSettings, ModelSettings):
     section = "Main"
     model: ModelNames = Field(AUTO, description="The checkpoints to rank, by Hub name or folder.")  # type: ignore[assignment]
-    best_by: str | None = Field(None, description="The score that ranks them, such as hybrid_ndcg_at_10.")
+    best_by: str | None = Field(None, description="The score that ranks the checkpoints, such as hybrid_ndcg_at_10.")
     out: Output = Field(description="The folder to write: the ranking, and the best checkpoint's scores.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
 
@@ -94,21 +126,35 @@ class EmbedderRanking(SeveralModels, PromptSettings, LabelledSettings, ModelSett
 class FindSettings(ReadSettings):
     section = "Main"
     store: Folder = Field(description="A folder that `extract --level passage` or `--level sentence` wrote.")
-    text: Strings = Field(None, description="The queries. Write --text=... for one that starts with -.")
+    text: Strings = Field(None, description="The queries. Write --text=... for a query that starts with a hyphen.")
     data: Files = Field(None, description="A file of queries, in place of --text.")
-    top_k: int = Field(10, ge=1, le=10_000, description="The number of documents for each query.")
+    top_k: int = Field(10, ge=1, le=10_000, description="How many documents to return for each query.")
     method: Method = Field(
-        "auto", description="What ranks the documents. auto joins vectors and BM25 where that helps."
+        "auto",
+        description="How to rank the documents. hybrid combines the vectors with BM25, and auto does so where that "
+        "helps.",
     )
-    duplicates: bool = Field(False, description="List the groups of near copies, in place of searching.")
+    duplicates: bool = Field(False, description="List groups of near-duplicate texts, in place of searching.")
     min_score: float | None = Field(
-        None, gt=0, le=1, description="The cosine from which two texts are near copies. Default: by the store's texts."
+        None,
+        gt=0,
+        le=1,
+        description="Two texts are near-duplicates if their cosine similarity is at least this. Default: chosen from "
+        "the store's texts.",
     )
-    model: OptionalModelName = Field(None, description="The store's model or its export, if it has moved.")
-    query_prompt: str | None = Field(None, description="Words before each query. Default: any that the model names.")
-    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="auto, cpu, mps, cuda or cuda:N.")
+    model: OptionalModelName = Field(
+        None, description="The model that made the store, or an export of it. Needed if the model has moved."
+    )
+    query_prompt: str | None = Field(
+        None, description="Text to put before each query. Default: the model's own prompt, if it has one."
+    )
+    device: str = Field(
+        "auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="Where to run: auto, cpu, mps, cuda or cuda:N."
+    )
     trust_remote_code: bool = Field(False, description="Run the code that comes with the model. Read that code first.")
-    out: OptionalOutput = Field(None, description="A .jsonl, .csv, .tsv, .xlsx or .parquet file for what is found.")
+    out: OptionalOutput = Field(
+        None, description="The .jsonl, .csv, .tsv, .xlsx or .parquet file to write the results to."
+    )
     overwrite: bool = Field(False, description="Replace --out if it exists.")
     quiet: bool = Field(False, description="Print only results and warnings.")
 

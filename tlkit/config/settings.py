@@ -53,17 +53,31 @@ class TrustSettings(Settings):
 
 class ModelSettings(TrustSettings):
     section = "Model"
-    model: ModelName = Field(AUTO, description="A Hub name or a folder. auto chooses one for the task and the text.")
+    model: ModelName = Field(
+        AUTO, description="A Hugging Face Hub name or a folder. auto chooses a model for the task and the text."
+    )
     max_length: int | None = Field(
-        None, ge=4, description="Tokens in a window. Default: what the model was trained with, up to 512."
+        None,
+        ge=4,
+        description="The most tokens that the model reads at once, which is called a window. Default: the length that "
+        "the model was trained with, up to 512.",
     )
-    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="auto, cpu, mps, cuda or cuda:N.")
+    device: str = Field(
+        "auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="Where to run: auto, cpu, mps, cuda or cuda:N."
+    )
     precision: Literal["auto", "bf16", "fp16", "fp32", "int8"] = Field(
-        "auto", description="auto follows `accelerate launch` or the hardware. int8 is for a frozen model on a CPU."
+        "auto",
+        description="The number format. auto follows `accelerate launch` or the hardware. int8 is only for inference "
+        "on a CPU.",
     )
-    fast: bool = Field(True, description="Run without padding where the model and the hardware allow it.")
+    fast: bool = Field(
+        True, description="Use the fast path, which skips padding, where the model and the hardware allow it."
+    )
     batch_tokens: int | None = Field(
-        None, ge=1, description="Tokens in an inference batch. Default: 1,024 on a CPU; on a GPU, by its memory."
+        None,
+        ge=1,
+        description="The most tokens in an inference batch. Default: 1,024 on a CPU. On a GPU it depends on the "
+        "memory.",
     )
     quiet: bool = Field(False, description="Print only results and warnings.")
 
@@ -90,56 +104,77 @@ class SeveralModels(Settings):
 
 class ProcessSettings(Settings):
     section = "Running the job"
-    processes: int = Field(1, ge=1, le=256, description="Share the job among this many GPUs, or CPU processes.")
+    processes: int = Field(1, ge=1, le=256, description="Divide the job among this many GPUs or CPU processes.")
 
 
 class InferenceSettings(ModelSettings):
     section = "Running the job"
-    batch_size: int | None = Field(None, ge=1, description="The most windows in an inference batch.")
+    batch_size: int | None = Field(
+        None, ge=1, description="The most texts in an inference batch. Each window of a long text counts as one."
+    )
 
 
 class ReadSettings(Settings):
     section = "Reading the data"
-    format: str | None = Field(None, description="Such as csv, jsonl or conll. Default: told from name and content.")
-    encoding: Encoding = Field("utf-8", description="The encoding of text files.")
-    text_column: Name = Field(None, description="Name or number (from 1) of the column of texts or words.")
-    document_column: Name = Field(None, description="Name or number of a column that says each row's document.")
-    sentence_column: Name = Field(None, description="In a table with a word on each row, the column of sentence ids.")
+    format: str | None = Field(
+        None,
+        description="The file format, such as csv, jsonl or conll. Default: detected from the name and the content.",
+    )
+    encoding: Encoding = Field("utf-8", description="The character encoding of text files.")
+    text_column: Name = Field(None, description="The column of texts or words, by name or by number (from 1).")
+    document_column: Name = Field(
+        None, description="The column that says which document each row belongs to, by name or number."
+    )
+    sentence_column: Name = Field(
+        None, description="The column of sentence ids, in a table that has one word on each row."
+    )
     unit: Literal["line", "paragraph", "file"] | None = Field(
-        None, description="What one text is, in plain text. Default: a line; among several files, a file."
+        None,
+        description="What counts as one text in plain text files. Default: each line of a single file, or each file of "
+        "several.",
     )
     sheet: str | None = Field(None, description="The sheet to read, in a workbook that has several.")
-    config: str | None = Field(None, description="The configuration of a Hub data set, such as mrpc.")
+    config: str | None = Field(None, description="The configuration (subset) of a Hub data set, such as mrpc.")
 
 
 class ColumnSettings(ReadSettings):
     section = "Reading the data"
-    pair_column: Name = Field(None, description="Name or number of the column of second texts.")
-    label_column: Name = Field(None, description="Name or number of the column of labels or tags.")
+    pair_column: Name = Field(None, description="The column with the second text of each pair, by name or number.")
+    label_column: Name = Field(None, description="The column of labels or tags, by name or number.")
     label_map: LabelMap = Field(None, description="Labels to rename, as OLD=NEW OLD=NEW.")
-    label_separator: str = Field(",", min_length=1, description="What stands between several labels in one cell.")
-    decimal: Literal["point", "comma"] | None = Field(None, description="The decimal mark, where 1,234 leaves it open.")
+    label_separator: str = Field(",", min_length=1, description="The text that separates several labels in one cell.")
+    decimal: Literal["point", "comma"] | None = Field(
+        None, description="The decimal mark. Needed when a number such as 1,234 could be read both ways."
+    )
     offsets: Literal["code-points", "utf-16"] | None = Field(
-        None, description="What spans count, where emoji leave it open. Browsers and Doccano count utf-16."
+        None,
+        description="The unit of span offsets. Needed when a text with emoji could be read both ways. Browsers and "
+        "Doccano use utf-16.",
     )
     span_end: Literal["exclusive", "inclusive"] | None = Field(
-        None, description="inclusive: a span's end is its last word or character. Needed where the data leaves it open."
+        None,
+        description="inclusive: a span's end is its last word or character. exclusive: the end is one past it. Needed "
+        "when the data could be read both ways.",
     )
 
 
 class ScoreSettings(Settings):
     section = "Scores"
     positive_label: Name = Field(
-        None, description="The class that f1 is of. Default: 1, true, yes or positive, else the rarer of two."
+        None,
+        description="The positive class, for the F1 of two classes. Default: the class named 1, true, yes or positive, "
+        "or else the rarer class.",
     )
-    metric: Strings = Field(None, description="More scores: names or paths of evaluate modules.")
+    metric: Strings = Field(None, description="Extra metrics, as names or paths of modules of the `evaluate` library.")
 
 
 class BestSettings(ScoreSettings):
     section = "Scores"
     best_by: str | None = Field(None, description="The dev score that picks the best checkpoint.")
     best_is: Literal["lowest", "highest"] | None = Field(
-        None, description="Which end of a --metric's score is best, where its name does not tell."
+        None,
+        description="Whether the lowest or the highest value of a --metric is best. Needed when tlkit does not know "
+        "the metric.",
     )
 
 
@@ -152,39 +187,64 @@ class OptimizerSettings(Settings):
     section = "Optimizer"
     epochs: int = Field(3, ge=1, description="Passes over the training data.")
     learning_rate: float = Field(3e-5, gt=0, description="The peak learning rate.")
-    warmup: float = Field(0.1, ge=0, lt=1, description="The share of steps over which the rate rises.")
-    schedule: Literal["linear", "cosine", "constant", "slanted"] = Field(
-        "linear", description="The rate after warm-up. slanted is ULMFiT's triangle, from and to 1/32 of the peak."
+    warmup: float = Field(
+        0.1, ge=0, lt=1, description="The share of steps over which the learning rate rises to its peak."
     )
-    weight_decay: float = Field(0.01, ge=0, description="AdamW's decay. Biases and norms get none.")
+    schedule: Literal["linear", "cosine", "constant", "slanted"] = Field(
+        "linear",
+        description="How the learning rate changes after warm-up. slanted is ULMFiT's triangle, which starts and ends "
+        "at 1/32 of the peak.",
+    )
+    weight_decay: float = Field(
+        0.01, ge=0, description="AdamW's weight decay. It does not apply to biases and normalisation layers."
+    )
     adam_beta1: float = Field(0.9, ge=0, lt=1, description="AdamW's first beta.")
     adam_beta2: float = Field(0.999, ge=0, lt=1, description="AdamW's second beta.")
     adam_epsilon: float = Field(1e-8, gt=0, description="AdamW's epsilon.")
     max_grad_norm: float = Field(1.0, ge=0, description="Clip gradients to this norm; 0 turns clipping off.")
-    patience: int = Field(3, ge=0, description="Stop after this many dev scores with no gain; 0 never stops.")
-    seed: int = Field(1, ge=0, lt=2**32, description="Seeds new weights, data order, masks and dropout.")
+    patience: int = Field(
+        3, ge=0, description="Stop early after this many evaluations on dev with no gain. 0 never stops early."
+    )
+    seed: int = Field(1, ge=0, lt=2**32, description="The random seed for new weights, data order, masks and dropout.")
 
 
 class TrainSettings(CardSettings, TransferSettings, OptimizerSettings, ProcessSettings, ModelSettings):
     section = "Training"
     out: Output = Field(description="The folder to write.")
-    overwrite: bool = Field(False, description="Replace a finished result in --out, or another unfinished run.")
-    max_steps: int | None = Field(None, ge=1, description="Train for this many steps, whatever --epochs says.")
-    max_minutes: float | None = Field(None, gt=0, description="Shorten the schedule so that training ends in time.")
-    batch_size: int = Field(16, ge=1, description="Windows in one optimizer step.")
-    micro_batch_size: int | None = Field(
-        None, ge=1, description="The most windows in one forward pass. It changes memory, not the gradient."
+    overwrite: bool = Field(
+        False, description="Replace what --out holds: a finished result, or an unfinished run with other settings."
     )
-    dropout: float | None = Field(None, ge=0, lt=1, description="Every dropout rate. Default: the model's own.")
+    max_steps: int | None = Field(None, ge=1, description="Train for this many optimizer steps. It overrides --epochs.")
+    max_minutes: float | None = Field(
+        None, gt=0, description="Shorten the schedule so that training ends in about this many minutes."
+    )
+    batch_size: int = Field(
+        16, ge=1, description="Texts in one optimizer step. Each window of a long text counts as one."
+    )
+    micro_batch_size: int | None = Field(
+        None,
+        ge=1,
+        description="The most texts or windows in one forward pass. A lower number saves memory, and gradient "
+        "accumulation keeps the batch size the same.",
+    )
+    dropout: float | None = Field(
+        None, ge=0, lt=1, description="Set all of the model's dropout rates to this. Default: the model's own rates."
+    )
     eval_every: int | None = Field(
-        None, ge=1, description="Steps between scores on dev. Default: an epoch, or about ten scores in a run."
+        None, ge=1, description="Steps between evaluations on dev. Default: once an epoch, or about ten times in a run."
     )
     save_every: int | None = Field(
-        None, ge=1, description="Steps between checkpoints. Default: each dev score, and every ten minutes."
+        None, ge=1, description="Steps between checkpoints. Default: at each evaluation on dev, and every ten minutes."
     )
-    log_to: Strings = Field(None, description="Accelerate's trackers to log to, such as tensorboard or wandb.")
-    push_to_hub: str | None = Field(None, description="Upload the model to this Hub repository, private if it is new.")
-    callbacks: Callbacks = Field(None, description="Functions that get an Event after each step and each dev score.")
+    log_to: Strings = Field(
+        None, description="Experiment trackers to log to through Accelerate, such as tensorboard or wandb."
+    )
+    push_to_hub: str | None = Field(
+        None, description="Upload the model to this Hub repository. A new repository is private."
+    )
+    callbacks: Callbacks = Field(
+        None, description="Functions that get an Event after each step and each evaluation on dev."
+    )
 
     def sized(self, window: float, max_length: int) -> Self:
         """Return the settings with sizes in windows and steps, given the mean number of tokens in a `window`."""
@@ -196,13 +256,18 @@ class LabelledSettings(ColumnSettings):
     train: Files = Field(None, description="The training data: one or more files, or a folder.")
     dev: Files = Field(
         None,
-        description="The file that picks the best checkpoint. Default: rows held out from train. none trains on all.",
+        description="The validation data, which picks the best checkpoint. Default: rows held out from --train. With "
+        "`--dev none`, every row is trained on.",
     )
-    test: Files = Field(None, description="Data to score once, at the end. Several files are each scored by name.")
-    data: Data = Field(None, description="A folder of splits or a Hub id, in place of the three files.")
-    train_split: str | None = Field(None, description="The name of the training split, if it is not a usual one.")
-    dev_split: str | None = Field(None, description="The name of the dev split, if it is not a usual one.")
-    test_split: str | None = Field(None, description="The name of the test split, if it is not a usual one.")
+    test: Files = Field(
+        None, description="Data to score once, after training. If there are several files, each gets its own scores."
+    )
+    data: Data = Field(None, description="A folder of splits or a Hub data set, in place of --train, --dev and --test.")
+    train_split: str | None = Field(
+        None, description="The name of the training split in --data, if it has an unusual name."
+    )
+    dev_split: str | None = Field(None, description="The name of the dev split in --data, if it has an unusual name.")
+    test_split: str | None = Field(None, description="The name of the test split in --data, if it has an unusual name.")
     train_target: Data = Field(None, description="A file with the label or target of each line of --train.")
     dev_target: Data = Field(None, description="A file with the label or target of each line of --dev.")
     test_target: Data = Field(None, description="A file with the label or target of each line of --test.")
@@ -234,20 +299,27 @@ class ChosenSettings(Settings):
 
     section = "Training"
     epochs: int | None = Field(
-        None, ge=1, description="Passes over the training data. Default: 3, or more if it is small."
+        None, ge=1, description="Passes over the training data. Default: 3, or more for a small data set."
     )
-    learning_rate: float | None = Field(None, gt=0, description="The peak learning rate. Default: by the model's size.")
+    learning_rate: float | None = Field(
+        None, gt=0, description="The peak learning rate. Default: chosen by the model's size."
+    )
     batch_size: int | None = Field(
-        None, ge=1, description="Windows in one optimizer step. Default: 16 texts or 32 sentences, fewer on small data."
+        None,
+        ge=1,
+        description="Texts in one optimizer step. Each window of a long text counts as one. Default: 16 texts or 32 "
+        "sentences, and fewer for a small data set.",
     )
     patience: int | None = Field(
         None,
         ge=0,
-        description="Stop after this many dev scores with no gain. Default: 3 with --epochs, else never (0).",
+        description="Stop early after this many evaluations on dev with no gain. 0 never stops early. Default: 3 if "
+        "you give --epochs, and otherwise 0.",
     )
     refit: bool | None = Field(
         None,
-        description="Without --dev: score a pilot run on held-out rows, then train on all. Default: on small data.",
+        description="When there is no --dev, estimate the scores with pilot runs on held-out rows, and then train on "
+        "every row. Default: on for a small data set.",
     )
 
 
@@ -258,11 +330,17 @@ class FinetuneSettings(ChosenSettings, BestSettings, LabelledSettings, TrainSett
 class TeacherSettings(Settings):
     section = "Unlabelled text"
     unlabelled: Files = Field(
-        None, description="Text to learn from: one or more files, or a folder. Most tasks need --teacher for it."
+        None,
+        description="Unlabelled text to learn from: one or more files, or a folder. Most tasks need a --teacher to "
+        "label it.",
     )
-    unlabelled_column: Name = Field(None, description="Name or number of its column of texts. Default: as in train.")
+    unlabelled_column: Name = Field(
+        None, description="The column of texts in --unlabelled, by name or number. Default: the same as in --train."
+    )
     teacher: OptionalModelName = Field(
-        None, description="A model that labels --unlabelled. --model is then the student, by default MiniLM."
+        None,
+        description="A model that labels --unlabelled, for distillation. --model is then the student, which is MiniLM "
+        "by default.",
     )
     teacher_label_map: LabelMap = Field(None, description="The teacher's labels to rename, as OLD=NEW OLD=NEW.")
 
@@ -282,13 +360,18 @@ class TeacherSettings(Settings):
 class SeedsSettings(Settings):
     section = "Several runs"
     seeds: int | None = Field(
-        None, ge=1, le=1000, description="Train with this many seeds, from --seed on, each in a folder below --out."
+        None,
+        ge=1,
+        le=1000,
+        description="Train once with each of this many seeds, starting at --seed. Each run gets a folder in --out.",
     )
 
 
 class RepeatSettings(SeedsSettings):
     section = "Several runs"
-    folds: int | None = Field(None, ge=2, le=100, description="Cross-validate on this many parts of train.")
+    folds: int | None = Field(
+        None, ge=2, le=100, description="Cross-validate with this many folds of the training data."
+    )
     fold: int | None = Field(None, ge=1, description="Run only this one of the --folds, counted from 1.")
 
     @model_validator(mode="after")
@@ -300,16 +383,22 @@ class RepeatSettings(SeedsSettings):
 
 class CheckSettings(TrustSettings, LabelledSettings):
     section = "Model"
-    model: OptionalModelName = Field(None, description="A Hub name or a folder, whose tokenizer measures the texts.")
-    max_length: int | None = Field(None, ge=4, description="Tokens in a window. Default: as in finetune.")
-    suspects: bool = Field(False, description="List the likeliest wrong labels, found with the vectors of --model.")
+    model: OptionalModelName = Field(
+        None, description="A Hub name or a folder. The model's tokenizer measures the length of the texts."
+    )
+    max_length: int | None = Field(
+        None, ge=4, description="The most tokens that the model reads at once. Default: the same as in finetune."
+    )
+    suspects: bool = Field(
+        False, description="List the labels that are most likely wrong, judged by the embeddings of --model."
+    )
     quiet: bool = Field(False, description="Print only results and warnings.")
 
 
 class GlueSettings(ChosenSettings, SeedsSettings, TrainSettings):  # type: ignore[misc]
     section = "Main"
     model: ModelName = Field(DEFAULT_MODEL, description="A Hub name or a folder.")
-    data: Data = Field("nyu-mll/glue", description="A Hub id, or a folder that holds a folder for each task.")
+    data: Data = Field("nyu-mll/glue", description="A Hub data set, or a folder that holds a folder for each task.")
     tasks: Annotated[list[GlueName] | None, BeforeValidator(_glue_names), Hint("str | Sequence[str] | None")] = Field(
         None, description="The tasks to run. Default: all nine."
     )

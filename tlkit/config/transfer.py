@@ -20,16 +20,30 @@ def _layers_or_all(value: Any) -> Any:
 class TransferSettings(Settings):
     section = "Ways to transfer"
     lora_rank: int | None = Field(None, ge=1, le=4096, description="Train LoRA adapters of this rank, such as 8.")
-    lora_alpha: float | None = Field(None, gt=0, description="Adapters count alpha / rank times. Default: 2 x rank.")
+    lora_alpha: float | None = Field(
+        None, gt=0, description="Scale the LoRA adapters by alpha / rank. Default: twice the rank."
+    )
     freeze_layers: Annotated[
         int | Literal["all"] | None, BeforeValidator(_layers_or_all), Flag(str), Hint('int | Literal["all"] | None')
     ] = Field(
-        None, description="Leave the embeddings and this many of the lowest layers as they are; all trains the head."
+        None,
+        description="Freeze the embeddings and this many of the lowest layers. With all, only the head is trained.",
     )
-    layer_decay: float = Field(1.0, gt=0, le=1, description="Each layer's rate is this times that of the one above.")
-    gradual_unfreezing: bool = Field(False, description="Train the head first, then add layers from the top down.")
+    layer_decay: float = Field(
+        1.0,
+        gt=0,
+        le=1,
+        description="Layer-wise learning rate decay: each layer's rate is this number times the rate of the layer "
+        "above.",
+    )
+    gradual_unfreezing: bool = Field(
+        False, description="Train the head first, then unfreeze the layers from the top down."
+    )
     unfreeze_every: int | None = Field(
-        None, ge=1, description="Steps between those layers. Default: an epoch, or less to end by half of the run."
+        None,
+        ge=1,
+        description="Unfreeze one more layer after this many steps. Default: each epoch, or more often if that is "
+        "needed to unfreeze every layer in the first half of the run.",
     )
     reinit_layers: int = Field(0, ge=0, description="Start this many of the top layers from random weights.")
     gradient_checkpointing: bool = Field(False, description="Save memory by running each layer twice.")
