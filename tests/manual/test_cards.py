@@ -5,6 +5,7 @@ import re
 import shlex
 
 import pytest
+import yaml
 from huggingface_hub import ModelCard
 
 import tlkit
@@ -74,9 +75,42 @@ def test_a_card_of_the_lab_has_its_recipes_settings_and_no_path(folder, monkeypa
     assert not re.search(r"[\s\"'(=](/|\.\./|~/)\w+/", text + (folder / "metrics.json").read_text(encoding="utf-8"))
 
 
-def test_the_tables_are_those_of_the_cards():
-    for page, text in results.pages().items():
-        assert results.TABLE.search(text) and page.read_text(encoding="utf-8") == text
+@pytest.mark.parametrize("name", results.PAGES)
+def test_the_tables_are_those_of_the_cards(name):
+    text = (results.ROOT / name).read_text(encoding="utf-8")
+    assert results.BLOCK.search(text)
+    assert text == results.current(results.ROOT / name), "Run `python -m benchmarks.results`."
+
+
+def test_the_results_page_shows_every_table_once_and_every_card():
+    blocks = list(results.BLOCK.finditer((results.ROOT / results.PAGES[0]).read_text(encoding="utf-8")))
+    index = yaml.safe_load((keep_card.CARDS / "index.yaml").read_text(encoding="utf-8"))
+    names = {*index["tables"], *(x.table for x in results.references() if x.table)}
+    assert sorted(block[2] for block in blocks) == sorted(names)
+    shown = {card for block in blocks for card in re.findall(r"cards/([\w-]+)/README\.md", block[0])}
+    assert shown == {folder.name for folder in CARDS + LAB_CARDS}
+
+
+def test_a_block_is_written_from_its_card_on_the_scale_of_100(tmp_path):
+    gain = {"difference": 0.031, "interval": [-0.002, 0.064]}
+    test = {"f1": 0.5, "beam_bleu": 30.54, "perplexity": 1897.2, "gain": gain}
+    (tmp_path / "cards/one").mkdir(parents=True)
+    (tmp_path / "cards/one/metrics.json").write_text(json.dumps({"test": test, "std": {"test": {"f1": 0.012}}}))
+    entry = {"header": [*test, "blank"], "rows": {"one": [[*(f"{{test.{name}}}" for name in test), ""]]}}
+    (tmp_path / "cards/index.yaml").write_text(json.dumps({"recipes": [], "tables": {"mine": entry}}))
+    page = tmp_path / "page.md"
+    page.write_text("Above\n<!-- python -m benchmarks.results: mine -->old<!-- end -->\nBelow")
+    assert results.current(page, tmp_path).splitlines() == [
+        "Above",
+        "<!-- python -m benchmarks.results: mine -->",
+        "",
+        "| f1 | beam_bleu | perplexity | gain |",
+        "| --- | --- | --- | --- |",
+        "| 50.0 \u00b1 1.2 | 30.5 | 1,897.2 | +3.1 (-0.2 to +6.4) |",
+        "",
+        "<!-- end -->",
+        "Below",
+    ]
 
 
 def test_a_kept_card_gives_its_row_and_holds_no_data_or_weights(model, tmp_path):
@@ -85,9 +119,9 @@ def test_a_kept_card_gives_its_row_and_holds_no_data_or_weights(model, tmp_path)
     keep_card.main(run.path, "reviews", cards=tmp_path / "cards")
     kept = {file.name for file in (tmp_path / "cards").rglob("*.*")}
     assert kept == {"README.md", "tlkit.json", "metrics.json"}
-    reference = results.Reference("reviews", "Reviews", "a/recipe", {"dev accuracy": "90.0"})
+    reference = results.Reference("reviews", "a/recipe", data="Reviews", published={"dev accuracy": "90.0"})
     first, second = (100 * scores["dev"]["accuracy"] for scores in run.metrics["runs"].values())
     measured = f"{(first + second) / 2:.2f} \u00b1 {abs(first - second) / 2**0.5:.2f}"
-    row = results.table([reference], tmp_path, tmp_path / "docs/page.md").splitlines()[-1]
+    row = results.recipe_table([reference], tmp_path, tmp_path / "docs/page.md").splitlines()[-1]
     assert row.startswith("| [Reviews](../cards/reviews/README.md) |")
     assert f"| `a/recipe` | Dev accuracy | {measured} | 90.0 | 2 |" in row
