@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-all test-floors lint gpu-check
+.PHONY: demo test test-all test-floors lint docs gpu-check
 
 demo: $(VENV)/.tlkit
 	$(BIN)/tlkit demo
@@ -28,6 +28,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m tools.stage_site
+	$(BIN)/zensical build --strict --clean
 
 $(VENV)/.tlkit: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
