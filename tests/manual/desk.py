@@ -137,7 +137,7 @@ def _collection(root):
     ).to_csv(root / "questions.csv", index=False)
 
 
-def swag(root):
+def _swag(root):
     """Its files have the names that other pages give to a classifier's."""
     for seed, name in enumerate(("train", "val")):
         rows = [
@@ -145,3 +145,23 @@ def swag(root):
             for at, text in enumerate(topics(8, seed).text)
         ]
         pd.DataFrame(rows).to_csv(root / f"{name}.csv")
+
+
+def _parts_of_speech(root):
+    for seed, name in enumerate(("train", "dev")):
+        sentences = (row["tokens"] for row in tiny.tagged(12, seed))
+        blocks = ("".join(f"{x} {'PROPN' if x.istitle() else 'X'}\n" for x in words) for words in sentences)
+        _lines(root / f"{name}.conll", blocks)
+
+
+def _judged_questions(root):
+    """An answer is only a document's id."""
+    rows = pd.read_csv(root / "questions.csv")
+    rows.assign(answer=rows.doc_id).drop(columns="doc_id").to_csv(root / "questions.csv", index=False)
+
+
+OWN_FILES = {
+    "guides/search": _judged_questions,
+    "guides/word-vectors": _parts_of_speech,
+    "reference/multiple-choice": _swag,
+}

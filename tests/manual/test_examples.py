@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,13 +30,14 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 # These need the Hub, GPUs, Slurm or hours. Only their tlkit flags are checked.
 NOT_RUN = re.compile(r"^(hf |accelerate |srun |first=|python -m benchmarks)|--push-to-hub|--stream|--max-tokens")
+PRINTED_ADDRESS = "http://127.0.0.1:8000"
 EARLIER = {
-    "data": ["runs/topics", "runs/ner"],
-    "experiments": ["runs/lora", "runs/large"],
-    "export": ["runs/topics", "runs/ner"],
-    "prediction": ["runs/topics", "runs/ner", "runs/glue"],
-    "recipes": ["runs/ner"],
-    "trust": ["runs/topics"],
+    "reference/data": ["runs/topics", "runs/ner"],
+    "reference/experiments": ["runs/lora", "runs/large"],
+    "reference/export": ["runs/topics", "runs/ner"],
+    "reference/prediction": ["runs/topics", "runs/ner", "runs/glue"],
+    "reference/recipes": ["runs/ner"],
+    "reference/trust": ["runs/topics"],
 }
 
 
@@ -44,7 +46,11 @@ def examples(page):
     return [(block.info, block.content) for block in blocks if block.info in ("sh", "python")]
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if examples(page)]
+PAGES = {
+    page.relative_to(ROOT).with_suffix("").as_posix().removeprefix("docs/"): page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    if examples(page)
+}
 
 
 @pytest.fixture(scope="module")
@@ -103,13 +109,42 @@ def run_line(line):
         subprocess.run(["bash", "-o", "pipefail", "-c", on_cpus], check=True, timeout=900)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_a_pages_examples_run_and_give_their_results(page, furnished, tmp_path, monkeypatch, capfd):
+@contextmanager
+def serving(line):
+    """Give the address of the server that the line starts, which is on a free port, and stop it afterwards."""
+    words = shlex.split(re.sub(r" --port \d+", "", line), comments=True)
+    with subprocess.Popen([*words, "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().strip()
+            assert address.startswith("http://127.0.0.1:")
+            yield address
+            server.terminate()
+            assert server.wait(60) == 0
+        finally:
+            server.kill()
+
+
+def check_request(line, address):
+    """The request goes to the page's own server, which answers it with JSON."""
+    assert address and PRINTED_ADDRESS in line
+    words = shlex.split(line.replace(PRINTED_ADDRESS, address), comments=True)
+    answer = subprocess.run([*words, "--fail", "--noproxy", "*"], check=True, capture_output=True, timeout=60)
+    assert json.loads(answer.stdout)
+
+
+@pytest.fixture
+def servers():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_examples_run_and_give_their_results(page, furnished, servers, tmp_path, monkeypatch, capfd):
     shutil.copytree(furnished, tmp_path, ignore=shutil.ignore_patterns("runs"), dirs_exist_ok=True)
-    for name in EARLIER.get(page.stem, []):
+    for name in EARLIER.get(page, []):
         shutil.copytree(furnished / name, tmp_path / name)
-    if page.stem == "multiple-choice":
-        desk.swag(tmp_path)
+    if page in desk.OWN_FILES:
+        desk.OWN_FILES[page](tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.delitem(sys.modules, "ranges", raising=False)
@@ -121,17 +156,24 @@ def test_a_pages_examples_run_and_give_their_results(page, furnished, tmp_path, 
     monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "2")
     for name, entry in ENTRIES.items():
         monkeypatch.setitem(ENTRIES, name, replace(entry, rows=desk.TEST_ROWS))
-    if page.stem == "formats":
+    if page == "reference/formats":
         tlkit.extract(data="texts.txt", out="features")
     frame = desk.topics(15)
     names = {"tlkit": tlkit, "frame": frame, "texts": list(frame.text), "labels": list(frame.label)}
-    for language, code in examples(page):
+    address = None
+    for language, code in examples(PAGES[page]):
         if language == "python":
             exec(code, names)
             if "class Range(" in code:
                 Path("ranges.py").write_text(code, encoding="utf-8")
             continue
         for line in code.replace("\\\n", " ").splitlines():
+            if line.startswith("tlkit serve "):
+                address = servers.enter_context(serving(line))
+                continue
+            if line.startswith("curl "):
+                check_request(line, address)
+                continue
             capfd.readouterr()
             run_line(line)
             printed, command = capfd.readouterr().out, re.search(r"\btlkit (\w+)", line)
