@@ -47,8 +47,16 @@ def set_up(folder, name, rows=None, task_flags=None, **flags):
     return runtime.network(model, task.head).train(), task, windows, settings, runtime
 
 
-def gradient(model):
-    return torch.cat([parameter.grad.flatten() for parameter in model.parameters() if parameter.requires_grad]).cpu()
+def whole_gradient(stepper, parameter):
+    """Of the token embeddings, a stepper may hold only the rows that were used."""
+    held = stepper.held(parameter) if stepper else parameter
+    if held.grad is None or not (stepper and stepper.touched and held is stepper.touched.rows):
+        return held.grad
+    return torch.zeros_like(parameter).index_copy_(0, stepper.weights()[f"ids/{stepper.touched.name}"], held.grad)
+
+
+def gradient(model, stepper=None):
+    return torch.cat([whole_gradient(stepper, x).flatten() for x in model.parameters() if x.requires_grad]).cpu()
 
 
 def step(folder, name, repeats=1, **flags):
@@ -59,7 +67,7 @@ def step(folder, name, repeats=1, **flags):
         for _ in range(repeats):
             stepper.accumulate(windows)
             loss = stepper.combine().item()
-    return loss, gradient(network)
+    return loss, gradient(network, stepper)
 
 
 def distance(found, expected):
@@ -87,7 +95,8 @@ def recording():
 
     def updating(stepper, share):
         held = {name: stepper.held(tensor) for name, tensor in stepper.parameters.items()}
-        gradients = {name: tensor.grad for name, tensor in held.items() if tensor.grad is not None}
+        gradients = {name: whole_gradient(stepper, stepper.parameters[name]) for name in held}
+        gradients = {name: tensor for name, tensor in gradients.items() if tensor is not None}
         whole = [x.full_tensor() if stepper.is_sharded else x for x in gradients.values()]
         loss = stepper.accelerator.reduce(stepper._loss, "mean").item()
         steps.append({"loss": loss, "gradient": torch.cat([x.flatten() for x in whole]).cpu(), "trained": [*gradients]})

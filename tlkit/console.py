@@ -3,9 +3,10 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import timedelta
 
 from rich.console import Console
@@ -14,8 +15,18 @@ from rich.progress import BarColumn, Progress, TextColumn
 from tlkit.errors import printable
 
 SECONDS_BETWEEN_LOG_LINES = 30
+LONG_JOB = 600  # seconds, beyond which a job says how long it will take
+SECONDS_TO_FORECAST, STEPS_TO_FORECAST = 10, 3
+
+
+@dataclass
+class _Forecast:
+    is_said: bool = False
+
 
 _quiet = ContextVar("quiet", default=False)
+_share = ContextVar("share", default=1.0)  # of the rest of the job, which the training at hand is
+_forecast: ContextVar[_Forecast | None] = ContextVar("forecast", default=None)
 _silent = ContextVar("silent", default=False)
 _warned: ContextVar[set[str] | None] = ContextVar("warned", default=None)
 
@@ -51,6 +62,21 @@ def silently(silent: bool) -> Iterator[None]:
         _silent.reset(token)
 
 
+@contextmanager
+def as_share_of_job(share: float) -> Iterator[None]:
+    """Say that the training in this block is only a share of all that is left, for the forecast of the job's time."""
+    of_share, of_forecast = _share.set(_share.get() * share), _forecast.set(_forecast.get() or _Forecast())
+    try:
+        yield
+    finally:
+        _share.reset(of_share)
+        _forecast.reset(of_forecast)
+
+
+def _in_words(seconds: float) -> str:
+    return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:,.1f} hours"
+
+
 def is_first_process() -> bool:
     """Tell whether this process is the one that prints.
 
@@ -79,10 +105,13 @@ def warn(message: str, *, own: bool = False) -> None:
 
 
 @contextmanager
-def progress(title: str, total: int | None, unit: str, start: int = 0) -> Iterator[Callable[..., None]]:
+def progress(
+    title: str, total: int | None, unit: str, start: int = 0, quicker: Sequence[str] = (), *, repeats: bool = False
+) -> Iterator[Callable[..., None]]:
     """Yield `advance(units, tokens, note="", until=None)`, where `until` is a new total.
 
-    A terminal gets a bar, and a log an occasional line.
+    A terminal gets a bar, and a log an occasional line. Long work also gets a forecast, with the `quicker` choices.
+    Work that `repeats` counts as the share of the job that `as_share_of_job` has given.
     """
     console = Console(stderr=True)
     live = console.is_terminal and not _quiet.get()
@@ -97,12 +126,25 @@ def progress(title: str, total: int | None, unit: str, start: int = 0) -> Iterat
     )
     row = bar.add_task("", total=total)
     started = logged = time.monotonic()
-    done, tokens_done = start, 0
+    done, tokens_done, ends = start, 0, list[tuple[float, int]]()
+    share, forecast = (_share.get(), _forecast.get() or _Forecast()) if repeats else (1.0, _Forecast())
+
+    def foresee(now: float) -> None:
+        """The first step is slow, so the pace is taken from its end."""
+        ends.append((now, done))
+        if total and len(ends) > STEPS_TO_FORECAST and now - ends[0][0] > SECONDS_TO_FORECAST and done > ends[0][1]:
+            left = (now - ends[0][0]) / (done - ends[0][1]) * (total / share - done)
+            if left > LONG_JOB:
+                lead = f"At this speed, the job needs about {_in_words(left)} more."
+                say("\n  ".join([lead + " To finish sooner:" * bool(quicker), *quicker]))
+            forecast.is_said = True
 
     def advance(units: int, tokens: int, note: str = "", until: int | None = None) -> None:
         nonlocal done, tokens_done, logged, total
         done, tokens_done, total = done + units, tokens_done + tokens, until or total
         now = time.monotonic()
+        if not forecast.is_said:
+            foresee(now)
         if not live and now - logged < SECONDS_BETWEEN_LOG_LINES:
             return
         elapsed = max(now - started, 1e-9)

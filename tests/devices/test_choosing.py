@@ -36,7 +36,8 @@ def test_the_launchers_precision_is_trained_in_unless_a_flag_says_otherwise(
             seen.add(output.dtype)
 
     with torch.nn.modules.module.register_module_forward_hook(note):
-        tlkit.finetune("ner", model=model(), train=tiny.tagged(20), max_steps=1, precision=flag, out=tmp_path)
+        flags = {"max_steps": 1, "precision": flag, "fast": False}  # The fast path calls no single linear layer.
+        tlkit.finetune("ner", model=model(), train=tiny.tagged(20), **flags, out=tmp_path)
     assert (
         seen == {torch.bfloat16 if ran == "bf16" else torch.float32}
         and read_record(tmp_path).entries()["precision"] == ran

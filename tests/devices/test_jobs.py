@@ -32,6 +32,8 @@ JOBS = {
     "names alone": f"finetune ner {BERT} --unlabelled pool.txt --names names.csv {SHORT}",
     "distillation": f"finetune ner {EMBEDDER} {TAGS} --teacher runs/ner --unlabelled pool.txt {SHORT}",
     "distilled classes": f"finetune classify {EMBEDDER} {CLASSES} --teacher runs/topics --unlabelled pool.csv {SHORT}",
+    "static": f"finetune classify {EMBEDDER} {CLASSES} --static {SHORT}",
+    "static embedder": f"finetune embed {EMBEDDER} --data collection --static {SHORT}",
     "lora": f"finetune classify {BERT} {CLASSES} --lora-rank 2 --gradient-checkpointing {SHORT}",
     "unfreezing": f"finetune ner {BERT} {TAGS} --gradual-unfreezing --unfreeze-every 1 --max-steps 4 --out out",
     "own task": f"finetune ranges:Range {BERT} --data folder-of-splits --max-steps 4 --out out",

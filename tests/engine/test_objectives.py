@@ -20,7 +20,7 @@ def contrastive_step(folder, **flags):
     with runtime.accelerator() as accelerator, runtime.own_randomness(0):
         stepper = Stepper(network, task, settings, runtime, accelerator)
         stepper.accumulate(windows)
-        return stepper.combine().item(), parts.gradient(network)
+        return stepper.combine().item(), parts.gradient(network, stepper)
 
 
 def by_the_paper(outputs, targets):
@@ -77,7 +77,7 @@ def test_one_process_runs_each_pass_once_unless_memory_runs_out(model, monkeypat
             stepper._most_held *= holds
             stepper.accumulate(windows)
             stepper.combine()
-        found.append((len(passes), parts.gradient(network)))
+        found.append((len(passes), parts.gradient(network, stepper)))
     assert found[0][0] == (found[1][0] + 2 if fails else found[1][0] / 2) > 1
     assert parts.distance(found[0][1], found[1][1]) < 1e-6
 

@@ -106,7 +106,7 @@ def test_a_classifier_gives_the_same_probabilities_and_prints_the_difference(cla
             pytest.approx(expected["score"], rel=1e-4),
         )
     assert_same(classifier, tmp_path, [*TEXTS, "very good " * 400], top_k=2)
-    with pytest.raises(TlkitError, match="is an export"):
+    with pytest.raises(TlkitError, match="is no export of sentence vectors"):
         tlkit.Embedder(tmp_path)
     with pytest.raises(TlkitError, match="exported in fp32"):
         tlkit.load(tmp_path, precision="int8")

@@ -249,3 +249,13 @@ def test_two_processes_train_as_one(embedder, tmp_path, data):
     one, two = (tlkit.finetune("embed", **flags, processes=x, out=tmp_path / str(x)) for x in (1, 2))
     assert parts.distance(parts.weights(two), parts.weights(one)) < 1e-4
     assert two.metrics["test"]["ndcg_at_10"] == pytest.approx(one.metrics["test"]["ndcg_at_10"])
+
+
+def test_the_name_of_the_answers_column_changes_no_interval(embedder):
+    corpus = [{"id": f"d{at}", "text": row["text"]} for at, row in enumerate(tiny.documents(12))]
+    asked = [(f"{corpus[at % 12]['text'][:30]} {at}", f"d{at % 3}") for at in range(40)]
+    by_id, by_answer = (
+        tlkit.evaluate(model=embedder, data=[{"question": x, name: y} for x, y in asked], corpus=corpus)["intervals"]
+        for name in ("doc_id", "answer")
+    )
+    assert by_id == by_answer

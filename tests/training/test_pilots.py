@@ -36,7 +36,7 @@ def test_every_row_is_scored_once_by_a_model_that_has_not_seen_its_label(embedde
     assert 0.85 < low < dev["accuracy"] < high < 1
     page = (tmp_path / "report.html").read_text()
     assert "2 of 62 examples have an error" in page and "Would more labels help?" in page
-    assert '">good</span>' in page and "`confidence`" in page
+    assert '">good</span>' in page and "the confidence is below" in page
     assert read_record(tmp_path).learning_curve["rows"][-1] > 10
 
 

@@ -72,7 +72,8 @@ def test_the_top_layers_start_anew_by_the_seed(model, family):
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 @pytest.mark.parametrize("flags", [{}, {"lora_rank": 2}, {"fast": False}])
-def test_gradient_checkpointing_keeps_less_and_replays_dropout(model, family, flags):
+def test_gradient_checkpointing_keeps_less_and_replays_dropout(model, family, flags, monkeypatch):
+    monkeypatch.setattr("tlkit.models.fast.block.Block.of", lambda layer: None)  # No hook sees what that keeps.
     gradients, kept = [], []
     for on in (False, True):
         sizes = []

@@ -6,7 +6,7 @@ import io
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Annotated, Any
@@ -15,7 +15,7 @@ from cyclopts import App, CycloptsError, Group, Parameter
 
 from tlkit.cli.flags import JSON, with_flags
 from tlkit.cli.printing import print_json, print_result, print_tables
-from tlkit.console import is_first_process
+from tlkit.console import is_first_process, quietly
 from tlkit.engine.signals import signals
 from tlkit.errors import TlkitError, printable
 from tlkit.files import json_line
@@ -84,12 +84,19 @@ def _execute(command: str, task: Any, flags: dict[str, Any], as_json: bool) -> N
         sys.exit(2)
 
 
+def _without_progress(predictions: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    with quietly():
+        yield from predictions
+
+
 def _print_predictions(settings: Any) -> None:
     from tlkit.cli.highlighting import print_entities, print_explanations
     from tlkit.jobs.predict.command import opened
 
     with opened(settings) as (predictor, source, total):
         predictions = predictor.stream(source, total, source.name)
+        if sys.stdout.isatty():  # A progress bar would be drawn over the answers.
+            predictions = _without_progress(predictions)
         if not is_first_process():
             deque(predictions, maxlen=0)
         elif predictor.task.label_kind.entities and sys.stdout.isatty():

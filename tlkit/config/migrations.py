@@ -5,7 +5,7 @@ from typing import Any
 from tlkit.config.fields import Settings
 from tlkit.config.settings import AUTO
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 # For each version of the recipe format, the settings that came with it, and the values that repeat earlier runs.
 IMPLIED_BEFORE: dict[int, dict[str, Any]] = {
     2: {"long_text": "cut", "start_share": 0.0, "mask_split": "80/10/10"}
@@ -14,6 +14,7 @@ IMPLIED_BEFORE: dict[int, dict[str, Any]] = {
     4: {"use_names": False, "fit_head": False},
     5: {"out_of_fold": False},
     6: {},  # It has the settings of embedders and of relations, `dimensions` and `names`.
+    7: {},  # It has `static`, and an embedder's `teacher`.
 }
 TAGGERS_BEFORE_6 = {"few_shot": False, "calibrate": False}  # Only classifiers had these.
 MODEL_BEFORE_4, STUDENT_BEFORE_4 = "FacebookAI/roberta-base", "sentence-transformers/all-MiniLM-L6-v2"

@@ -108,6 +108,15 @@ class EmbedderTraining(PromptSettings):
         return self
 
 
+class EmbedderTeaching(Settings):
+    section = "Embedders"
+    teacher: OptionalModelName = Field(
+        None,
+        description="An embedder whose vectors of the documents are learned, for distillation. Labels are then only "
+        "scored on. Default with --static and no labels: --model.",
+    )
+
+
 class EmbedderAdaptation(Settings):
     section = "Several runs"
     seeds: int | None = Field(

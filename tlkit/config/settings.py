@@ -20,6 +20,7 @@ from tlkit.config.fields import (
     Output,
     Settings,
     Strings,
+    flag,
 )
 from tlkit.config.transfer import TransferSettings
 
@@ -325,6 +326,24 @@ class ChosenSettings(Settings):
 
 class FinetuneSettings(ChosenSettings, BestSettings, LabelledSettings, TrainSettings):  # type: ignore[misc]
     pass
+
+
+class StaticSettings(Settings):
+    section = "Ways to transfer"
+    static: bool = Field(
+        False,
+        description="Train a static model: a table of token vectors with no layers, which is made from --model. It is "
+        "many times as fast, and blind to word order.",
+    )
+
+    @model_validator(mode="after")
+    def _has_no_layers(self) -> Self:
+        by_layer = ("few_shot", "lora_rank", "reinit_layers", "gradual_unfreezing", "unfreeze_every")
+        if self.static and (given := [name for name in by_layer if getattr(self, name, None)]):
+            raise ValueError(f"{flag(given[0])} needs layers, and a --static model has none. Leave one out.")
+        if self.static and getattr(self, "unlabelled", None) is not None and not getattr(self, "teacher", None):
+            raise ValueError("A --static model learns from --unlabelled through a --teacher. Train one first.")
+        return self
 
 
 class TeacherSettings(Settings):

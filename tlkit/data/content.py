@@ -1,10 +1,12 @@
 """Knowing a split by its content, so that work which was done on it once can be found again."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+MOST_KEPT_FILES, MOST_KEPT_BYTES = 4, 2 * 10**6
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -19,13 +21,27 @@ class Content:
     sources, the examples themselves are read. A split that is given another `read` is thus no longer known.
     """
 
-    def __init__(self, read: Callable[[], Iterable[Any]], sources: Sequence["Path | Content"], how: Any) -> None:
+    def __init__(
+        self, read: Callable[[], Iterable[Any]], sources: Sequence["Path | Content"], how: Any, *, keeps: bool = False
+    ) -> None:
+        """With `keeps`, the examples of a few small files stay in memory, as training reads them a dozen times."""
         self._read, self._sources, self._how = read, sources, how
         self._stamps = {source: _stamp(source) for source in sources if isinstance(source, Path)}
         self._contents = [source for source in sources if isinstance(source, Content)]
+        self._keeps = keeps and 0 < len(self._stamps) <= MOST_KEPT_FILES and self.size <= MOST_KEPT_BYTES
+        self._kept: list[Any] | None = None
 
     def __call__(self) -> Iterable[Any]:
-        return self._read()
+        if self._kept is not None and self.is_unchanged():
+            return iter(self._kept)
+        return self._keeping() if self._keeps else self._read()
+
+    def _keeping(self) -> Iterator[Any]:
+        examples = []
+        for example in self._read():
+            examples.append(example)
+            yield example
+        self._kept = examples
 
     @cached_property
     def _digest_and_size(self) -> tuple[str, int]:

@@ -94,7 +94,7 @@ class Reader:
         found = self._read(source, labels, name)
         if self.streams or not self.kind.rows.__module__.startswith("tlkit."):  # A user's code may change at any time.
             return found
-        return replace(found, read=Content(found.read, _files(source), (self, labels)))
+        return replace(found, read=Content(found.read, _files(source), (self, labels), keeps=bool(labels)))
 
     def _read(self, source: Any, labels: bool | None, name: str) -> Split:
         if isinstance(source, Files):

@@ -17,7 +17,7 @@ from tlkit.console import warn
 from tlkit.errors import TlkitError, first_line
 from tlkit.files import CHECKPOINTS, OUR_CHECKPOINTS, check_version, checksum, follow_umask, read_json, write_json
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 STATE = "state.json"  # written last, with the other files' checksums
 WEIGHTS, OPTIMIZER, BEST = "weights.safetensors", "optimizer.safetensors", "best.safetensors"
 KEPT = 2

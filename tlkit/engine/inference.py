@@ -10,6 +10,7 @@ import numpy as np
 from tlkit.console import progress
 from tlkit.data.examples import CHUNK_CHARACTERS, Example, chunks
 from tlkit.data.text.windows import Window
+from tlkit.engine import quicker
 from tlkit.engine.batching import PASS_COST, passes
 from tlkit.engine.distributed.process_group import ProcessGroup
 from tlkit.engine.task import BaseTask, SideBySide
@@ -33,7 +34,7 @@ class Runner(Protocol):
         """Start a pass for each batch, and return the function that waits for what `task` keeps of their outputs."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Result:
     example: Example
     prediction: Any
@@ -62,16 +63,15 @@ def infer(
     processes, filling = runtime.processes, CHARACTERS_OF_A_TOKEN * runtime.batch_tokens
     size = processes.broadcast(max(CHUNK_CHARACTERS, filling if runtime.device_type != "cpu" else 0))
     wanted = _after(chunks(task.gather(examples), size), skip)
-    with progress(title, total and total - skip, "examples") as advance:
+    choices = quicker.for_inference(networks[0], runtime)
+    with progress(title, total and total - skip, "examples", quicker=choices) as advance:
 
         def finish(turn: list[tuple[list[Example], int]], own: list[_Chunk]) -> Iterator[Result]:
             shared = processes.gather((own[0].tokens, _predictions(task, own)), everywhere=everywhere)
             for (gathered, first), (tokens, predictions) in zip(turn, shared, strict=False):
                 sentences = [sentence for example in gathered for sentence in example.sentences]
                 advance(len(sentences) - first, tokens)
-                yield from islice(
-                    (Result(x, *outcome) for x, outcome in zip(sentences, predictions, strict=True)), first, None
-                )
+                yield from [Result(x, *outcome) for x, outcome in zip(sentences, predictions, strict=True)][first:]
 
         running = []
         while turn := list(islice(wanted, processes.size)):
@@ -95,6 +95,8 @@ def _after(all_chunks: Iterable[list[Example]], skip: int) -> Iterator[tuple[lis
 
 def _predictions(task: BaseTask, members: list["_Chunk"]) -> list[tuple[Any, bool]]:
     """Return each sentence's, and whether it was cut."""
+    if not isinstance(task, SideBySide) and not any(example.parts for example in members[0].examples):
+        return list(members[0].decoded())
     predictions = []
     for example, *results in zip(members[0].examples, *(chunk.decoded() for chunk in members), strict=True):
         decoded, cuts = zip(*results, strict=True)
@@ -120,13 +122,13 @@ class _Chunk:
 
     def decoded(self) -> Iterator[tuple[Any, bool]]:
         """Yield each example's prediction, and whether it was cut."""
-        by_window: dict[int, np.ndarray] = {}
+        by_window: list[Any] = [None] * len(self.windows)
+        sizes, cuts = [window.outputs for window in self.windows], [window.truncated for window in self.windows]
         for group, rows in zip(self.groups, self.outputs(), strict=True):
-            start = 0
+            end = 0
             for index in group:
-                by_window[index] = rows[start : start + self.windows[index].outputs]
-                start += len(by_window[index])
-        in_order = (by_window[index] for index in range(len(self.windows)))
+                by_window[index] = rows[end : (end := end + sizes[index])]
+        end = 0
         for example, windows in zip(self.examples, self.encoded, strict=True):
-            prediction = self.task.decode(example, windows, [next(in_order) for _ in windows])
-            yield prediction, any(window.truncated for window in windows)
+            own = slice(end, end := end + len(windows))
+            yield self.task.decode(example, windows, by_window[own]), any(cuts[own])

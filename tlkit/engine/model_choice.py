@@ -1,4 +1,4 @@
-"""Choosing a model where the user has named none. docs/reference/defaults.md has the measurements behind the choice."""
+"""Choosing a model where the user has named none. docs/reference/results.md has the measurements behind the choice."""
 
 from typing import Literal, NamedTuple, TypeVar
 

@@ -6,6 +6,7 @@ Data order, masks and dropout follow from the seed and the step, so no random st
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import torch
 
 from tlkit.engine.checkpoints import BEST, OPTIMIZER, WEIGHTS, Checkpoints, read_tensors
 from tlkit.engine.steps.stepper import Stepper
+from tlkit.engine.steps.touched_rows import DECAY, IDS, as_whole_tables
 from tlkit.metrics.criterion import Criterion
 from tlkit.metrics.evaluation import Evaluation
 
@@ -92,30 +94,36 @@ class Checkpointer:
         self.progress = Progress(**stored["progress"] | {"best": Evaluation(**stored["progress"]["best"])})
         if stored["scaler"] and (scaler := self._stepper.accelerator.scaler):
             scaler.load_state_dict(stored["scaler"])
-        for name, tensor in self._read(WEIGHTS):
-            self._stepper.parameters[name].copy_(tensor)
+        best = {name: tensor.clone() for name, tensor in self._read(BEST)} if BEST in stored["files"] else {}
+        self._stepper.restore_weights(dict(self._read(WEIGHTS)))
         moments = self._read(OPTIMIZER)
         while moment := self._processes.broadcast(next(moments, None)):
             self._stepper.restore_moment(*moment)
         if start.scores and criterion.prefers(start.scores, self.progress.best.scores):
             self.progress.best, self.progress.best_step = start, 0  # Version 1 did not count the starting weights.
         elif BEST in stored["files"]:
-            self._best = {name: tensor.clone() for name, tensor in self._read(BEST)}
+            self._best = best
         elif self.progress.best_step:
             self.keep_best()
 
     def _read(self, name: str) -> Iterator[tuple[str, torch.Tensor]]:
-        start, stored = self._resumption.start, self._resumption.stored or {}
-        return read_tensors(start / name, stored["format_version"], self._stepper.parameters) if start else iter(())
+        """Read a file of the checkpoint. Weights must be read while the model still has those that it started from."""
+        start, stored, stepper = self._resumption.start, self._resumption.stored or {}, self._stepper
+        if not start:
+            return iter(())
+        read = partial(read_tensors, version=stored["format_version"], parameters=stepper.parameters)
+        if stepper.touched:
+            return read(start / name)
+        rows = {key: x for key, x in read(start / (BEST if name == BEST else WEIGHTS)) if key.startswith((IDS, DECAY))}
+        return as_whole_tables(read(start / name), rows, stepper.parameters)
 
     def keep_best(self) -> None:
         if self._processes.is_main_process:
-            self._best = {name: x.detach().to("cpu", copy=True) for name, x in self._stepper.parameters.items()}
+            self._best = {name: x.detach().to("cpu", copy=True) for name, x in self._stepper.weights().items()}
 
     @torch.no_grad()
     def go_back_to_best(self) -> None:
-        for name, tensor in self._best.items():
-            self._stepper.parameters[name].copy_(tensor)
+        self._stepper.restore_weights(self._best)
         self._processes.broadcast_tensors(list(self._stepper.parameters.values()))
 
     def is_due(self) -> bool:
@@ -125,7 +133,8 @@ class Checkpointer:
         unsaved = time.monotonic() - self._saved_at
         if steps != self.progress.scored_step:
             return unsaved > SECONDS_BETWEEN_SAVES
-        return unsaved > min(SECONDS_BETWEEN_SAVES, 3 * self._stepper.size / BYTES_FOR_A_SECOND)
+        size = sum(tensor.nbytes for tensor in self._stepper.weights().values())
+        return unsaved > min(SECONDS_BETWEEN_SAVES, 3 * size / BYTES_FOR_A_SECOND)
 
     @property
     def has_progress(self) -> bool:
@@ -138,7 +147,7 @@ class Checkpointer:
 
     def save(self) -> None:
         """Write a checkpoint. Where the model is sharded, every process must call this, inside `whole`."""
-        progress, files = self.progress, {WEIGHTS: dict(self._stepper.parameters), OPTIMIZER: self._stepper.moments()}
+        progress, files = self.progress, {WEIGHTS: self._stepper.weights(), OPTIMIZER: self._stepper.moments()}
         if progress.best.scores and progress.best_step < progress.steps:
             files[BEST] = self._best
         scaler = self._stepper.accelerator.scaler

@@ -58,6 +58,7 @@ class Runtime:
         processes, name = current_processes(), settings.device
         device = devices.device_among(name, processes.local_rank) if processes.size > 1 else devices.choose_device(name)
         precision = devices.choose_precision(settings.precision, device, pretrained.config.model_type, vectors_of)
+        precision = "fp32" if pretrained.is_static else precision  # It has no large products to speed up.
         if trains := isinstance(settings, OptimizerSettings):
             _check_launcher()
         if precision == "int8" and (
@@ -85,7 +86,8 @@ class Runtime:
 
     @property
     def hardware(self) -> str:
-        name = f"{platform.machine()} CPU, {torch.get_num_threads()} threads" if self.device.type == "cpu" else "MPS"
+        threads = f"{torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+        name = f"{platform.machine()} CPU, {threads}" if self.device.type == "cpu" else "MPS"
         if self.device.type == "cuda":
             name = torch.cuda.get_device_name(self.device)
         return name if self.processes.size == 1 else f"{self.processes.size} processes, each {name}"
@@ -108,6 +110,7 @@ class Runtime:
         """Return a network that is only for inference."""
         with self.own_randomness(0):  # a pooler that the checkpoint lacks is drawn, though never used
             network = self.network(pretrained.load(head, whole=True), head, layers)
+        network.is_frozen = True
         if self.precision != "int8":
             network.for_inference(self.dtype)
         elif isinstance(network, PackedNetwork):

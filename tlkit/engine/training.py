@@ -13,6 +13,7 @@ from tlkit.config.settings import TrainSettings
 from tlkit.console import progress as progress_bar
 from tlkit.console import say, warn
 from tlkit.data.text.windows import Window
+from tlkit.engine import quicker
 from tlkit.engine.callbacks import Event
 from tlkit.engine.distributed.steppers import stepper_class
 from tlkit.engine.memory import mark_trained
@@ -53,12 +54,13 @@ def train(
     dev_share: float,
     start_scores: Evaluation | None = None,
     should_prune: Callable[[list[dict[str, Any]]], bool] | None = None,
+    is_pilot: bool = False,
 ) -> Progress:
     """Leave `network` with the weights that `score` rated best. `dev_share` is dev's size over train's.
 
     Without `score`, the last weights stay. With `start_scores`, the dev scores of the weights as they are, those
     weights are the first to beat. `should_prune` sees the history of dev scores before each step that follows one, and
-    may end the run.
+    may end the run. A pilot's network is only run afterwards, so its table of token vectors need not be written out.
     """
     mark_trained(network.model)
     with runtime.accelerator(settings.log_to, settings.out) as accelerator, runtime.own_randomness(settings.seed):
@@ -87,6 +89,8 @@ def train(
         if progress.best_step < progress.steps:
             checkpointer.go_back_to_best()
             say(f"Keeping step {progress.best_step}, the best on dev.")
+        if not is_pilot:
+            stepper.settle()
     return progress
 
 
@@ -114,7 +118,9 @@ class _Loop:
     def run(self, should_prune: Callable[[list[dict[str, Any]]], bool] | None) -> None:
         plan, progress = self.plan, self.progress
         steps = plan.windows(progress.steps)
-        with progress_bar("Training", plan.steps, "steps", progress.steps) as advance:
+        self.stepper.network.train()
+        choices = quicker.for_training(self.stepper.network, self.settings, plan.mean_length)
+        with progress_bar("Training", plan.steps, "steps", progress.steps, choices, repeats=True) as advance:
             while True:
                 is_due = self.is_stopped or plan.scores_after(progress.steps, progress.position)
                 if progress.steps > progress.scored_step and is_due:
@@ -167,7 +173,8 @@ class _Loop:
 
     def step(self, windows: list[Window]) -> None:
         plan, progress, stepper, processes = self.plan, self.progress, self.stepper, self.runtime.processes
-        stepper.network.train()
+        if not stepper.network.training:
+            stepper.network.train()
         stepper.train_only(plan.trained(progress.position))
         self.runtime.seed(self.settings.seed, progress.steps + 1, processes.rank)
         stepper.accumulate(windows)
@@ -247,7 +254,7 @@ class _Loop:
     def save(self) -> None:
         with self.interrupts.held(), self.stepper.whole():
             self.read_losses()
-            weights = [tensor.detach() for tensor in self.stepper.parameters.values()]
+            weights = [tensor.detach() for tensor in self.stepper.weights().values() if tensor.dtype == torch.float32]
             self.finite(
                 torch.stack([tensor.sum() for tensor in weights]).sum().item(), "weights' sum", self.progress.steps
             )

@@ -68,10 +68,19 @@ class Embedder(TransformerMixin, BaseEstimator):
         self, model: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = DEFAULT_MODEL, **flags: Any
     ) -> None:
         """Open a model, or several whose vectors are to stand side by side, and choose the layers that give those."""
-        settings = EmbedderSettings.parse({"model": model, **flags})
-        self._given, self._has_seen_text = {"model": model, **flags}, False
-        models = list(map(open_model, settings.each_model))
-        if not flags.keys() & POOLING_FLAGS and all(x.record.is_embedder or is_export(x.name) for x in models):
+        given = {"model": model, **flags}
+        self._set_up(given, list(map(open_model, EmbedderSettings.parse(given).each_model)))
+
+    @classmethod
+    def of(cls, model: StoredModel, **flags: Any) -> Self:
+        """Return the embedder of a model that is open already. A large tokenizer takes seconds to open again."""
+        embedder = object.__new__(cls)
+        embedder._set_up({"model": model.name, "revision": model.revision, **flags}, [copy.copy(model)])
+        return embedder
+
+    def _set_up(self, given: dict[str, Any], models: list[StoredModel]) -> None:
+        settings, self._given, self._has_seen_text = EmbedderSettings.parse(given), given, False
+        if not given.keys() & POOLING_FLAGS and all(x.record.is_embedder or is_export(x.name) for x in models):
             settings = EmbedderSettings.parse(self._given | {"sentence_pool": "model"})
         self.encoders = list(map(Encoder, settings.each_model, models))
         first = self.encoders[0]

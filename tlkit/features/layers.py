@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def default_layers(depth: int) -> str:
     """Choose the last four layers, or all that a shallower model has."""
-    return f"last{min(4, depth)}"
+    return f"last{min(4, depth)}" if depth else "0"
 
 
 def parse_layers(choice: str, depth: int, given: str | None = None) -> list[int]:

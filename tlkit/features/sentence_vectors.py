@@ -18,7 +18,7 @@ SHARED_SETTINGS = ("device", "precision", "fast", "batch_tokens", "trust_remote_
 class SentenceVectors:
     def __init__(self, model: PretrainedModel, settings: Any) -> None:
         flags = {name: getattr(settings, name) for name in SHARED_SETTINGS} | pooling_flags(model)
-        self.embedder = Embedder(model.name, revision=model.revision, **flags)
+        self.embedder = Embedder.of(model, **flags)
 
     def __call__(self, texts: Iterable[str]) -> np.ndarray:
         examples = list(map(Example, texts))

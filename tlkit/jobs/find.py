@@ -42,7 +42,8 @@ def find(**flags: Any) -> Predictions | Path:
 
 def _copies(store: FeatureStore, least: float | None) -> list[dict[str, Any]]:
     groups = store.duplicates(least)
-    say(f"{sum(map(len, groups)):,} of {len(store):,} texts have a near copy, in {len(groups):,} groups.")
+    counted = f"{len(groups):,} group{'s' * (len(groups) != 1)}"
+    say(f"{sum(map(len, groups)):,} of {len(store):,} texts have a near copy, in {counted}.")
     return [row for group in groups for row in group]
 
 

@@ -81,8 +81,8 @@ def threshold_section(rows: Sequence[Row], outside: np.ndarray | None = None) ->
             scores = abstention_scores(rows, least, outside)
             shown = np.format_float_positional(least, trim="-")
             table.append([title, shown, *(score_phrase(scores, name) for name in columns)])
-    by = "`confidence`" if "confidence" in rows[0] else "`score`"
-    notes = [f"`predict --min-score` gives no label where {by} is lower."]
-    notes += ["That is also low for a text that is unlike the training texts."] * ("confidence" in rows[0])
+    by = "confidence" if "confidence" in rows[0] else "score"
+    notes = [f"With --min-score, predict gives no label where the {by} is below the threshold."]
+    notes += ["Confidence is also low for a text that is unlike the training texts."] * ("confidence" in rows[0])
     notes.append(f"These thresholds are fitted to {len(rows):,} rows, and each share has its 95% interval.")
     return Section("When to abstain", [" ".join(notes)], [table])

@@ -28,6 +28,7 @@ class Network(nn.Module):
     pads = True
     pass_cost = 1  # as a multiple of what the start of a pass usually costs on its device
     on_mps = False
+    is_frozen = False  # whether it was opened for inference alone
     is_recordable = False  # as a CUDA graph
 
     def __init__(self, model: Any, head: HeadSpec, layers: Sequence[int] = ()) -> None:

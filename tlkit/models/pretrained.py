@@ -181,8 +181,8 @@ class PretrainedModel(StoredModel):
 
     @property
     def is_plain_encoder(self) -> bool:
-        """Whether it is an encoder whose code is transformers' own."""
-        return self._shape == ENCODER and not getattr(self.config, "auto_map", None)
+        """Whether it is an encoder with layers, whose code is transformers' own."""
+        return self._shape == ENCODER and not getattr(self.config, "auto_map", None) and not self.is_static
 
     @property
     def _shape(self) -> str:
@@ -198,6 +198,10 @@ class PretrainedModel(StoredModel):
     def check_suits(self, head: HeadSpec) -> None:
         if self._shape not in runner(head).suits:
             raise self._unsuited(head)
+        if self.is_static and head not in ("sequence", "none"):
+            raise TlkitError(
+                f"{self.name} is a static model, which only classifies, rates and embeds. Name an encoder."
+            )
         kind, masked = self.config.model_type, transformers.models.auto.modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
         if head == "masked_lm" and kind not in masked and not getattr(self.config, "auto_map", None):
             raise TlkitError(

@@ -33,6 +33,11 @@ def is_own(name: str) -> bool:
     return Path(name).is_dir() and read_record(model_folder(Path(name))).head == "own"
 
 
+def is_static(config: Any) -> bool:
+    """Tell whether a model is a table of token vectors, with no layers."""
+    return getattr(config, "model_type", "") == "eurobert" and config.num_hidden_layers == 0
+
+
 def head_name(head: HeadSpec) -> str:
     return head if isinstance(head, str) else head.__name__
 
@@ -88,6 +93,10 @@ class StoredModel:
     @property
     def depth(self) -> int:
         return self.config.num_hidden_layers
+
+    @property
+    def is_static(self) -> bool:
+        return is_static(self.config)
 
     @property
     def width(self) -> int:

@@ -292,8 +292,9 @@ class Predictor:
                 yield replace(result, prediction=result.prediction | {"explanation": words})
 
     def stream(self, examples: Iterable[Example], total: int, name: str) -> Iterator[dict[str, Any]]:
-        caveats = Counter[str]()
+        caveats, predicting = Counter[str](), self.task.predicting
         for result in self.results(examples, total):
-            caveats.update(self.task.predicting.caveats(result.prediction))
+            if found := predicting.caveats(result.prediction):
+                caveats.update(found)
             yield result.example.origin | result.prediction
         warn_of_counts(caveats, total, name)

@@ -13,7 +13,7 @@ from tlkit.files import SWAP, check_version, read_json, write_json
 from tlkit.reports.record_migration import migrated
 from tlkit.version import __version__
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 RECORD = "tlkit.json"
 METRICS = "metrics.json"
 

@@ -35,7 +35,7 @@ def _decimals(scores: dict[str, Any], name: str) -> int:
     if interval := scores.get("intervals", {}).get(name):
         return max(decimals(*interval), 2 if -1 <= interval[0] <= interval[1] <= 1 else 0)
     rows = scores.get("examples") or scores.get("support")
-    is_share = name in SHARES or "support" in scores
+    is_share = name in (*SHARES, "partial_f1") or "support" in scores
     return min(4, max(2, decimals(0, 2 / rows**0.5))) if rows and is_share else 2 if "support" in scores else 4
 
 

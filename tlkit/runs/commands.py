@@ -37,9 +37,10 @@ OTHERS: dict[str, tuple[type[Settings], ...]] = {
 def _parts(command: str, task: type[Task]) -> tuple[type[Settings], ...] | None:
     """Return the classes that make up a command's settings for `task`, or None if it does not take that task."""
     training = (task.Options, task.training.NameOptions, task.training.DataOptions, settings.FinetuneSettings)
-    probing = task.training.ProbeOptions
+    probing, static = task.training.ProbeOptions, [settings.StaticSettings] * (task.head == "sequence")
+    student = (*static, settings.TeacherSettings) if task.taught else ()
     parts: dict[str, Any] = {
-        "finetune": (settings.RepeatSettings, *[settings.TeacherSettings] * bool(task.taught), *training),
+        "finetune": (settings.RepeatSettings, *student, *training),
         "check": (task.training.DataOptions, settings.CheckSettings),
         "probe": probing and (probing, task.training.DataOptions, probe.ProbeSettings),
         "adapt": (AdaptSettings, *training),
@@ -47,7 +48,7 @@ def _parts(command: str, task: type[Task]) -> tuple[type[Settings], ...] | None:
     }
     if task.training.trains_vectors:
         parts["finetune"], parts["adapt"] = (
-            (settings.SeedsSettings, *training),
+            (settings.SeedsSettings, settings.StaticSettings, retrieval.EmbedderTeaching, *training),
             (retrieval.EmbedderAdaptation, *training),
         )
         parts["probe"] = task.training.DataOptions, retrieval.EmbedderRanking

@@ -14,7 +14,7 @@ from typing import Any
 from tlkit.config.fields import Location, Settings, flag
 from tlkit.config.recipes import RECIPE, RUNTIME_SETTINGS, read_stored_recipe, stored_values
 from tlkit.config.settings import CHOSEN, TrainSettings
-from tlkit.console import quietly, say
+from tlkit.console import as_share_of_job, quietly, say
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import quoted
 from tlkit.reports.pages import REPORT
@@ -116,6 +116,10 @@ class MultiRun:
 
     def work(self, runs: list[RunSpec], apart: bool = False) -> None:
         """Train those of `runs` that no other call trains. Processes that work `apart` say only when a run ends."""
+        with as_share_of_job(1):  # The runs share one forecast.
+            self._work(runs, apart)
+
+    def _work(self, runs: list[RunSpec], apart: bool) -> None:
         processes = current_processes()
         while True:
             with ExitStack() as locks:
@@ -125,7 +129,7 @@ class MultiRun:
                 run = runs[at]
                 say(f"{self.name(run)}: run {at + 1} of {len(runs)}")
                 settings = run.settings.model_copy(update={"overwrite": self.settings.overwrite})
-                with quietly(apart):
+                with quietly(apart), as_share_of_job(1 / max(1, sum(not self.is_finished(x) for x in runs))):
                     run.train(settings, {"inputs": run.inputs})
                 if apart:
                     say(f"{self.name(run)}: finished")

@@ -97,6 +97,7 @@ def finetune(
     unlabelled_column: str | int | None = None,
     teacher: str | PathLike[str] | None = None,
     teacher_label_map: Mapping[Any, Any] | str | Sequence[str] | None = None,
+    static: bool = False,
     seeds: int | None = None,
     folds: int | None = None,
     fold: int | None = None,

@@ -48,7 +48,7 @@ NO_ANSWER = {"answer": "", "start": None, "end": None, "score": 0.0}
 class AnswerOptions(Settings):
     section = "Question answering"
     no_answer_threshold: float | None = Field(
-        None, description="Give no answer where that leads by more than this. Default: as tuned on dev."
+        None, description="Give no answer if that beats the best span by more than this. Default: tuned on dev."
     )
     max_answer_tokens: int | None = Field(
         None, ge=1, description="The longest answer. Default: 30, or as 99% of the training answers need."

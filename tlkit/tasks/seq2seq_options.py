@@ -13,7 +13,7 @@ class GenerationOptions(Settings):
     prefix: str | None = Field(None, description="Words to put before each source.")
     source_language: str | None = Field(None, description="For mBART and NLLB, the code of the sources' language.")
     target_language: str | None = Field(
-        None, description="For those and multilingual Marian, the code of the outputs'."
+        None, description="The language code of the outputs, for mBART, NLLB and multilingual Marian."
     )
     beams: int | None = Field(
         None, ge=1, le=100, description="The width of beam search; 1 is greedy. Default: the model's."

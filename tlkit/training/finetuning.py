@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.settings import TrainSettings
-from tlkit.console import say, warn
+from tlkit.console import as_share_of_job, say, warn
 from tlkit.data.examples import Split
 from tlkit.data.splits.holdout import unfair_sample
 from tlkit.engine.progress import Resumption
@@ -32,6 +32,7 @@ from tlkit.training.more_labels import curve_of
 from tlkit.training.run_files import write_reports
 from tlkit.training.setup import set_up
 from tlkit.training.trained_model import TrainedModel
+from tlkit.training.unlabelled.teacher import beside
 
 Pruner = Callable[[list[dict[str, Any]]], bool]  # asked with the history after each dev score, and may end the run
 
@@ -56,7 +57,8 @@ def fit(plan: RunPlan, folder: RunFolder, should_prune: Pruner | None = None) ->
     if start.stored:
         task.training.go_on_from(start.stored["progress"]["best"]["scores"])
     scored = [name for name in list(setup.splits)[1:] if setup.counts[name].labelled]
-    trained, dev, metrics = _train(plan, folder.out, start, scored, should_prune)
+    with as_share_of_job(1):  # The pilots and the model share one forecast.
+        trained, dev, metrics = _train(plan, folder.out, start, scored, should_prune)
 
     rows, review = {}, Review(**start.notes["pilot"]["review"]) if setup.pilots else Review()
     for name in list(setup.splits)[1:]:
@@ -90,7 +92,8 @@ def fit(plan: RunPlan, folder: RunFolder, should_prune: Pruner | None = None) ->
             warn(f"{folder.out}: {record.warning}")
         if setup.teacher:
             write_record(staging, record)
-            record.distillation = setup.teacher.beside(staging, {name: setup.splits[name] for name in scored})
+            splits = {name: setup.splits[name] for name in scored}
+            record.distillation = beside(setup.teacher.predictor, staging, plan.settings, type(task), splits)
             say(distillation_line(record))
         shown = review.added_to(rows.get("dev", []), trained.reviewer.scope)
         write_reports(staging, folder.out, plan.command, plan.settings, record, metrics, shown, task)

@@ -11,6 +11,7 @@ from tlkit.data.splits.groups import document_numbers, text_key
 from tlkit.features.few_labels.learning_curve import learning_curve
 from tlkit.features.sentence_vectors import SentenceVectors, of_pairs
 from tlkit.training.setup import TrainingSetup
+from tlkit.training.unlabelled.self_training import SelfTraining
 
 LEAST_ROWS = 20
 # All rows are embedded up to the first number, and beyond it a quarter of them, up to the second.
@@ -31,11 +32,15 @@ def curve_of(settings: Any, setup: TrainingSetup, trained_windows: int) -> dict[
         return {}
     taken = np.random.default_rng(0).permutation(len(labelled)) < wanted
     rows, counts = list(compress(train, taken)), Counter(name for names in labelled for name in names)
-    with silently(True):
-        embed = SentenceVectors(model, settings)
-        vectors = embed(example.text[:CHARACTERS] for example in rows)
-        if rows[0].pair is not None:
-            vectors = of_pairs(vectors, embed((example.pair or "")[:CHARACTERS] for example in rows))
+    known = setup.self_training.own_vectors if isinstance(setup.self_training, SelfTraining) else {}
+    if all(example.text in known for example in rows):
+        vectors = np.stack([known[example.text] for example in rows])
+    else:
+        with silently(True):
+            embed = SentenceVectors(model, settings)
+            vectors = embed(example.text[:CHARACTERS] for example in rows)
+            if rows[0].pair is not None:
+                vectors = of_pairs(vectors, embed((example.pair or "")[:CHARACTERS] for example in rows))
     gold = np.array([np.isin(task.labels, names) for names in compress(labelled, taken)])
     groups = list(compress(documents, taken)) if (documents := document_numbers(train)) else list(map(text_key, rows))
     numbers = np.unique(np.array(groups, object), return_inverse=True)[1]

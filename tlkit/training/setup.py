@@ -26,6 +26,7 @@ from tlkit.training.dev.rows import MOST_OUT_OF_FOLD, Pilot, with_dev
 from tlkit.training.lineage import Lineage, lineage_of
 from tlkit.training.splits import checked
 from tlkit.training.starting_model import sample_texts
+from tlkit.training.static_start import starting_model
 from tlkit.training.unlabelled.self_tagging import SelfTagging
 from tlkit.training.unlabelled.self_training import SelfTraining
 from tlkit.training.unlabelled.teacher import Teacher
@@ -49,6 +50,8 @@ class TrainingSetup:
     unseen_dev: np.ndarray | None = None  # the rows of dev that choose, where the model is trained on the others
     unfit_dev: str = ""  # why dev can choose no checkpoint, threshold or calibration, if it can't
     self_training: SelfTraining | SelfTagging | None = None
+    # What a classifier's output layer reads before training, which is the same for the pilots and the model.
+    start_inputs: dict[bytes, Any] = field(default_factory=dict)
 
     @property
     def task(self) -> Task:
@@ -134,7 +137,10 @@ def set_up(
     if errors := [str(finding) for finding in findings if finding.stops]:
         raise TlkitError("\n".join(errors))
     pretrained = task_class.training.open_model(settings, task_class.training.data(splits["train"], settings))
+    pretrained = starting_model(pretrained, settings)
     pretrained.check_suits(task_class.head)
+    if pretrained.is_static and counts["train"].pairs:
+        raise TlkitError("A static model can't tell how two texts relate. Train a model with layers on pairs.")
     runtime = Runtime.of(settings, pretrained)
     tokens = pretrained.tokens(settings.max_length, task_class.training.default_length)
     teacher = Teacher(settings, task_class, splits) if getattr(settings, "teacher", None) else None

@@ -6,7 +6,7 @@ HIGHEST_RATE = 1e-3
 
 def smallness(width: int, depth: int) -> float:
     """Return how many times smaller than a model of base size this one is."""
-    return BASE_SIZE / (width * depth)
+    return BASE_SIZE / (width * max(1, depth))
 
 
 def learning_rate(at_base_size: float, smaller: float) -> float:

@@ -25,7 +25,7 @@ def with_model_and_classes(
 
 
 def _need(settings: Any, task_class: type[Task], splits: dict[str, Split]) -> Need:
-    if getattr(settings, "teacher", None):
+    if getattr(settings, "teacher", None) or getattr(settings, "static", False):
         return Need("student")
     # A probe is trained as few-shot training starts.
     flags = dict(settings) if isinstance(settings, TrainSettings) else {"few_shot": None}

@@ -37,9 +37,9 @@ class TrainedModel:
             self.model = self.task.load_model(setup.pretrained, **setup.pretrained.dropout_changes(settings.dropout))
             self.lora = apply_transfer(self.model, settings, shards=self.runtime.shards)
         self.network = self.runtime.network(self.model, self.task.head)
-        self.task.training.start_head(
-            self.model, store, HeadReader(self.network, self.runtime, keeps_vectors=False).inputs
-        )
+        known = setup.start_inputs if setup.pilots and self.task.label_kind.one_class else None
+        reader = HeadReader(self.network, self.runtime, keeps_vectors=False, known=known)
+        self.task.training.start_head(self.model, store, reader.inputs)
         self.reviewer = Reviewer(setup, self.network, store)
         self.summary: dict[str, Any] = {}
 

@@ -77,3 +77,13 @@ def test_conllu(tmp_path, name, shape, column, labels):
         ["#"],
         2,
     )
+
+
+def test_words_with_parts_of_speech_are_sentences_and_short_notes_stay_lines(tmp_path):
+    (tmp_path / "tagged.txt").write_text("The DET\nriver NOUN\nrose VERB\n. PUNCT\n\n" * 6)
+    (tmp_path / "notes.txt").write_text("".join(f"ticket {x}\nsent OK\n\n" for x in ("AB", "CD", "EF", "GH")))
+    tagged, notes = (
+        list(Reader(kinds.UNLABELLED).read(tmp_path / x, labels=False)) for x in ("tagged.txt", "notes.txt")
+    )
+    assert [example.words for example in tagged] == [["The", "river", "rose", "."]] * 6
+    assert notes[0].text == "ticket AB"

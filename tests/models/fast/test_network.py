@@ -87,10 +87,10 @@ def test_bf16_stays_close_to_fp32(model, family):
 @pytest.mark.parametrize("group_cost", [0, 400, 10**6])
 def test_attention_with_dropout_agrees_with_the_ordinary_path(model, family, group_cost, monkeypatch):
     monkeypatch.setattr(attention, "GROUP_COST", group_cost)
-    attention._padded_layout.cache_clear()
+    attention.padded_layout.cache_clear()
     loss, gradient = parts.step(model(family), "ner", fast=False)
     found_loss, found = parts.step(model(family), "ner", dropout=1e-9)  # too low to drop anything
-    assert attention._padded_layout.cache_info().hits
+    assert attention.padded_layout.cache_info().hits
     assert found_loss == pytest.approx(loss, rel=1e-5)
     assert parts.distance(found, gradient) < 1e-5
 
@@ -99,7 +99,7 @@ def test_attention_with_dropout_agrees_with_the_ordinary_path(model, family, gro
 def test_a_vocabulary_in_blocks_gives_the_same_gradient_at_every_step(model, onednn, monkeypatch):
     monkeypatch.setattr(linear, "BLOCK", 1500)
     product = linear._onednn_product if onednn and linear.onednn_works(torch.float32) else torch.nn.functional.linear
-    monkeypatch.setattr(linear, "_products", lambda dtype: [product] * 2)
+    monkeypatch.setattr(linear, "products", lambda dtype: [product] * 2)
     _, gradient = parts.step(model("roberta"), "mlm", fast=False)
     assert parts.distance(parts.step(model("roberta"), "mlm", repeats=2)[1], gradient) < 1e-5
 
@@ -115,8 +115,9 @@ def test_a_vocabulary_in_blocks_gives_the_same_gradient_at_every_step(model, one
 )
 def test_the_backward_pass_takes_onednn_only_where_mkl_is_slow(name, avx512, dtype, onednn, monkeypatch):
     monkeypatch.setattr(linear, "onednn_works", lambda dtype: True)
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name, "avx512_f": avx512})
-    _, backward = linear._products.__wrapped__(dtype)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name})
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512" if avx512 else "AVX2")
+    _, backward = linear.products.__wrapped__(dtype)
     assert backward is (linear._onednn_product if onednn else torch.nn.functional.linear)
 
 
@@ -131,7 +132,7 @@ def test_the_padding_tokens_embedding_is_not_trained(model):
 def test_inference_keeps_the_models_activation(model, activation, onednn, monkeypatch):
     if not onednn:
         monkeypatch.setattr(linear, "onednn_works", lambda dtype: False)
-        monkeypatch.setattr(linear, "_products", lambda dtype: [torch.nn.functional.linear] * 2)
+        monkeypatch.setattr(linear, "products", lambda dtype: [torch.nn.functional.linear] * 2)
     for folder in (model(hidden_act=activation), model("distilbert", activation=activation)):
         fast, ordinary = (tlkit.Embedder(folder, fast=x).sentences(["we met Omar", "a"]) for x in (True, False))
         np.testing.assert_allclose(fast, ordinary, atol=1e-5)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tlkit.data.columns import SENTENCE, Columns, plain_name
 from tlkit.data.formats.delimited import find_separator, first_rows
-from tlkit.data.formats.word_lines.conll import COMMENT, looks_like_conll
+from tlkit.data.formats.word_lines.conll import COMMENT, has_parts_of_speech, looks_like_conll
 from tlkit.data.label_kind import LabelKind
 
 LINES_OF_A_DATA_FILE = 3  # Among documents, a shorter file that happens to look like data is a note.
@@ -73,8 +73,11 @@ class File:
 
     @property
     def has_word_columns(self) -> bool:
-        return bool(self.tagged) or (
-            self.kind.takes_words and looks_like_conll(self.path, self.encoding, self.fewest_lines)
+        if self.tagged or not self.kind.takes_words:
+            return bool(self.tagged)
+        may_be_tagged = not (self.labels or self.may_be_a_note or self.unit or self.columns.chosen)
+        return looks_like_conll(self.path, self.encoding, self.fewest_lines) or (
+            may_be_tagged and has_parts_of_speech(self.path, self.encoding)
         )
 
     @property

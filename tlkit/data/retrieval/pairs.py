@@ -52,6 +52,11 @@ class PairRows(Rows):
     def flatten(cls, table: Table, kind: LabelKind, columns: Columns, *, labels: bool) -> Table:
         return table
 
+    def __init__(self, table: Table, kind: LabelKind, columns: Columns, labels: bool | None) -> None:
+        super().__init__(table, kind, columns, labels)
+        if self.group in (self.roles.pair, *self.negatives):  # A doc_id that is the answer is not the query's document.
+            self.group = None
+
     def find_roles(self, columns: Columns, labels: bool | None) -> Roles:
         table = self.table
         text, pair, label = (

@@ -22,6 +22,8 @@ class SeveralLabels(TlkitError):
 
 
 def as_text(cell: Any, where: str) -> str:
+    if type(cell) is str and cell.isascii():
+        return cell
     if isinstance(cell, datetime) and cell.time() == time():  # how a workbook holds a date
         cell = cell.date()
     if not isinstance(cell, str | int | float | Decimal | date | time | timedelta):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -183,6 +183,14 @@ class Tokens:
     def frame(self, ids: np.ndarray) -> np.ndarray:
         before, _, after = self._templates[0]
         return self._never_empty(np.concatenate([before[0], ids, after[0]]))
+
+    def frame_each(self, texts: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Do as `frame` does for many texts at once."""
+        (before, _), _, (after, _) = self._templates[0]
+        if not (special := len(before) + len(after)) or not texts:
+            return list(map(self.frame, texts))
+        joined = np.concatenate([part for ids in texts for part in (before, ids, after)])
+        return [joined[start:end] for start, end in pairwise([0, *accumulate(len(x) + special for x in texts)])]
 
     def _never_empty(self, ids: np.ndarray) -> np.ndarray:
         """GPT-2 frames a text with no special tokens, and a model can't read nothing."""

@@ -1,5 +1,6 @@
 """Optimizer steps on several processes: each with the whole model (DDP), or with a part of it (FSDP2)."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -66,7 +67,8 @@ class ReplicatedStepper(_SharedStepper):
     def _wrap(self, filler: Pass) -> None:
         """DDP orders its buckets anew after its first pass. With that behind it, a resumed run adds up alike."""
         self.accelerator.free_memory()  # This drops the wrapper from before a layer thawed.
-        with self.processes.exchange(), self.runtime.own_randomness(0):
+        with self.processes.exchange(), self.runtime.own_randomness(0), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "`broadcast_buffers`")  # Accelerate can't pass on its new name.
             loss = Loss(self.network, self.task, self._training)
             self._prepared, self.optimizer = self.accelerator.prepare(loss, self.optimizer)
             self._take(filler)

@@ -22,6 +22,7 @@ class Plan:
     def __init__(self, network: Network, task: BaseTask, store: WindowStore, settings: TrainSettings) -> None:
         self._task, self._store, self._settings = task, store, settings
         self.per_epoch = math.ceil(len(store) / settings.batch_size)
+        self.mean_length = store.tokens / len(store)
         self.steps = settings.max_steps or self.per_epoch * settings.epochs
         self.share_of_peak = make_schedule(settings, self.steps)
         self._depths = {tensor: depth for tensor, depth in depths(network.model).items() if tensor.requires_grad}

@@ -18,6 +18,7 @@ from tlkit.engine.runtime import Runtime
 from tlkit.engine.steps.graphs import Graphed
 from tlkit.engine.steps.loss import Loss
 from tlkit.engine.steps.optimizer import make_optimizer
+from tlkit.engine.steps.touched_rows import Tensors, TouchedRows, untied_embedding
 from tlkit.engine.steps.whole_step import replayed_loss, slopes, tokens_to_hold
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
@@ -46,7 +47,6 @@ class Stepper:
         self.network, self.task, self.settings, self.runtime = network, task, settings, runtime
         self.accelerator, self.processes = accelerator, runtime.processes
         self.parameters = {name: tensor for name, tensor in network.model.named_parameters() if tensor.requires_grad}
-        self.size = sum(tensor.nbytes for tensor in self.parameters.values())
         self._max_windows = settings.micro_batch_size
         self._max_tokens = 2**62 if settings.micro_batch_size else PASS_TOKENS[runtime.device.type]
         # A graph can't record DDP's hooks, nor the reading of the generator's state that replays a layer's dropout.
@@ -62,11 +62,20 @@ class Stepper:
         self._training: list[Any] = []
         self._prepared: Any = None
         self._graphs: Graphed | None = None
+        # A GPU updates a whole table in no time, and processes would have to agree on the rows.
+        is_alone = runtime.device.type == "cpu" and self.processes.size == 1 and runtime.fast and is_ours
+        layer = untied_embedding(network) if is_alone else None
+        names = {tensor: name for name, tensor in self.parameters.items()}
+        self.touched = TouchedRows(layer, names[layer.weight]) if layer else None
         self.optimizer = accelerator.prepare(self._make_optimizer())
         self.train_only(list(self.parameters.values()))
 
     def _make_optimizer(self) -> torch.optim.Optimizer:
-        return make_optimizer(self.network, self.settings)
+        if not (touched := self.touched):
+            return make_optimizer(self.network, self.settings)
+        optimizer = make_optimizer(self.network, self.settings, {touched.table: touched.rows})
+        optimizer.state[touched.rows] = touched.state
+        return optimizer
 
     def train_only(self, chosen: list[nn.Parameter]) -> None:
         """Train only the `chosen` parameters. The others get no gradient, so AdamW leaves them as they are."""
@@ -80,22 +89,42 @@ class Stepper:
         self._prepare()
 
     def held(self, parameter: nn.Parameter) -> nn.Parameter:
-        """Return what this process holds of one of `parameters`."""
-        return parameter
+        """Return what this process holds and trains of one of `parameters`."""
+        return self.touched.rows if self.touched and parameter is self.touched.table else parameter
+
+    def weights(self) -> Tensors:
+        """Return the weights as a checkpoint stores them."""
+        return {**self.parameters, **(self.touched.stored() if self.touched else {})}
+
+    @torch.no_grad()
+    def restore_weights(self, tensors: Tensors) -> None:
+        tensors = dict(tensors)
+        if self.touched and tensors:
+            self.touched.restore(tensors)
+        for name, tensor in tensors.items():
+            self.parameters[name].copy_(tensor)
 
     def whole(self, *, changes: bool = False) -> AbstractContextManager[None]:
         """Return a block in which `parameters` and the network can be read, or changed. Every process must enter it."""
         return nullcontext()
 
     def finish(self) -> None:
-        """Leave the network as an ordinary one, with no gradients."""
+        """Drop the gradients, and give this process all of each weight."""
         self.network.zero_grad()
+
+    def settle(self) -> None:
+        """Leave the network as an ordinary one."""
+        if self.touched:
+            self.touched.settle()
 
     def _prepare(self) -> None:
         """The gradients lie in one tensor, so they are cleared at once and keep their places, as a CUDA graph needs."""
         self._writers = [layer for layer in self.network.gradient_writers() if layer.weight.requires_grad]
         written = {layer.weight for layer in self._writers}
-        in_order = sorted(self._training, key=written.__contains__)
+        rows = self.touched.rows if self.touched else None
+        in_order = sorted((x for x in self._training if x is not rows), key=written.__contains__)
+        if self.touched and self.touched.rows.requires_grad:
+            self.touched.attach_gradient()
         sizes = [-(-parameter.numel() // ALIGNMENT) * ALIGNMENT for parameter in in_order]
         self._gradients = torch.zeros(sum(sizes), device=self.runtime.device)
         self._cleared = self._gradients[: sum(sizes[: len(in_order) - len(written)])]
@@ -105,8 +134,13 @@ class Stepper:
         self._graphed = self._graphed and not (self._graphs and self._graphs.has_failed)
         self._graphs = Graphed(self._backward, self._gradients) if self._graphed else None
 
+    def _rows_gradient(self) -> list[torch.Tensor]:
+        gradient = self.touched.rows.grad if self.touched else None
+        return [] if gradient is None else [gradient.flatten()]
+
     def _clear(self) -> None:
-        self._cleared.zero_()
+        for gradients in (self._cleared, *self._rows_gradient()):
+            gradients.zero_()
         for layer in self._writers:
             layer.is_stale = True
 
@@ -227,11 +261,14 @@ class Stepper:
         plain = self.runtime.device.type == "cpu" and self.processes.size == 1 and self.accelerator.scaler is None
         if self.settings.max_grad_norm and plain:
             # The fused optimizer divides by this as it goes, which saves a pass over all gradients.
-            norm = torch.stack([part @ part for part in self._gradients.split(NORM_BLOCK)]).sum().sqrt()
+            parts = (part for x in (self._gradients, *self._rows_gradient()) for part in x.split(NORM_BLOCK))
+            norm = torch.stack([part @ part for part in parts]).sum().sqrt()
             self.optimizer.optimizer.grad_scale = ((norm + 1e-6) / self.settings.max_grad_norm).clamp(min=1)
         elif self.settings.max_grad_norm:
             self.accelerator.clip_grad_norm_(self._training, self.settings.max_grad_norm)
         self.optimizer.step()
+        if self.touched:
+            self.touched.note_step(self.optimizer)
 
     def moments(self) -> dict[str, torch.Tensor]:
         """Return AdamW's state, as "KIND/NAME"."""
@@ -240,4 +277,5 @@ class Stepper:
 
     def restore_moment(self, key: str, tensor: torch.Tensor) -> None:
         kind, _, name = key.partition("/")
-        self.optimizer.state[self.held(self.parameters[name])][kind] = tensor.to(self.runtime.device, copy=True)
+        state = self.optimizer.state[self.held(self.parameters[name])]
+        state[kind] = state[kind].copy_(tensor) if kind in state else tensor.to(self.runtime.device, copy=True)

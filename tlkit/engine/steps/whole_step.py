@@ -24,7 +24,7 @@ SHARE_OF_MEMORY = 0.2
 def tokens_to_hold(config: Any, device: torch.device) -> float:
     """Return the most tokens whose graphs are kept at once."""
     memory = memory_of(device)
-    size = getattr(config, "hidden_size", math.inf) * getattr(config, "num_hidden_layers", math.inf)
+    size = getattr(config, "hidden_size", math.inf) * (getattr(config, "num_hidden_layers", math.inf) or 1)
     return SHARE_OF_MEMORY * min(memory, 2**34 if device.type == "cpu" else memory) / (BYTES_OF_A_STATE * size)
 
 

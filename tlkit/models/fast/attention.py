@@ -1,6 +1,7 @@
 """Attention over windows that lie end to end in one row, each seeing only itself."""
 
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -13,8 +14,11 @@ from tlkit.models.batch import Batch
 from tlkit.models.fast import dropout as cheap
 
 NAME = "tlkit_packed"
-# On a CPU, one more group of windows costs about as much as this many padded pairs of tokens.
-GROUP_COST = 4096
+# On a CPU, one more group of windows costs about as much as this many padded pairs of tokens, over all heads.
+GROUP_COST = 50_000
+RUN_COST = 4096  # pairs of padding that end a run of windows; dropout's masks, and so a seed's results, depend on it
+# In half precision oneDNN compiles a kernel for each shape, which takes longer than a small product does.
+LENGTH_MULTIPLE = {torch.bfloat16: 16, torch.float16: 16}
 LOCAL_QUERIES = 128
 
 
@@ -76,36 +80,77 @@ def _by_products(
 
     Small products are slow too, so near lengths are padded together.
     """
-    sources, places, masks = _padded_layout(tuple(lengths), query.shape[1])
-    sizes = [len(mask) * mask.shape[2] for mask in masks]
+    layout = padded_layout(tuple(lengths), query.shape[1], LENGTH_MULTIPLE.get(query.dtype, 1))
+    sources, places, masks, sizes = layout.sources, layout.places, layout.masks, layout.sizes
     padded = (_Pad.apply(states.flatten(0, 1), sources, places).split(sizes) for states in (query, key, value))
     outputs = []
-    for mask, *parts in zip(masks, *padded, strict=True):
+    for mask, kept, *parts in zip(masks, layout.kept(rate), *padded, strict=True):
         q, k, v = (part.unflatten(0, (len(mask), -1)) for part in parts)
         scores = (q @ k.transpose(1, 2)).add_(mask.to(q.dtype))
         if reach is not None:  # The mask is finite, as a row of padding may have no real token within reach.
             steps = torch.arange(q.shape[1])
             scores.add_(((steps[:, None] - steps).abs() > reach) * -1e9)
-        outputs.append((cheap.dropout(scores.softmax(-1), rate) @ v).flatten(0, 1))
+        weights = scores.softmax(-1)
+        outputs.append(((weights if kept is None else cheap.masked(weights, kept, rate)) @ v).flatten(0, 1))
     return _joined(outputs).index_select(0, places).view(query.shape)
 
 
-@lru_cache(maxsize=1)  # each layer asks for the same
-def _padded_layout(lengths: tuple[int, ...], heads: int) -> tuple[torch.Tensor, torch.Tensor, list[torch.Tensor]]:
-    """Map rows in the order (token, head) to rows in the order (group, window, head, padded position).
+@dataclass
+class Layout:
+    """Maps rows in the order (token, head) to rows in the order (group, window, head, padded position)."""
 
-    Gives the packed row of each padded one, the padded row of each packed one, and for each group a mask (windows x
-    heads, 1, length) to add to its scores.
-    """
-    groups, waste = [[lengths[0]]], 0
+    sources: torch.Tensor  # the packed row of each padded one
+    places: torch.Tensor  # the padded row of each packed one
+    masks: list[torch.Tensor]  # for each group, (windows x heads, 1, length) to add to its scores
+    heads: int
+    groups: list[list[list[int]]]  # the windows' lengths, in the runs for which dropout is drawn together
+
+    def kept(self, rate: float, queries: int | None = None) -> list[np.ndarray | None]:
+        """Draw dropout's mask for each group's weights, or for its first `queries`. Padding changes no draw."""
+        if cheap.scale_of(rate) == 1:
+            return [None] * len(self.masks)
+        found: list[np.ndarray | None] = []
+        for runs, (count, _, length) in zip(self.groups, (mask.shape for mask in self.masks), strict=True):
+            whole, end = np.zeros((count, queries or length, length), np.uint8), 0
+            for run in runs:
+                drawn = cheap.kept((len(run) * self.heads, run[0], run[0]), rate)[:, :queries]
+                whole[end : (end := end + len(drawn)), : drawn.shape[1], : run[0]] = drawn
+            found.append(whole)
+        return found
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return [len(mask) * mask.shape[2] for mask in self.masks]
+
+    @cached_property
+    def joint_sources(self) -> torch.Tensor:
+        """The same as `sources`, for packed rows in the order (token, query or key or value, head)."""
+        queries = self.sources + self.sources // self.heads * 2 * self.heads
+        return (queries + self.heads * torch.arange(3)[:, None]).flatten()
+
+    @cached_property
+    def joint_places(self) -> torch.Tensor:
+        return (self.places.view(-1, 1, self.heads) + len(self.sources) * torch.arange(3)[:, None]).flatten()
+
+
+@lru_cache(maxsize=1)  # each layer asks for the same
+def padded_layout(lengths: tuple[int, ...], heads: int, multiple: int) -> Layout:
+    runs, waste = [[lengths[0]]], 0
     for length in lengths[1:]:
-        waste += groups[-1][0] ** 2 - length**2
-        if length > groups[-1][0] or waste > GROUP_COST:
-            groups, waste = [*groups, []], 0
-        groups[-1].append(length)
+        waste += runs[-1][0] ** 2 - length**2
+        if length > runs[-1][0] or waste > RUN_COST:
+            runs, waste = [*runs, []], 0
+        runs[-1].append(length)
+    groups, waste, longest = list[list[list[int]]](), 0, 0
+    for run in runs:
+        rounded = -(-run[0] // multiple) * multiple
+        waste += len(run) * (longest**2 - rounded**2)
+        if rounded > longest or waste * heads > GROUP_COST:
+            groups, waste, longest = [*groups, []], 0, rounded
+        groups[-1].append(run)
     sources, real, masks, start = [], [], [], 0
-    for group in groups:
-        sizes, positions = np.array(group)[:, None, None], np.arange(group[0])
+    for group in ([length for run in own for length in run] for own in groups):
+        sizes, positions = np.array(group)[:, None, None], np.arange(-(-max(group) // multiple) * multiple)
         tokens = start + sizes.cumsum(0) - sizes + np.minimum(positions, sizes - 1)
         inside = np.repeat(positions < sizes, heads, axis=0)
         sources.append((tokens * heads + np.arange(heads)[:, None]).ravel())
@@ -113,7 +158,9 @@ def _padded_layout(lengths: tuple[int, ...], heads: int) -> tuple[torch.Tensor, 
         masks.append(torch.from_numpy(np.where(inside, 0, -np.inf).astype(np.float32)))
         start += sum(group)
     source, kept = np.concatenate(sources), np.flatnonzero(np.concatenate(real))
-    return torch.from_numpy(source), torch.from_numpy(kept[source[kept].argsort()]), masks
+    places = np.empty_like(kept)
+    places[source[kept]] = kept
+    return Layout(torch.from_numpy(source), torch.from_numpy(places), masks, heads, groups)
 
 
 class _Pad(torch.autograd.Function):

@@ -9,6 +9,7 @@ from torch import nn
 from transformers.modeling_outputs import BaseModelOutput, BaseModelOutputWithPastAndCrossAttentions
 
 from tlkit.models.batch import Batch
+from tlkit.models.fast.block import Block
 
 
 def selected(states: torch.Tensor, batch: Batch) -> torch.Tensor:
@@ -33,6 +34,11 @@ class Bert:
         self.model, self.base, self.pools = model, model.base_model, pools
         self.stack, self.run = self._stack()
         self.blocks: list[Any] = list(self._layers())
+        self._whole: list[Block | None] = [None] * len(self.blocks)
+
+    def for_training(self) -> None:
+        """Find the layers that a CPU can train as a whole."""
+        self._whole = list(map(Block.of, self.blocks))
 
     def _stack(self) -> tuple[nn.Module, Callable[..., Any]]:
         """Return the module that runs the layers, and what takes the place of its `forward`."""
@@ -57,8 +63,14 @@ class Bert:
     def states(self, hidden: torch.Tensor, batch: Batch, layers: list[int]) -> list[torch.Tensor]:
         """Return the selected rows of each of `layers`, which ascend. Nothing above the last is computed."""
         kept, options = [selected(hidden, batch)] if layers[0] == 0 else [], self._block_options(hidden, batch)
+        is_training = hidden.is_cpu and torch.is_grad_enabled() and batch.layer_sum is None
         for number, (block, own) in enumerate(zip(self.blocks[: layers[-1]], options, strict=False), 1):
-            if number < layers[-1]:
+            if is_training and (whole := self._whole[number - 1]) and whole.is_trained:
+                hidden = whole(hidden, batch, batch["positions"] if number == layers[-1] else None)
+                if number == layers[-1]:
+                    kept.append(hidden)
+                    break
+            elif number < layers[-1]:
                 hidden = block(hidden, **own)
             elif batch.layer_sum is None:
                 kept.append(self._top(block, hidden, batch, own))

@@ -14,6 +14,7 @@ import torch
 from torch import nn
 
 LEVELS = 255
+BLOCK = 2**17  # numbers
 USUAL_ROWS = 512  # that oneDNN lays the weights out for
 SMOOTHING = 0.35  # the share of a column's size that is moved into the weights; at 0.5, 7-bit weights lose too much
 
@@ -21,8 +22,16 @@ SMOOTHING = 0.35  # the share of a column's size that is moved into the weights;
 @cache
 def weight_levels() -> int:
     """Without VNNI, two products are summed in 16 bits, which weights of more than 7 bits would overflow."""
-    processor = torch.cpu.get_capabilities()
-    return 127 if any(processor.get(name) for name in ("avx512_vnni", "avx_vnni", "amx_int8")) else 63
+    weight, rows = torch.full((64, 64), 127, dtype=torch.int8), torch.full((64, 64), LEVELS, dtype=torch.uint8)
+    products = _products(rows, torch.ops.onednn.qlinear_prepack(weight, [USUAL_ROWS, 64]), torch.ones(64))
+    return 127 if (products == 64 * 127 * LEVELS).all() else 63
+
+
+def _products(rows: torch.Tensor, weight: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
+    zeros = torch.zeros(len(scales), dtype=torch.long)
+    return torch.ops.onednn.qlinear_pointwise(
+        rows, 1.0, 0, weight, scales, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+    )
 
 
 @cache
@@ -44,13 +53,23 @@ def whole_rows(matrix: torch.Tensor, levels: int) -> tuple[torch.Tensor, torch.T
     return (matrix / scales[:, None]).round_().to(torch.int8), scales
 
 
+def _rows(matrix: torch.Tensor) -> int:
+    return max(1, BLOCK // matrix.shape[1])
+
+
+def _blocks(matrix: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """Temporaries of a whole matrix's size would leave hundreds of megabytes of holes between the results."""
+    return matrix.detach().split(_rows(matrix))
+
+
 class Quantizer:
     """Turns states into bytes. Layers that read the same states, as query, key and value do, share one."""
 
     def __init__(self, sample: torch.Tensor, layers: list[nn.Linear]) -> None:
-        sample, weights = sample.flatten(0, -2), torch.cat([layer.weight.detach() for layer in layers])
+        sample, blocks = sample.flatten(0, -2), [x for layer in layers for x in _blocks(layer.weight)]
         self.readers, self.centres = len(layers), sample.mean(0)
-        sizes, reaches = (x.square().mean(0).sqrt() for x in (sample - self.centres, weights))
+        sizes = (sample - self.centres).square_().mean(0).sqrt()
+        reaches = (torch.stack([x.square().sum(0) for x in blocks]).sum(0) / sum(map(len, blocks))).sqrt()
         sizes, reaches = (x.clamp(min=x.median().item() + 1e-12) for x in (sizes, reaches))
         self.spreads = sizes**SMOOTHING / reaches ** (1 - SMOOTHING)
         self.factors, self.shifts = 1 / self.spreads, -self.centres / self.spreads
@@ -59,9 +78,15 @@ class Quantizer:
     def weights_of(self, layer: nn.Linear, levels: int) -> tuple[torch.Tensor, ...]:
         """Return a layer's matrix in bytes, and for each output its scale, the sum of its weights and its bias."""
         weight = layer.weight.detach()
-        whole, scales = whole_rows(weight * self.spreads, levels)
+        whole, scales, sums = torch.empty_like(weight, dtype=torch.int8), *torch.empty(2, len(weight))
+        for block, *results in zip(
+            _blocks(weight), *(x.split(_rows(weight)) for x in (whole, scales, sums)), strict=True
+        ):
+            numbers, own = whole_rows(block * self.spreads, levels)
+            for result, part in zip(results, (numbers, own, numbers.sum(1, dtype=torch.int32) * own), strict=True):
+                result.copy_(part)
         bias = weight @ self.centres + (0 if layer.bias is None else layer.bias.detach())
-        return whole, scales, whole.sum(1) * scales, bias
+        return whole, scales, sums, bias
 
     def __call__(self, states: torch.Tensor) -> tuple[torch.Tensor, ...]:
         """Return the bytes, and for each token the value of one step and of the byte 0."""
@@ -82,13 +107,10 @@ class Quantized(nn.Module):
         self._quantizer = quantizer
         whole, self._scales, self._sums, self._bias = quantizer.weights_of(layer, weight_levels())
         self._weight = torch.ops.onednn.qlinear_prepack(whole, [USUAL_ROWS, whole.shape[1]])
-        self._zeros = torch.zeros(len(whole), dtype=torch.long)
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
         rows, steps, lowest = self._quantizer(states)
-        products = torch.ops.onednn.qlinear_pointwise(
-            rows, 1.0, 0, self._weight, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        )
+        products = _products(rows, self._weight, self._scales)
         outputs = torch.addcmul(self._bias, products, steps, out=products).addcmul_(lowest, self._sums)
         return outputs.unflatten(0, states.shape[:-1])
 
@@ -116,6 +138,7 @@ def quantize(
     for layer, states in inputs.items():
         readers[id(states)].append(layer)
     for group in readers.values():
-        quantizer = Quantizer(inputs[group[0]], group)
+        sample, *_ = map(inputs.pop, group)
+        quantizer = Quantizer(sample, group)
         for layer in group:
             setattr(*layers[layer], kind(layer, quantizer))

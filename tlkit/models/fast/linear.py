@@ -83,7 +83,11 @@ class Linear(nn.Linear):
 
 class Embedding(nn.Embedding):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return _Lookup.apply(input, self.weight, self.padding_idx)
+        return look_up(input, self.weight, self.padding_idx)
+
+
+def look_up(ids: torch.Tensor, weight: torch.Tensor, padding: int | None) -> torch.Tensor:
+    return _Lookup.apply(ids, weight, padding)
 
 
 def _onednn_product(left: torch.Tensor, right: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
@@ -91,7 +95,7 @@ def _onednn_product(left: torch.Tensor, right: torch.Tensor, bias: torch.Tensor 
 
 
 @cache
-def _products(dtype: torch.dtype) -> tuple[Callable[..., torch.Tensor], Callable[..., torch.Tensor]]:
+def products(dtype: torch.dtype) -> tuple[Callable[..., torch.Tensor], Callable[..., torch.Tensor]]:
     """Choose the quickest `left @ right.T + bias` for the forward pass, and for the backward pass.
 
     oneDNN's operator adds the bias for free, but copies a transposed `left`. That still pays in fp32 on AMD processors
@@ -101,7 +105,8 @@ def _products(dtype: torch.dtype) -> tuple[Callable[..., torch.Tensor], Callable
     if not onednn_works(dtype):
         return nn.functional.linear, nn.functional.linear
     processor = torch.cpu.get_capabilities()
-    slow_mkl = dtype == torch.float32 and "AMD" in processor["cpu_name"] and processor["avx512_f"]
+    is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    slow_mkl = dtype == torch.float32 and "AMD" in processor["cpu_name"] and is_wide
     return _onednn_product, _onednn_product if slow_mkl else nn.functional.linear
 
 
@@ -110,7 +115,7 @@ def _blocks(weight: torch.Tensor) -> list[slice]:
     return [slice(start, start + rows) for start in range(0, len(weight), rows)]
 
 
-def _gradient(weight: torch.Tensor) -> torch.Tensor:
+def gradient_of(weight: torch.Tensor) -> torch.Tensor:
     if weight.grad is None:
         weight.grad = torch.zeros_like(weight)
     return weight.grad
@@ -125,7 +130,7 @@ class _Product(torch.autograd.Function):
         context.weight, context.layer, dtype = weight, layer, states.dtype
         keeps_cast = dtype != weight.dtype and weight.numel() <= BLOCK and any(context.needs_input_grad)
         context.matrix = layer.cast_weight(dtype) if layer and keeps_cast else weight
-        product, context.product = _products(dtype)
+        product, context.product = products(dtype)
         parts = [
             product(states, context.matrix[block].to(dtype), None if bias is None else bias[block].to(dtype))
             for block in _blocks(weight)
@@ -139,7 +144,7 @@ class _Product(torch.autograd.Function):
         for block in _blocks(weight):
             part = gradient[:, block].contiguous()
             if weight.requires_grad:
-                held = _gradient(weight)[block]
+                held = gradient_of(weight)[block]
                 (held.copy_ if is_stale else held.add_)(product(part.T, states.T))
             if context.needs_input_grad[0]:
                 parts.append(product(part, context.matrix[block].to(part.dtype).T))
@@ -160,5 +165,5 @@ class _Lookup(torch.autograd.Function):
         rows = gradient.flatten(0, -2)
         if context.padding is not None:
             rows = rows * (context.ids != context.padding)[:, None]
-        _gradient(context.weight).index_add_(0, context.ids, rows)
+        gradient_of(context.weight).index_add_(0, context.ids, rows)
         return None, None, None

@@ -25,6 +25,8 @@ from tlkit.models.language import DecoderNetwork, Seq2SeqNetwork
 from tlkit.models.network import Network
 from tlkit.models.own import OwnNetwork
 from tlkit.models.pretrained import HeadSpec
+from tlkit.models.static import StaticNetwork
+from tlkit.models.stored import is_static
 
 CPU_LAYERS = {nn.Dropout: dropout.Dropout, nn.Linear: linear.Linear, nn.Embedding: linear.Embedding}
 
@@ -39,6 +41,8 @@ def make_network(
     fast: bool,
 ) -> Network:
     """Return the fast path where the model and the hardware allow it, and else the ordinary one."""
+    if is_static(getattr(model, "config", None)):
+        return StaticNetwork(model.to(device), head, layers).eval()
     # A checkpoint's own code may call itself BERT.
     stock = type(stored_part(model)).__module__.startswith("transformers.models.")
     usual = PackedNetwork if fast and stock and _can_pack(model.config, device, dtype) else Network
@@ -87,6 +91,11 @@ class PackedNetwork(Network):
 
     def gradient_writers(self) -> list[linear.Linear]:
         return [module for block in self._blocks for module in block.modules() if type(module) is linear.Linear]
+
+    def for_training(self) -> None:
+        super().for_training()
+        if self._own_layers:
+            self.family.for_training()
 
     def for_inference(self, dtype: torch.dtype) -> None:
         self._prepacked = self._own_layers and linear.onednn_works(dtype)

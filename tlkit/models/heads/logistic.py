@@ -1,6 +1,6 @@
 """A classifier's output layer as logistic regression on the vectors that it reads."""
 
-import warnings
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,14 +12,33 @@ from tlkit.models.heads.prototypes import FOLDS, SCALE, WIDENING
 INVERSE_PENALTY = 20.0  # for vectors whose mean distance from their centre is 1
 # Rows times classes. In 32 bits a fit takes half the time, but it magnifies the rounding in the vectors.
 MOST_IN_64_BITS = 50_000
+MOST_ITERATIONS = 50  # Fine-tuning goes on from here, converged or not.
+
+
+def _minimum(vectors: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fit as scikit-learn's LogisticRegression does, whose solver takes several times as long for many classes."""
+    inputs = nn.functional.pad(torch.from_numpy(vectors), (0, 1), value=1)
+    shares, gold = torch.from_numpy(weights / weights.sum())[:, None], torch.from_numpy(classes)[:, None]
+    layer = inputs.new_zeros(int(classes.max()) + 1, inputs.shape[1])
+    # For two classes, scikit-learn's one row is the difference of these two.
+    penalty = (2 if len(layer) == 2 else 1) / (INVERSE_PENALTY * float(weights.sum()))
+
+    def loss() -> float:
+        logs = (inputs @ layer.T).log_softmax(1)
+        value = penalty / 2 * layer[:, :-1].square().sum() - (logs.gather(1, gold) * shares).sum()
+        layer.grad = logs.exp_().mul_(shares).scatter_add_(1, gold, -shares).T @ inputs
+        layer.grad[:, :-1].add_(layer[:, :-1], alpha=penalty)
+        return float(value)
+
+    options: dict[str, Any] = {"tolerance_grad": 1e-5, "history_size": 10, "line_search_fn": "strong_wolfe"}
+    torch.optim.LBFGS([layer], max_iter=MOST_ITERATIONS, **options).step(loss)
+    return layer[:, :-1].numpy(), layer[:, -1].numpy()
 
 
 def fit_logistic(
     vectors: np.ndarray, targets: np.ndarray, weights: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a row of weights and a bias for each of `size` classes. One that has no vector never wins."""
-    from sklearn.linear_model import LogisticRegression
-
     centre, present = np.average(vectors, 0, weights), np.unique(targets)
     radius = max(float(np.linalg.norm(vectors - centre, axis=1).mean()), 1e-12)
     rows, biases = np.zeros((size, vectors.shape[1])), np.zeros(size)
@@ -27,12 +46,9 @@ def fit_logistic(
         # With few rows, how many a class has says little about how common it is.
         totals = np.bincount(targets, weights)[targets]
         weights = weights * np.sqrt(totals.mean() / totals)
-        with warnings.catch_warnings(action="ignore"):  # Fine-tuning goes on from here, converged or not.
-            model = LogisticRegression(C=INVERSE_PENALTY, max_iter=50, tol=1e-5)
-            exact = np.float64 if len(vectors) * size <= MOST_IN_64_BITS else np.float32
-            model.fit(((vectors - centre) / radius).astype(exact), targets, sample_weight=weights)
-        signs = np.array([[-0.5], [0.5]]) if len(present) == 2 else np.ones((1, 1))
-        rows[present], biases[present] = signs * model.coef_, signs[:, 0] * model.intercept_
+        exact = np.float64 if len(vectors) * size <= MOST_IN_64_BITS else np.float32
+        scaled, classes = ((vectors - centre) / radius).astype(exact), np.searchsorted(present, targets)
+        rows[present], biases[present] = _minimum(scaled, classes, weights.astype(exact))
         factor = SCALE / max(float(np.linalg.norm(rows[present], axis=1).mean()), 1e-12)
         rows, biases = factor * rows / radius, factor * biases
     absent = np.setdiff1d(np.arange(size), present)

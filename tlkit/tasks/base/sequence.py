@@ -94,6 +94,8 @@ class SequencePredicting(Predicting):
         return [int(x[count]) if count < len(x) - 1 else size for x, count, size in zip(ends, kept, whole, strict=True)]
 
     def caveats(self, prediction: Mapping[str, Any]) -> list[str]:
+        if "truncated" not in prediction:
+            return []
         remedy = " --long-text windows reads them whole." if self.task.long_text == "cut" else ""
         return [caveat + remedy for caveat in super().caveats(prediction)]
 
@@ -133,11 +135,14 @@ class SequenceTask(Task):
     def encode(self, examples: Sequence[Example], *, training: bool) -> list[list[Window]]:
         texts = self.tokens.texts([example.text for example in examples])
         pairs = iter(self.tokens.texts([example.pair for example in examples if example.pair is not None]))
-        encoded = []
-        for example, text in zip(examples, texts, strict=True):
+        encoded, capacity = [], self.tokens.capacity()
+        for example, text, whole in zip(examples, texts, self.tokens.frame_each(texts), strict=True):
             targets = np.atleast_1d(self.target(example.label)) if training else None
+            if example.pair is None and len(text) <= capacity:
+                encoded.append([Window(whole, FIRST, targets)])
+                continue
             if example.pair is None:
-                parts, cut = self._parts(text, self.tokens.capacity())
+                parts, cut = self._parts(text, capacity)
                 encoded.append([Window(self.tokens.frame(part), FIRST, targets, truncated=cut) for part in parts])
                 continue
             pair = next(pairs)

@@ -25,6 +25,7 @@ def fit_tfidf(
 ) -> Callable[[Iterable[Example]], np.ndarray]:
     """Fit one regression for each class, and return the function that gives (examples, classes) of probabilities."""
     from scipy.special import expit
+    from sklearn import config_context
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
 
@@ -39,7 +40,11 @@ def fit_tfidf(
             biases[index] = 30 if has.any() else -30
             continue
         model = LogisticRegression(C=10, class_weight="balanced", solver="liblinear", dual=True, random_state=0)
-        with warnings.catch_warnings(action="ignore"):  # It has stopped near enough to convergence.
+        # It stops near enough to convergence. With many classes, checking the inputs would take longer than the fits.
+        with (
+            warnings.catch_warnings(action="ignore"),
+            config_context(assume_finite=True, skip_parameter_validation=True),
+        ):
             model.fit(vectors, has)
         weights[index], biases[index] = model.coef_[0], model.intercept_[0]
     return lambda examples: expit(vectorizer.transform(examples) @ weights.T + biases)

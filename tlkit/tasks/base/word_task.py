@@ -40,7 +40,7 @@ WORDS_AROUND = 25  # an error in the report
 
 class ContextOptions(Settings):
     context: Context | None = Field(
-        None, description="Whether sentences share windows. Default: document, if the data marks documents."
+        None, description="With document, a sentence sees its neighbours. Default: document if the data has any."
     )
 
 
@@ -57,13 +57,13 @@ class WordOptions(WeightOptions, WindowOptions):
 class WordPredictOptions(Settings):
     section = "Taggers"
     context: Context | None = Field(
-        None, description="Whether sentences share windows. Default: as the model was trained, else sentence."
+        None, description="With document, a sentence sees its neighbours. Default: as the model was trained."
     )
 
 
 class WordProbeOptions(WeightOptions, ContextOptions):
     control: Literal["each", "best", "none"] | None = Field(
-        None, description="The probes that also learn a random label for each word. Default: each; best for bilstm."
+        None, description="Which probes get a control task of random labels. Default: each, or best for a BiLSTM."
     )
 
 

@@ -33,7 +33,8 @@ def trains_by_layer(settings: Mapping[str, Any]) -> bool:
 
 def suits_few_shot(settings: Mapping[str, Any], train: Split, is_decoder: bool) -> bool:
     """Tell whether --few-shot is left open, and nothing but a schedule of the user's own could speak against it."""
-    is_open = settings.get("few_shot", False) is None and not (settings.get("teacher") or trains_by_layer(settings))
+    is_student = settings.get("teacher") or settings.get("static")
+    is_open = settings.get("few_shot", False) is None and not (is_student or trains_by_layer(settings))
     return is_open and not is_decoder and next(iter(train)).pair is None and has_few_labels(train)
 
 

@@ -27,10 +27,12 @@ class ClassifierOptions(LongTextOptions):
         description="Pool by the mean, and fit the head to frozen vectors first. Default: with few labels a class.",
     )
     fit_head: bool = Field(
-        True, description="With --few-shot: fit the head by logistic regression. Else it starts as each class's mean."
+        True,
+        description="With --few-shot, fit the head by logistic regression, and not from class means.",
     )
     out_of_fold: bool = Field(
-        True, description="With --refit: score every row, by two short pilots. Else one pilot is scored on a fifth."
+        True,
+        description="With --refit, score every row by cross-validation, and not only a fifth of the rows.",
     )
     calibrate: bool = Field(True, description="Scale the logits so that scores on dev are true probabilities.")
 

@@ -174,7 +174,7 @@ class Classify(SequenceTask, WeightedClasses):
         best = int(probabilities.argmax())
         score = float(probabilities[best])
         fields = {**self.echo(example), "label": None if score < self._min_score else self.labels[best], "score": score}
-        return fields | self.top(probabilities, self.top_k)
+        return fields | self.top(probabilities, self.top_k) if self.top_k else fields
 
     def probabilities(self, outputs: list[np.ndarray]) -> np.ndarray:
         return outputs[0][0] if len(outputs) == 1 else self._combined(np.concatenate(outputs))

@@ -33,7 +33,7 @@ class PretrainSettings(ReadSettings, TrainSettings):
     like: Data = Field(
         None, description="Text like the task's. The budget goes to the documents that are most like it."
     )
-    general_dev: Data = Field(None, description="Text from outside the domain, scored before and after: forgetting.")
+    general_dev: Data = Field(None, description="General text that is scored before and after, to measure forgetting.")
     objective: Literal["mlm", "mlm+nsp", "clm"] | None = Field(
         None, description="Default: mlm, or for a decoder clm. mlm+nsp adds BERT's next-sentence prediction."
     )
@@ -42,7 +42,8 @@ class PretrainSettings(ReadSettings, TrainSettings):
     )
     mask_split: Literal["80/10/10", "50/30/20"] | None = Field(
         None,
-        description="Percent of those that are masked, random and unchanged. Default: the latter for several passes.",
+        description="The percentages of the chosen tokens that are masked, made random and left unchanged. "
+        "Default: 50/30/20 for a run of several passes, and otherwise 80/10/10.",
     )
     dev_mask_rate: float = Field(0.15, gt=0, lt=1, description="The share to predict in the text that is scored.")
     whole_word: bool = Field(False, description="Mask all pieces of a word or none.")
@@ -102,11 +103,11 @@ class PretrainSettings(ReadSettings, TrainSettings):
 class AdaptSettings(Settings):
     section = "Pretraining"
     corpus: Sources = Field(None, description="Unlabelled text of the domain, as `pretrain --train` takes it.")
-    general_dev: Data = Field(None, description="Text from outside the domain, scored before and after: forgetting.")
+    general_dev: Data = Field(None, description="General text that is scored before and after, to measure forgetting.")
     dapt: Assignments = Field(None, description="Settings of `pretrain` for the corpus, such as max_minutes=60.")
-    tapt: Assignments = Field(None, description="The same for the task's own text.")
+    tapt: Assignments = Field(None, description="Settings of `pretrain` for the text of --train, such as epochs=20.")
     total_minutes: float | None = Field(None, gt=0, description="One budget for the whole job, shared among its runs.")
-    select: bool = Field(True, description="Of a corpus that is larger than the budget, read what is most like train.")
+    select: bool = Field(True, description="If the corpus exceeds the budget, read the text that is most like train.")
     seeds: int = Field(5, ge=1, le=1000, description="Fine-tune each model with this many seeds, from --seed on.")
     keep: Literal["best", "all"] = Field("best", description="The fine-tuned models whose weights stay.")
     published: Assignments = Field(None, description="Other people's scores to show beside these, as tapt=SCORE.")

@@ -14,7 +14,7 @@ from tlkit.errors import TlkitError
 from tlkit.models.heads.output import output_layer
 from tlkit.models.network import Network
 
-WINDOWS_IN_A_PASS = 32  # on a CPU
+Known = dict[bytes, tuple[torch.Tensor, Any]]  # for a window's tokens, the layer's input and any vector
 
 
 def _key(window: Window) -> bytes:
@@ -24,17 +24,22 @@ def _key(window: Window) -> bytes:
 class HeadReader:
     """It remembers what it has read, so it is for weights below the output layer that no longer change."""
 
-    def __init__(self, network: Network, runtime: Runtime, *, keeps_vectors: bool) -> None:
+    def __init__(self, network: Network, runtime: Runtime, *, keeps_vectors: bool, known: Known | None = None) -> None:
+        """`known` is shared with the readers of other networks that have the same weights."""
         self._network, self._runtime, self._keeps_vectors = network, runtime, keeps_vectors
-        self._known: dict[bytes, tuple[torch.Tensor, torch.Tensor]] = {}
+        self._remembers, self._known = keeps_vectors or known is not None, {} if known is None else known
 
     @torch.no_grad()
     def _read(self, windows: Sequence[Window]) -> tuple[torch.Tensor, torch.Tensor | None]:
-        runtime, count = self._runtime, WINDOWS_IN_A_PASS
+        runtime, parts, start, longest = self._runtime, [], 0, 0
         prove(self._network.eval(), windows, runtime)
-        if runtime.device_type != "cpu":  # A quarter of a usual pass, as the states of all layers may be kept.
-            count = max(1, runtime.batch_tokens // 4 // max(len(window.ids) for window in windows))
-        parts = [x for at in range(0, len(windows), count) for x in self._in_halves(windows[at : at + count])]
+        # A GPU takes a quarter of a usual pass, as the states of all layers may be kept.
+        most = runtime.batch_tokens // (1 if runtime.device_type == "cpu" else 4)
+        for at, window in enumerate(windows):
+            if (longest := max(longest, len(window.ids))) * (at + 1 - start) > most and at > start:
+                parts += self._in_halves(windows[start:at])
+                start, longest = at, len(window.ids)
+        parts += self._in_halves(windows[start:])
         inputs, vectors = zip(*parts, strict=True)
         return torch.cat(inputs), torch.cat(vectors) if self._keeps_vectors else None
 
@@ -63,12 +68,12 @@ class HeadReader:
         new = {key: window for window in windows if (key := _key(window)) not in self._known}
         if keys := sorted(new, key=len):
             inputs, vectors = self._read([new[key] for key in keys])
-            assert vectors is not None
-            self._known |= zip(keys, zip(inputs, vectors, strict=True), strict=True)
+            beside = [None] * len(keys) if vectors is None else vectors
+            self._known.update(zip(keys, zip(inputs, beside, strict=True), strict=True))
         return torch.stack([self._known[_key(window)][part] for window in windows])
 
     def inputs(self, windows: Sequence[Window]) -> torch.Tensor:
-        return self._remembered(windows, 0) if self._keeps_vectors else self._read(windows)[0]
+        return self._remembered(windows, 0) if self._remembers else self._read(windows)[0]
 
     def vectors(self, windows: Sequence[Window]) -> np.ndarray:
         return self._remembered(windows, 1).cpu().numpy()

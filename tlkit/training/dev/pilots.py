@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from tlkit.config.settings import TrainSettings
-from tlkit.console import quietly, say
+from tlkit.console import as_share_of_job, quietly, say
 from tlkit.data.examples import Example
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.engine.inference import Result
@@ -69,7 +69,8 @@ def _loaded(settings: TrainSettings, out: Path, setup: TrainingSetup, pilot: Pil
 
 def _held_out(settings: TrainSettings, out: Path, setup: TrainingSetup) -> tuple[Evaluation, float | None, Review]:
     trained = _loaded(settings, out, setup, setup.pilots[0])
-    trained.train(Resumption(), chooses=False)
+    with as_share_of_job(SHARE_OF_MINUTES):
+        trained.train(Resumption(), chooses=False, is_pilot=True)
     scale = None if setup.unfit_dev else trained.calibrate()
     dev = None if setup.unfit_dev else trained.judge()
     dev = dev if dev and setup.unseen_dev is None else trained.score()
@@ -112,7 +113,8 @@ def _score_folds(
     share = float(np.clip(share, LEAST_SHARE_OF_STEPS, SHARE_OF_STEPS))
     steps = max(1, round(share * own_steps / len(setup.pilots)))
     trained.loop = loop.model_copy(update={"max_steps": steps, "eval_every": steps})
-    tokens = trained.train(Resumption(), chooses=False, ends_head=False).tokens
+    with as_share_of_job(steps / (steps * len(setup.pilots) + own_steps)):
+        tokens = trained.train(Resumption(), chooses=False, ends_head=False, is_pilot=True).tokens
     rows = np.sort(np.concatenate(pilot.folds)).tolist()
     encoded = dict(zip(rows, task.encode([examples[at] for at in rows], training=True), strict=True))
     own = list(trained.store)

@@ -12,14 +12,16 @@ from tlkit.metrics.evaluation import Evaluation
 from tlkit.metrics.intervals import difference_interval
 from tlkit.prediction.rows import stored_rows, write_predictions
 from tlkit.prediction.scoring import among
+from tlkit.reports.record import write_record
 from tlkit.reports.results import Run
-from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE
+from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE, distillation_line
 from tlkit.tasks.base.task import Task
 from tlkit.training.averaging import move_toward_start
 from tlkit.training.embedding.planning import EmbedderSetup, encode, set_up_embedder, with_open_settings
 from tlkit.training.fit import RunFolder, RunPlan, begin, write_model
 from tlkit.training.run_files import ADAPTER, write_reports
 from tlkit.training.trained_model import TrainedModel
+from tlkit.training.unlabelled.teacher import beside
 
 
 def fit_embedder(
@@ -61,6 +63,11 @@ def fit_embedder(
         prompts = getattr(task, "prompts")._asdict()  # noqa: B009
         for place in [staging, *[staging / ADAPTER] * bool(trained.lora)]:
             model.sentence_modules.save_as_embedder(place, task.tokens.max_length, model.depth, model.width, prompts)
+        if setup.imitated:
+            write_record(staging, record)
+            splits = {name: setup.splits[name] for name in scored}
+            record.distillation = beside(setup.imitated, staging, settings, task_class, splits)
+            say(distillation_line(record))
         write_reports(staging, folder.out, command, settings, record, metrics, rows.get("dev", []), task)
     return Run(folder.out, metrics)
 

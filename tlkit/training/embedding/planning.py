@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from tlkit.config.settings import AUTO
 from tlkit.console import warn
 from tlkit.data.checks.counts import count_examples
 from tlkit.data.examples import Example, Split
@@ -19,6 +20,8 @@ from tlkit.engine.window_store import WindowStore
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.metrics.retrieval import SCORES
 from tlkit.models.pretrained import PretrainedModel
+from tlkit.models.stored import is_export
+from tlkit.prediction.predictor import Predictor
 from tlkit.prediction.ranking import VectorScorer
 from tlkit.runs.identity import settings_digest
 from tlkit.tasks.base.task import Task, TrainingData
@@ -26,10 +29,19 @@ from tlkit.training.defaults import say_chosen
 from tlkit.training.embedding.objectives import Imitating
 from tlkit.training.embedding.pairs import of_judged, of_scored_pairs, vector_sizes
 from tlkit.training.embedding.splits import distinct_documents, read_sets, with_held_out, with_held_out_sentences
-from tlkit.training.embedding.teacher import Texts, taught_windows, training_texts
-from tlkit.training.lineage import lineage_of
+from tlkit.training.embedding.teacher import (
+    Texts,
+    taught_vectors,
+    taught_windows,
+    training_texts,
+    turned_toward,
+    vectors_of,
+)
+from tlkit.training.lineage import Lineage, lineage_of
 from tlkit.training.setup import LEAST_UNSEEN, TrainingSetup
 from tlkit.training.sizes import learning_rate, smallness
+from tlkit.training.static_start import starting_model
+from tlkit.training.unlabelled.teacher import open_like
 
 CORRELATIONS = ("spearman", "pearson")
 LEAST_TO_CHOOSE = 50  # labelled rows of dev; with fewer, the last weights are kept
@@ -38,17 +50,20 @@ STEPS, MOST_EPOCHS = 200, 8  # with labels; a model that is no embedder yet gets
 # With no labels: the tokens that are trained on, the most of them that are distinct, and the rates for MiniLM.
 TOKENS, DISTINCT_TOKENS, MOST_PASSES = 1_000_000, 800_000, 6
 TAUGHT_RATE, TABLE_RATE = 4.4e-5, 2e-3
+STATIC_RATE, STATIC_TABLE_RATE = 1e-3, 2e-2
 START_SHARE = 0.3  # The taught model knows what BM25 does, and alone would add less to it than the starting one.
 
 
 @dataclass(frozen=True)
 class EmbedderSetup(TrainingSetup):
     uses_labels: bool = True
+    imitated: Predictor | None = None  # the teacher
 
     @property
     def other_inputs(self) -> dict[str, str]:
         judged = (x for name in ("train", "dev") if isinstance(x := self.splits.get(name), Judged))
-        return {"documents": settings_digest(*(split.documents_digest for split in judged))}
+        teacher = {"teacher": self.imitated.pretrained.fingerprint()} if self.imitated else {}
+        return {"documents": settings_digest(*(split.documents_digest for split in judged))} | teacher
 
     @cached_property
     def trained_lineage(self) -> Any:
@@ -63,17 +78,26 @@ class EmbedderSetup(TrainingSetup):
 def set_up_embedder(settings: Any, task_class: type[Task]) -> tuple[Any, EmbedderSetup]:
     """Check the data and make the task. Return the settings too, with the model chosen."""
     sets, corpus = read_sets(settings, task_class.label_kind)
-    if settings.matryoshka and not ("train" in sets and settings.use_labels):
+    if settings.matryoshka and not ("train" in sets and settings.use_labels and not getattr(settings, "teacher", None)):
         raise TlkitError("--matryoshka needs labels. Give pairs as --train, or leave it out.")
     first = sets.get("train") or corpus or next(iter(sets.values()))
     texts = text_sample(first.documents if isinstance(first, Judged) else first)
-    settings = with_model(settings, Need("embedder"), texts)
-    pretrained = PretrainedModel.of(settings)
+    teacher = getattr(settings, "teacher", None)
+    if teacher and settings.static and settings.model == AUTO and not is_export(str(teacher)):
+        settings = settings.model_copy(update={"model": teacher})
+    settings = with_model(settings, Need("student" if teacher else "embedder"), texts)
+    pretrained = starting_model(given := PretrainedModel.of(settings), settings)
     warn_of_language(pretrained, texts)
     lineage, is_held_out = lineage_of(pretrained), "dev" not in sets and not settings.has_no_dev
     if is_held_out and "train" in sets:
         sets |= with_held_out(sets["train"], lineage.labelled)
-    if not (uses_labels := "train" in sets and settings.use_labels):
+    uses_labels = "train" in sets and settings.use_labels and not teacher
+    teacher = teacher or (given.name if pretrained is not given and not uses_labels else None)
+    teacher = open_like(settings, teacher, task_class) if teacher else None
+    if teacher and teacher.task.name != task_class.name:
+        raise TlkitError(f"--teacher {teacher.pretrained.name} is for the task {teacher.task.name}. Name an embedder.")
+    lineage |= lineage_of(teacher.pretrained) if teacher else Lineage()
+    if not uses_labels:
         sets |= _without_labels(
             corpus or sets.get("train") or first, holds_out="dev" not in sets and not settings.has_no_dev
         )
@@ -92,6 +116,7 @@ def set_up_embedder(settings: Any, task_class: type[Task]) -> tuple[Any, Embedde
     setup = EmbedderSetup(
         pretrained, scorer, splits, counts, criterion, data, is_held_out, lineage=lineage, uses_labels=uses_labels
     )
+    setup = replace(setup, imitated=teacher)
     return settings, _with_choosing_rows(setup) if "dev" in splits else setup
 
 
@@ -134,8 +159,11 @@ def with_open_settings(settings: Any, setup: EmbedderSetup) -> tuple[Any, list[s
         tokens, per_epoch = sum(len(ids) + 2 for ids in task.tokens.texts(texts)), math.ceil(len(texts) / in_a_step)
         values |= {"learning_rate": learning_rate(TAUGHT_RATE, smaller), "dropout": 0.0}
         values |= {} if settings.fixes_embeddings else {"embedding_rate": TABLE_RATE}
-        values |= {"start_share": START_SHARE} if pretrained.is_embedder and not settings.lora_rank else {}
+        averages = pretrained.is_embedder and not (settings.lora_rank or setup.imitated)
+        values |= {"start_share": START_SHARE} if averages else {}
         values["epochs"] = max(1, min(MOST_PASSES, round(TOKENS / tokens)))
+    if pretrained.is_static:
+        values |= {"learning_rate": STATIC_RATE, "embedding_rate": STATIC_TABLE_RATE, "epochs": MOST_EPOCHS}
     steps = settings.max_steps or per_epoch * (settings.epochs or values["epochs"])
     values["eval_every"] = math.ceil(steps / (DEV_SCORES if setup.uses_labels else 1))
     chosen = {name: value for name, value in values.items() if getattr(settings, name) is None}
@@ -167,8 +195,16 @@ def encode(settings: Any, setup: EmbedderSetup) -> None:
     if settings.epochs == 0:
         setup.data.store = WindowStore.of(task.encode([Example(next(iter(train)).text)], training=False))
     elif not setup.uses_labels:
-        share = setup.runtime.processes.broadcast
-        setup.data.store, task.objective = taught_windows(task, setup.texts, read, share), Imitating()
+        vectors = vectors_of(task, setup.texts, read)
+        if teacher := setup.imitated:
+            scorer = VectorScorer(teacher.task, teacher.runtime)
+            own = vectors_of(teacher.task, setup.texts, partial(scorer.vectors, teacher.network))
+            targets = turned_toward(own, vectors)
+            teacher.unload()
+        else:
+            targets = taught_vectors(setup.texts, vectors)
+        setup.data.store = taught_windows(task, setup.texts, setup.runtime.processes.broadcast(targets))
+        task.objective = Imitating()
     elif isinstance(train, Judged):
         setup.data.store, task.objective = of_judged(task, train, sizes, settings.mine_negatives, read)
     else:

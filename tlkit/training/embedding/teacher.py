@@ -84,11 +84,27 @@ def taught_vectors(texts: Texts, vectors: np.ndarray) -> np.ndarray:
     return np.concatenate([_leaning(taught[:count], min(1, LEANING / fullness)), taught[count:]])
 
 
-def taught_windows(task: Any, texts: Texts, read: Reading, share: Any) -> WindowStore:
-    """Return the windows with the teacher's vectors as their targets. `share` gives all processes the first one's."""
+def turned_toward(teachers: np.ndarray, students: np.ndarray) -> np.ndarray:
+    """Return a --teacher's vectors in the student's width, turned to lie as near to the student's own as they can.
+
+    Turning changes no cosine. A wider teacher keeps the directions in which these vectors vary most.
+    """
+    width = students.shape[1]
+    if teachers.shape[1] > width:
+        teachers = teachers @ np.linalg.eigh(teachers.T @ teachers)[1][:, -width:]
+    teachers = np.pad(teachers, [(0, 0), (0, width - teachers.shape[1])])
+    return unit_rows(teachers @ orthogonal_procrustes(teachers, students)[0])
+
+
+def vectors_of(task: Any, texts: Texts, read: Reading) -> np.ndarray:
+    """Return a model's vectors for the passages and then the sentences."""
     sides = (task.passages, texts.passages), (task.queries, texts.sentences)
-    vectors = unit_rows(np.array([x[0] for reader, own in sides for x in read(reader, map(Example, own), len(own))]))
-    targets = iter(share(taught_vectors(texts, vectors)))
+    return unit_rows(np.array([x.mean(0) for reader, own in sides for x in read(reader, map(Example, own), len(own))]))
+
+
+def taught_windows(task: Any, texts: Texts, vectors: np.ndarray) -> WindowStore:
+    """Return the windows of the passages and then the sentences, with these vectors as their targets."""
+    sides, targets = ((task.passages, texts.passages), (task.queries, texts.sentences)), iter(vectors)
 
     def windows() -> Iterator[list[Window]]:
         for reader, own in sides:

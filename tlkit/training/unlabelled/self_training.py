@@ -142,6 +142,11 @@ class SelfTraining:
         rows = dict(zip(texts, embed(texts), strict=True))
         return rows, embed.of_classes(self._words.values()), embed(example.text for example in self._pool)
 
+    @property
+    def own_vectors(self) -> dict[str, np.ndarray]:
+        """The starting model's vectors of labelled texts, as far as they are known."""
+        return self._vectors[0] if self._pretrained.is_embedder or not self._pool else {}
+
     def extended(self, train: Split) -> Split:
         """Return `train` with the added rows after it. They follow from its own labels, and from no others."""
         given: Iterable[Example] = train if train.has_labelled_rows else []

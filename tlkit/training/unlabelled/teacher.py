@@ -30,6 +30,7 @@ from tlkit.models.onnx.exported import ExportedModel
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.stored import is_export, is_own
 from tlkit.prediction.predictor import Predictor
+from tlkit.prediction.ranking import VectorScorer
 from tlkit.prediction.scoring import Scorer
 from tlkit.reports.card import public_name
 from tlkit.runs.commands import settings_class
@@ -162,13 +163,6 @@ class Teacher:
             class_names=list(names) if train.class_names else [],
         )
 
-    def beside(self, student: Path, splits: dict[str, Split]) -> dict[str, Any]:
-        """Return the scores, size and speed of the teacher and of the saved `student`, each as `evaluate` runs it."""
-        with quietly():
-            own = open_like(self._settings, student, self._task_class)
-            name = public_name(self.predictor.pretrained.name, Location(hub=True))
-            return {"teacher": {"name": name} | _measured(self.predictor, splits), "student": _measured(own, splits)}
-
 
 def _copied(cached: Path, path: Path) -> bool:
     """Copy an entry out of the cache, and tell whether it was there and whole."""
@@ -200,14 +194,26 @@ def _needs_labels(settings: Any) -> bool:
     return bool(is_nli) if model.head == "sequence" else not model.record.labels
 
 
+def beside(
+    teacher: Predictor, student: Path, settings: Any, task_class: type[Task], splits: dict[str, Split]
+) -> dict[str, Any]:
+    """Return the scores, size and speed of the teacher and of the saved `student`, each as `evaluate` runs it."""
+    with quietly():
+        own = open_like(settings, student, task_class)
+        name = public_name(teacher.pretrained.name, Location(hub=True))
+        return {"teacher": {"name": name} | _measured(teacher, splits), "student": _measured(own, splits)}
+
+
 def _measured(predictor: Predictor, splits: dict[str, Split]) -> dict[str, Any]:
     alone = replace(predictor.runtime, processes=ProcessGroup())  # Only the process that writes is here.
-    scorer, network = Scorer(predictor.task, alone, through=predictor.probed), predictor.network
+    has_vectors = predictor.task.training.trains_vectors  # Scoring those takes the time of a search too.
+    kind = VectorScorer if has_vectors else Scorer
+    scorer, network = kind(predictor.task, alone, through=predictor.probed), predictor.network
     scores, seconds, examples = {}, 0.0, 0
     for name, split in splits.items():
-        gold = predictor.task.label_space.align(split)
-        total, started = count_examples(gold, labels=True, warns=False).examples, time.perf_counter()
+        gold = split if has_vectors else predictor.task.label_space.align(split)
+        total, started = count_examples(gold, labels=not has_vectors, warns=False).examples, time.perf_counter()
         scores[name] = {x: y for x, y in scorer(network, gold, total).scores.items() if isinstance(y, float)}
         seconds, examples = seconds + time.perf_counter() - started, examples + total
-    speed = examples / seconds if examples else None
+    speed = examples / seconds if examples and not has_vectors else None
     return {"scores": scores, "bytes": predictor.pretrained.size(), "examples_per_second": speed}

@@ -24,7 +24,9 @@ NEW_DOCUMENT = re.compile(r"# ?(newdoc|begin document|(\w+:)?doc(ument)?[ _]?id)
 HEADER = re.compile(
     r"(\w+\s+)*(word|token|form)s?\s+([\w-]+\s+)*(tag|label|ner|pos|entity|misc|(ner|ne|bio)_?tag)s?", re.IGNORECASE
 )
+PART_OF_SPEECH = re.compile(r"[^a-z\d]{1,6}")
 LINES_TO_SEARCH = 2000
+LINES_FOR_A_TAG = 3  # and for a sentence, at the least
 
 
 def _cells(line: str) -> list[str]:
@@ -53,6 +55,14 @@ def looks_like_conll(path: Path, encoding: str, fewest: int = 1) -> bool:
     if sum(bool(TAG.fullmatch(row[-1])) for row in rows) > lines / 2:
         return True
     return len(rows) > MOSTLY * lines and bool(tag_columns(sample, with_outside=True))
+
+
+def has_parts_of_speech(path: Path, encoding: str) -> bool:
+    """Tell whether nearly all of the first lines are a word and a tag such as NOUN or NN, in several sentences."""
+    _, sample, lines = _sample(path, encoding)
+    tags = [row[-1] for own in sample for row in own if len(row) > 1 and PART_OF_SPEECH.fullmatch(row[-1])]
+    is_long = lines >= LINES_FOR_A_TAG * max(len(set(tags)), len(sample))
+    return len(sample) > 1 and len(tags) > MOSTLY * lines and is_long and any(map(str.isalpha, tags))
 
 
 def sentence(
