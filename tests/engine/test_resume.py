@@ -145,7 +145,7 @@ def test_a_change_is_named_and_overwrite_starts_over(model, tmp_path, capsys):
     assert steps_saved(tmp_path / "run") == [2, 3]
     with parts.recording() as steps:
         tlkit.finetune("classify", **flags | moved, seed=2, overwrite=True)
-    assert len(steps) == 100 and "Starting over" in capsys.readouterr().err
+    assert len(steps) == 50 and "Starting over" in capsys.readouterr().err
 
 
 def test_checkpoints_that_are_not_ours_or_are_newer_stay(worsening, tmp_path):

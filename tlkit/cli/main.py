@@ -8,6 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from importlib import import_module
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -20,6 +21,8 @@ from tlkit.engine.signals import signals
 from tlkit.errors import TlkitError, printable
 from tlkit.files import json_line
 from tlkit.version import __version__
+
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 COMMANDS = {
     "Get started": {
@@ -75,6 +78,9 @@ def _execute(command: str, task: Any, flags: dict[str, Any], as_json: bool) -> N
         from tlkit.engine.distributed.launch import launch
 
         return launch(_print_predictions, settings)
+    if gc.get_threshold()[0] == OBJECTS_BETWEEN_COLLECTIONS:
+        getattr(import_module("tlkit"), command)
+        gc.freeze()  # The collections between a job's runs then leave out all that was imported.
     result = call(command, task, flags)
     if command == "select" and settings.out:
         result = settings.out
@@ -228,7 +234,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, also through a pipe on Windows
     if arguments is None:  # The process is this command's own.
         # Importing torch makes a million lasting objects, which the collector would go through again and again.
-        gc.set_threshold(100_000)
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
     try:
         arguments = sys.argv[1:] if arguments is None else arguments

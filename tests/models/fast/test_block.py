@@ -1,8 +1,9 @@
 """The written-out backward pass of a layer, against autograd and against finite differences."""
 
 import pytest
+import torch
 
-from tests import parts, tiny
+from tests import parts
 from tlkit.models.fast import block
 
 
@@ -55,4 +56,4 @@ def test_with_dropout_the_gradient_is_the_slope_of_the_loss(model, task, calls):
 
 @pytest.mark.parametrize("flags", [{"lora_rank": 2}, {"gradient_checkpointing": True}, {"freeze_layers": "all"}])
 def test_a_layer_that_is_adapted_recomputed_or_frozen_is_left_to_autograd(model, flags, calls):
-    assert parts.step(model(), "ner", tiny.tagged(4), **flags)[1].any() and not calls
+    assert parts.step(model(), "ner", **flags)[1].any() and not calls

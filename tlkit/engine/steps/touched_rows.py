@@ -7,6 +7,7 @@ decay of those rows is kept as one number, and the result is that of training th
 from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -92,7 +93,9 @@ class TouchedRows:
     @torch.no_grad()
     def settle(self) -> None:
         """Write the result into the layer's own matrix, and step aside."""
-        self.table.mul_(self._decay)[self._ids] = self.rows
+        # NumPy asks for huge pages. Changing the mapped file's pages one by one takes seconds for a large vocabulary.
+        settled = torch.from_numpy(np.empty(self.table.shape, np.float32))
+        self.table.data = torch.mul(self.table, self._decay, out=settled).index_copy_(0, self._ids, self.rows)
         del vars(self._layer)["forward"]
         self._room.clear()
 
