@@ -15,7 +15,10 @@ def unread_beside(read: Iterable[object], others: Iterable[object], noun: str, w
     """Return the finding for the columns, controls or layers that stand beside those that the labels come from."""
     if not (others := list(others)):
         return []
-    message = f"the labels are read from the {noun} {listing(read)}, not {listing(others)}. --label-column chooses."
+    message = (
+        f"the labels are read from the {noun} {listing(read)}, not {listing(others)}. To read other labels, "
+        "name them with --label-column."
+    )
     return [Finding("other_labels", message, [where], len(others))]
 
 

@@ -52,7 +52,10 @@ def chosen_model(need: Need, texts: list[str], device: str) -> str:
         return multilingual
     say(f"Chosen: --model {english}, {why}. It is for English.")
     if foreign.share >= WARNED_FROM:
-        warn(f"{english} is an English model, and {foreign}. If that part matters, give --model {multilingual}.")
+        warn(
+            f"{english} is an English model, and {foreign}. If the non-English text matters, give --model "
+            f"{multilingual}."
+        )
     return english
 
 

@@ -75,7 +75,7 @@ def train(
                     loop.run(should_prune)
             except Diverged as error:
                 kept = resumption.checkpoints and resumption.checkpoints.amend(diverged=True)
-                remedy = f" Run the command again with a lower one to go on from {kept}." if kept else ""
+                remedy = f" Run the command again with a lower learning rate to go on from {kept}." if kept else ""
                 raise Diverged(f"{error} Lower --learning-rate.{remedy}") from None
             except BaseException:
                 loop.save_if_whole()
@@ -88,7 +88,7 @@ def train(
             progress.best_step = progress.steps
         if progress.best_step < progress.steps:
             checkpointer.go_back_to_best()
-            say(f"Keeping step {progress.best_step}, the best on dev.")
+            say(f"Keeping step {progress.best_step}, the checkpoint with the best dev score.")
         if not is_pilot:
             stepper.settle()
     return progress
@@ -147,7 +147,7 @@ class _Loop:
         if self.is_stopped:
             say(f"A callback stopped training after step {progress.steps:,}.")
         elif progress.position < plan.steps:
-            say(f"Stopping early: no gain in the last {progress.waited} scores on dev.")
+            say(f"Stopping early: the dev score did not improve in the last {progress.waited} evaluations.")
         elif progress.steps < plan.steps:
             say(f"--max-minutes fitted the schedule to {progress.steps:,} of {plan.steps:,} steps.")
         if len(plan.trained(progress.position)) < len(self.stepper.parameters):

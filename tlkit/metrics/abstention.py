@@ -84,5 +84,5 @@ def threshold_section(rows: Sequence[Row], outside: np.ndarray | None = None) ->
     by = "confidence" if "confidence" in rows[0] else "score"
     notes = [f"With --min-score, predict gives no label where the {by} is below the threshold."]
     notes += ["Confidence is also low for a text that is unlike the training texts."] * ("confidence" in rows[0])
-    notes.append(f"These thresholds are fitted to {len(rows):,} rows, and each share has its 95% interval.")
+    notes.append(f"These thresholds were chosen on {len(rows):,} rows. Each share is shown with its 95% interval.")
     return Section("When to abstain", [" ".join(notes)], [table])

@@ -15,7 +15,8 @@ ERRORS = {
     "type": "The bounds are right, and the type is wrong.",
     "boundary and type": "The entity overlaps a gold one with other bounds and another type.",
     "missed": "Nothing is predicted for a gold entity.",
-    "spurious": "An entity is predicted where no gold one is left to match.",
+    "spurious": "The predicted entity overlaps no gold entity, or only gold entities that other predictions "
+    "already match.",
 }
 _MATCHES: dict[str, Callable[[Item, Item], bool]] = {
     "boundary": lambda ours, theirs: ours.label == theirs.label,

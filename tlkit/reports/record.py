@@ -147,7 +147,10 @@ def best_folder(folder: Path, record: Record) -> Path:
 def model_folder(folder: Path) -> Path:
     """Return the folder itself, or the best run below it if it sums up several runs of one task."""
     if (folder / SWAP).exists():
-        raise TlkitError(f"{folder} is being replaced, or its job was killed at that. Run that job's command again.")
+        raise TlkitError(
+            f"{folder} is being replaced, or a job was killed while replacing it. Wait for that job, or run its "
+            "command again."
+        )
     record = read_record(folder)
     if record.best:
         return model_folder(best_folder(folder, record))

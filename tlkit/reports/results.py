@@ -188,7 +188,10 @@ class DataCheck(Mapped):
 
     def notes(self) -> list[str]:
         notes = [f"{x['level'].capitalize()}: {x['message']}" for x in self._findings()]
-        doubt = ["A model that never saw the suspects prefers other labels for them. Read them before you change any."]
+        doubt = [
+            "The suspects may be mislabelled: a model that was not trained on them predicts other labels. Read "
+            "each row before you change its label."
+        ]
         return notes + (doubt if self.get("suspects") else []) or ["No problems found."]
 
     def _records(self) -> list[dict[str, Any]]:

@@ -179,7 +179,8 @@ def verdicts(comparison: dict[str, Any], titles: dict[str, str] | None = None) -
     trained = [system for system in comparison["systems"] if system.get("trained", True)]
     if scored := [system["name"] for system in comparison["systems"] if system not in trained]:
         lines.append(
-            f"For {', '.join(scored)}, the intervals cover the choice of examples, and no other seed or shots."
+            f"For {', '.join(scored)}, the intervals cover the choice of examples only. They leave out the "
+            "variation between seeds and between few-shot examples."
         )
     if single := [system["name"] for system in trained if len(system["scores"]) == 1]:
         lines.append(
@@ -189,7 +190,9 @@ def verdicts(comparison: dict[str, Any], titles: dict[str, str] | None = None) -
     if comparison["examples"] < FEW_EXAMPLES:
         lines.append(f"With only {comparison['examples']} examples, the intervals may be too narrow.")
     if comparison.get("dev_chose"):
-        lines.append("Dev also picked each run's epoch, so its scores are a little high.")
+        lines.append(
+            "The dev data was also used to pick each run's best epoch, so the dev scores are a little too high."
+        )
     return lines + comparison["notes"]
 
 

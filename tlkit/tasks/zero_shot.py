@@ -77,7 +77,10 @@ class ZeroShotPredicting(SequencePredicting):
         task, encoding = self.task, getattr(settings, "encoding", "utf-8")
         words = in_words(read_class_names(settings.labels, encoding, least=1 if settings.multi_label else 2))
         if unknown := wordless(words):
-            raise TlkitError(f"--labels {listing(unknown)} tell a model nothing. Describe each as NAME=DESCRIPTION.")
+            raise TlkitError(
+                f"--labels {listing(unknown)} tell a model nothing, because zero-shot classification needs class "
+                "names in words. Describe each as NAME=DESCRIPTION."
+            )
         task.label_space.take(list(words), settings.label_map or {}, spelled_as=[])
         if len(set(task.labels)) < len(words):
             raise TlkitError("--label-map can't join classes of --labels. Give them one name and one description.")

@@ -48,6 +48,9 @@ def average_with_start(
         perplexity = averaged.scores["perplexity"]
         say(f"Averaged with the starting weights (--start-share {share:g}): dev perplexity {perplexity:.4f}")
         return averaged
-    say("An average with the starting weights would lose much of the gain, so the trained weights are kept.")
+    say(
+        "Averaging with the starting weights would undo much of the improvement in dev loss, so the "
+        "trained weights are kept."
+    )
     undo()
     return after

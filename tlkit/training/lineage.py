@@ -115,7 +115,10 @@ def _of_training_file(folder: Path, record: Record, task: type[Task], values: di
         with (folder / "predictions" / "dev.jsonl").open(encoding="utf-8") as lines:
             held = list(map(_asked, map(json.loads, lines)))
     has_changed = len(rows) != record.data["train"].examples + len(held) and not values.get("teacher")
-    doubt = f"{train.name} has changed since {folder} was trained on it, so its rows count as seen if they could be."
+    doubt = (
+        f"{train.name} has changed since {folder} was trained on it, so every row that the model could have "
+        "been trained on counts as seen."
+    )
     return Lineage(seen - Seen.of(replace(train, read=lambda: held)), doubt=doubt * has_changed)
 
 

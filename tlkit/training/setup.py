@@ -210,7 +210,10 @@ def _with_choosing_rows(setup: TrainingSetup) -> TrainingSetup:
         if 2 * len(trained - in_dev) > len(trained):
             problem = f"dev has no row of {listing(sorted(trained - in_dev), 5)} that is new to the model"
     if problem:
-        warn(f"Dev chooses no checkpoint and calibrates nothing, as {problem}. Give new rows as --dev.")
+        warn(
+            f"The dev data is not used to choose a checkpoint or to calibrate the model, because {problem}. "
+            "Give --dev with rows that the model has not seen."
+        )
     return replace(setup, unseen_dev=unseen if unseen is not None and unseen.any() else None, unfit_dev=problem)
 
 

@@ -55,5 +55,5 @@ def apply_transfer(model: Any, settings: TrainSettings, *, shards: bool = False)
             "--freeze-layers leaves nothing to train, as this model's head is its embeddings. Freeze fewer."
         )
     if trained < total and settings.fixes_embeddings:
-        say(f"Training {trained:,} of {total:,} weights, at a peak rate of {settings.learning_rate:g}.")
+        say(f"Training {trained:,} of {total:,} weights, at a peak learning rate of {settings.learning_rate:g}.")
     return lora

@@ -85,7 +85,7 @@ def _look_alikes(train: Survey) -> Iterator[Finding]:
             how = ", as its accents are stored in another way" * (normalize("NFC", name) == normalize("NFC", other))
             message = (
                 f"the label {quoted(name)} ({count:,} of them) would be another class than {quoted(other)} "
-                f"({train.labels[other]:,}){how}. Correct it, or join them with --label-map "
+                f"({train.labels[other]:,}){how}. Correct its spelling, or merge the two classes with --label-map "
                 f"{quoted(f'{name}={other}')}."
             )
             yield _stop("look_alike_labels", message, train.places[name])
@@ -130,7 +130,9 @@ def _joined_labels(train: Survey, kind: LabelKind, separator: str) -> Iterable[F
                 flags = "--multi-label " * (not kind.several) + f"--label-separator {quoted(mark)}" * (
                     mark != separator
                 )
-                remedy = f"Did you mean {flags.strip()}?" if flags else "Give each an item of its own in the list."
+                remedy = (
+                    f"Did you mean {flags.strip()}?" if flags else "Write each label as a separate item of the list."
+                )
                 message = f"{quoted(name)} is taken as one class, though it names several. {remedy}"
                 problems.add("joined_labels", message, train.places[name])
                 problems["joined_labels"].stops = is_unsplit
@@ -159,7 +161,7 @@ def _unknown_labels(other: Survey, train: Survey, *, stops: bool) -> Iterator[Fi
     if unknown := [name for name in other.labels if folded(name) not in known]:
         more = f" The same goes for {listing(unknown[1:])}." if unknown[1:] else ""
         message = (
-            f"the label {quoted(unknown[0])} is not in train, so the model can't give it.{more}"
-            f"{suggestion(unknown[0], names)} Correct it, or rename it with --label-map OLD=NEW."
+            f"the label {quoted(unknown[0])} is not in train, so the model can't predict "
+            f"it.{more}{suggestion(unknown[0], names)} Correct it, or rename it with --label-map OLD=NEW."
         )
         yield Finding("unknown_label", message, [other.places[unknown[0]]], 1, stops)

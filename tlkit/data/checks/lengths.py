@@ -56,7 +56,10 @@ def measure(split: Split, tokens: Tokens) -> tuple[dict[str, Any], Findings]:
             real, unknown = real + size, unknown + lost
     share, worst = unknown / max(real, 1), findings.pop("unknown_tokens", None)
     if worst and share > UNKNOWN_SHARE_TO_WARN:
-        message = f"the model can't read some of this text, nor {share:.1%} of the split's tokens. Try another --model."
+        message = (
+            f"the model can't read some of this text: {share:.1%} of the split's tokens are unknown to its "
+            "tokenizer. Try a --model whose vocabulary covers this language and its symbols."
+        )
         findings[worst.kind] = Finding(worst.kind, message, worst.places, worst.count)
     long = findings["long_text"].count if "long_text" in findings else 0
     return {"tokens": spread(lengths), "past_limit": long / len(lengths), "unknown_tokens": share}, findings

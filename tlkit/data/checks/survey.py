@@ -109,6 +109,9 @@ def _overlap(later: Survey, earlier: Survey, name: str) -> Iterator[Finding]:
     rows = np.flatnonzero(np.isin(later.texts, earlier.texts))
     if len(rows):
         (original,) = earlier.places_of([earlier.texts.index(later.texts[rows[0]])])
-        message = f"the text is also in {name}, at {original}, which flatters its score."
+        message = (
+            f"the text is also in {name}, at {original}. This overlap flatters the score: the model may do "
+            "worse on new text."
+        )
         message += " The `unseen` scores leave such rows out." * (name == "train")
         yield Finding("overlap", message, later.places_of(rows[:PLACES_SHOWN]), len(rows))

@@ -87,7 +87,8 @@ class Splits:
         ):
             return []
         message = (
-            f"left out, as its folder is read as one of splits, from which {listing(x.name for x in paths)} is taken."
+            "left out, because its folder is read as a folder of splits. This job reads "
+            f"{listing(x.name for x in paths)} from that folder."
         )
         return [Finding("skipped_file", message, list(map(str, others[:PLACES_SHOWN])), len(others))] * bool(others)
 

@@ -25,7 +25,10 @@ def cut_fold(
     numbers, lone = fold_numbers(split, strata, folds, needs_each=needs_each, seen=seen)
     if not set(numbers.tolist()) >= set(range(1, folds + 1)):
         new = " that the model has not been trained on" * (seen.unseen_rows(split) is not None)
-        raise TlkitError(f"--folds {folds}: {split.name} has too few distinct texts or documents{new} for so many.")
+        raise TlkitError(
+            f"--folds {folds}: {split.name} has too few distinct texts or documents{new} to fill that many "
+            "folds. Lower --folds, or add rows."
+        )
     if lone:
         warn(
             f"{listing(lone)} can't be in train and a fold at once, so {np.sum(numbers == 0):,} rows are never scored."

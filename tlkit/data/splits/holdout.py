@@ -73,7 +73,10 @@ def drawn_for_dev(split: Split, seen: Seen) -> tuple[Split, Split] | None:
     held, unseen = np.array(marks), seen.unseen_rows(split)
     held &= True if unseen is None else unseen
     if held.all():
-        warn(f"Every labelled row of {split.name} has the purpose dev, so those marks are not followed.")
+        warn(
+            f"Every labelled row of {split.name} has the purpose dev, which would leave no row to train on. The "
+            "dev marks are ignored."
+        )
     return divided(split, held, "held out from train, as their purpose is dev") if 0 < held.sum() < len(held) else None
 
 
@@ -92,9 +95,10 @@ def unfair_sample(split: Split) -> str | None:
     if not any(picked := picked_rows(split)):
         return None
     return (
-        f"{sum(picked):,} of the {len(picked):,} scored rows of {split.public_name} have the purpose train. If "
-        "`select` or --least-sure picked them, they are no fair sample, and new text will score otherwise. Label some "
-        "random rows too, such as those that `select` gives the purpose dev."
+        f"{sum(picked):,} of the {len(picked):,} scored rows of {split.public_name} have the purpose train. "
+        "If `select` or --least-sure picked them, they are no fair sample of your data, so the scores may "
+        "not hold for new text. Label some random rows too, such as the rows that `select` marks with the "
+        "purpose dev."
     )
 
 

@@ -90,7 +90,8 @@ class Files:
         below = {tuple(parts[:2]) for path in texts.paths if len(parts := self.name_of(path).split("/")) > 2}
         if again := sorted(name for name, count in Counter(name for _, name in below).items() if count > 1):
             message = (
-                f"the classes are its own folders, and not {listing(again)} in those. For these, move the files up."
+                f"the folders directly inside this one are the classes, and their subfolders {listing(again)} are "
+                "not. To use the subfolders as classes, move them up a level."
             )
             texts = replace(texts, left_out=[*texts.left_out, Finding("deeper_folders", message, [self.name], 1)])
         return texts.without(tables, "it is not plain text")

@@ -59,7 +59,10 @@ def with_abstention(
     new = list(among(rows, unseen))
     if least is None:
         least = threshold_for_coverage(sureness(new or rows), USUAL_COVERAGE)
-        say(f"With no --min-score, abstaining is scored at {least:g}, to answer {USUAL_COVERAGE:.0%} of {gold.name}.")
+        say(
+            f"No --min-score was given, so abstention is scored at the threshold {least:g}, where the model "
+            f"answers {USUAL_COVERAGE:.0%} of {gold.name}."
+        )
 
     def added(own: dict[str, Any], rows: list[Any]) -> dict[str, Any]:
         more = abstention_scores(rows, least, outside)

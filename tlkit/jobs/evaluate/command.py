@@ -91,13 +91,20 @@ def score(settings: EvaluateSettings, staging: Path | None, *, to_compare: bool 
         warn_of_caveats(task, evaluation.predictions if labels else [], gold.name)
         if (unseen := seen.unseen_rows(gold)) is not None:
             warn(
-                f"{predictor.pretrained.name} was trained on {sum(~unseen):,} of the {examples:,} rows of {gold.name}, "
-                "which flatters its score. The `unseen` scores leave them out."
+                f"{predictor.pretrained.name} was trained on {sum(~unseen):,} of the {examples:,} rows of "
+                f"{gold.name}, which flatters its score: it may do worse on new text. The `unseen` scores leave "
+                "those rows out."
             )
         elif examples >= FEWEST_TO_DOUBT and not is_embedder and evaluation.scores.get(task.best_by) == 1:
-            warn(f"Every label of {gold.name} is the model's own answer. If `predict` wrote them, they are no gold.")
+            warn(
+                f"Every label of {gold.name} is the model's own answer. If `predict` wrote these labels, they are "
+                "no gold labels, and the score is meaningless. Evaluate on labels that you have checked."
+            )
         if (unread := (lineage.unlabelled - seen).unseen_rows(gold)) is not None:
-            say(f"The model has learned from {sum(~unread):,} texts of {gold.name}, though not from their labels.")
+            say(
+                f"The model has learned from {sum(~unread):,} texts of {gold.name} as unlabelled text. It was not "
+                "trained on their gold labels."
+            )
         if unfair := unfair_sample(gold):
             warn(unfair)
         scores = scorer.reported(evaluation, gold, unseen)

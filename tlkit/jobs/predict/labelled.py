@@ -37,7 +37,10 @@ def _rows(predictor: Predictor) -> list[Example]:
     if not (settings.explain and predictor.gives_vectors and model.record.task) or is_export(model.name):
         return []
     if len(trained_on := lineage_of(model).labelled) > MOST_UNASKED:
-        say("To see the nearest labelled rows too, name them with --train. The model then reads them all first.")
+        say(
+            "To see the nearest labelled rows too, give the training file as --train. The model then embeds "
+            "every row of that file first."
+        )
         return []
     with suppress(TlkitError, OSError, ValueError, KeyError), silently(True):
         if train := training_file(Path(model.name), type(predictor.task)):

@@ -109,7 +109,10 @@ def _select(settings: SelectSettings, *, for_a_tool: bool) -> tuple[list[tuple[s
         # A student does not know which of its rows a person has labelled, and no run knows its dev rows.
         seen |= Seen() if classifier.pretrained.record.distillation else lineage_of(classifier.pretrained).labelled
         if classifier.pretrained.record.held_out or classifier.pretrained.record.distillation:
-            warn("Some rows that you have labelled may be listed again. To leave all out, name them with --train.")
+            warn(
+                "Some rows that you have labelled may be listed again. To leave them out, give all your labelled "
+                "files as --train."
+            )
     most = max(settings.rows, settings.candidates or max(CANDIDATES, CANDIDATES_FOR_A_ROW * settings.rows))
     drawn = distinct_sample(pool, most, seen, settings.seed)
     if not drawn:
@@ -117,7 +120,7 @@ def _select(settings: SelectSettings, *, for_a_tool: bool) -> tuple[list[tuple[s
     if len(drawn) < settings.rows:
         warn(f"{pool.name} has only {len(drawn):,} distinct texts that are not labelled yet, so all are listed.")
     elif len(drawn) == most:
-        say(f"Choosing among {most:,} of those, drawn at random. --candidates sets how many.")
+        say(f"Choosing among {most:,} unlabelled texts, drawn at random. To consider more, raise --candidates.")
     known = [example for _, example in distinct_sample(labelled, MOST_LABELLED, Seen())]
     if is_marked:
         found, types = entity_opinions(settings, classifier, known, [example for _, example in drawn])

@@ -63,7 +63,10 @@ class EntityReport(WordReport):
         counts = sum((error_kinds(*self.task.items(row)) for row in rows), Counter[str]())
         kinds = [[kind, f"{counts[kind]:,}", meaning] for kind, meaning in ERRORS.items()]
         partial = "partial_f1 counts boundary errors as right."
-        unmatched = "Entities are matched by their bounds. (none) is no entity with the same bounds."
+        unmatched = (
+            "Entities are matched by their start and end. (none) means that the other side has no entity with "
+            "the same start and end."
+        )
         return [
             Section("Kinds of error", [partial], [[["error", "count", "meaning"], *kinds]]),
             self.confusion_section(rows, unmatched),

@@ -94,7 +94,11 @@ class LabelSpace(Part):
         places = self.places(gold)
         names = match_names(places, known)
         if places and not names:
-            hint = " Its own have no names." if are_placeholders(self.task.labels) else ""
+            hint = (
+                " The model's labels are only placeholders, with no names."
+                if are_placeholders(self.task.labels)
+                else ""
+            )
             raise TlkitError(
                 f"{gold.name} has the {noun} {listing(sorted(places))}, and the model has {listing(known)}.{hint} "
                 f"Match them with --label-map, in the form {example}."
@@ -139,7 +143,7 @@ class LabelSpace(Part):
             say(f"Keeping the head's weights for {len(known):,} labels. New labels: {listing(new)}.")
         elif not kept and (pretrained.head in ("sequence", "token") or pretrained.record.head):
             before = listing(pretrained.record.labels or pretrained.labels)
-            say(f"Training a new head for {listing(self.task.labels)}: the model's is for {before}.")
+            say(f"Training a new head for {listing(self.task.labels)}: the model's existing head is for {before}.")
         return kept
 
     def join(self) -> None:

@@ -101,7 +101,7 @@ class ItemReport(Report):
     def sections(self, rows: Sequence[Row]) -> list[Section]:
         shown, total = self._listed_errors(rows)
         note = f"{total:,} of {len(rows):,} examples have an error."
-        note += f" Where the model is sure, check the label too. {self.error_note}".rstrip() if total else ""
+        note += f" If the model is confident, the gold label may be wrong. {self.error_note}".rstrip() if total else ""
         return [Section("The most confident errors", [note], errors=shown)]
 
     def confusion_section(self, rows: Sequence[Row], unmatched: str | None = None) -> Section:

@@ -53,11 +53,17 @@ def allowing_for_all_rows(scores: dict[str, Any], setup: TrainingSetup) -> dict[
 
 def run_pilots(settings: TrainSettings, out: Path, setup: TrainingSetup) -> dict[str, Any]:
     """Return, as a checkpoint stores them, the evaluation on dev, the calibration and what the report adds."""
-    say(f"Training the pilot{'s' * (len(setup.pilots) > 1)}, without the rows to be scored.")
+    say(
+        f"Training the pilot{'s' * (len(setup.pilots) > 1)} to estimate the dev score. A pilot is a trial "
+        "model that is scored on rows left out of its training."
+    )
     settings = with_share_of_minutes(settings, SHARE_OF_MINUTES / len(setup.pilots))
     settings, started = settings.model_copy(update={"callbacks": None, "log_to": None}), time.monotonic()
     dev, scale, review = (_out_of_fold if setup.data.is_out_of_fold else _held_out)(settings, out, setup)
-    say(f"That gives a dev {setup.best_by} of {score_cell(dev.scores, setup.best_by)}. Training on every row.")
+    say(
+        f"The held-out rows give a dev {setup.best_by} of {score_cell(dev.scores, setup.best_by)}. Training "
+        "the final model on every row."
+    )
     found = {"dev": asdict(dev), "logit_scale": scale, "review": asdict(review), "seconds": time.monotonic() - started}
     return current_processes().broadcast(found)
 

@@ -53,19 +53,25 @@ def with_dev(
         drawn = drawn_for_dev(train, seen)
         rest, dev = drawn or hold_out(train, task_class.training.strata, PILOT_SHARE if refit else SHARE, seen)
     except AllSeen as error:
-        warn(f"{error} There are no dev scores. To have some, give new rows as --dev.")
+        warn(f"{error} There are no dev scores. To get dev scores, give --dev with rows that the model has not seen.")
         return splits, []
     except TooFewToHoldOut:
         if not refit and not train.are_classes_described:
             raise
-        say("There are too few examples to hold any out, so all are trained on, and there are no dev scores.")
+        say(
+            "There are too few examples to hold any out as dev data. The model is trained on every example, "
+            "and there are no dev scores."
+        )
         return splits, []
     if not refit:
         held = count_examples(dev, labels=True, warns=False).examples
         say(f"No dev data: holding out {held:,} examples of train, {MARKED if drawn else 'about a tenth'}.")
         return {**splits, "train": rest, "dev": dev}, []
     part = MARKED if drawn else "a fifth of train"
-    say(f"No dev data, and few labels: a pilot run is scored on {part}, and the model is trained on all.")
+    say(
+        f"No dev data, and few labels: a pilot run is scored on {part}, held out from its training. The "
+        "final model is then trained on every row."
+    )
     how = f"held out from a pilot run, which gave the dev scores; {train.description}"
     return {**splits, "dev": replace(dev, description=how)}, [Pilot(rest)]
 
@@ -89,6 +95,12 @@ def _out_of_fold(task_class: type[Task], train: Split, seen: Seen) -> tuple[Spli
         for own in (range(first, FOLDS + 1, count) for first in range(1, count + 1))
     ]
     rows = "every row" if scored.all() else f"{scored.sum():,} of the {len(scored):,} rows"
-    why = " Those whose purpose is train are no fair sample, so they are not scored." * bool(picked[~scored].any())
-    say(f"No dev data, and few labels: pilot runs score {rows} out of fold, and the model is trained on all.{why}")
+    why = (
+        " Rows whose purpose is train were picked for training and are no fair sample of your data, so "
+        "they are not scored."
+    ) * bool(picked[~scored].any())
+    say(
+        f"No dev data, and few labels: pilot runs score {rows} out of fold (cross-validation). The final "
+        f"model is then trained on every row.{why}"
+    )
     return divided(train, scored, "scored out of fold, by pilot runs")[1], pilots

@@ -108,7 +108,10 @@ class SelfTagging:
         cleaner = Decontaminator(example for split in given for example in split)
         new = (example for example in self._sentences() if cleaner(example.text) == example.text)
         if not (pool := [example for _, example in distinct_sample(new, POOL, Seen())]):
-            raise TlkitError("--unlabelled has no sentence that the labelled data lacks, so it can teach nothing.")
+            raise TlkitError(
+                "--unlabelled has no sentence that the labelled data lacks. Give it sentences that are not in "
+                "train, dev or test."
+            )
         return pool
 
     @cached_property

@@ -57,8 +57,8 @@ class SelfTraining:
         if not (hasattr(settings, "use_names") and task_class.training.self_trains):
             if is_asked or not train.has_labelled_rows:
                 raise TlkitError(
-                    "A classifier learns from names or unlabelled text by itself only with one class for each text. "
-                    "Give labelled rows as --train, or a --teacher that labels --unlabelled."
+                    "Self-training from class names or unlabelled text needs a task with one class for each text. Give "
+                    "labelled rows as --train, or a --teacher that labels --unlabelled."
                 )
             return None
         pool = unlabelled_text(settings, task_class.label_kind, train)
@@ -69,8 +69,8 @@ class SelfTraining:
         if not has_few_labels(train):
             if is_asked:
                 warn(
-                    f"--unlabelled is not used: with over {FEW} rows a class, the model learns more from those than "
-                    "frozen vectors could tell it. To use that text, train again with this run as --teacher."
+                    f"--unlabelled is not used: with over {FEW} rows a class, the labelled rows teach the model more "
+                    "than self-training would. To use the unlabelled text, train again with this run as --teacher."
                 )
             pool = None
         own = cls(settings, splits, pretrained, pool)
@@ -89,7 +89,9 @@ class SelfTraining:
                 f"by. {remedy}, or label some rows."
             )
         if lacking and with_rows and self._text is None:  # A real text is nearer to any other than to a name.
-            pool = "Give --unlabelled text in which to find some, label" if has_few_labels(self.labelled) else "Label"
+            pool = (
+                "Give --unlabelled text that has examples of them, label" if has_few_labels(self.labelled) else "Label"
+            )
             raise TlkitError(
                 f"The classes {listing(lacking)} have no rows, so beside the others they would hardly ever be "
                 f"predicted. {pool} a row of each, or leave them out of --labels."
@@ -112,13 +114,19 @@ class SelfTraining:
         given = [split for name, split in self._splits.items() if name != "train" or split.has_labelled_rows]
         pool = [example for _, example in distinct_sample(self._text, most, reduce(or_, map(Seen.of, given), Seen()))]
         if not pool and getattr(self._settings, "unlabelled", None) is not None:
-            raise TlkitError(f"{self._text.name} has no text that train, dev and test lack, so it can add nothing.")
+            raise TlkitError(
+                f"{self._text.name} has no text that train, dev and test lack, so it can add nothing. Give "
+                "--unlabelled a file of new texts, or leave the flag out."
+            )
         total = count_examples(self._text, labels=False, warns=False).examples
         how = "a random sample" if len(pool) == most else "the rest are empty, copies, or in the labelled data"
         used = f"; using {len(pool):,}: {how}" * (len(pool) < total)
         say(f"unlabelled: {self._text.name}: {total:,} texts ({self._text.description}){used}")
         if total < len(self._words) * LEAST_FOR_A_CLASS and pool and pool[0].file and not self._settings.unit:
-            warn(f"--unlabelled has only {total:,} texts. If its text files have one on each line, give --unit line.")
+            warn(
+                f"--unlabelled has only {total:,} texts. If each line of its files is a separate text, give --unit "
+                "line."
+            )
         return pool
 
     @cached_property
@@ -130,9 +138,15 @@ class SelfTraining:
                 need, texts = Need("embedder", len(self._words)), text_sample(self._pool or self.labelled)
                 other = chosen_model(need, texts, self._settings.device)
             if not self._pool:
-                warn(f"{model.name} is no sentence embedder, so names alone tell it little. Try --model {other}.")
+                warn(
+                    f"{model.name} is no sentence embedder, so it learns little from class names alone. Try --model "
+                    f"{other}."
+                )
             else:
-                say(f"{model.name} is no sentence embedder, so the vectors of {other} label the text.")
+                say(
+                    f"{model.name} is no sentence embedder, so the embeddings of {other} are used to label the "
+                    "unlabelled text."
+                )
                 model = PretrainedModel(other)
         embed, counts, texts = SentenceVectors(model, self._settings), Counter[str](), []
         most = int(np.clip(MOST_SCORES // len(self._words) ** 2, 1, FEW))
@@ -169,10 +183,13 @@ class SelfTraining:
         )
         if not named and len(self._wordless) < len(classes) and not self._has_doubted_names:
             self._has_doubted_names = True
-            say("The classes' names do not seem to describe their rows, so they are not used.")
+            say("The class names do not seem to describe the labelled rows, so the model is not trained on the names.")
         lacking = classes.keys() - {example.label for example in (*rows, *guessed)}
         if lacking and (rows or guessed) and self._settings.labels and not self._has_named_lacking:
-            warn(f"No text was found for {listing(sorted(lacking))}. Label a row of each, or describe it better.")
+            warn(
+                f"No text was found for {listing(sorted(lacking))} in the unlabelled data. Label a row of each "
+                "class, or describe the class better with --labels NAME=DESCRIPTION."
+            )
         self._has_named_lacking = True  # The first call is for the final model, and any other for its pilot.
         if not parts:
             return train
