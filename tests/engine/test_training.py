@@ -115,3 +115,9 @@ def test_tensorboard_gets_the_loss_the_rate_and_the_scores(model, tmp_path):
 def test_a_tracker_that_is_not_there_is_refused(model, tmp_path, name, message):
     with pytest.raises(tlkit.TlkitError, match=message):
         tlkit.finetune("ner", model=model(), train=tiny.tagged(70), out=tmp_path, log_to=name)
+
+
+def test_early_stopping_waits_until_the_score_has_left_zero(model, tmp_path):
+    dev = [{"tokens": ["we", "met"], "tags": ["O", "O"]}, {"tokens": ["Oslo"] * 30, "tags": ["B-PER"] + ["I-PER"] * 29}]
+    run = tlkit.finetune("ner", model=model(), train=tiny.tagged(20), dev=dev, epochs=4, patience=1, out=tmp_path)
+    assert [entry["dev"]["f1"] for entry in record(run)["history"]] == [0] * 4

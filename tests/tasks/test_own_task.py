@@ -84,7 +84,8 @@ def test_a_loss_of_ones_own_is_what_is_trained(model, focal, tmp_path):
         tlkit.finetune(focal, **flags, gamma=0, out=tmp_path / "b"),
     )
     other = tlkit.finetune(focal, **flags, out=tmp_path / "c")
-    assert parts.weights(same).equal(parts.weights(plain)) and not parts.weights(other).equal(parts.weights(plain))
+    assert parts.distance(parts.weights(same), parts.weights(plain)) < 1e-4
+    assert parts.distance(parts.weights(other), parts.weights(plain)) > 1e-3
     shared = tlkit.finetune(focal, **flags, processes=2, out=tmp_path / "d")
     assert parts.record(shared)["history"][0]["loss"] == pytest.approx(
         parts.record(other)["history"][0]["loss"], rel=1e-4

@@ -359,7 +359,7 @@ class TeacherSettings(Settings):
     teacher: OptionalModelName = Field(
         None,
         description="A model that labels --unlabelled, for distillation. --model is then the student, which is MiniLM "
-        "by default.",
+        "by default. Give --train too or, for classes, --labels.",
     )
     teacher_label_map: LabelMap = Field(None, description="The teacher's labels to rename, as OLD=NEW OLD=NEW.")
 

@@ -226,7 +226,9 @@ class _Loop:
             progress.history.append(
                 {"step": step, "epoch": epoch, "learning_rate": progress.learning_rate, "loss": loss, "dev": numbers}
             )
-            progress.scored_step, progress.loss_sum, progress.waited = step, 0.0, progress.waited + 1
+            # A tagger can find no entity for several epochs before it learns, and that is no reason to stop.
+            has_begun = any(entry["dev"].get(best_by) for entry in progress.history) or self.criterion.lower_is_better
+            progress.scored_step, progress.loss_sum, progress.waited = step, 0.0, progress.waited + has_begun
             progress.score_seconds, progress.seconds = seconds, time.monotonic() - self.started
             if self.criterion.prefers(evaluation.scores, progress.best.scores):
                 progress.best, progress.best_step, progress.waited = evaluation, step, 0

@@ -34,6 +34,9 @@ from tlkit.training.setup import set_up
 from tlkit.training.trained_model import TrainedModel
 from tlkit.training.unlabelled.teacher import beside
 
+# The scope and the learning curve each read training texts again, which is to stay a small part of a short run.
+TRAINED_FOR_ONE_REVIEWED, LEAST_REVIEWED = 4, 64
+
 Pruner = Callable[[list[dict[str, Any]]], bool]  # asked with the history after each dev score, and may end the run
 
 
@@ -60,6 +63,10 @@ def fit(plan: RunPlan, folder: RunFolder, should_prune: Pruner | None = None) ->
     with as_share_of_job(1):  # The pilots and the model share one forecast.
         trained, dev, metrics = _train(plan, folder.out, start, scored, should_prune)
 
+    trained_windows = trained.summary["steps"] * trained.batch_size
+    afforded = max(LEAST_REVIEWED, trained_windows // TRAINED_FOR_ONE_REVIEWED)
+    if not setup.pilots:  # The distances that pilots have found are to a sample of the usual size.
+        trained.reviewer.most_windows = afforded
     rows, review = {}, Review(**start.notes["pilot"]["review"]) if setup.pilots else Review()
     for name in list(setup.splits)[1:]:
         evaluation = dev if name == "dev" and dev else trained.score(name)
@@ -78,7 +85,7 @@ def fit(plan: RunPlan, folder: RunFolder, should_prune: Pruner | None = None) ->
             metrics[f"{last}_{how}"] = metrics[last] if variant is task else trained.score(last, variant).scores
     metrics |= {"baselines": x} if (x := classic_baselines(setup, setup.windows, scored)) else {}
     trained.reviewer.find_scope(review)
-    curve = curve_of(plan.settings, setup, trained.summary["steps"] * trained.batch_size)
+    curve = curve_of(plan.settings, setup, min(trained_windows, afforded))
 
     if staging := folder.staging:
         baseline = majority_scores(setup, setup.windows) if "dev" in scored else {}

@@ -20,13 +20,13 @@ MOST_CELLS = 10**7  # rows times classes
 CHARACTERS = 1000  # of each text
 
 
-def curve_of(settings: Any, setup: TrainingSetup, trained_windows: int) -> dict[str, Any]:
+def curve_of(settings: Any, setup: TrainingSetup, afforded_rows: int) -> dict[str, Any]:
     """Return nothing where frozen vectors can't tell: those of a model that has seen labels would flatter."""
     task, train, model = setup.task, setup.known_by["train"], setup.pretrained
     if not (task.training.has_learning_curve and train.has_labelled_rows and model.is_plain_encoder):
         return {}
     labelled = [list(task.label_space.names(example)) for example in train]
-    wanted = min(len(labelled), max(ALL_ROWS, len(labelled) // 4), trained_windows, MOST_ROWS)
+    wanted = min(len(labelled), max(ALL_ROWS, len(labelled) // 4), afforded_rows, MOST_ROWS)
     wanted = min(wanted, MOST_CELLS // len(task.labels))
     if wanted < LEAST_ROWS or len(setup.lineage.labelled) or len(task.labels) ** 2 > MOST_CELLS:
         return {}

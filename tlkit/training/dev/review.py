@@ -53,6 +53,7 @@ class Reviewer:
         self.setup, self.task, self.runtime, self.network, self.store = setup, setup.task, setup.runtime, network, store
         self.reader = HeadReader(network, setup.runtime, keeps_vectors=self._has_scope())
         self.scope: Scope | None = None
+        self.most_windows = SCOPE_WINDOWS
 
     def _classes(self, windows: Any) -> tuple[np.ndarray, np.ndarray] | None:
         runs = windows.values("targets") if isinstance(windows, WindowStore) else (x.targets for x in windows)
@@ -69,7 +70,7 @@ class Reviewer:
     def _sample(self, windows: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return for an even sample of each class its numbers, its classes, and whether a person gave those."""
         classes, is_labelled = self._classes(windows) or ((), ())
-        most = max(SCOPE_WINDOWS_OF_A_CLASS, SCOPE_WINDOWS // len(self.task.labels))
+        most = max(SCOPE_WINDOWS_OF_A_CLASS, min(SCOPE_WINDOWS, self.most_windows) // len(self.task.labels))
         members = (np.flatnonzero(classes == number) for number in np.unique(classes))
         taken = np.concatenate([own[:: -(-len(own) // most)] for own in members])
         return taken, classes[taken], is_labelled[taken]
