@@ -145,6 +145,12 @@ tables:
         - ["[CoNLL-2003]({link})", "{test.f1}", "66.4", "74.5", "69.0", "67.9", "{minutes}"]
       five-shot-wnut17:
         - ["[WNUT-17]({link})", "{test.f1}", "42.4", "35.7", "39.2", "30.5", "{minutes}"]
+  clinc150-static:
+    header: [Model, Dev macro F1, Test macro F1, MB, Texts a second]
+    rows:
+      clinc150-static:
+        - ["The teacher, MiniLM", "93.8", "92.7", "91", "1,974"]
+        - ["[The static student]({link})", "{dev.macro_f1}", "{test.macro_f1}", "47", "45,729"]
   semeval2010:
     header: [Task, Official macro F1 on test, Minutes]
     rows:

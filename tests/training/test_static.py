@@ -31,7 +31,7 @@ def static_embedder(embedder, tmp_path_factory):
 def test_a_static_classifier_learns_from_its_teacher_and_answers_alike_in_transformers(student):
     assert student.metrics["dev"]["accuracy"] > 0.9
     assert not any(".layers." in name for name in parts.tensors(student))
-    assert "Beside the teacher" in (student.path / "README.md").read_text()
+    assert "| student: static, from " in (student.path / "README.md").read_text()
     ours, theirs = tlkit.load(student).predict(TEXTS), transformers.pipeline("text-classification", str(student.path))
     for found, expected in zip(ours, theirs(TEXTS), strict=True):
         assert (found["label"], found["score"]) == (expected["label"], pytest.approx(expected["score"], abs=1e-5))

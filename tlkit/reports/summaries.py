@@ -241,7 +241,7 @@ def distillation_rows(record: Record) -> Rows:
     splits = [name for name, scores in models["student"]["scores"].items() if score in scores]
     rows = [["model", *(f"{split} {score}" for split in splits), "MB", "examples a second"]]
     for role, model in models.items():
-        name = f"{role}: {model.get('name', record.base_model.name)}"
+        name = f"{role}: {model.get('name', 'static, from ' * ('static' in record.flags) + record.base_model.name)}"
         scores, speed = (score_cell(model["scores"][split], score) for split in splits), model["examples_per_second"]
         rows.append([name, *scores, f"{model['bytes'] / 1e6:,.0f}", f"{speed:,.0f}" if speed else ""])
     return rows
