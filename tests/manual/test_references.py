@@ -21,7 +21,7 @@ SETTINGS = [settings_class(*command.split()) for command in recipe_commands()]
 SETTINGS += [settings_class("serve"), *(getattr(lab, x).PredictOptions for x in lab.__all__ if x[0].isupper())]
 SETTINGS += [getattr(lab, x).Options for x in lab.__all__ if x[0].isupper()]
 FLAGS = {flag(prefix + name) for kind in SETTINGS for name in kind.model_fields for prefix in ("", "no_")}
-NOT_SETTINGS = {"--help", "--version", "--json", "--clear", "--adam-", "--rounds", "--draws"}
+NOT_SETTINGS = {"--against", "--help", "--version", "--json", "--clear", "--adam-", "--rounds", "--draws"}
 
 
 def name_of(page):
