@@ -115,7 +115,7 @@ def test_a_port_that_is_taken_is_named(classifier):
 
 
 def stand_in(results, start=None):
-    runtime = SimpleNamespace(processes=None, batch_tokens=1, device_type="cpu", start=start)
+    runtime = SimpleNamespace(processes=None, batch_tokens=1, device_type="cpu", precision="fp32", start=start)
     return SimpleNamespace(results=results, runtime=runtime, settings=SimpleNamespace(explain=False))
 
 

@@ -30,6 +30,9 @@ class Runner(Protocol):
     @property
     def device_type(self) -> str: ...
 
+    @property
+    def precision(self) -> str: ...
+
     def start(self, network: Any, task: BaseTask, batches: list[list[Window]]) -> Callable[[], list[np.ndarray]]:
         """Start a pass for each batch, and return the function that waits for what `task` keeps of their outputs."""
 
@@ -63,7 +66,7 @@ def infer(
     processes, filling = runtime.processes, CHARACTERS_OF_A_TOKEN * runtime.batch_tokens
     size = processes.broadcast(max(CHUNK_CHARACTERS, filling if runtime.device_type != "cpu" else 0))
     wanted = _after(chunks(task.gather(examples), size), skip)
-    choices = quicker.for_inference(networks[0], runtime)
+    choices = quicker.for_inference(networks[0], runtime.device_type, runtime.precision)
     with progress(title, total and total - skip, "examples", quicker=choices) as advance:
 
         def finish(turn: list[tuple[list[Example], int]], own: list[_Chunk]) -> Iterator[Result]:

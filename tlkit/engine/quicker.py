@@ -3,6 +3,8 @@
 import platform
 from typing import Any
 
+from tlkit.config.settings import TrainSettings
+
 SMALL = 384 * 6  # width times depth of MiniLM
 LONG_WINDOW = 200  # tokens
 
@@ -16,7 +18,7 @@ def _is_large_encoder(network: Any) -> bool:
     return size > 2 * SMALL and type(network).__name__ in ("Network", "PackedNetwork")
 
 
-def for_training(network: Any, settings: Any, mean_length: float) -> list[str]:
+def for_training(network: Any, settings: TrainSettings, mean_length: float) -> list[str]:
     choices = ["--max-minutes 10 fits each run's schedule into that time."] * (settings.max_minutes is None)
     if _is_large_encoder(network):
         choices.append("A smaller --model, such as sentence-transformers/all-MiniLM-L6-v2, does far less arithmetic.")
@@ -28,12 +30,12 @@ def for_training(network: Any, settings: Any, mean_length: float) -> list[str]:
     return choices
 
 
-def for_inference(network: Any, runtime: Any) -> list[str]:
-    """Name only those for a model that no job is training."""
+def for_inference(network: Any, device_type: str, precision: str) -> list[str]:
+    """Return the choices for a saved model. There are none for a model that a job is training."""
     if _config(network) is None or not getattr(network, "is_frozen", False):
         return []
-    is_x86 = runtime.device_type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
-    takes_int8 = is_x86 and runtime.precision == "fp32" and type(network).__name__ == "PackedNetwork"
+    is_x86 = device_type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
+    takes_int8 = is_x86 and precision == "fp32" and type(network).__name__ == "PackedNetwork"
     choices = ["--precision int8 is about twice as fast, with nearly the same results."] * takes_int8
     if getattr(_config(network), "num_hidden_layers", 0):
         choices.append("`tlkit finetune --teacher` distils a model into a quicker one, and --static into the quickest.")

@@ -18,6 +18,7 @@ import numpy as np
 from tlkit.console import quietly
 from tlkit.data.examples import CHUNK_CHARACTERS, Example
 from tlkit.data.text.windows import Window
+from tlkit.engine.inference import Runner
 from tlkit.engine.task import BaseTask
 from tlkit.prediction.explanation import WORDS_IN_A_PASSAGE
 from tlkit.prediction.predictor import Predictor
@@ -50,13 +51,10 @@ class Batcher:
 class _Turns:
     """A runner that queues each pass for the model's thread, for as long as someone waits for the answer."""
 
-    def __init__(self, runtime: Any, model: ThreadPoolExecutor, requests: list[Request]) -> None:
+    def __init__(self, runtime: Runner, model: ThreadPoolExecutor, requests: list[Request]) -> None:
         self._runtime, self._model, self._requests = runtime, model, requests
-        self.processes, self.batch_tokens, self.device_type = (
-            runtime.processes,
-            runtime.batch_tokens,
-            runtime.device_type,
-        )
+        self.processes, self.batch_tokens = runtime.processes, runtime.batch_tokens
+        self.device_type, self.precision = runtime.device_type, runtime.precision
 
     def start(self, network: Any, task: BaseTask, batches: list[list[Window]]) -> Callable[[], list[np.ndarray]]:
         def run(windows: list[Window]) -> np.ndarray:
