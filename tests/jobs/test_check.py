@@ -51,6 +51,19 @@ def test_each_fault_has_its_file_and_line(files, model, train, dev, level, kind,
     assert bool(result["errors"]) == (level == "errors")
 
 
+def test_a_rare_short_tag_is_not_taken_for_a_slip():
+    rows = [{"words": [f"w{at}", "runs"], "tags": ["NNP", "auxiliary"]} for at in range(6)]
+    result = tlkit.check("tag", train=[*rows, {"words": ["Alps", "is"], "tags": ["NNPS", "auxilary"]}])
+    (found,) = [x["message"] for x in result["warnings"] if x["kind"] == "rare_label"]
+    assert '"auxilary" occurs once' in found
+
+
+def test_a_rare_class_that_was_named_is_not_taken_for_a_slip(files, embedder, capsys):
+    data = files("b,positives\n") | {"labels": ["spam", "positive", "positives"]}
+    tlkit.finetune("classify", model=embedder, **data, max_steps=1, out="run")
+    assert "Did you mean" not in capsys.readouterr().err
+
+
 def test_training_reports_all_errors_and_the_warnings_before_weights_load(files, model, monkeypatch, capsys):
     monkeypatch.delattr(PretrainedModel, "load")
     with pytest.raises(TlkitError, match=r'(?s)line 14: the label "Spam".*"spam".*dev\.csv line 2: the label "promo"'):

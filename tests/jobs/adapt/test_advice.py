@@ -19,8 +19,16 @@ def system(name, gains, from_examples, dev):
 BASE = {"name": "base", "seeds": [1, 2, 3], "scores": [0.5] * 3, "dev": 0.5}
 
 
-def advised(best, *others):
-    return advice({"split": "test", "score": "f1", "examples": 1000, "systems": [BASE, *others]}, best, STAGES)
+def advised(best, *others, **collapsed):
+    compared = {"split": "test", "score": "f1", "examples": 1000, "systems": [BASE, *others]}
+    return advice(compared, best, STAGES, {x["name"]: 0 for x in compared["systems"]} | collapsed)
+
+
+def test_runs_that_collapsed_are_not_taken_for_an_effect_of_pretraining():
+    tapt = system("tapt", [0.04, 0.05, 0.06], 0, 0.55)
+    assert advised("tapt", tapt, base=1)["lines"][1].startswith("1 of the 6 runs of base and tapt collapsed")
+    (line,) = advised("tapt", tapt, base=3, tapt=3)["lines"]
+    assert line.startswith("Every run collapsed")
 
 
 def test_a_clear_gain_names_the_model_its_cost_and_the_smallest_gain():

@@ -13,6 +13,7 @@ from tlkit.errors import listing, quoted, suggestion
 from tlkit.labels import folded
 
 RARE = 2  # a label that occurs no more often than this may be a slip of the keyboard
+SHORT_TAG = 4  # characters
 MOST_RARE_LABELS_TO_MATCH = 200
 MOST_SINGLE_EXAMPLES = 200  # More classes that each have one row are ids.
 SEPARATORS = ",;|#/+& "
@@ -28,7 +29,7 @@ def label_findings(surveys: dict[str, Survey], kind: LabelKind, separator: str) 
     free = None if kind.within_text or train.split.are_classes_described else _free_text(train)
     if free and free.stops:
         return [free]
-    problems = [*_too_few(train, kind), *_look_alikes(train), *_rare_labels(train)]
+    problems = [*_too_few(train, kind), *_look_alikes(train), *_rare_labels(train, kind)]
     if kind.entities or not kind.by_word:  # Parts of speech are often punctuation.
         problems += _cut_labels(train)
     if not kind.within_text:
@@ -91,9 +92,12 @@ def _look_alikes(train: Survey) -> Iterator[Finding]:
             yield _stop("look_alike_labels", message, train.places[name])
 
 
-def _rare_labels(train: Survey) -> Iterator[Finding]:
+def _rare_labels(train: Survey, kind: LabelKind) -> Iterator[Finding]:
+    """Find likely slips. A class of --labels is none, and nor is a short tag such as NNPS beside NNP."""
+    shortest = SHORT_TAG + 1 if kind.by_word and not kind.entities else 1
     frequent = {_spelling(name): name for name, count in train.labels.items() if count > 2 * RARE}
     rare = [name for name, count in train.labels.items() if count <= RARE and _spelling(name) not in frequent]
+    rare = [name for name in rare if len(name) >= shortest and not train.split.are_classes_described]
     for name in rare[:MOST_RARE_LABELS_TO_MATCH]:
         if not name.isdecimal() and (near := get_close_matches(_spelling(name), frequent, n=1, cutoff=0.75)):
             times = "once" if train.labels[name] == 1 else "twice"

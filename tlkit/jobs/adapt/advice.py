@@ -10,6 +10,7 @@ from tlkit.metrics.intervals import LEVEL
 from tlkit.reports.summaries import BETTER, UNCLEAR, WORSE, compared_decimals, compared_score
 
 MOST_SEEDS, MOST_GROWTH = 30, 30  # More seeds than this, or a scored set so many times larger, is not advised.
+AFTER_COLLAPSE = "Try a lower --learning-rate, more --epochs or more labelled rows."
 
 
 def _seed_margin(spread: float, seeds: int) -> float:
@@ -31,8 +32,11 @@ def to_settle(base: dict[str, Any], other: dict[str, Any], examples: int) -> dic
     return None
 
 
-def advice(compared: dict[str, Any], best: str, stages: dict[str, Any]) -> dict[str, Any]:
-    """Return the advice as figures and as sentences. `best` is the model with the best mean on dev."""
+def advice(compared: dict[str, Any], best: str, stages: dict[str, Any], collapsed: dict[str, int]) -> dict[str, Any]:
+    """Return the advice as figures and as sentences.
+
+    `best` is the model with the best mean on dev, and `collapsed` counts each model's runs that learned nothing.
+    """
     base, *others = compared["systems"]
     # Where no pretrained model is the best on dev, the one that comes nearest is discussed.
     rival = min(others, key=lambda x: (x["name"] != best, abs((x["dev"] or 0) - (base["dev"] or 0))))
@@ -59,6 +63,11 @@ def advice(compared: dict[str, Any], best: str, stages: dict[str, Any]) -> dict[
         lines.append(_settling(name, needed, seeds, compared))
     if (kept := stages.get("dapt", {}).get("selection")) and 2 * kept["kept"] < kept["of"]:
         lines.append(f"The budget covered {kept['kept'] / kept['of']:.0%} of the corpus. --total-minutes can raise it.")
+    if all(collapsed[x["name"]] == len(x["seeds"]) for x in compared["systems"]):
+        lines, needed = [f"Every run collapsed, so these scores say nothing about pretraining. {AFTER_COLLAPSE}"], None
+    elif lost := collapsed[base["name"]] + collapsed[name]:
+        runs = f"{lost} of the {len(base['seeds']) + seeds} runs of base and {name}"
+        lines.insert(1, f"{runs} collapsed, which alone may explain the difference. {AFTER_COLLAPSE}")
     figures = {"use": best, "about": name, "gain": rival["difference"], "pretraining_minutes": minutes}
     return figures | {"smallest_gain": margin, "to_settle": needed, "lines": lines}
 

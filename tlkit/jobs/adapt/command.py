@@ -128,7 +128,8 @@ class _Adaptation(Repeated):
             system["minutes"] += sum(stages[x]["minutes"] for x in {arm, "dapt" if arm == "both" else arm} - {"base"})
             system["published"] = (self.settings.published or {}).get(arm)
         metrics = {**arms[best], "best": best, "arms": arms, "pretraining": stages, "comparison": compared}
-        metrics["advice"] = advice(compared, best, stages)
+        collapsed = {arm: sum(bool(read_record(run).collapse) for run in runs_in(self.out / arm)) for arm in arms}
+        metrics["advice"] = advice(compared, best, stages, collapsed)
         kept = [
             f"Of the corpus, dapt read {selection_line(x['selection'])}." for x in stages.values() if "selection" in x
         ]
