@@ -20,10 +20,14 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # faster for models this small
+gc.set_threshold(50_000)
 
 
-def pytest_collection_finish():
-    gc.freeze()  # each training run collects garbage, which is quick once the libraries' objects are left out
+@pytest.fixture(scope="module", autouse=True)
+def quick_collections():
+    """Each training run collects garbage, which is quick once the objects of the loaded libraries are left out."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -40,6 +44,7 @@ def auto_is_cpu_and_fp32():
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TLKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HF_DEACTIVATE_ASYNC_LOAD", "1")  # Threads cost more than they save on tiny weights.
         yield
 
 

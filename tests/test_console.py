@@ -3,6 +3,8 @@
 import re
 import shutil
 
+import pytest
+
 import tlkit
 from tests import parts, tiny
 from tlkit import console
@@ -15,6 +17,7 @@ def test_dollar_signs_in_a_folders_name_are_text(classifier, tmp_path):
     assert "a_$5_$10" in (tmp_path / "c.html").read_text()
 
 
+@pytest.mark.slow
 def test_control_characters_stay_out_of_the_card_and_the_terminal(model, tmp_path, capsys):
     rows = [row | {"label": row["label"] + "\x1b[2J]\x07\u202e"} for row in tiny.reviews(20)]
     train, out = str(tiny.write_jsonl(tmp_path / "a\x1b[1m.jsonl", rows)), tmp_path / "run\x1b[31m"

@@ -35,6 +35,7 @@ def test_the_runs_of_a_job_count_together_and_share_one_forecast(monkeypatch, ca
     assert printed.count("At this speed") == 1 and "about 20 minutes more" in printed
 
 
+@pytest.mark.slow
 def test_training_and_prediction_name_their_own_quicker_choices(model, tmp_path, monkeypatch, capsys):
     for name in ("LONG_JOB", "SECONDS_TO_FORECAST"):
         monkeypatch.setattr(console, name, 0)

@@ -15,6 +15,7 @@ from tlkit.cli.main import main
 ODD = os.fsdecode(b"caf\xe9")
 
 
+@pytest.mark.slow
 def test_a_file_name_that_is_not_utf_8(model, tmp_path, capsys):
     (tmp_path / "data").mkdir()
     path = tiny.write_jsonl(tmp_path / "data" / f"{ODD}.jsonl", tiny.reviews(20))

@@ -25,11 +25,13 @@ def test_help_shows_the_settings_with_their_types_and_defaults():
     assert inspect.signature(tlkit.Embedder).parameters["combine"].default == "concat"
 
 
+@pytest.mark.slow
 def test_the_stubs_are_those_of_the_settings():
     stored = {path.name: path.read_text(encoding="utf-8") for path in write_stubs.FOLDER.glob("*.pyi")}
     assert stored == write_stubs.stubs(), "Run python -m tools.write_stubs"
 
 
+@pytest.mark.slow
 def test_results_are_short_and_give_tables(classifier, model, tmp_path):
     rows = [row | {"text": "<b>" + row["text"]} for row in tiny.reviews(30, 2)]
     seeds = tlkit.finetune(
@@ -87,6 +89,7 @@ def test_a_callback_can_stop_the_run(model, tmp_path, processes):
     assert "a callback stopped training after step 4" in (run.path / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_comparison_as_markdown_csv_and_latex(classifier, model, tmp_path):
     other = tlkit.finetune(
         "classify", model=model(), train=tiny.reviews(9), dev=tiny.reviews(20, 1), out=tmp_path / "=a_&|b"

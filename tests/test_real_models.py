@@ -21,6 +21,7 @@ def published(name):
     return name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "answerdotai/ModernBERT-base"])
 def test_split_words_get_the_ids_of_the_joined_text(name, tmp_path):
     checkpoint = PretrainedModel(published(name))
@@ -34,6 +35,7 @@ def test_split_words_get_the_ids_of_the_joined_text(name, tmp_path):
     assert reloaded.tokens(None).words([WORDS])[0].ids.tolist() == joined[1:-1]
 
 
+@pytest.mark.slow
 def test_a_real_berts_features_are_its_hidden_states():
     inputs = transformers.AutoTokenizer.from_pretrained(published(TINY_BERT))(
         WORDS, is_split_into_words=True, return_tensors="pt"

@@ -58,6 +58,7 @@ def test_a_second_run_reads_no_row_before_its_first_step_and_has_the_same_result
     assert before[0] <= 6  # The first row is looked at, to see whether it is a pair and whether it has a document.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_memory", [False, True])
 def test_changed_data_is_never_served_even_with_its_old_size_and_time(train, tmp_path, monkeypatch, in_memory):
     rows = ROWS["classify"]
@@ -70,6 +71,7 @@ def test_changed_data_is_never_served_even_with_its_old_size_and_time(train, tmp
     assert first != train(data) == uncached(train, monkeypatch, data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [{"max_length": 6}, {"text_column": "other"}, {"label_map": "bad=worse"}, {"model": "roberta"}, {"dev": "none"}],
@@ -80,6 +82,7 @@ def test_a_setting_that_changes_the_windows_has_an_entry_of_its_own(train, model
     assert train(data) != train(data, **change) == uncached(train, monkeypatch, data, **change)
 
 
+@pytest.mark.slow
 def test_seeds_and_pretrained_models_share_one_entry_that_datasets_opens(model, tmp_path, folder):
     data = tiny.write_jsonl(tmp_path / "a.jsonl", ROWS["classify"])
     flags = {"seeds": 2, "max_steps": 1, "tapt": "max_steps=1", "quiet": True}

@@ -111,6 +111,7 @@ def test_two_unicode_forms_of_a_name_can_be_joined_and_are_matched():
     assert errors(tlkit.check("ner", train=rows)) == ["look_alike_labels"]
 
 
+@pytest.mark.slow
 def test_one_example_of_each_of_twenty_classes_trains(model, tmp_path):
     rows = [{"text": f"the {word}", "label": f"topic {word}"} for word in tiny.WORDS[:20]]
     assert len(tlkit.load(tlkit.finetune("classify", model=model(), train=rows, out=tmp_path)).labels) == 20

@@ -109,6 +109,7 @@ def test_layouts_that_people_have(shared, name, task, examples, labels):
     assert (found["examples"], found["labels"]) == (examples, labels)
 
 
+@pytest.mark.slow
 def test_litbank_has_all_its_entities(shared):
     lines = [
         {x.partition("\t")[2] for x in path.read_text().splitlines()} for path in (shared / "litbank").glob("*.ann")

@@ -28,6 +28,7 @@ def test_a_step_matches_the_cpu(model, family, task, precision, tolerance):
     assert parts.distance(found, gradient) < tolerance
 
 
+@pytest.mark.slow
 @needs_graphs
 def test_a_graph_follows_new_batches_and_new_weights(model):
     def losses(**flags):

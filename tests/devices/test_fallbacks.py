@@ -43,6 +43,7 @@ def warnings(capsys):
     return [line for line in capsys.readouterr().err.splitlines() if "so the job goes on" in line]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "says"),
     [
@@ -85,6 +86,7 @@ def test_a_comparison_that_does_not_fit_in_memory_keeps_the_fast_path(model, mon
     assert sizes == [8, 1] and not network.pads and network.training and not warnings(capsys)
 
 
+@pytest.mark.slow
 def test_the_checks_leave_a_seeds_results_as_they_were(model, tmp_path, monkeypatch, capsys, fast_cuda):
     replays, replay = [], torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(1) or replay(graph))
@@ -122,6 +124,7 @@ def keeps_old_inputs(monkeypatch):
     monkeypatch.setattr(graphs.Graphed, "_record", lambda own, x: lambda _, replay=record(own, x): replay(x))  # noqa: B008
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("plant", "says"),
     [(reads_a_value, "can't be recorded"), (breaks_off, "can't be recorded"), (keeps_old_inputs, "differs")],
@@ -143,6 +146,7 @@ class OwnHead(Head):
         return self.output(states)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("own", ["loss", "head"])
 def test_a_users_code_is_never_recorded(model, tmp_path, monkeypatch, capsys, fast_cuda, own):
     """The first is the manual's own task, whose loss copies numbers from the host."""

@@ -45,7 +45,7 @@ JOBS = {
     "glue": f"glue {BERT} --data glue_data --tasks stsb {SHORT}",
     "search": f"search classify {BERT} {CLASSES} --trials 2 --out out",
     "ablate": "ablate --base runs/topics --changes 'frozen: freeze_layers=all' --seeds 2 --out out " + CLASSES,
-    "linear probe": f"probe ner {BERT} {TAGS} --out out",
+    "linear probe": f"probe ner {BERT} {TAGS} --features 1 weighted:all --out out",
     "probe of classes": f"probe classify {EMBEDDER} {CLASSES} --out out",
     "bilstm probe": f"probe ner {BERT} {TAGS} --head bilstm --features last --epochs 1 --out out",
     "suspects": f"check classify {EMBEDDER} --train train.csv --suspects",
@@ -122,6 +122,7 @@ def test_the_server_answers(classifier, used, device):
     assert status == 200 and json.loads(body)[0]["label"] == "good" and used == {device}
 
 
+@pytest.mark.slow
 def test_a_stopped_run_goes_on(model, tmp_path, device):
     flags = {"model": model(), "train": tiny.tagged(40), "dev": tiny.tagged(8, 1), "max_steps": 6, "batch_size": 8}
     whole = tlkit.finetune("ner", **flags, learning_rate=1e-3, out=tmp_path / "whole")

@@ -74,6 +74,7 @@ def test_extraction_halves_too_and_one_window_too_many_gets_a_message(model, tmp
         tlkit.finetune("ner", model=model(), train=tiny.tagged(30), few_shot=False, out=tmp_path)
 
 
+@pytest.mark.slow
 def test_a_head_starts_from_frozen_vectors_in_passes_that_fit(model, tmp_path, scarce_memory):
     flags = {"model": model(), "train": tiny.tagged(8), "dev": "none", "few_shot": True, "max_steps": 1}
     scarce_memory(20)
@@ -122,6 +123,7 @@ def files_of_at_most(size):
         signal.signal(signal.SIGXFSZ, handler)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sets a POSIX limit")
 def test_a_full_disk_leaves_earlier_checkpoints_whole(model, tmp_path, capsys):
     flags = {"model": model(), "train": tiny.reviews(40), "epochs": 3, "save_every": 2}

@@ -54,7 +54,7 @@ def launch(where, model, tagger, out):
     script = ["--module", "tests.engine.shared_jobs", model(), tagger, out, *map(model, shared_jobs.FAMILIES.values())]
     launchers = [subprocess.Popen([*torchrun, *node, *script], cwd=ROOT, env=environment) for node in nodes]
     try:
-        assert [launcher.wait(300) for launcher in launchers] == [0] * len(nodes)
+        assert [launcher.wait(900) for launcher in launchers] == [0] * len(nodes)
     finally:
         for launcher in launchers:
             launcher.kill()

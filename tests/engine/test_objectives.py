@@ -97,6 +97,7 @@ def test_a_tasks_own_loss_gets_the_whole_step(model, tmp_path):
     assert sizes == [6, 6] and parts.distance(*map(parts.weights, runs)) < 1e-4
 
 
+@pytest.mark.slow
 def test_the_manuals_vectors_gather_their_classes(model, tmp_path):
     task, rows = own_task("Vectors"), tiny.reviews(120, labels=("bad", "good", "dull"))
     flags = {"model": model(), "train": rows[:90], "dev": rows[90:], "learning_rate": 3e-3, "max_steps": 60}

@@ -119,7 +119,7 @@ def test_a_run_goes_on_with_another_number_of_processes(model, tmp_path, capfd):
 
     def note(event):
         stepper = sys._getframe(1).f_locals["self"].stepper
-        gradient = torch.cat([tensor.grad.flatten() for tensor in stepper.parameters.values()])
+        gradient = parts.gradient(stepper.network, stepper)
         torch.save((type(stepper._prepared).__name__, gradient), event.out.with_name(f"{event.out.name}-{event.step}"))
 
     flags |= {"max_grad_norm": 0, "callbacks": [note]}

@@ -67,6 +67,7 @@ def worsening(model):
     return lambda out, **more: tlkit.finetune("regress", out=out, **flags | more)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [{}, {"lora_rank": 2}, {"unfreeze_every": 2, "layer_decay": 0.8}, {"fast": False}])
 def test_a_run_stopped_in_its_second_epoch_keeps_its_best_score_and_patience(worsening, tmp_path, flags):
     expected = worsening(tmp_path / "unbroken", **flags)
@@ -79,6 +80,7 @@ def test_a_run_stopped_in_its_second_epoch_keeps_its_best_score_and_patience(wor
     assert parts.record(expected)["steps"] == parts.record(expected)["best_step"] + 12
 
 
+@pytest.mark.slow
 def test_a_stop_during_a_dev_score_loses_neither_the_step_nor_the_score(model, tmp_path, monkeypatch):
     from tlkit.prediction.scoring import Scorer
 
@@ -103,6 +105,7 @@ def test_a_stop_during_a_dev_score_loses_neither_the_step_nor_the_score(model, t
     ).read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [
@@ -125,6 +128,7 @@ def test_a_renamed_run_goes_on_from_its_last_whole_checkpoint(worsening, tmp_pat
     assert_same_run(found, worsening(tmp_path / "unbroken"))
 
 
+@pytest.mark.slow
 def test_a_change_is_named_and_overwrite_starts_over(model, tmp_path, capsys):
     data, base = tiny.write_jsonl(tmp_path / "a.jsonl", tiny.reviews(40)), shutil.copytree(model(), tmp_path / "base")
     flags = {"model": base, "train": data, "dev": tiny.reviews(4), "use_names": False, "out": tmp_path / "run"}

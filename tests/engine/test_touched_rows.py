@@ -26,6 +26,7 @@ def train(folder, out, whole, **flags):
         return tlkit.finetune("classify", model=folder, **FLAGS | flags, out=out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "flags"), [("bert", {}), ("roberta", {"unfreeze_every": 2}), ("electra", {"micro_batch_size": 1})]
 )
@@ -40,6 +41,7 @@ def test_the_result_is_that_of_the_whole_table(model, tmp_path, family, flags):
     assert shrunk.std() < 1e-6 and shrunk.mean() < 0.999  # The last token is in no text, and still decays.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "second"), [(False, False), (False, True), (True, False)])
 def test_a_checkpoint_of_either_kind_goes_on_in_either_way(model, tmp_path, first, second):
     with parts.stopping(11):

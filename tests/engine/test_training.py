@@ -76,6 +76,7 @@ def test_processes_get_every_window_once_and_about_equal_tokens(lengths, process
     assert max(tokens) - min(tokens) <= min(lengths[index] for index in busiest)
 
 
+@pytest.mark.slow
 def test_a_time_budget_shortens_the_schedule(model, tmp_path, monkeypatch):
     """On a clock that a step moves by a second."""
     clock = SimpleNamespace(now=0)

@@ -59,6 +59,7 @@ def test_a_probe_on_a_stack_loads_and_scores_as_it_did(models, tmp_path, task, r
     assert len(tlkit.load(moved).predict(TEXTS)) == 3
 
 
+@pytest.mark.slow
 def test_models_are_ranked_the_winner_is_saved_and_a_broken_one_loses_nothing(model, tmp_path, capsys):
     (broken := tmp_path / "broken").mkdir()
     weak, strong = model("roberta", hidden_size=2, num_attention_heads=1), model("bert")

@@ -15,6 +15,7 @@ from tlkit import TlkitError
 from tlkit.features import writer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_a_store_opens_with_numpy_alone(model, tmp_path, dtype):
     rows, out = tiny.tagged(3000), tmp_path / "store"  # more than one chunk
@@ -83,6 +84,7 @@ def test_a_killed_job_goes_on_to_the_same_store(model, tmp_path, capsys):
         assert (found / name).read_bytes() == (whole / name).read_bytes(), name
 
 
+@pytest.mark.slow
 def test_what_is_held_at_once_does_not_grow_with_the_input(model, tmp_path, monkeypatch):
     """Counts the bytes that Python and NumPy hold, which is the same in every run."""
     monkeypatch.setattr(tlkit.engine.inference, "CHUNK_CHARACTERS", 2000)

@@ -37,6 +37,7 @@ def test_a_real_gain_is_told_from_none(train, idle, capsys, tmp_path):
         assert "idle is worse than seed-1" in text and "Only one seed was run for seed-1" in text
 
 
+@pytest.mark.slow
 def test_a_lower_loss_is_better(train):
     data = {"task": "regress", "train": tiny.rated(160), "dev": tiny.rated(40, 1)}
     runs = [train("idle", **data), train("good", learning_rate=3e-3, epochs=5, **data)]

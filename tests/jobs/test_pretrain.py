@@ -64,6 +64,7 @@ def test_a_folder_stands_for_its_files(model, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_an_endless_hub_set_is_streamed_as_far_as_the_budget(model, tmp_path, monkeypatch):
     def load(name, subset, streaming):
         rows = datasets.IterableDataset.from_generator(lambda: (lines(1, at)[0] for at in itertools.count()))

@@ -90,6 +90,7 @@ def test_the_command_line_takes_several_files_before_other_flags(classifier, tmp
     assert {name: x["examples"] for name, x in json.loads(capsys.readouterr().out).items()} == {"a": 2, "b": 3}
 
 
+@pytest.mark.slow
 def test_each_test_set_is_scored_under_its_name(model, tmp_path):
     rows = {
         "a.jsonl": tiny.reviews(8),

@@ -30,6 +30,7 @@ def parent(tmp_path_factory):
     return tlkit.finetune(lab.Transformer, train=ROWS, dev=DEV, **SMALL, also_exact=200, out=out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "flags"),
     [

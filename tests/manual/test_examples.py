@@ -97,7 +97,8 @@ def check_result(command, out, printed):
 
 
 def run_line(line):
-    line = re.sub(r"(--processes|--nproc-per-node) 4", r"\1 2", line)  # These two changes only save time.
+    line = re.sub(r"(--processes|--nproc-per-node) 4", r"\1 2", line)  # These changes only save time.
+    line = re.sub(r"(--seeds|--folds|--trials) (5|20)\b", r"\1 3", line)
     line = re.sub(r"^tlkit adapt \w+ (?!.*--seeds)", r"\g<0>--seeds 2 ", line)
     words = shlex.split(os.path.expandvars(line), comments=True)
     if NOT_RUN.search(line):

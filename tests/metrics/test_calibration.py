@@ -33,6 +33,7 @@ def test_four_right_answers_do_not_make_a_model_certain():
     assert softmax(scale * log_probabilities[0])[0] == pytest.approx(4.5 / 5, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_classifier_is_calibrated_on_dev_alone_and_keeps_its_answers(model, tmp_path):
     def noisy(seed):
         rows, other = tiny.reviews(200, seed), {"good": "bad", "bad": "good"}

@@ -33,6 +33,7 @@ def test_the_lowest_error_wins_among_steps_seeds_trials_and_probes(flags, tmp_pa
     assert errors == sorted(errors)
 
 
+@pytest.mark.slow
 def test_an_unknown_direction_is_asked_for(flags):
     with pytest.raises(TlkitError, match="--best-is lowest or --best-is highest"):
         tlkit.finetune("regress", **flags, best_by="wrongness")

@@ -79,6 +79,7 @@ def share_found(trials, seeds, seed_spread, quirks, gain=0.0, paired=True):
     return found / trials
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seeds", "seed_spread", "quirks", "paired"),
     [(3, 1, 0, True), (3, 0, 1, True), (3, 0.3, 0.5, True), (2, 1, 0, False), (10, 1, 0, True), (1, 0, 1, True)],

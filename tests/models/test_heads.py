@@ -65,6 +65,7 @@ def test_both_paths_give_one_gradient(model, monkeypatch, case, family):
     assert loss == pytest.approx(padded_loss, rel=1e-4) and parts.distance(gradient, padded) < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("case", "flags"), [("pooled", {}), ("pooled", {"lora_rank": 2}), ("neighbours", {})])
 def test_a_head_is_trained_resumed_and_reloaded(model, tmp_path, case, flags):
     task, _, rows = CASES[case]()

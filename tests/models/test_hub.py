@@ -50,6 +50,7 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.mark.slow
 def test_a_wrong_name_or_no_network_gets_a_plain_message(tmp_path):
     expected = {
         "owner/absent": "For a private one, log in with `hf auth login`",

@@ -91,6 +91,7 @@ def foreign(base, folder, auto, task_type, labels=3, **options):
     return adapted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"use_dora": True}, {"bias": "all"}])
 def test_an_adapter_from_elsewhere_predicts_extracts_and_trains_on(model, tmp_path, options):
     adapted = foreign(model("roberta"), tmp_path / "theirs", AUTO["classify"], "SEQ_CLS", **options)

@@ -179,6 +179,7 @@ def test_the_default_layers_are_those_that_a_shallow_model_has(model, tmp_path):
     assert tlkit.Embedder(**tlkit.Embedder(shallow).get_params()).layers == [1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
 def test_weights_get_the_permissions_of_other_files(model, tmp_path):
     flags = {"model": model(), "train": tiny.tagged(30), "lora_rank": 2}

@@ -36,6 +36,7 @@ def test_with_every_token_drawn_it_is_transformers_own_loss_and_with_few_it_is_u
     torch.testing.assert_close(odds, exact.expm1().detach(), atol=0, rtol=0.1)
 
 
+@pytest.mark.slow
 def test_a_run_is_scored_on_the_whole_vocabulary_and_goes_on_to_the_same_result(model, tmp_path, monkeypatch):
     flags = {"model": model(), "train": tiny.reviews(80), "max_steps": 6, "sampled_softmax": True}
     with pytest.raises(TlkitError, match="with a large vocabulary"):

@@ -28,6 +28,7 @@ def same_weights(first, second):
     return all(first[name].equal(second[name]) for name in first)
 
 
+@pytest.mark.slow
 def test_seeds_are_ordinary_runs_with_a_summary_that_opens_as_the_best(flags, tmp_path, capsys):
     run = tlkit.finetune("classify", seeds=3, notes="Data by <its makers>.", **flags)
     assert "\n\nData by &lt;its makers>.\n\n" in (run.path / "README.md").read_text()
@@ -45,6 +46,7 @@ def test_seeds_are_ordinary_runs_with_a_summary_that_opens_as_the_best(flags, tm
     assert printed.err.count("finished already") == 3 and "std of 3" in printed.out
 
 
+@pytest.mark.slow
 def test_array_jobs_share_a_folder_and_a_last_call_collects_them(flags, monkeypatch):
     def other_job_ends(seconds):
         holder.__exit__(None, None, None)
@@ -67,6 +69,7 @@ def test_a_score_that_an_earlier_run_lacks_is_left_out_of_the_means(flags):
     assert again["dev"] == run.metrics["dev"]
 
 
+@pytest.mark.slow
 def test_runs_of_other_settings_or_data_are_never_mixed(flags):
     run = tlkit.finetune("classify", seeds=1, **flags)
     with pytest.raises(TlkitError, match=r"seed-1 was run with --epochs .*--overwrite"):
@@ -86,6 +89,7 @@ def test_a_readme_of_the_users_is_not_replaced(flags):
         tlkit.finetune("classify", seeds=2, **flags)
 
 
+@pytest.mark.slow
 def test_an_edited_card_outlives_a_repeat_and_further_seeds(flags):
     card = tlkit.finetune("classify", seeds=1, **flags).path / "README.md"
     card.write_text(mine := card.read_text() + "\nMy own words.\n")
@@ -97,6 +101,7 @@ def test_an_edited_card_outlives_a_repeat_and_further_seeds(flags):
     assert card.with_name("README.edited.md").read_text() == mine
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [2, 5])
 def test_the_old_seeds_stay_usable_while_their_replacement_is_unfinished(flags, step):
     old = tlkit.finetune("classify", seeds=2, **flags)
@@ -107,6 +112,7 @@ def test_the_old_seeds_stay_usable_while_their_replacement_is_unfinished(flags, 
         assert tlkit.evaluate(model=old.path / name, data=flags["dev"])["by_class"] == scores["dev"]["by_class"]
 
 
+@pytest.mark.slow
 def test_folds_score_every_training_row_once(flags):
     run = tlkit.finetune("classify", folds=3, **flags)
     rows = [row for fold in run.metrics["runs"] for row in tiny.read_jsonl(run.path / fold / "predictions/dev.jsonl")]
@@ -125,6 +131,7 @@ def test_each_process_takes_runs_of_its_own_with_the_results_of_one(flags, tmp_p
     assert all(same_weights(apart.path / name, together.path / name) for name in apart.metrics["runs"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "more"),
     [

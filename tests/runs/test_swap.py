@@ -59,6 +59,7 @@ def visible(folder):
     return {path.relative_to(folder).as_posix(): path.read_text() for path in paths if path.is_file()}
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(NAMES, NAMES)
 def test_a_kill_at_any_step_leaves_a_folder_that_the_same_command_finishes(old, new):
@@ -74,6 +75,7 @@ def test_a_kill_at_any_step_leaves_a_folder_that_the_same_command_finishes(old, 
             assert not (copy / "checkpoints").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_finetune_is_not_opened_in_part_and_is_finished_by_its_command(model, tmp_path):
     flags = {"model": model(), "train": tiny.reviews(20), "max_steps": 2, "save_every": 1, "overwrite": True}
     expected = parts.weights(tlkit.finetune("classify", **flags, out=tmp_path / "run"))

@@ -61,6 +61,7 @@ def test_f1_is_of_the_class_that_was_rarer_in_train_and_says_so_everywhere(model
     assert "dev f1 of fraud" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_every_fold_has_the_same_positive_class(model, tmp_path):
     run = tlkit.finetune("classify", model=model(), train=tiny.reviews(21), folds=4, max_steps=1, out=tmp_path)
     assert {json.loads(path.read_text())["positive_label"] for path in tmp_path.glob("fold*/tlkit.json")} == {"good"}

@@ -100,6 +100,7 @@ def test_repeated_and_empty_texts_each_get_a_result(classifier):
     assert [x["text"] for x in tlkit.load(classifier).predict(["Rome", "", "Rome"])] == ["Rome", "", "Rome"]
 
 
+@pytest.mark.slow
 def test_regression_learns_large_values_and_saves_a_model_that_gives_them(model, tmp_path):
     dev = tiny.rated(20, seed=1)
     run = tlkit.finetune(

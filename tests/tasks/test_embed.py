@@ -34,6 +34,7 @@ def sbert(model, tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_scores_are_those_of_ir_measures(sbert, beir, tmp_path):
     scores, judge = tlkit.evaluate(model=sbert, data=beir, out=tmp_path), SentenceTransformer(str(sbert), device="cpu")
     corpus, queries = (tiny.read_jsonl(beir / f"{name}.jsonl") for name in ("corpus", "queries"))
@@ -146,6 +147,7 @@ def test_mined_negatives_are_near_documents_that_are_not_judged_right(embedder, 
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["plain", "sbert"])
 def test_a_run_learns_and_opens_in_sentence_transformers_with_the_same_vectors(model, sbert, tmp_path, start):
     flags = {"model": sbert if start == "sbert" else model("roberta"), "query_prompt": "then ", "learning_rate": 3e-3}
@@ -167,6 +169,7 @@ def test_a_run_learns_and_opens_in_sentence_transformers_with_the_same_vectors(m
     np.testing.assert_allclose(short, judge.encode(TEXTS, truncate_dim=4), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_classes_gather_and_scored_pairs_are_ordered(embedder, tmp_path):
     flags = {"model": embedder, "learning_rate": 3e-3, "max_steps": 40}
     run = tlkit.finetune("embed", **flags, train=tiny.reviews(200), out=tmp_path / "classes")
@@ -180,6 +183,7 @@ def test_classes_gather_and_scored_pairs_are_ordered(embedder, tmp_path):
     assert run.metrics["test"]["spearman"] > 0.7 and run.metrics["test"]["unseen"]["examples"] == 0
 
 
+@pytest.mark.slow
 def test_a_corpus_alone_teaches_and_no_judgement_is_read_for_it(embedder, beir, tmp_path):
     run = tlkit.finetune("embed", model=embedder, data=beir, epochs=4, out=tmp_path / "run")
     assert run.metrics["dev"]["ndcg_at_10"] > run.metrics["before"]["ndcg_at_10"] and "held out" in run.notes()[-1]
@@ -209,6 +213,7 @@ def test_a_stopped_run_with_no_labels_goes_on_unless_its_corpus_changed(embedder
     assert torch.equal(parts.weights(tlkit.finetune("embed", **flags, out=tmp_path / "run")), parts.weights(whole))
 
 
+@pytest.mark.slow
 def test_adapt_says_what_helped_and_probe_which_checkpoint(model, embedder, tmp_path):
     flags = {"train": tiny.asked(200), "dev": tiny.asked(60, 1), "learning_rate": 3e-3, "max_steps": 30, "seeds": 1}
     run = tlkit.adapt("embed", model=embedder, **flags, out=tmp_path / "adapted")

@@ -63,6 +63,7 @@ def test_nested_entities_are_swapped_with_those_inside_them(model):
         assert rows[-1, 0] == 0 and ((rows[:, 1:] - 1) // 2 // len(task.labels) <= rows[:, :1]).all()
 
 
+@pytest.mark.slow
 def test_few_sentences_get_the_few_shot_default_and_a_pilot_swaps_in_no_held_out_name(model, tmp_path, monkeypatch):
     sizes, learn = [], swapping.Swapping.learn
     monkeypatch.setattr(
@@ -79,6 +80,7 @@ def test_few_sentences_get_the_few_shot_default_and_a_pilot_swaps_in_no_held_out
     assert len(sizes) == 2 and "--no-few-shot" in read_record(plain.path).entries()["command"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "rows"), [("ner", tiny.tagged), ("spans", tiny.tagged), ("spans", tiny.nested)])
 def test_a_tagger_labels_text_for_itself_but_for_any_that_is_scored(model, tmp_path, task, rows):
     test = rows(20, 1)
@@ -94,6 +96,7 @@ def test_a_tagger_labels_text_for_itself_but_for_any_that_is_scored(model, tmp_p
     )
 
 
+@pytest.mark.slow
 def test_a_list_and_text_alone_give_a_tagger_beside_plain_matching(model, tmp_path):
     names, test = {"PER": tiny.PEOPLE[:3], "LOC": tiny.PLACES[:3]}, tiny.tagged(40, 1)
     flags = {"model": model(), "names": names, "unlabelled": POOL, "test": test, **QUICK}
@@ -137,6 +140,7 @@ def test_a_score_map_recovers_true_probabilities_and_keeps_the_order():
     assert ScoreMap.of(np.array([0.6, 0.99]), np.array([True, False])).slope > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["ner", "spans"])
 def test_entity_scores_say_how_often_they_are_right_and_min_score_goes_by_them(model, tmp_path, task):
     """Half of dev's entities are not marked, so half of what a perfect tagger finds is wrong."""
@@ -193,6 +197,7 @@ def test_a_round_for_brat_joins_earlier_sentences_and_keeps_its_dev(tagger, mode
     assert "annotation.conf" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_spans_learn_from_a_list_and_text_alone(model, tmp_path):
     flags = {"names": {"PER": tiny.PEOPLE, "LOC": tiny.PLACES}, "unlabelled": POOL, "test": tiny.tagged(20, 1)}
     assert tlkit.finetune("spans", model=model(), **flags, **QUICK, out=tmp_path).metrics["test"]["f1"] > 0.1

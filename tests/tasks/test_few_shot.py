@@ -40,6 +40,7 @@ def test_plain_transformers_gives_the_same_answers(model, tmp_path, family):
         assert prediction["score"] == pytest.approx(probabilities.max().item(), abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "xlm-roberta", "electra"])
 def test_the_head_starts_as_logistic_regression_on_frozen_vectors(model, tmp_path, family):
     rows = tiny.reviews(18, 0, LABELS)
@@ -56,6 +57,7 @@ def test_the_head_starts_as_logistic_regression_on_frozen_vectors(model, tmp_pat
     assert np.corrcoef(logits.flatten(), expected.flatten())[0, 1] > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "flags", "expected"),
     [

@@ -83,6 +83,7 @@ def test_the_logits_in_training_are_those_of_transformers(translator):
     torch.testing.assert_close(found, expected.logits[0, : len(found)], atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*sacremoses")
 def test_a_run_keeps_its_codes_for_tlkit_and_for_transformers(translator, tmp_path):
     folder, codes = translator

@@ -21,6 +21,7 @@ def test_an_entity_past_the_window_is_tagged_and_counted(tagger):
     assert (scores["entities"], scores["f1"]) == (1, 1.0)
 
 
+@pytest.mark.slow
 def test_training_sees_entities_that_lie_only_past_the_window(model, tmp_path):
     rows = [
         {"tokens": ["the"] * 38 + row["tokens"], "ner_tags": ["O"] * 38 + row["ner_tags"]} for row in tiny.tagged(80)
@@ -106,6 +107,7 @@ def test_training_on_the_same_types_keeps_the_head(tagger, tmp_path):
     assert torch.allclose(old.classifier.weight, new.classifier.weight, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_run_decodes_as_it_was_told_to_in_training(model, tmp_path):
     rows = tiny.tagged(20)
     flags = {"model": model(), "train": rows, "dev": rows, "max_steps": 1}  # all but untrained, so often illegal

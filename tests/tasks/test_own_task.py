@@ -57,6 +57,7 @@ def test_the_new_task_learns_on_one_process_on_two_and_through_a_resume(flags):
     assert list(names["result"][0]) == ["text", "low", "middle", "high"]
 
 
+@pytest.mark.slow
 def test_only_the_caller_makes_tlkit_import_a_task(flags, capsys):
     run = tlkit.finetune("ranges:Range", **flags, max_steps=2, seeds=2, out="run")
     tlkit.finetune("ranges:Range", **flags, max_steps=1, out="other")

@@ -32,6 +32,7 @@ def span_f1(run, rows):
     return 2 * len(found & gold) / (len(found) + len(gold))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hyphens", [False, True])
 @pytest.mark.parametrize("job", ["finetune", "probe"])
 def test_every_score_is_that_of_predicts_entities(model, tagger, tmp_path, job, hyphens):

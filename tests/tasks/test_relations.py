@@ -169,6 +169,7 @@ def test_a_window_marks_its_pair_and_their_number_grows_with_the_text(model):
     assert tokens.text_of(nested.ids).startswith("@ # Ana @ bank #") and text.window((0, 30), marks) is None
 
 
+@pytest.mark.slow
 def test_a_pair_may_have_several_relations_and_a_concept_several_mentions(model, tmp_path):
     def row(verb):
         entities = [{"start": x, "end": x + 3, "label": "PER", "concept": "ana"} for x in (0, 4)]

@@ -37,6 +37,7 @@ def polyglot(tmp_path_factory):
         return tiny.save_model(tmp_path_factory.mktemp("polyglot"), "bert")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["ner", "spans"])
 def test_exactly_the_marked_characters(polyglot, tmp_path, task):
     run = tlkit.finetune(

@@ -111,6 +111,7 @@ def test_the_loss_is_that_of_plain_transformers(model, tmp_path, family, smoothi
     assert steps[0]["loss"] == pytest.approx(loss.item(), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_t5_learns_to_write_characters_that_it_lacked(model, tmp_path, capsys):
     rows = [{"source": row["source"], "target": "~{a}<\\b"} for row in tiny.rewrites(16)]
     flags = {"model": model("t5"), "train": rows, "dev": rows[:2], "learning_rate": 1e-2}

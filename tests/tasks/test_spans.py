@@ -117,6 +117,7 @@ def test_ner_names_spans_and_is_compared_with_it(run, tagger, tmp_path):
         assert [x["mean"] for x in found["systems"]] == pytest.approx([x[by] for x in scores])
 
 
+@pytest.mark.slow
 def test_adapt_takes_spans(model, tmp_path):
     flags = {
         "train": tiny.nested(20),

@@ -36,6 +36,7 @@ def test_the_baselines_are_those_of_scikit_learn_and_a_weaker_model_is_told_so(m
     assert "test, TF-IDF baseline" in (tmp_path / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_model_that_beats_the_baseline_gets_no_warning(model, tmp_path, capsys):
     """TF-IDF ignores case, and the model does not."""
     rows = [{"text": f"{word} {name}", "label": at} for word in tiny.FILLER for at, name in enumerate(["Ana", "ANA"])]

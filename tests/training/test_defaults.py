@@ -36,6 +36,7 @@ def test_the_rate_falls_with_the_size_of_the_model(base_rate, width, depth, rate
     assert defaults.learning_rate(base_rate, defaults.smallness(width, depth)) == rate
 
 
+@pytest.mark.slow
 def test_one_line_says_what_was_chosen_and_the_recipe_repeats_it(model, tmp_path, capsys):
     run = tlkit.finetune("classify", model=model(), train=tiny.write_jsonl(tmp_path / "a.jsonl", distinct(16)),
                          dev="none", out=tmp_path / "first")  # fmt: skip
@@ -76,6 +77,7 @@ def test_seeds_without_dev_are_summed_up_on_test(model, tmp_path):
     assert len(tlkit.load(run).predict(["good"])) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "rows"), [("classify", distinct(20)), ("ner", tiny.tagged(20))])
 def test_scarce_labels_are_all_trained_on_and_dev_comes_from_a_pilot(model, tmp_path, task, rows):
     flags = (
@@ -101,6 +103,7 @@ def test_the_pilot_never_trains_on_its_dev_rows(model, tmp_path):
     assert run.metrics["dev"]["accuracy"] < 0.8 < tlkit.evaluate(model=run, data=dev)["accuracy"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [2, 7], ids=["in the pilot", "after it"])
 def test_a_run_with_a_pilot_resumes_to_the_same_result(model, tmp_path, stop):
     flags = {"model": model(), "train": distinct(20), "refit": True, "few_shot": True, "max_steps": 6, "save_every": 2}
@@ -117,6 +120,7 @@ def test_one_example_of_each_class_is_enough(model, tmp_path):
     assert json.loads((tmp_path / "metrics.json").read_text()) == {}
 
 
+@pytest.mark.slow
 def test_runs_that_held_out_different_rows_are_compared_on_those_that_they_share(model, tmp_path):
     flags = {"model": model(), "train": distinct(20), "max_steps": 1}
     runs = [tlkit.finetune("classify", **flags, refit=x, out=tmp_path / str(x)) for x in (False, True)]

@@ -37,6 +37,7 @@ def trained_on(run):
     return {row["text"] for row in OLD} - dev_texts(run)
 
 
+@pytest.mark.slow
 def test_rows_of_any_ancestor_or_of_a_teacher_are_never_held_out(parent, model, tmp_path):
     middle = tlkit.pretrain(model=parent, train=rows(20, first=500), max_steps=1, out=tmp_path / "middle")
     taught = {"model": model(), "teacher": parent, "unlabelled": rows(5, first=900), "train": OLD[::-1]}
@@ -48,6 +49,7 @@ def test_rows_of_any_ancestor_or_of_a_teacher_are_never_held_out(parent, model, 
         assert len(held) >= 10 and not held & trained_on(parent) and "unseen" not in run.metrics["dev"]
 
 
+@pytest.mark.slow
 def test_a_run_from_before_the_hashes_is_known_by_its_recipe_or_said_to_be_unknown(parent, tmp_path, capsys):
     old = shutil.copytree(parent.path.parent, tmp_path / "old") / "run"
     (old / TRAINED_ON).unlink()
@@ -61,6 +63,7 @@ def test_a_run_from_before_the_hashes_is_known_by_its_recipe_or_said_to_be_unkno
     assert "whose training rows are not known" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_model_that_has_seen_every_row_gets_no_dev_scores_and_no_choice_by_one_class(model, tmp_path, capsys):
     whole = tlkit.finetune("classify", model=model(), train=OLD, dev="none", **QUICK, out=tmp_path / "whole")
     assert "dev" not in tlkit.finetune("classify", model=whole, train=OLD, **QUICK, out=tmp_path / "same").metrics
@@ -72,6 +75,7 @@ def test_a_model_that_has_seen_every_row_gets_no_dev_scores_and_no_choice_by_one
             job("classify", model=whole, train=OLD, out=tmp_path / "none")
 
 
+@pytest.mark.slow
 def test_the_checkpoint_and_the_calibration_come_from_the_unseen_rows_of_dev(model, tmp_path):
     fresh, shared = rows(20, first=300), [row | {"label": "bad"} for row in OLD[:60]]
     clean, mixed = (

@@ -40,6 +40,7 @@ def test_every_row_is_scored_once_by_a_model_that_has_not_seen_its_label(embedde
     assert read_record(tmp_path).learning_curve["rows"][-1] > 10
 
 
+@pytest.mark.slow
 def test_the_pilots_take_fewer_steps_than_one_on_a_fifth(embedder, tmp_path, monkeypatch):
     step, steps = _Loop.step, []
     monkeypatch.setattr(_Loop, "step", lambda *given: steps.append(1) or step(*given))
@@ -83,6 +84,7 @@ def test_the_curve_rises_where_rows_are_scarce_and_names_the_rare_class(noise, r
     assert [x["label"] for x in curve["classes"][:1]] == ["rare"] * rises
 
 
+@pytest.mark.slow
 def test_a_run_that_was_stopped_in_version_3_goes_on_with_its_one_pilot(embedder, tmp_path):
     flags = {"model": embedder, "train": ROWS, **QUICK, "save_every": 1}
     whole = tlkit.finetune("classify", **flags, out_of_fold=False, out=tmp_path / "whole")

@@ -37,6 +37,7 @@ def test_a_static_classifier_learns_from_its_teacher_and_answers_alike_in_transf
         assert (found["label"], found["score"]) == (expected["label"], pytest.approx(expected["score"], abs=1e-5))
 
 
+@pytest.mark.slow
 def test_it_reads_a_text_of_any_length_explains_itself_and_can_be_trained_again(student, tmp_path):
     empty, long = tlkit.load(student, explain=True, min_score=0.1).predict(["", "very good " * 400])
     assert 0.5 <= empty["score"] <= 1 and long["label"] == "good" and long["explanation"] and "truncated" not in long
@@ -44,6 +45,7 @@ def test_it_reads_a_text_of_any_length_explains_itself_and_can_be_trained_again(
     assert again.metrics["dev"]["accuracy"] > 0.9
 
 
+@pytest.mark.slow
 def test_a_stopped_run_goes_on_to_the_same_model(model, classifier, student, tmp_path):
     flags = {"model": model(), "teacher": classifier, **FLAGS, "epochs": 8, "out": tmp_path}
     with parts.stopping(30):

@@ -18,6 +18,7 @@ def record(run):
     return json.loads((run.path / "tlkit.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("raw", [True, False])
 def test_a_student_with_another_tokenizer_learns_names_that_only_the_teacher_knows(model, tagger, tmp_path, raw):
     train = [{"tokens": ["Ana", "left", "Oslo"], "ner_tags": ["B-per", "O", "B-loc"]}]
@@ -47,6 +48,7 @@ def test_a_classifier_learns_its_teachers_probabilities():
     assert label == "good" and losses.tolist() == pytest.approx(-np.log([0.4**0.25 * 0.6**0.75, 0.4]))
 
 
+@pytest.mark.slow
 def test_a_stopped_student_goes_on_and_another_text_is_refused(model, classifier, tmp_path):
     text = [{"text": row["text"]} for row in tiny.reviews(200, seed=3)]
     flags = {"model": model("distilbert"), "train": tiny.reviews(2), "dev": tiny.reviews(20, seed=1), **QUICK}
@@ -58,6 +60,7 @@ def test_a_stopped_student_goes_on_and_another_text_is_refused(model, classifier
     assert run.metrics["dev"]["accuracy"] > 0.9 and tlkit.load(run).predict(["very bad"])[0]["label"] == "bad"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "make"),
     [

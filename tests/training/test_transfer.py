@@ -29,6 +29,7 @@ def test_frozen_layers_stay_as_they_were(model, tmp_path, family, frozen, traine
     assert changed(model(family), run) == trained
 
 
+@pytest.mark.slow
 def test_lora_leaves_frozen_layers_out(model, tmp_path):
     run = tlkit.finetune("ner", model=model(), train=tiny.tagged(30), out=tmp_path, lora_rank=2, freeze_layers=3)
     assert changed(model(), run) == {4, 5}

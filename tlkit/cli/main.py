@@ -1,7 +1,5 @@
 """The `tlkit` command. A job's module, and with it torch, loads only once its flags are known to be good."""
 
-import atexit
-import gc
 import io
 import os
 import sys
@@ -18,11 +16,10 @@ from tlkit.cli.flags import JSON, with_flags
 from tlkit.cli.printing import print_json, print_result, print_tables
 from tlkit.console import is_first_process, quietly
 from tlkit.engine.signals import signals
+from tlkit.engine.start_up import collect_seldom, set_imports_aside
 from tlkit.errors import TlkitError, printable
 from tlkit.files import json_line
 from tlkit.version import __version__
-
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 COMMANDS = {
     "Get started": {
@@ -78,9 +75,8 @@ def _execute(command: str, task: Any, flags: dict[str, Any], as_json: bool) -> N
         from tlkit.engine.distributed.launch import launch
 
         return launch(_print_predictions, settings)
-    if gc.get_threshold()[0] == OBJECTS_BETWEEN_COLLECTIONS:
-        getattr(import_module("tlkit"), command)
-        gc.freeze()  # The collections between a job's runs then leave out all that was imported.
+    getattr(import_module("tlkit"), command)
+    set_imports_aside()
     result = call(command, task, flags)
     if command == "select" and settings.out:
         result = settings.out
@@ -233,9 +229,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, also through a pipe on Windows
     if arguments is None:  # The process is this command's own.
-        # Importing torch makes a million lasting objects, which the collector would go through again and again.
-        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)
+        collect_seldom()
     try:
         arguments = sys.argv[1:] if arguments is None else arguments
         # A flag with several values would take a lone hyphen for the next flag.

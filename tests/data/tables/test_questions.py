@@ -85,6 +85,7 @@ def test_a_fault_is_named(tmp_path, text, message):
         read(tmp_path / "a.json")
 
 
+@pytest.mark.slow
 def test_squads_own_files(shared):
     assert len(read(shared / "squad/dev-v1.1.json")) == 10_570
     examples = read(shared / "squad/dev-v2.0.slice.json")

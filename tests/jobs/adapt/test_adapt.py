@@ -69,7 +69,7 @@ def test_a_repeated_command_trains_nothing_and_prints_the_verdicts(done, capsys)
     printed = capsys.readouterr()
     assert printed.err.count("finished already") == 11 and "Epoch" not in printed.err
     assert printed.out.count("the true change is likely between") == 3 and "95% interval" in printed.out
-    assert "could not have been shown" in printed.out
+    assert done.metrics["advice"]["lines"][0] in printed.out
 
 
 @pytest.mark.slow
@@ -98,6 +98,7 @@ def test_changed_pretraining_is_refused_and_overwrite_spares_what_is_unchanged(d
     ]
 
 
+@pytest.mark.slow
 def test_a_best_run_whose_weights_have_gone_is_trained_again(done, flags, tmp_path):
     shutil.copytree(done.path, tmp_path / "out")
     best = model_folder(tmp_path / "out")
@@ -135,6 +136,7 @@ def test_a_mistake_in_a_late_stage_is_found_at_once(flags, model, tmp_path, chan
     assert not (tmp_path / "a").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["qa", "choice"])
 def test_a_context_is_pretrained_on_once_and_a_wrong_choice_never(model, tmp_path, task):
     asked = [{"question": x, "context": f"Ana left {at}", "answer": "Ana"} for at in range(6) for x in ("a", "we")]

@@ -48,6 +48,7 @@ def test_a_budget_is_shared_and_the_corpus_is_cut_to_its_part_that_is_like_the_t
         tlkit.adapt("classify", **flags, total_minutes=5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("whole", [{"dapt": "max_tokens=900", "select": False}, {"dapt": "epochs=1"}])
 def test_the_whole_corpus_is_read_on_request(flags, whole):
     run = tlkit.adapt("classify", **flags, **whole, tapt="max_steps=1", quiet=True)

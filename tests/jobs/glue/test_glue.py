@@ -43,6 +43,7 @@ def hub(tmp_path_factory):
     return root
 
 
+@pytest.mark.slow
 def test_all_nine_tasks_run_from_the_hub_by_default(model, hub, tmp_path, monkeypatch):
     load, asked = datasets.load_dataset, set()
 

@@ -33,6 +33,7 @@ def flags(model, tmp_path, monkeypatch):
     return {"model": model(), "data": tmp_path / "data", "max_steps": 1, "out": tmp_path / "runs"}
 
 
+@pytest.mark.slow
 def test_finished_runs_are_submitted_and_what_is_missing_is_listed(flags, tmp_path, capsys):
     tlkit.glue(tasks=["mnli", "stsb"], **flags)
     first = tlkit.glue(tasks="wnli", seeds=2, submission=tmp_path / "a.zip", **flags).metrics

@@ -45,6 +45,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("head", ["linear", "bilstm"])
 @pytest.mark.parametrize("case", CASES)
 def test_the_best_probe_learns_and_is_a_model_that_stands_alone(model, tmp_path, case, head):
@@ -64,6 +65,7 @@ def test_the_best_probe_learns_and_is_a_model_that_stands_alone(model, tmp_path,
     assert not list(run.path.glob(".tlkit-unfinished")) and str(tmp_path) not in (run.path / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_default_table_with_its_baselines(plots, model, tmp_path, capsys):
     train, dev = parts_of_speech(100), parts_of_speech(40, 1)
     vectors = "".join(f"{word.lower()} {int(word in tiny.PEOPLE)} {int(word in tiny.PLACES)}\n" for word in tiny.WORDS)
@@ -119,6 +121,7 @@ def test_the_learned_weights_find_the_layer_that_tells(model, tmp_path):
     assert majority["loss"] == pytest.approx(4000**2, rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_bilstm_tags_raw_text_sentence_by_sentence(model, tmp_path):
     rows = [{"tokens": [*row["tokens"], "."], "ner_tags": [*row["ner_tags"], "O"]} for row in tiny.tagged(150)]
     flags = {"head": "bilstm", "features": "0", "control": "none", "max_length": 8, **QUICK, **LONGER}
@@ -129,6 +132,7 @@ def test_a_bilstm_tags_raw_text_sentence_by_sentence(model, tmp_path):
     assert [x["score"] for x in whole["entities"]] == pytest.approx(apart, rel=1e-4) and empty["entities"] == []
 
 
+@pytest.mark.slow
 def test_a_stopped_job_goes_on_and_the_encoder_runs_once(model, tmp_path, monkeypatch):
     flags = {"model": model(), "train": tiny.tagged(32), "dev": tiny.tagged(9, 1), "features": "1 sum:all", **QUICK}
     flags |= {"head": "bilstm", "patience": 0}

@@ -33,6 +33,7 @@ def test_a_seed_drops_the_same_values_as_under_autograd_in_any_precision(model, 
     assert parts.distance(*gradients) < tolerance
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["classify", "ner"])
 def test_with_dropout_the_gradient_is_the_slope_of_the_loss(model, task, calls):
     network, task, windows, _, runtime = parts.set_up(model(), task, dropout=0.3)

@@ -27,6 +27,7 @@ def windows_of(predictor, inputs):
     return sorted(lengths)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta"])
 @settings(max_examples=12)
 @given(st.lists(st.lists(st.text(max_size=12), max_size=8), min_size=1, max_size=4), st.integers(4, 24), st.booleans())
@@ -61,6 +62,7 @@ def test_features_in_context_are_the_documents_hidden_states(model, tmp_path, le
     assert (len(store), store.meta["context"]) == (4, "document")
 
 
+@pytest.mark.slow
 def test_marked_documents_are_the_default_context_and_are_stored(model, tmp_path, capsys):
     train, dev = in_documents(tiny.tagged(160), 8), in_documents(tiny.tagged(24, seed=1), 8)
     run = tlkit.finetune("ner", model=model(), train=train, dev=dev, out=tmp_path, learning_rate=5e-3, epochs=6)
@@ -140,6 +142,7 @@ def test_strict_scores_are_seqevals(tagger):
     assert strict["f1"] < lenient["f1"] and strict["entities"] == lenient["entities"] - 1
 
 
+@pytest.mark.slow
 def test_character_spans_train_a_tagger(model, tmp_path):
     rows = []
     for row in tiny.tagged(200):
@@ -150,6 +153,7 @@ def test_character_spans_train_a_tagger(model, tmp_path):
     assert [x["text"] for x in tlkit.load(run).predict(["we met Omar in Rome."])[0]["entities"]] == ["Omar", "Rome"]
 
 
+@pytest.mark.slow
 def test_plain_labels_are_learned_and_scored_by_word(model, tmp_path):
     def rows(*arguments):
         return [

@@ -111,6 +111,7 @@ class LiveBytes(TorchDispatchMode):
         return result
 
 
+@pytest.mark.slow
 def test_scoring_more_blocks_takes_no_more_memory(model):
     peaks = []
     for blocks in (100, 2000):

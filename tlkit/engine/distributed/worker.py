@@ -11,16 +11,19 @@ from typing import Any
 from tlkit.console import quietly
 from tlkit.engine.distributed.launch import JOB, launch
 from tlkit.engine.distributed.process_group import end_with_launcher
+from tlkit.engine.start_up import collect_seldom, set_imports_aside
 from tlkit.errors import TlkitError
 from tlkit.files import atomic_file
 
 
 def main(folder: Path, rank: str) -> None:
     end_with_launcher(lambda: shutil.rmtree(folder, ignore_errors=True))
+    collect_seldom()
     failed = True
     outcome: Any
     try:
         job, settings, arguments, quiet = pickle.loads((folder / JOB).read_bytes())
+        set_imports_aside()
         with quietly(quiet):
             outcome = launch(job, settings, *arguments)
         sys.stdout.flush()
