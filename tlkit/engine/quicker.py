@@ -36,7 +36,9 @@ def for_inference(network: Any, device_type: str, precision: str) -> list[str]:
         return []
     is_x86 = device_type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
     takes_int8 = is_x86 and precision == "fp32" and type(network).__name__ == "PackedNetwork"
-    choices = ["--precision int8 is about twice as fast, with nearly the same results."] * takes_int8
+    choices = [
+        "--precision int8 is up to twice as fast, depending on the processor. Results hardly change."
+    ] * takes_int8
     if getattr(_config(network), "num_hidden_layers", 0):
         choices.append("`tlkit finetune --teacher` distils a model into a quicker one, and --static into the quickest.")
     return choices

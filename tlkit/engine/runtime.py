@@ -22,13 +22,13 @@ from tlkit.engine.proof import prove
 from tlkit.engine.task import BaseTask
 from tlkit.engine.tracking import LOGS
 from tlkit.errors import TlkitError
+from tlkit.models.fast import int8
 from tlkit.models.fast.network import PackedNetwork, make_network
 from tlkit.models.network import Network
 from tlkit.models.pretrained import HeadSpec, PretrainedModel
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32, "int8": torch.float32}
 SAMPLE_TEXT, SAMPLE_TOKENS = Path(__file__).parents[1] / "data/sample/corpus.txt", 256
-INT8_BATCH_TOKENS = 512  # With more, the allocator gives its larger temporaries back to the system after each layer.
 NOT_SUPPORTED = {
     "DeepSpeed": "ACCELERATE_USE_DEEPSPEED",
     "Megatron-LM": "ACCELERATE_USE_MEGATRON_LM",
@@ -71,7 +71,7 @@ class Runtime:
             precision,
             settings.fast and not shards,  # The fast path calls parts of a layer, and FSDP gathers for whole ones.
             settings.batch_tokens
-            or (INT8_BATCH_TOKENS if precision == "int8" else devices.batch_tokens(device, pretrained.config)),
+            or (int8.batch_tokens() if precision == "int8" else devices.batch_tokens(device, pretrained.config)),
             processes,
             shards,
         )

@@ -27,6 +27,14 @@ def weight_levels() -> int:
     return 127 if (products == 64 * 127 * LEVELS).all() else 63
 
 
+def batch_tokens() -> int:
+    """Return the tokens in a pass, which are few so that its temporaries stay in the cache.
+
+    Without VNNI, oneDNN divides a product of under 1,000 rows so badly that two threads can be slower than one.
+    """
+    return USUAL_ROWS if weight_levels() == 127 else 3 * USUAL_ROWS
+
+
 def _products(rows: torch.Tensor, weight: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
     zeros = torch.zeros(len(scales), dtype=torch.long)
     return torch.ops.onednn.qlinear_pointwise(
