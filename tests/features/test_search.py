@@ -15,7 +15,7 @@ from tlkit import TlkitError
 from tlkit.cli.main import main
 from tlkit.data import cache
 from tlkit.data.examples import Example, Split
-from tlkit.features.search import bm25, duplicates, ranking, vectors
+from tlkit.features.search import bm25, duplicates, in_store, ranking, vectors
 from tlkit.features.search.terms import Terms
 
 ROWS = [row | {"score": at, "tags": ["a", at]} for at, row in enumerate(tiny.documents(40))]
@@ -137,6 +137,20 @@ def test_find_prints_and_writes_rows_with_their_columns(store, tmp_path, capsys,
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     main(["find", "--store", str(store.path), "--duplicates"])
     assert "_id copy" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("ending", "read"), [(".csv", pandas.read_csv), (".xlsx", pandas.read_excel), (".parquet", pandas.read_parquet)]
+)
+def test_a_table_of_no_finds_has_the_usual_columns(store, tmp_path, monkeypatch, ending, read):
+    def found(name, **flags):
+        return read(tlkit.find(store=store, out=tmp_path / f"{name}{ending}", **flags))
+
+    full = found("hits", text="Oslo", method="bm25"), found("copies", duplicates=True)
+    monkeypatch.setattr(in_store, "near_copies", lambda *_: [])
+    empty = found("no-hits", text="qqqq", method="bm25"), found("no-copies", duplicates=True)
+    for some, none in zip(full, empty, strict=True):
+        assert len(some) > len(none) == 0 and list(some.columns) == list(none.columns)
 
 
 @pytest.mark.parametrize(

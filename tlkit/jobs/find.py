@@ -11,6 +11,7 @@ from tlkit.data.examples import Example
 from tlkit.data.formats.writers import check_fits_workbook, write_json_lines
 from tlkit.data.retrieval.documents import QUERY, read_texts
 from tlkit.errors import TlkitError, listing, quoted
+from tlkit.features.columns import own_columns
 from tlkit.features.store import FeatureStore, open_features
 from tlkit.files import atomic_file
 from tlkit.jobs.predict.files import JSON_LINES, TABLES
@@ -36,8 +37,19 @@ def find(**flags: Any) -> Predictions | Path:
         if out.suffix.lower() == ".xlsx":
             check_fits_workbook(rows)
         with atomic_file(out) as path:
-            TABLES.get(out.suffix.lower(), write_json_lines)(path, lambda: rows)
+            if write_table := TABLES.get(out.suffix.lower()):
+                write_table(path, lambda: rows, header=_header(store, settings))
+            else:
+                write_json_lines(path, lambda: rows)
         return out
+
+
+def _header(store: FeatureStore, settings: FindSettings) -> list[str]:
+    """Return the columns of a table in which nothing was found."""
+    own = [*(own_columns(store.example(0)) if len(store) else ())]
+    if settings.duplicates:
+        return ["group", "score", "example", *own, "text"]
+    return ["query", "rank", "score", "cosine", "example", *own, "passage", "start", "end", "text"]
 
 
 def _copies(store: FeatureStore, least: float | None) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time, timedelta
 from itertools import islice
@@ -33,8 +33,9 @@ def _text(value: Any) -> str:
     return "" if value is None else str(value).encode(errors="backslashreplace").decode()
 
 
-def _columns(rows: Rows) -> list[str]:
-    return list(dict.fromkeys(name for row in rows() for name in row))
+def _columns(rows: Rows, header: Sequence[str]) -> list[str]:
+    """Return the names in the rows. `header` is for a table that has none, which pandas could not read otherwise."""
+    return list(dict.fromkeys(name for row in rows() for name in row) or header)
 
 
 def write_json_lines(path: Path, rows: Rows) -> None:
@@ -42,14 +43,14 @@ def write_json_lines(path: Path, rows: Rows) -> None:
         file.writelines(json.dumps(row, ensure_ascii=False, default=jsonable) + "\n" for row in rows())
 
 
-def write_delimited(path: Path, rows: Rows, separator: str = ",") -> None:
+def write_delimited(path: Path, rows: Rows, separator: str = ",", *, header: Sequence[str] = ()) -> None:
     """Write CSV with a byte order mark, by which Excel knows UTF-8, and an apostrophe before what it would run."""
 
     def cell(value: Any) -> str:
         text = _text(value)
         return "'" + text if is_formula(text) else text
 
-    columns = _columns(rows)
+    columns = _columns(rows, header)
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
         writer.writerow(map(cell, columns))
@@ -73,11 +74,11 @@ def _as_os_error(wrapper: type[Exception]) -> Iterator[None]:
         raise error.args[0] from None
 
 
-def write_workbook(path: Path, rows: Rows) -> None:
+def write_workbook(path: Path, rows: Rows, *, header: Sequence[str] = ()) -> None:
     import xlsxwriter
 
     check_fits_workbook(rows())
-    columns, options = _columns(rows), {"constant_memory": True, "remove_timezone": True}
+    columns, options = _columns(rows, header), {"constant_memory": True, "remove_timezone": True}
     with _as_os_error(xlsxwriter.exceptions.FileCreateError), xlsxwriter.Workbook(path, options) as book:
         sheet = book.add_worksheet("predictions")
         day, moment, clock = (
@@ -99,7 +100,7 @@ def write_workbook(path: Path, rows: Rows) -> None:
                     sheet.write_string(number, at, text)
 
 
-def write_parquet(path: Path, rows: Rows) -> None:
+def write_parquet(path: Path, rows: Rows, *, header: Sequence[str] = ()) -> None:
     """A column whose values have no type in common becomes text."""
     import pyarrow
     from pyarrow import parquet
@@ -108,7 +109,7 @@ def write_parquet(path: Path, rows: Rows) -> None:
         remaining = ({_text(name): value for name, value in row.items()} for row in rows())
         return iter(lambda: list(islice(remaining, ROWS_AT_A_TIME)), [])
 
-    types = dict.fromkeys(map(_text, _columns(rows)), pyarrow.null())
+    types = dict.fromkeys(map(_text, _columns(rows, header)), pyarrow.null())
     mixed: set[str] = set()
     for batch in batches():
         for name in types.keys() - mixed:

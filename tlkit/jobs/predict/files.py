@@ -21,7 +21,7 @@ from tlkit.prediction.vectors import in_one_line
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.parts.predicting import ECHOED
 
-TABLES: dict[str, Callable[[Path, writers.Rows], None]] = {
+TABLES: dict[str, Callable[..., None]] = {
     ".csv": writers.write_delimited,
     ".tsv": partial(writers.write_delimited, separator="\t"),
     ".xlsx": writers.write_workbook,
