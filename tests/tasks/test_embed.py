@@ -121,15 +121,26 @@ def test_scored_pairs_have_the_loss_and_gradient_of_sentence_transformers(sbert,
         [{"query": "Ana", "answer": "Oslo"}, {"query": "Omar", "answer": "oslo "}],
         [{"query": "Ana", "answer": "Oslo"}, {"query": "Ana", "answer": "Lima"}],
         [{"query": "Ana", "answer": "Oslo"}, {"query": "Oslo", "answer": "Ana"}],
-        [
-            {"text": "Ana", "label": "a"},
-            {"text": "Omar", "label": "a"},
-            {"text": "Tariq", "label": "a"},
-            {"text": "b", "label": "b"},
-        ],
     ],
 )
-def test_copies_and_known_answers_are_no_negatives(embedder, tmp_path, rows):
+def test_copies_and_known_answers_are_no_negatives(embedder, tmp_path, monkeypatch, rows):
+    """With equal vectors, a query's loss is the logarithm of the number of documents that it picks from."""
+    choices, loss_of = {}, InBatch.loss_of
+
+    def counting(self, first, second, device):
+        for query in first:
+            loss = loss_of(self, query[None], second, device)(torch.zeros(1, 1), torch.zeros(len(second), 1))
+            choices[query[0]] = round(loss.exp().item())
+        return loss_of(self, first, second, device)
+
+    monkeypatch.setattr(InBatch, "loss_of", counting)
+    our_step(embedder, [*rows, {"query": "a film", "answer": "very good"}], tmp_path)
+    *alike, unrelated = (choices[query] for query in sorted(choices))
+    assert set(alike) == {2} and unrelated >= 2
+
+
+def test_classmates_are_no_negatives(embedder, tmp_path):
+    rows = [{"text": text, "label": "a"} for text in ("Ana", "Omar", "Tariq")] + [{"text": "b", "label": "b"}]
     assert our_step(embedder, rows, tmp_path)[0] == 0
 
 
@@ -239,6 +250,9 @@ def test_adapt_says_what_helped_and_probe_which_checkpoint(model, embedder, tmp_
         ({"train": DISTINCT, "best_by": "spearman"}, "not one of"),
         ({"train": DISTINCT, "refit": True}, "does not apply"),
         ({"train": [{"text": x, "label": x} for x in "abc"], "dev": "none"}, "belongs with it"),
+        ({"train": [{"query": "a", "answer": "b"}], "dev": "none"}, "nothing to tell apart"),
+        ({"train": [{"query": x, "answer": "d"} for x in "abc"], "dev": "none"}, "nothing to tell apart"),
+        ({"train": [{"sentence1": x, "sentence2": "d", "score": 0.5} for x in "abc"], "dev": "none"}, "same score"),
     ],
 )
 def test_what_cannot_be_meant_is_refused(embedder, tmp_path, flags, cause):

@@ -86,6 +86,12 @@ def of_judged(task: Any, train: Judged, sizes: list[int], mined: int, read: Read
     answers = [[DOCUMENT] * (len(own) > 1) for own in classmates] if train.has_classes else right
     if not any(answers):
         raise TlkitError(f"No text of {train.name} has another that belongs with it. Check --label-column.")
+    rivals = {groups[at] for at in used}
+    if all(rivals <= own for own in alike):
+        raise TlkitError(
+            f"Every text of {train.name} belongs with every other, so there is nothing to tell apart. Add rows with "
+            "other answers or classes, or a column `negative`."
+        )
     store = WindowStore.of(
         [replace(window, targets=np.array([at, answer])) for answer in answers[at]]
         for at, window in enumerate(_firsts(task, (query.text for query in queries)))
