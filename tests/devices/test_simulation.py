@@ -87,11 +87,14 @@ def test_the_block_for_a_bug_report_names_the_gpu_and_each_failure(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("task", [task for task in CASES if task != "seq2seq"])
 def test_the_host_waits_for_the_device_no_more_often_with_more_rows(model, tmp_path, task):
-    """A translator is left out, as it waits after each token that it writes."""
+    """A translator is left out, as it waits after each token that it writes.
+
+    Saving a checkpoint waits too, so both runs save one. By default the clock would decide.
+    """
     waits = []
     for rows in (50, 90):
         data = {"train": CASES[task][1](rows), "dev": CASES[task][1](rows, seed=1), "batch_size": rows // 2}
         with simulated("cuda") as device:
-            train(model, task, tmp_path / str(rows), **data, max_steps=1)
+            train(model, task, tmp_path / str(rows), **data, max_steps=1, save_every=1)
         waits.append(device.counts["waits"])
     assert waits[1] <= waits[0] + 10
