@@ -8,13 +8,11 @@ from tlkit.config.retrieval import FindSettings
 from tlkit.console import quietly, say, warn
 from tlkit.data.columns import Columns
 from tlkit.data.examples import Example
-from tlkit.data.formats.writers import check_fits_workbook, write_json_lines
+from tlkit.data.formats.writers import JSON_LINES, TABLES, write_rows
 from tlkit.data.retrieval.documents import QUERY, read_texts
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.features.columns import own_columns
 from tlkit.features.store import FeatureStore, open_features
-from tlkit.files import atomic_file
-from tlkit.jobs.predict.files import JSON_LINES, TABLES
 from tlkit.jobs.signatures import with_settings
 from tlkit.reports.results import Predictions
 from tlkit.runs.folder import result_file
@@ -34,13 +32,7 @@ def find(**flags: Any) -> Predictions | Path:
         rows = _copies(store, settings.min_score) if settings.duplicates else _hits(store, settings)
         if not out:
             return Predictions(rows)
-        if out.suffix.lower() == ".xlsx":
-            check_fits_workbook(rows)
-        with atomic_file(out) as path:
-            if write_table := TABLES.get(out.suffix.lower()):
-                write_table(path, lambda: rows, header=_header(store, settings))
-            else:
-                write_json_lines(path, lambda: rows)
+        write_rows(out, lambda: rows, _header(store, settings))
         return out
 
 

@@ -11,7 +11,6 @@ from tlkit import TlkitError
 from tlkit.cli.main import main
 from tlkit.data.formats import writers
 from tlkit.data.tables.cells import is_formula
-from tlkit.jobs.predict import files as prediction_files
 
 
 def read_csv(path):
@@ -57,13 +56,13 @@ def test_each_cut_prediction_is_marked(classifier, tmp_path):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGTERM")
 def test_sigterm_while_writing_leaves_no_temporary_file(classifier, tmp_path, monkeypatch):
-    def write(path, rows):
-        writers.write_delimited(path, rows)
+    def write(path, rows, header):
+        writers.write_delimited(path, rows, header)
         os.kill(os.getpid(), signal.SIGTERM)
 
     arguments = ["predict", "--model", str(classifier.path), "--text", "good", "--out", str(tmp_path / "a.csv")]
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="143"):
-        patch.setitem(prediction_files.TABLES, ".csv", write)
+        patch.setitem(writers.TABLES, ".csv", write)
         main(arguments)
     (tmp_path / ".a.csv.0123abcd").write_text("what SIGKILL would leave")
     main(arguments)

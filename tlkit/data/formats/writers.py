@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time, timedelta
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from tlkit.data.examples import Example
 from tlkit.data.formats.word_lines.conll import DOCUMENT_MARK
 from tlkit.data.tables.cells import is_formula
 from tlkit.errors import TlkitError, quoted
+from tlkit.files import atomic_file
 
 SHEET_ROWS, CELL_CHARACTERS = 1_048_576, 32_767  # Excel's limits
 ROWS_AT_A_TIME = 5000
@@ -43,7 +45,7 @@ def write_json_lines(path: Path, rows: Rows) -> None:
         file.writelines(json.dumps(row, ensure_ascii=False, default=jsonable) + "\n" for row in rows())
 
 
-def write_delimited(path: Path, rows: Rows, separator: str = ",", *, header: Sequence[str] = ()) -> None:
+def write_delimited(path: Path, rows: Rows, header: Sequence[str] = (), *, separator: str = ",") -> None:
     """Write CSV with a byte order mark, by which Excel knows UTF-8, and an apostrophe before what it would run."""
 
     def cell(value: Any) -> str:
@@ -74,7 +76,7 @@ def _as_os_error(wrapper: type[Exception]) -> Iterator[None]:
         raise error.args[0] from None
 
 
-def write_workbook(path: Path, rows: Rows, *, header: Sequence[str] = ()) -> None:
+def write_workbook(path: Path, rows: Rows, header: Sequence[str] = ()) -> None:
     import xlsxwriter
 
     check_fits_workbook(rows())
@@ -100,7 +102,7 @@ def write_workbook(path: Path, rows: Rows, *, header: Sequence[str] = ()) -> Non
                     sheet.write_string(number, at, text)
 
 
-def write_parquet(path: Path, rows: Rows, *, header: Sequence[str] = ()) -> None:
+def write_parquet(path: Path, rows: Rows, header: Sequence[str] = ()) -> None:
     """A column whose values have no type in common becomes text."""
     import pyarrow
     from pyarrow import parquet
@@ -125,6 +127,24 @@ def write_parquet(path: Path, rows: Rows, *, header: Sequence[str] = ()) -> None
         for batch in batches():
             typed = [row | {name: _text(row[name]) for name in mixed if row.get(name) is not None} for row in batch]
             writer.write_table(pyarrow.Table.from_pylist(typed, schema))
+
+
+TABLES: dict[str, Callable[[Path, Rows, Sequence[str]], None]] = {
+    ".csv": write_delimited,
+    ".tsv": partial(write_delimited, separator="\t"),
+    ".xlsx": write_workbook,
+    ".parquet": write_parquet,
+}
+JSON_LINES = (".jsonl", ".ndjson")
+
+
+def write_rows(out: Path, rows: Rows, header: Sequence[str] = ()) -> None:
+    """Write the table that the extension names, or else JSON Lines. The file appears only once it is whole."""
+    with atomic_file(out) as path:
+        if write_table := TABLES.get(out.suffix.lower()):
+            write_table(path, rows, header)
+        else:
+            write_json_lines(path, rows)
 
 
 def write_conll(path: Path, sentences: Iterable[tuple[Example, list[str], list[str]]]) -> None:

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from tlkit.data.entities import of_prediction
 from tlkit.data.examples import Example, Split
 from tlkit.data.formats import writers
 from tlkit.data.formats.standoff.pubtator import write_pubtator
+from tlkit.data.formats.writers import JSON_LINES, TABLES
 from tlkit.data.tables.predicted import LONG_CELL, TAKEN
 from tlkit.data.tables.sheets import PURPOSE
 from tlkit.data.tags import Span
@@ -21,13 +21,6 @@ from tlkit.prediction.vectors import in_one_line
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.parts.predicting import ECHOED
 
-TABLES: dict[str, Callable[..., None]] = {
-    ".csv": writers.write_delimited,
-    ".tsv": partial(writers.write_delimited, separator="\t"),
-    ".xlsx": writers.write_workbook,
-    ".parquet": writers.write_parquet,
-}
-JSON_LINES = (".jsonl", ".ndjson")
 CONLL, PUBTATOR, BRAT = ".conll", ".pubtator", ""  # BRAT is a folder
 
 CHARACTERS_AROUND = 300
@@ -78,14 +71,14 @@ def write_predictions(
             for at, row in enumerate(added):
                 yield {**(again if at else given), **{free(name): value for name, value in row.items()}}
 
-    with atomic_file(out) as path:
-        if ending == CONLL:
-            pairs = zip(source, predictions(), strict=True)
+    if ending == CONLL:
+        pairs = zip(source, predictions(), strict=True)
+        with atomic_file(out) as path:
             writers.write_conll(
                 path, ((example, *task.predicting.tagged_words(predicted)) for example, predicted in pairs)
             )
-        else:
-            TABLES.get(ending, writers.write_json_lines)(path, rows)
+    else:
+        writers.write_rows(out, rows)
 
 
 def _more_cells(prediction: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from tlkit.console import quietly, say, warn
 from tlkit.data.checks.counts import count_examples
 from tlkit.data.class_names import read_class_names
 from tlkit.data.examples import Example, Split
-from tlkit.data.formats.writers import write_json_lines
+from tlkit.data.formats.writers import JSON_LINES, TABLES, write_rows
 from tlkit.data.reader import Reader
 from tlkit.data.splits.seen import Seen
 from tlkit.data.splits.unlabelled import distinct_sample, labelled_part
@@ -21,8 +21,7 @@ from tlkit.data.tables import kinds
 from tlkit.data.tables.sheets import DEV, PURPOSE, SUGGESTED, TRAIN
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.features.few_labels.coverage import covering_rows
-from tlkit.files import atomic_file
-from tlkit.jobs.predict.files import JSON_LINES, TABLES, input_columns
+from tlkit.jobs.predict.files import input_columns
 from tlkit.jobs.select.entities import (
     BRAT,
     LABEL_STUDIO,
@@ -63,8 +62,7 @@ def select(**flags: Any) -> Predictions:
             write_for_label_studio(out, picked)
             say(f"Import {out} into Label Studio, and correct the tasks from the top. Then give its export as --train.")
         elif out:
-            with atomic_file(out) as path:
-                TABLES.get(out.suffix.lower(), write_json_lines)(path, lambda: rows)
+            write_rows(out, lambda: rows)
             again = ", with the same flags for its columns" * bool(settings.text_column or settings.pair_column)
             say(f"Fill in the column `label` of {out}, from the top. Then give that file as --train{again}.")
     return Predictions(rows)
