@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 from tests import tiny
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
 from tlkit.engine.runtime import Runtime

@@ -4,7 +4,7 @@ import torch
 import transformers
 
 from tests import parts, tiny
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.engine.steps.graphs import filled
 from tlkit.engine.steps.optimizer import make_optimizer, make_schedule
 

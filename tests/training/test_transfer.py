@@ -7,7 +7,7 @@ import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
 from tlkit.config.recipes import read_recipe
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 
 
 def depth(name):

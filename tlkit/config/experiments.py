@@ -8,7 +8,6 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tlkit.config import settings
 from tlkit.config.fields import (
     Data,
     Files,
@@ -23,6 +22,8 @@ from tlkit.config.fields import (
     flag,
 )
 from tlkit.config.retrieval import CollectionSettings
+from tlkit.config.settings import ColumnSettings, ModelSettings, ProcessSettings
+from tlkit.config.training import CardSettings, FinetuneSettings
 from tlkit.errors import TlkitError, listing, quoted
 
 BASE = "base"
@@ -72,7 +73,7 @@ class SearchSettings(Settings):
             raise TlkitError(f"--space can't search {quoted(name)}. It takes {listing(SEARCHABLE)}.")
         words, where = text.split(":" if ":" in text else ","), f"--space {name}={text}"
         rest = {"train": "data", "out": "."}
-        values = [getattr(settings.FinetuneSettings.parse({name: word.strip(), **rest}, where), name) for word in words]
+        values = [getattr(FinetuneSettings.parse({name: word.strip(), **rest}, where), name) for word in words]
         if ":" in text and (len(values) != 2 or values[0] >= values[1]):
             raise TlkitError(f"{where}: write a range as LOW:HIGH.")
         return list(dict.fromkeys(values)), ":" in text
@@ -103,7 +104,7 @@ def assigned(words: list[str]) -> dict[str, Any]:
     return {name: given[0] if len(given) == 1 else given for name, given in values.items()}
 
 
-class AblateSettings(settings.CardSettings, settings.ProcessSettings):
+class AblateSettings(CardSettings, ProcessSettings):
     section = "Main"
     base: ModelName = Field(
         description="The `finetune` recipe to start from: a packaged name, a YAML file or a run folder."
@@ -125,7 +126,7 @@ class AblateSettings(settings.CardSettings, settings.ProcessSettings):
         None, description="The score to compare. Default: the score that picks the base run's best checkpoint."
     )
     task: OwnTask = Field(None, description="The class of a task of your own, as MODULE:CLASS.")
-    device: str = settings.ModelSettings.model_fields["device"]  # type: ignore[assignment]
+    device: str = ModelSettings.model_fields["device"]  # type: ignore[assignment]
     trust_remote_code: bool = Field(False, description="Run the code that comes with the model. Read that code first.")
     overwrite: bool = Field(False, description="Replace a finished result in --out.")
     quiet: bool = Field(False, description="Print only results and warnings.")
@@ -155,10 +156,10 @@ class AblateSettings(settings.CardSettings, settings.ProcessSettings):
         return self
 
 
-READING = settings.ColumnSettings.model_fields | CollectionSettings.model_fields
+READING = ColumnSettings.model_fields | CollectionSettings.model_fields
 
 
-class CompareSettings(CollectionSettings, settings.ColumnSettings):
+class CompareSettings(CollectionSettings, ColumnSettings):
     section = "Main"
     runs: Sources = Field(
         description="The run folders. A folder may hold one run or several. Each is compared with the first."

@@ -6,15 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from tlkit.config.fields import Flag, Hint, Location, ModelNames, OptionalOutput, Output, ScoreMap
-from tlkit.config.settings import (
-    AUTO,
-    BestSettings,
-    CardSettings,
-    LabelledSettings,
-    ModelSettings,
-    OptimizerSettings,
-    SeveralModels,
-)
+from tlkit.config.settings import AUTO, BestSettings, ModelSettings, SeveralModels
+from tlkit.config.training import CardSettings, LabelledSettings, OptimizerSettings
 
 BILSTM_DROPOUT = 0.3
 

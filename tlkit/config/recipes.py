@@ -10,7 +10,7 @@ import yaml
 
 from tlkit.config.fields import Location, Settings, are_paths, is_path
 from tlkit.config.migrations import FORMAT_VERSION, migrate
-from tlkit.config.settings import NO_DEV
+from tlkit.config.training import NO_DEV
 from tlkit.errors import TlkitError, quoted, suggestion
 from tlkit.files import check_version, final_path
 

@@ -16,7 +16,8 @@ from tlkit.config.fields import (
     Strings,
     flag,
 )
-from tlkit.config.settings import AUTO, LabelledSettings, ModelSettings, ReadSettings, SeveralModels
+from tlkit.config.settings import AUTO, ModelSettings, ReadSettings, SeveralModels
+from tlkit.config.training import LabelledSettings
 
 NOT_FOR_VECTORS = ("refit", "metric", "best_is", "positive_label", "train_target", "dev_target", "test_target")
 Method = Literal["auto", "vectors", "bm25", "hybrid"]

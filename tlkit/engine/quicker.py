@@ -3,7 +3,7 @@
 import platform
 from typing import Any
 
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 
 SMALL = 384 * 6  # width times depth of MiniLM
 LONG_WINDOW = 200  # tokens

@@ -12,7 +12,8 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs, parse_flag_from_env, patch_environment
 
-from tlkit.config.settings import ModelSettings, OptimizerSettings, TrainSettings
+from tlkit.config.settings import ModelSettings
+from tlkit.config.training import OptimizerSettings, TrainSettings
 from tlkit.data.text.windows import Window
 from tlkit.engine import devices
 from tlkit.engine.accelerate_state import own_state

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import torch
 
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.console import progress as progress_bar
 from tlkit.console import say, warn
 from tlkit.data.text.windows import Window

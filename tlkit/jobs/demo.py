@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from tlkit import data
-from tlkit.config.settings import DemoSettings
+from tlkit.config.training import DemoSettings
 from tlkit.console import quietly, say
 from tlkit.jobs.evaluate.command import evaluate
 from tlkit.jobs.extract.command import extract

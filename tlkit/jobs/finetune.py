@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.settings import FinetuneSettings
+from tlkit.config.training import FinetuneSettings
 from tlkit.console import quietly, silently
 from tlkit.data.examples import Split
 from tlkit.data.splits.folds import cut_fold

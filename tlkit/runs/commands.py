@@ -3,9 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-from tlkit.config import experiments, features, prediction, probe, retrieval, settings
+from tlkit.config import experiments, features, prediction, probe, retrieval
 from tlkit.config.fields import Settings, combined, is_path
 from tlkit.config.selection import SelectSettings
+from tlkit.config.training import (
+    CheckSettings,
+    DemoSettings,
+    FinetuneSettings,
+    GlueSettings,
+    RepeatSettings,
+    SeedsSettings,
+    StaticSettings,
+    TeacherSettings,
+)
 from tlkit.errors import TlkitError, listing, quoted
 from tlkit.reports.record import model_folder, read_record
 from tlkit.tasks.base.task import Task
@@ -22,7 +32,7 @@ INFERENCE: dict[str, type[Settings]] = {
 }
 OTHERS: dict[str, tuple[type[Settings], ...]] = {
     "pretrain": (PretrainSettings,),
-    "glue": (ClassifierOptions, settings.GlueSettings),
+    "glue": (ClassifierOptions, GlueSettings),
     "ablate": (experiments.AblateSettings,),
     "compare": (experiments.CompareSettings,),
     "extract": (features.ExtractSettings,),
@@ -30,25 +40,25 @@ OTHERS: dict[str, tuple[type[Settings], ...]] = {
     "attention": (features.AttentionSettings,),
     "export": (features.ExportSettings,),
     "select": (SelectSettings,),
-    "demo": (settings.DemoSettings,),
+    "demo": (DemoSettings,),
 }
 
 
 def _parts(command: str, task: type[Task]) -> tuple[type[Settings], ...] | None:
     """Return the classes that make up a command's settings for `task`, or None if it does not take that task."""
-    training = (task.Options, task.training.NameOptions, task.training.DataOptions, settings.FinetuneSettings)
-    probing, static = task.training.ProbeOptions, [settings.StaticSettings] * (task.head == "sequence")
-    student = (*static, settings.TeacherSettings) if task.taught else ()
+    training = (task.Options, task.training.NameOptions, task.training.DataOptions, FinetuneSettings)
+    probing, static = task.training.ProbeOptions, [StaticSettings] * (task.head == "sequence")
+    student = (*static, TeacherSettings) if task.taught else ()
     parts: dict[str, Any] = {
-        "finetune": (settings.RepeatSettings, *student, *training),
-        "check": (task.training.DataOptions, settings.CheckSettings),
+        "finetune": (RepeatSettings, *student, *training),
+        "check": (task.training.DataOptions, CheckSettings),
         "probe": probing and (probing, task.training.DataOptions, probe.ProbeSettings),
         "adapt": (AdaptSettings, *training),
         "search": (experiments.SearchSettings, *training),
     }
     if task.training.trains_vectors:
         parts["finetune"], parts["adapt"] = (
-            (settings.SeedsSettings, settings.StaticSettings, retrieval.EmbedderTeaching, *training),
+            (SeedsSettings, StaticSettings, retrieval.EmbedderTeaching, *training),
             (retrieval.EmbedderAdaptation, *training),
         )
         parts["probe"] = task.training.DataOptions, retrieval.EmbedderRanking

@@ -7,7 +7,7 @@ from typing import Any
 
 from tlkit.config.fields import Location, flag
 from tlkit.config.recipes import NOT_STORED, RUNTIME_SETTINGS
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.data.cache import remembered
 from tlkit.data.examples import Split
 from tlkit.engine.distributed.process_group import current_processes

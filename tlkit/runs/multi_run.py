@@ -13,7 +13,7 @@ from typing import Any
 
 from tlkit.config.fields import Location, Settings, flag
 from tlkit.config.recipes import RECIPE, RUNTIME_SETTINGS, read_stored_recipe, stored_values
-from tlkit.config.settings import CHOSEN, TrainSettings
+from tlkit.config.training import CHOSEN, TrainSettings
 from tlkit.console import as_share_of_job, quietly, say
 from tlkit.engine.distributed.process_group import current_processes
 from tlkit.errors import quoted

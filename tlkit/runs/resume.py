@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.recipes import stored_values
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.console import say
 from tlkit.engine.checkpoints import Checkpoints
 from tlkit.engine.distributed.process_group import current_processes

@@ -16,7 +16,7 @@ from tlkit.config.recipes import (
     read_stored_recipe,
     resolver,
 )
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.console import is_first_process, quietly, say
 from tlkit.engine.checkpoints import STATE, read_state
 from tlkit.errors import TlkitError

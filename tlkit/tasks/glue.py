@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.fields import is_path
-from tlkit.config.settings import glue_name
+from tlkit.config.training import glue_name
 from tlkit.data.columns import Columns
 from tlkit.data.examples import Example, Split
 from tlkit.data.reader import Reader

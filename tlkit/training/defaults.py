@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from tlkit.config.fields import flag
-from tlkit.config.settings import CHOSEN
+from tlkit.config.training import CHOSEN
 from tlkit.console import say
 from tlkit.tasks.parts.training import Length
 from tlkit.training.setup import TrainingSetup

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.console import as_share_of_job, say, warn
 from tlkit.data.examples import Split
 from tlkit.data.splits.holdout import unfair_sample

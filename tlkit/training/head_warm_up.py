@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.console import quietly, say
 from tlkit.engine.progress import Resumption
 from tlkit.engine.training import train

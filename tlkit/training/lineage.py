@@ -10,7 +10,7 @@ import numpy as np
 
 from tlkit.config.fields import combined
 from tlkit.config.recipes import map_locations, read_stored_recipe, resolver
-from tlkit.config.settings import FinetuneSettings, LabelledSettings
+from tlkit.config.training import FinetuneSettings, LabelledSettings
 from tlkit.console import silently
 from tlkit.data.examples import Example, Split
 from tlkit.data.splits.seen import NOTHING, Seen

@@ -4,7 +4,7 @@ import time
 from itertools import pairwise
 from statistics import median
 
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.console import silently
 from tlkit.engine.callbacks import Event
 from tlkit.engine.distributed.process_group import current_processes

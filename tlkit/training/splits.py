@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from unicodedata import normalize
 
-from tlkit.config.settings import LabelledSettings
+from tlkit.config.training import LabelledSettings
 from tlkit.data.cache import remembered
 from tlkit.data.checks.counts import ExampleCounts, count_examples
 from tlkit.data.checks.labels import label_findings

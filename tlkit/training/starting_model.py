@@ -2,7 +2,8 @@
 
 from typing import Any, TypeVar
 
-from tlkit.config.settings import AUTO, ModelSettings, TrainSettings
+from tlkit.config.settings import AUTO, ModelSettings
+from tlkit.config.training import TrainSettings
 from tlkit.data.class_names import read_class_names
 from tlkit.data.examples import Split
 from tlkit.data.text.language import split_sample

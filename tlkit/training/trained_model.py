@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.engine.inference import infer
 from tlkit.engine.memory import release_trained
 from tlkit.engine.progress import Progress, Resumption

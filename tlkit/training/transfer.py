@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from accelerate.utils import parse_flag_from_env
 
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.config.transfer import LORA_RATE
 from tlkit.console import say, warn
 from tlkit.errors import TlkitError

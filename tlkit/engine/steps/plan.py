@@ -6,7 +6,7 @@ from itertools import count, islice
 
 from torch import nn
 
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.data.text.windows import Window
 from tlkit.engine.batching import epoch_steps
 from tlkit.engine.steps.optimizer import make_schedule

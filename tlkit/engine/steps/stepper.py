@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.console import warn
 from tlkit.data.text.windows import Window
 from tlkit.engine.batching import PASS_COST, passes, shares

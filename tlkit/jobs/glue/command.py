@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from tlkit.config.settings import GlueSettings
+from tlkit.config.training import GlueSettings
 from tlkit.console import is_first_process, quietly, warn
 from tlkit.data.checks.counts import count_examples
 from tlkit.data.examples import Split

@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from tlkit.config.settings import GlueSettings
+from tlkit.config.training import GlueSettings
 from tlkit.console import say, warn
 from tlkit.errors import TlkitError
 from tlkit.files import atomic_file

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tlkit.config.probe import ProbeSettings
-from tlkit.config.settings import OptimizerSettings, TrainSettings
+from tlkit.config.training import OptimizerSettings, TrainSettings
 from tlkit.console import quietly
 from tlkit.data.examples import Split, chunks
 from tlkit.data.text.windows import Window

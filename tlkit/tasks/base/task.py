@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tlkit.config.fields import Settings
-from tlkit.config.settings import FinetuneSettings
+from tlkit.config.training import FinetuneSettings
 from tlkit.data.cache import entry, is_current
 from tlkit.data.examples import Split, chunks
 from tlkit.engine.task import BaseTask

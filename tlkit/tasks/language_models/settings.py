@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from tlkit.config.fields import Assignments, Data, Settings, Sources, flag
-from tlkit.config.settings import ReadSettings, TrainSettings
+from tlkit.config.settings import ReadSettings
+from tlkit.config.training import TrainSettings
 from tlkit.errors import TlkitError, listing
 from tlkit.tasks.language_models.base import LanguageModel
 from tlkit.tasks.language_models.clm import Clm

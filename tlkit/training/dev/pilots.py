@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from tlkit.config.settings import TrainSettings
+from tlkit.config.training import TrainSettings
 from tlkit.console import as_share_of_job, quietly, say
 from tlkit.data.examples import Example
 from tlkit.engine.distributed.process_group import current_processes
