@@ -13,7 +13,7 @@ from typing import Any, Literal
 import cyclopts
 
 import tlkit
-from tlkit.data.tags import spans
+from tlkit.data.tagging.tags import spans
 from tlkit.engine.model_choice import MINILM
 from tlkit.tasks import Reader, kinds
 

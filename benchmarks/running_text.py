@@ -10,7 +10,7 @@ import tlkit
 from tlkit.data.examples import Example
 from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
-from tlkit.data.tags import spans
+from tlkit.data.tagging.tags import spans
 
 NO_SPACE_BEFORE = re.compile(r"[.,;:!?%)\]]|'s|'S|'re|'ve|'ll|'d|'m|n't|'")
 NO_SPACE_AFTER = {"(", "[", "$"}

@@ -2,8 +2,8 @@ from itertools import product
 
 import numpy as np
 
-from tlkit.data.best_path import best_path
-from tlkit.data.tags import iob2, spans
+from tlkit.data.tagging.best_path import best_path
+from tlkit.data.tagging.tags import iob2, spans
 
 LABELS = ["I-LOC", "O", "B-PER", "I-PER", "B-LOC"]
 

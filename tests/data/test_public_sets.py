@@ -6,7 +6,7 @@ import tlkit
 from tests.parts import KINDS
 from tlkit.data.columns import Columns
 from tlkit.data.reader import Reader
-from tlkit.data.tags import iob2, spans
+from tlkit.data.tagging.tags import iob2, spans
 from tlkit.metrics.scores import entity_scores
 from tlkit.tasks import Ner
 

@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 from seqeval import scheme as seqeval
 
 from tlkit.data.examples import Example
-from tlkit.data.schemes import ill_formed, scheme_of, well_formed
-from tlkit.data.tags import Span, iob2, spans
+from tlkit.data.tagging.schemes import ill_formed, scheme_of, well_formed
+from tlkit.data.tagging.tags import Span, iob2, spans
 
 SCHEMES = ["IOB1", "IOB2", "IOBES", "BILOU"]
 

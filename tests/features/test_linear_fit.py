@@ -6,7 +6,7 @@ import torch
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch.nn import functional
 
-from tlkit.features import linear_fit
+from tlkit.features.probes import linear_fit
 
 RANDOM = np.random.default_rng(0)
 FEATURES = (RANDOM.normal(size=(400, 12)) @ RANDOM.normal(size=(12, 12)) / 3).astype(np.float16).astype(np.float32)

@@ -4,7 +4,7 @@ from itertools import groupby
 import pytest
 
 from tests import tiny
-from tlkit.data.tags import spans
+from tlkit.data.tagging.tags import spans
 from tlkit.jobs.demo import SAMPLE, SENTENCE
 
 

@@ -17,7 +17,7 @@ import tlkit
 from tests import parts, tiny
 from tests.parts import bare
 from tlkit import TlkitError
-from tlkit.data.tag_spellings import usual_spelling
+from tlkit.data.tagging.spellings import usual_spelling
 from tlkit.models.pretrained import PretrainedModel
 
 

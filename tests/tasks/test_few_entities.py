@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 import tlkit
 from tests import parts, tiny
 from tlkit import TlkitError
-from tlkit.data.tags import spans
+from tlkit.data.tagging.tags import spans
 from tlkit.metrics.calibration import ScoreMap
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.reports.record import read_record

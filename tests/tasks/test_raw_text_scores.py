@@ -9,7 +9,7 @@ from tests import tiny
 from tlkit import TlkitError
 from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
-from tlkit.data.tags import spans
+from tlkit.data.tagging.tags import spans
 
 
 def raw_rows(count, seed):

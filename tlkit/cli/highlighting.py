@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from tlkit.data.entities import of_prediction
-from tlkit.data.tags import Span
+from tlkit.data.tagging.tags import Span
 from tlkit.prediction.vectors import in_one_line
 from tlkit.reports.pages import weighted_pieces
 

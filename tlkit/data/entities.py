@@ -8,7 +8,7 @@ from typing import Any
 from tlkit.data.examples import joined_places
 from tlkit.data.findings import Remark
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.tags import Span, in_order, iob2, spans
+from tlkit.data.tagging.tags import Span, in_order, iob2, spans
 from tlkit.data.text.words import JOINERS, Splitter, script_of
 from tlkit.errors import TlkitError, quoted
 

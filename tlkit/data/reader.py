@@ -23,7 +23,7 @@ from tlkit.data.splits.folders import label_files, labels_beside
 from tlkit.data.splits.several import Files
 from tlkit.data.tables.predicted import by_input
 from tlkit.data.tables.word_tables import by_sentence
-from tlkit.data.tag_spellings import numbered_tags
+from tlkit.data.tagging.spellings import numbered_tags
 from tlkit.errors import TlkitError, listing, quoted
 
 HOW_LABELS_ARE_WRITTEN = {"label_separator", "decimal", "answer_as", "offsets", "span_end"}

@@ -8,7 +8,7 @@ from typing import Any
 from tlkit.data.content import derived
 from tlkit.data.entities import of_label
 from tlkit.data.examples import Example, Split
-from tlkit.data.tags import Span
+from tlkit.data.tagging.tags import Span
 from tlkit.errors import TlkitError
 
 MARK = re.compile(r"(</?e[12]>)", re.I)

@@ -11,8 +11,8 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.formats.word_lines.conllu import FIELDS
 from tlkit.data.tables.cells import listed, plain
 from tlkit.data.tables.phrase_spans import named_cell
-from tlkit.data.tag_spellings import usual_spelling
-from tlkit.data.tags import split_tag
+from tlkit.data.tagging.spellings import usual_spelling
+from tlkit.data.tagging.tags import split_tag
 from tlkit.errors import TlkitError, quoted
 from tlkit.features.store import UNITS, FeatureStore
 from tlkit.metrics.cosines import unit_length

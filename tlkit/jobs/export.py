@@ -15,9 +15,9 @@ from tlkit.console import quietly, say, warn
 from tlkit.engine.runtime import SAMPLE_TEXT, SAMPLE_TOKENS
 from tlkit.errors import TlkitError
 from tlkit.features.layers import combine, default_layers, parse_layers
-from tlkit.features.model_stack import ModelStack
-from tlkit.features.probe import ProbeHead
-from tlkit.features.probe_design import ENCODER_FOLDER, WEIGHTS
+from tlkit.features.probes.design import ENCODER_FOLDER, WEIGHTS
+from tlkit.features.probes.model_stack import ModelStack
+from tlkit.features.probes.probe import ProbeHead
 from tlkit.features.scope import SCOPE, Scope
 from tlkit.files import write_json
 from tlkit.jobs.demo import SAMPLE

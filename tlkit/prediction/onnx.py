@@ -5,7 +5,7 @@ from typing import Any
 from tlkit.engine.onnx_runtime import OnnxRuntime
 from tlkit.engine.task import BaseTask
 from tlkit.errors import TlkitError
-from tlkit.features.probe_design import ENCODER_FOLDER, WEIGHTS, ArrayHead, Design
+from tlkit.features.probes.design import ENCODER_FOLDER, WEIGHTS, ArrayHead, Design
 from tlkit.models.onnx.exported import ExportedModel
 from tlkit.tasks.base.task import Task
 from tlkit.tasks.probed import MeanLogits, Probed

@@ -4,8 +4,8 @@ from typing import Any
 
 from tlkit.engine.runtime import Runtime
 from tlkit.engine.task import BaseTask
-from tlkit.features.model_stack import ModelStack
-from tlkit.features.probe import ProbeHead
+from tlkit.features.probes.model_stack import ModelStack
+from tlkit.features.probes.probe import ProbeHead
 from tlkit.models.own import OwnCheckpoint
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.stored import is_own

@@ -13,13 +13,13 @@ from pydantic import Field
 
 from tlkit.config.fields import Settings
 from tlkit.data import class_names
-from tlkit.data.best_path import best_path
 from tlkit.data.entities import divided, in_characters, in_words, of_prediction
 from tlkit.data.examples import Example, Split, joined_places
-from tlkit.data.schemes import strictly
 from tlkit.data.tables import kinds
-from tlkit.data.tag_spellings import usual_spelling
-from tlkit.data.tags import Span, iob2, spans, split_tag
+from tlkit.data.tagging.best_path import best_path
+from tlkit.data.tagging.schemes import strictly
+from tlkit.data.tagging.spellings import usual_spelling
+from tlkit.data.tagging.tags import Span, iob2, spans, split_tag
 from tlkit.data.text.sentences import line_starts
 from tlkit.data.text.windows import Window
 from tlkit.data.text.words import Splitter, located

@@ -23,8 +23,8 @@ from tlkit.tasks.base.word_task import WordTask
 if TYPE_CHECKING:
     import torch
 
-    from tlkit.features.probe import ProbeHead
-    from tlkit.features.probe_design import ArrayHead
+    from tlkit.features.probes.design import ArrayHead
+    from tlkit.features.probes.probe import ProbeHead
     from tlkit.models.batch import Batch
 
 

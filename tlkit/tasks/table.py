@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tlkit.config.fields import Location
-from tlkit.data.tags import TAG
+from tlkit.data.tagging.tags import TAG
 from tlkit.errors import TlkitError, first_line, listing, quoted, suggestion
 from tlkit.labels import are_placeholders
 from tlkit.models.stored import is_export, stated_activation

@@ -8,7 +8,7 @@ from tlkit import TlkitError
 from tlkit.data.columns import Columns
 from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
-from tlkit.data.tags import spans
+from tlkit.data.tagging.tags import spans
 
 
 def read(path):

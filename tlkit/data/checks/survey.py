@@ -14,7 +14,7 @@ from tlkit.data import limits
 from tlkit.data.examples import Example, Split
 from tlkit.data.findings import PLACES_SHOWN, Finding, Findings, beside
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.schemes import ill_formed, scheme_of
+from tlkit.data.tagging.schemes import ill_formed, scheme_of
 from tlkit.errors import TlkitError, listing, quoted
 
 TOTAL = re.compile(r"((grand |sub)?totals?|sum):?|")

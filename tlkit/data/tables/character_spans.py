@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tlkit.data.examples import joined_places
-from tlkit.data.tags import Span, in_order
+from tlkit.data.tagging.tags import Span, in_order
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, quoted
 

@@ -13,8 +13,8 @@ from tlkit.data.tables.character_spans import marked_spans, utf16_lead, word_spa
 from tlkit.data.tables.rows import Rows
 from tlkit.data.tables.sheets import marks, purpose_column
 from tlkit.data.tables.span_ends import check_ends, names_last_word
-from tlkit.data.tag_spellings import TagReader
-from tlkit.data.tags import in_order
+from tlkit.data.tagging.spellings import TagReader
+from tlkit.data.tagging.tags import in_order
 from tlkit.errors import TlkitError, quoted
 
 

@@ -12,7 +12,7 @@ from tlkit.data.formats.standoff.pubtator import write_pubtator
 from tlkit.data.formats.writers import JSON_LINES, TABLES
 from tlkit.data.tables.predicted import LONG_CELL, TAKEN
 from tlkit.data.tables.sheets import PURPOSE
-from tlkit.data.tags import Span
+from tlkit.data.tagging.tags import Span
 from tlkit.data.text.sentences import sentence_starts
 from tlkit.data.text.words import Splitter
 from tlkit.errors import TlkitError, listing, quoted

@@ -4,8 +4,8 @@ from typing import Any
 
 from tlkit.console import quietly, warning_once
 from tlkit.errors import TlkitError
-from tlkit.features.probe import WEIGHTS
-from tlkit.features.probe_design import ENCODER_FOLDER
+from tlkit.features.probes.design import ENCODER_FOLDER
+from tlkit.features.probes.probe import WEIGHTS
 from tlkit.jobs.finetune import needs_dev
 from tlkit.jobs.probe.embedders import rank_embedders
 from tlkit.jobs.probe.probing import Probing

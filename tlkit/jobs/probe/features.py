@@ -15,7 +15,7 @@ from tlkit.data.examples import Example, Split, chunks
 from tlkit.data.formats.vectors import read_vectors
 from tlkit.data.text.words import Splitter
 from tlkit.engine.inference import infer
-from tlkit.features.model_stack import ModelStack
+from tlkit.features.probes.model_stack import ModelStack
 from tlkit.features.store import META, FeatureStore
 from tlkit.features.writer import check_space, size_in_words, writing_store
 from tlkit.files import checksum

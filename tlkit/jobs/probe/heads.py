@@ -18,9 +18,9 @@ from tlkit.engine.memory import release_trained
 from tlkit.engine.progress import Progress, Resumption
 from tlkit.engine.training import train
 from tlkit.engine.window_store import WindowStore
-from tlkit.features.choices import Choice
-from tlkit.features.linear_fit import NUMBERS_IN_A_BLOCK
-from tlkit.features.probe import WEIGHTS, Design, ProbeHead, StoreNetwork
+from tlkit.features.probes.choices import Choice
+from tlkit.features.probes.linear_fit import NUMBERS_IN_A_BLOCK
+from tlkit.features.probes.probe import WEIGHTS, Design, ProbeHead, StoreNetwork
 from tlkit.files import read_json, write_json
 from tlkit.jobs.probe.features import SPLITS, Features
 from tlkit.jobs.probe.solving import Part, in_parts, solve_head

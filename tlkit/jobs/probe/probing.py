@@ -11,9 +11,9 @@ from tlkit.config.fields import Location
 from tlkit.config.probe import ProbeSettings
 from tlkit.console import say, warn
 from tlkit.data.examples import Split
-from tlkit.features.choices import Choice, parse_choices
-from tlkit.features.model_stack import ModelStack
-from tlkit.features.probe import WEIGHTS
+from tlkit.features.probes.choices import Choice, parse_choices
+from tlkit.features.probes.model_stack import ModelStack
+from tlkit.features.probes.probe import WEIGHTS
 from tlkit.jobs.probe.control import control_splits
 from tlkit.jobs.probe.features import encoder_features, static_features
 from tlkit.jobs.probe.heads import ProbeTrainer, Trained

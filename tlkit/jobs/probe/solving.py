@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from tlkit.data.text.windows import Window
-from tlkit.features.linear_fit import Block, Fit, Loss, Rows, fit_linear, minimise
-from tlkit.features.probe import MIX_GAIN, StoreNetwork
+from tlkit.features.probes.linear_fit import Block, Fit, Loss, Rows, fit_linear, minimise
+from tlkit.features.probes.probe import MIX_GAIN, StoreNetwork
 
 NUMBERS_TO_MIX_BY = 2**25
 MIX_TOLERANCE = 1e-4

@@ -18,7 +18,7 @@ from tlkit.data.names import Matcher, described, has_capitals, read_names
 from tlkit.data.reader import Reader
 from tlkit.data.tables import kinds
 from tlkit.data.tables.sheets import PURPOSE, SUGGESTED
-from tlkit.data.tags import Span, split_tag
+from tlkit.data.tagging.tags import Span, split_tag
 from tlkit.data.text.language import text_sample
 from tlkit.data.text.words import Splitter
 from tlkit.engine.model_choice import Need

@@ -12,7 +12,7 @@ import numpy as np
 
 from tlkit.data.entities import in_characters
 from tlkit.data.examples import Example, Split
-from tlkit.data.tags import Span, in_order, iob2
+from tlkit.data.tagging.tags import Span, in_order, iob2
 from tlkit.data.text.windows import Window
 from tlkit.data.text.word_style import fitted_to_spans
 from tlkit.data.text.words import Splitter

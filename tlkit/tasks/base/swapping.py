@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tlkit.data.tags import Span
+from tlkit.data.tagging.tags import Span
 from tlkit.data.text.tokens import SPACES, Tokens
 from tlkit.data.text.windows import Window, separated
 

@@ -10,8 +10,8 @@ import numpy as np
 from tlkit.console import say, warn
 from tlkit.data.cache import remembered
 from tlkit.data.examples import Example, Split
-from tlkit.data.tag_spellings import numbered_tags
-from tlkit.data.tags import TAG
+from tlkit.data.tagging.spellings import numbered_tags
+from tlkit.data.tagging.tags import TAG
 from tlkit.errors import TlkitError, listing
 from tlkit.labels import are_placeholders, match_names
 from tlkit.models.stored import StoredModel, head_name

@@ -13,7 +13,7 @@ from pydantic import Field
 from tlkit.data.entities import as_label, in_words, of_label, of_prediction
 from tlkit.data.examples import Example, Split
 from tlkit.data.tables import kinds
-from tlkit.data.tags import Span, in_order
+from tlkit.data.tagging.tags import Span, in_order
 from tlkit.data.text.windows import Window
 from tlkit.engine.window_store import WindowStore
 from tlkit.labels import match_names

@@ -6,7 +6,7 @@ from zlib import crc32
 import numpy as np
 
 from tlkit.data.names import Match
-from tlkit.data.tags import split_tag
+from tlkit.data.tagging.tags import split_tag
 
 AGREEMENT = 0.5  # the share of a word's type that comes from its other occurrences
 LISTED_BOOST = 30.0

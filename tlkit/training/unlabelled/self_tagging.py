@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from tlkit.console import quietly, say, silently, warn
-from tlkit.data.best_path import best_path
 from tlkit.data.checks.counts import count_examples
 from tlkit.data.entities import of_label
 from tlkit.data.examples import Example, Split
 from tlkit.data.names import Match, Matcher, described, has_capitals
 from tlkit.data.splits.seen import Seen
 from tlkit.data.splits.unlabelled import distinct_sample
-from tlkit.data.tags import Span, iob2
+from tlkit.data.tagging.best_path import best_path
+from tlkit.data.tagging.tags import Span, iob2
 from tlkit.data.text.decontamination import Decontaminator
 from tlkit.data.text.sentences import sentence_starts
 from tlkit.data.text.windows import Window

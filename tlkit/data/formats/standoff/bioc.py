@@ -14,7 +14,7 @@ from tlkit.data.formats.json_files import opening, read_json, read_values
 from tlkit.data.formats.lines import open_text
 from tlkit.data.formats.standoff.counting import Document, Mention, place_mentions, whole_entities
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.tags import Span
+from tlkit.data.tagging.tags import Span
 from tlkit.errors import TlkitError
 
 XML = re.compile(r"(?s)<.*?<collection\b.*<document\b")

@@ -14,7 +14,7 @@ from tlkit.data.formats.lines import read_lines, read_whole
 from tlkit.data.formats.standoff.counting import Counting, Document, Mention, place_mentions, whole_entities
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.relations import as_entity, as_links
-from tlkit.data.tags import Span
+from tlkit.data.tagging.tags import Span
 from tlkit.errors import TlkitError, quoted
 
 ENTITY = re.compile(r"T\S*\s+(\S+) +(\d{1,12} +\d{1,12}(?: *; *\d{1,12} +\d{1,12})*)(?:[\t ](.*))?")

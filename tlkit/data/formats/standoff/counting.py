@@ -9,7 +9,7 @@ import numpy as np
 
 from tlkit.data.examples import Row
 from tlkit.data.findings import Remark
-from tlkit.data.tags import Span, in_order
+from tlkit.data.tagging.tags import Span, in_order
 from tlkit.errors import TlkitError, quoted
 
 # For each unit, the code points from which a character takes one more.

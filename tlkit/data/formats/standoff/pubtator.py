@@ -13,7 +13,7 @@ from tlkit.data.formats.lines import read_lines
 from tlkit.data.formats.standoff.counting import Counting, Document, Mention, place_mentions
 from tlkit.data.label_kind import LabelKind
 from tlkit.data.relations import as_entity
-from tlkit.data.tags import Span, in_order
+from tlkit.data.tagging.tags import Span, in_order
 from tlkit.errors import TlkitError, quoted
 
 PASSAGE = re.compile(r"([^|\t\n]+)\|([a-z]\w*)\|(.*)")

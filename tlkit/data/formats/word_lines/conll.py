@@ -14,8 +14,8 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.formats.lines import read_lines
 from tlkit.data.formats.word_lines.conll_layout import MOSTLY, Layout, Sample, find_layout, tag_columns
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.tag_spellings import TagReader, data_spellings
-from tlkit.data.tags import TAG
+from tlkit.data.tagging.spellings import TagReader, data_spellings
+from tlkit.data.tagging.tags import TAG
 from tlkit.errors import TlkitError, quoted
 
 DOCUMENT_MARK = "-DOCSTART-"

@@ -9,8 +9,8 @@ from tlkit.data.accounting import only_candidate, unread_beside
 from tlkit.data.columns import Columns, plain_name
 from tlkit.data.findings import Finding
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.tag_spellings import LEAST_OUTSIDE, data_spellings
-from tlkit.data.tags import Span, spans
+from tlkit.data.tagging.spellings import LEAST_OUTSIDE, data_spellings
+from tlkit.data.tagging.tags import Span, spans
 from tlkit.data.text.words import script_of
 from tlkit.errors import TlkitError, quoted
 

@@ -12,7 +12,7 @@ from tlkit.data.examples import Example, Split
 from tlkit.data.formats.lines import read_lines
 from tlkit.data.formats.word_lines.conll import DOCUMENT_MARK, sentence
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.tags import TAG, checked_tag
+from tlkit.data.tagging.tags import TAG, checked_tag
 from tlkit.errors import TlkitError, listing, quoted
 
 FIELDS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]

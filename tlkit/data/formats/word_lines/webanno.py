@@ -13,7 +13,7 @@ from tlkit.data.examples import Example, Split, joined_places
 from tlkit.data.findings import Remark
 from tlkit.data.formats.lines import first_line, read_lines
 from tlkit.data.label_kind import LabelKind
-from tlkit.data.tags import Span, in_order
+from tlkit.data.tagging.tags import Span, in_order
 from tlkit.errors import TlkitError, quoted
 
 LAYER = re.compile(r"#T_(SP|CH|RL)=(?:[\w.]*\.)?(\w+)\|?(.*)")

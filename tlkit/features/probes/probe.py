@@ -14,7 +14,7 @@ from torch import nn
 from tlkit.data.text.windows import Window
 from tlkit.errors import TlkitError, first_line
 from tlkit.features.pooling import pool_groups
-from tlkit.features.probe_design import MIX_GAIN, WEIGHTS, Design
+from tlkit.features.probes.design import MIX_GAIN, WEIGHTS, Design
 from tlkit.models.batch import Batch, as_batch, task_arrays
 from tlkit.models.bilstm import BiLstm
 from tlkit.models.fast.dropout import Dropout

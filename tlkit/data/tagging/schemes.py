@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tlkit.data.examples import Example, Split
-from tlkit.data.tags import Span, iob2, spans, split_tag
+from tlkit.data.tagging.tags import Span, iob2, spans, split_tag
 
 
 def scheme_of(examples: Iterable[Example]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tlkit.config.settings import TrustSettings
 from tlkit.data.text.tokens import Tokens
 from tlkit.engine.runtime import Runtime
-from tlkit.features.probe_design import ENCODER_FOLDER
+from tlkit.features.probes.design import ENCODER_FOLDER
 from tlkit.models.network import Network
 from tlkit.models.pretrained import PretrainedModel
 from tlkit.models.saving import save_model

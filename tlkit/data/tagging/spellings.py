@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
-from tlkit.data.tags import TAG, checked_tag
+from tlkit.data.tagging.tags import TAG, checked_tag
 
 _PREFIX = "(?P<prefix>[BIESLUMW])"
 SPELLINGS = [

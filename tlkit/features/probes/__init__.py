@@ -1,0 +1,1 @@
+"""Probes, which are small heads on frozen features."""
